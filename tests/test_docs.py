@@ -9,9 +9,9 @@ import typer
 from ops.cli import app
 from ops.cli.launch import job_named
 from ops.clients import decoding, eagle, retry
+from ops.engine import applier, deleting, journal, plan
 from ops.jobs.seed import gates, losses
-from ops.jobs.writing import applier, deleting, journal, plan
-from ops.model import storage
+from ops.model import ceiling, storage
 from ops.runs import parameter_file, result, services
 from ops.runs.settings import Settings
 from tests.support import JOBS, ROOT, run
@@ -62,7 +62,7 @@ def test_a_jobs_flags_are_its_parameters(job):
 
 
 def test_every_gate_is_documented():
-    nodes = (node for path in ROOT.glob("ops/jobs/**/*.py") for node in ast.walk(ast.parse(path.read_text())))
+    nodes = (node for path in ROOT.glob("ops/**/*.py") for node in ast.walk(ast.parse(path.read_text())))
     calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("gate"))
     names = {call.args[0].value for call in calls if call.args and isinstance(call.args[0], ast.Constant)}
 
@@ -103,7 +103,7 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"a dry run counts | {losses.MAX_ROWS_MEASURED:,} |",
         f"Track id of {gates.FIRST_SYNTHETIC_ID:,} or more",
         f"More than {gates.MAX_REPEATED_NAMES} project names",
-        f"largest of {deleting.CEILING_FLOOR}, {deleting.CEILING_PERCENT}% ",
+        f"largest of {ceiling.CEILING_FLOOR}, {ceiling.CEILING_PERCENT}% ",
         f"`result.json` | {result.FORMAT},",
         f"`{plan.FILE}` | {plan.FORMAT},",
         f"`{journal.FILE}` | {journal.FORMAT},",

@@ -135,6 +135,7 @@ def backfill(
     max_ru_per_second: Annotated[
         str | None, _value("--max-ru-per-second", "N", "Defaults to 4000. 0 lifts the limit.")
     ] = None,
+    max_surplus: MaxSurplus = None,
     skip_order_checks: Annotated[bool, _flag("--skip-order-checks", "Write even if earlier steps are owed.")] = False,
     environment: Env = None,
     file: File = None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from enum import Enum
 from typing import Any, Final
@@ -13,10 +13,12 @@ from azure.cosmos.exceptions import CosmosResourceNotFoundError
 from azure.cosmos.partition_key import NonePartitionKeyValue, NullPartitionKeyValue
 
 from ops.clients.azure import Transport, plain_errors
+from ops.clients.bounded import batched
 from ops.model.rows import ABSENT, Partition, Row
 
 ROLE = "Cosmos DB Built-in Data Contributor"
 PAGE_SIZE = 1000
+VALUES_IN_A_QUERY = 250
 WHOLE_ROWS_PAGE_SIZE = 200  # a page is in memory several times over while it is parsed
 
 
@@ -79,7 +81,14 @@ class Container:
 
     def with_ids(self, ids: list[str], fields: str = "*") -> list[Row]:
         """The rows with these ids, in whichever partitions they are."""
-        return list(self.query(f"SELECT {fields} FROM c WHERE ARRAY_CONTAINS(@ids, c.id)", {"@ids": ids}))
+        return list(self.among("id", ids, fields))
+
+    def among(self, field: str, values: Iterable[object], fields: str = "*", where: str = "") -> Iterator[Row]:
+        """The rows whose `field` has one of these values. IN is the form that Cosmos serves from its index."""
+        for some in batched(dict.fromkeys(values), VALUES_IN_A_QUERY):
+            bound = {f"@v{number}": value for number, value in enumerate(some)}
+            condition = f"c.{field} IN ({', '.join(bound)})" + (f" AND ({where})" if where else "")
+            yield from self.query(f"SELECT {fields} FROM c WHERE {condition}", bound)
 
     def _errors(self, doing: str) -> AbstractContextManager[None]:
         return plain_errors("Cosmos", f"{doing} {self.name}", ROLE)

@@ -63,6 +63,9 @@ class IndexWriter(Index):
     def merge(self, rows: Iterable[Row]) -> dict[str, int]:
         return self._write(self._client.merge_documents, rows)
 
+    def upload(self, rows: Iterable[Row]) -> dict[str, int]:
+        return self._write(self._client.upload_documents, rows)
+
     def _write(self, send: Callable[[list[Row]], Iterable[Any]], rows: Iterable[Row]) -> dict[str, int]:
         refused: dict[str, int] = {}
         for batch in batched(rows, MAX_BATCH):

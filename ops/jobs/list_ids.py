@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from ops.jobs.writing.applier import Applier
-from ops.jobs.writing.ledger import Ledger
-from ops.jobs.writing.plan import Plan
-from ops.jobs.writing.session import Session
-from ops.jobs.writing.summary import summarize_writes
+from ops.engine.applier import Applier
+from ops.engine.ledger import Ledger
+from ops.engine.plan import Plan
+from ops.engine.session import Session
+from ops.engine.summary import summarize_writes
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.documents import LIST_FIELDS, list_labels

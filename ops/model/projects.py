@@ -73,12 +73,13 @@ def _is_eagle_only(row: Row) -> bool:
 
 def _is_matched(row: Row, eagle_id: object) -> bool:
     eagle = source(row, "eagle")
-    return bool(eagle) and eagle.get("_id", row.get("eagleId")) == eagle_id
+    return bool(eagle) and eagle.get("_id", eagle_id) == eagle_id == row.get("eagleId")
 
 
 def _is_repointed(built: Row, stored: Row) -> bool:
     """Whether the stored Eagle values describe another project than the one that Track names now."""
-    return bool(source(built, "eagle") and source(stored, "eagle")) and not _is_matched(stored, built["eagleId"])
+    eagle = source(stored, "eagle")
+    return bool(source(built, "eagle") and eagle) and eagle.get("_id", stored.get("eagleId")) != built["eagleId"]
 
 
 def _merged_sources(built: Row, stored: Row) -> Row:

@@ -24,6 +24,10 @@ PARTITION_FIELD = {
     "chunks": "documentId",
     "boundaries": "type",
     "config": "id",
+    "commentPeriods": "projectId",
+    "comments": "periodId",
+    "groups": "projectId",
+    "inspections": "inspection",
 }
 SYSTEM_FIELDS = frozenset({"_rid", "_self", "_etag", "_attachments", "_ts"})
 

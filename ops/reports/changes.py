@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ops.jobs.writing.ledger import ACTIONS
+from ops.engine.ledger import ACTIONS
 from ops.reports.blocks import Block, Grid, Text, listing
 from ops.reports.charts import bars
 from ops.runs.folder import RunFolder

@@ -4,12 +4,12 @@ import pytest
 
 from ops.clients.cosmos_writer import Replace
 from ops.clients.eagle import Eagle
+from ops.engine import applier, deleting
+from ops.engine.ledger import Ledger
+from ops.engine.parents import Parents
 from ops.jobs.seed import Seed
 from ops.jobs.seed.documents import DocumentPlanner
 from ops.jobs.seed.work import Work
-from ops.jobs.writing import applier, deleting
-from ops.jobs.writing.ledger import Ledger
-from ops.jobs.writing.parents import Parents
 from ops.runs.run import Run
 
 RECONCILE = {"reconcile": True}

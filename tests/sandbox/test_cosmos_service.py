@@ -101,7 +101,8 @@ def test_a_dump_is_sorted_and_survives_creating_the_containers_again(cosmos):
     cosmos.put_many("chunks", map(chunk, [2, 0, 1]))
     cosmos.create_containers()
     dump = cosmos.dump()
-    assert list(dump) == ["boundaries", "chunks", "config", "documents", "projects"]
+    assert list(dump) == sorted(dump)
+    assert {"boundaries", "chunks", "config", "documents", "projects", "comments"} <= set(dump)
     assert [without_system_fields(row) for row in dump["chunks"]] == [chunk(0), chunk(1), chunk(2)]
 
 

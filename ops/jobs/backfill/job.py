@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from dataclasses import asdict, replace
 
+from ops.engine.describe import is_secret
+from ops.engine.stamping import Restamper, restamper
 from ops.errors import Refused
 from ops.jobs.backfill import cost, exit_rules, order, summary
 from ops.jobs.backfill.listing import FLAGGED, Listing, label, list_documents
@@ -13,8 +15,6 @@ from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.state import Checkpoints
 from ops.jobs.backfill.sweep import list_chunks_without_a_document, sweep_index
 from ops.jobs.backfill.walk import Walk
-from ops.jobs.stamping import Restamper, restamper
-from ops.jobs.writing.describe import is_secret
 from ops.runs.job import Job, step
 
 NO_ORPHAN_SCAN = {"orphansFound": None, "orphansPurged": 0, "orphansFailed": 0, "orphansSkipped": 0}

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from ops.clients.bounded import batched
 from ops.clients.search_definitions import Definitions
+from ops.engine.stamping import DOCUMENTS_AT_ONCE
 from ops.errors import Failed
 from ops.jobs.backfill.listing import Listing
 from ops.jobs.backfill.parameters import BackfillParameters, Scope
-from ops.jobs.stamping import DOCUMENTS_AT_ONCE
 from ops.model import chunks
 from ops.model.documents import LIST_FIELDS
 from ops.model.search_definitions import projected_columns

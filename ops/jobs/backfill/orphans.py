@@ -14,10 +14,10 @@ from itertools import islice
 from ops.clients.azure import ServiceError
 from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, Index, IndexWriter
+from ops.engine.stamping import DOCUMENTS_AT_ONCE, Comparer
+from ops.engine.stamping.index_rows import among, lacks_column, rows_matching
+from ops.engine.stamping.tally import Tally
 from ops.errors import Failed
-from ops.jobs.stamping import DOCUMENTS_AT_ONCE, Comparer
-from ops.jobs.stamping.index_rows import among, lacks_column, rows_matching
-from ops.jobs.stamping.tally import Tally
 from ops.model.rows import Row
 from ops.runs.run import Run
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ops.runs.parameters import Identifier, Location, Switch, WholeNumber, WritingParameters
+from ops.runs.parameters import Identifier, Location, Positive, Switch, WholeNumber, WritingParameters
 
 Scope = Literal["corpus", "project", "pending"]
 
@@ -20,6 +20,7 @@ class BackfillParameters(WritingParameters):
     max_attempts: Annotated[WholeNumber, Field(ge=1, le=20)] = 12
     state: Location | None = None
     max_ru_per_second: Annotated[WholeNumber, Field(ge=0)] = 4000  # of the account's 5,000, which the live API shares
+    max_surplus: Positive | None = None
     skip_order_checks: Switch = False
 
     @model_validator(mode="after")

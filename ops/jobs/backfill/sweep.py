@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ops.clients.bounded import batched
+from ops.engine.stamping import DOCUMENTS_AT_ONCE, Comparer
+from ops.engine.stamping.index_rows import among
 from ops.jobs.backfill.listing import Listing, names_a_project
 from ops.jobs.backfill.orphans import Orphans, Scan
-from ops.jobs.stamping import DOCUMENTS_AT_ONCE, Comparer
-from ops.jobs.stamping.index_rows import among
 from ops.runs.run import Run
 
 LABEL = "(no project with documents)"

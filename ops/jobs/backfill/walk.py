@@ -9,11 +9,11 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from ops.clients import search
 from ops.clients.bounded import batched
+from ops.engine.stamping import DOCUMENT_COLUMNS, DOCUMENTS_AT_ONCE, Comparer, Comparison, Restamper
+from ops.engine.stamping.tally import Tally
 from ops.jobs.backfill.listing import FLAGGED, NULL_PROJECT, label, names_a_project
 from ops.jobs.backfill.orphans import Orphans, Scan
 from ops.jobs.backfill.parameters import BackfillParameters
-from ops.jobs.stamping import DOCUMENT_COLUMNS, DOCUMENTS_AT_ONCE, Comparer, Comparison, Restamper
-from ops.jobs.stamping.tally import Tally
 from ops.model.chunks import is_pending
 from ops.model.rows import Partition, partition_of
 from ops.runs.run import Run

@@ -12,19 +12,20 @@ from pydantic import model_validator
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import Create
+from ops.engine.applier import Applier
+from ops.engine.capping import cap_children, caps
+from ops.engine.deleting import AFTER_A_FAILURE, Deleter, open_delete_file
+from ops.engine.journal import Journal
+from ops.engine.ledger import ACTIONS, Ledger
+from ops.engine.parents import Parents, read_projects
+from ops.engine.plan import Plan
+from ops.engine.session import Session, copies_of
+from ops.engine.summary import summarize_writes
 from ops.errors import Refused
 from ops.jobs.restore.undoer import Undoer
 from ops.jobs.seed.parameters import STAGES
-from ops.jobs.writing.applier import Applier
-from ops.jobs.writing.capping import cap_children, caps
-from ops.jobs.writing.deleting import AFTER_A_FAILURE, Deleter, ceiling, open_delete_file
-from ops.jobs.writing.journal import Journal
-from ops.jobs.writing.ledger import ACTIONS, Ledger
-from ops.jobs.writing.parents import Parents, read_projects
-from ops.jobs.writing.plan import Plan
-from ops.jobs.writing.session import Session, copies_of
-from ops.jobs.writing.summary import summarize_writes
 from ops.model import acl
+from ops.model.ceiling import ceiling
 from ops.model.changes import Change, is_same_row
 from ops.model.rows import Row
 from ops.runs.folder import RunFolder

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ops.jobs.writing.journal import Entry
+from ops.engine.journal import Entry
 from ops.model import acl
 from ops.model.approval import VISIBILITY
 from ops.model.changes import BOOKKEEPING, MOVE_MARKERS, Change, differing_fields, is_same_row

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ops.clients.eagle import Eagle
+from ops.engine.capping import caps
+from ops.engine.describe import identify
+from ops.engine.journal import Entry, Journal
+from ops.engine.ledger import ROW_COLUMNS, Ledger
+from ops.engine.parents import Parents
 from ops.jobs.restore.rewinding import CannotUndo, undoing
-from ops.jobs.writing.capping import caps
-from ops.jobs.writing.describe import identify
-from ops.jobs.writing.journal import Entry, Journal
-from ops.jobs.writing.ledger import ROW_COLUMNS, Ledger
-from ops.jobs.writing.parents import Parents
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.documents import cap_document, own_read

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from ops.clients.decoding import parse_json
 from ops.clients.queue import Message
+from ops.engine.stamping import Comparer, Comparison
 from ops.errors import Failed
-from ops.jobs.stamping import Comparer, Comparison
 from ops.model.chunks import is_pending
 from ops.runs.run import Run
 

@@ -14,8 +14,8 @@ from typing import Literal
 from ops.clients.azure import ServiceError
 from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, literal
-from ops.jobs.stamping import Comparer
-from ops.jobs.stamping.index_rows import among, lacks_column
+from ops.engine.stamping import Comparer
+from ops.engine.stamping.index_rows import among, lacks_column
 from ops.model import chunks as rules
 from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Row

@@ -8,14 +8,14 @@ from functools import cache
 
 from ops.clients.bounded import batched
 from ops.clients.eagle import IDS_PER_LOOKUP
+from ops.engine.applier import Applier, Reconsider
+from ops.engine.capping import cap_children
+from ops.engine.deleting import AFTER_A_FAILURE, Deleter
+from ops.engine.parents import Parents, read_projects
+from ops.engine.session import Session
 from ops.errors import Failed
 from ops.jobs.seed.planning import Planning
 from ops.jobs.seed.reconcile_log import ReconcileLog
-from ops.jobs.writing.applier import Applier, Reconsider
-from ops.jobs.writing.capping import cap_children
-from ops.jobs.writing.deleting import AFTER_A_FAILURE, Deleter
-from ops.jobs.writing.parents import Parents, read_projects
-from ops.jobs.writing.session import Session
 from ops.model import acl
 from ops.model.approval import only_narrowed
 from ops.model.changes import Change, is_same_row

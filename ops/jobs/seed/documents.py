@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import dataclass
 
+from ops.engine.capping import caps
+from ops.engine.ledger import Ledger
+from ops.engine.parents import Parents
 from ops.jobs.seed.reviewed import Approval
-from ops.jobs.writing.capping import caps
-from ops.jobs.writing.ledger import Ledger
-from ops.jobs.writing.parents import Parents
 from ops.model import acl
 from ops.model.changes import Change, was_moved_from
 from ops.model.documents import cap_document, merge_document

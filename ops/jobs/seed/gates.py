@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from ops.jobs.writing.describe import KINDS, SEALED, identify, is_secret, visibility
-from ops.jobs.writing.ledger import ROW_COLUMNS
+from ops.engine.describe import KINDS, SEALED, identify, is_secret, visibility
+from ops.engine.ledger import ROW_COLUMNS
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.registry import Registry

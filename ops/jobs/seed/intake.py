@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from ops.engine.describe import SEALED
 from ops.jobs.seed.shapes import Shapes
 from ops.jobs.seed.work import Work
-from ops.jobs.writing.describe import SEALED
 from ops.model import acl
 from ops.model.documents import LIST_FIELDS, build_document, parent_ref
 from ops.model.registry import Registry

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ops.engine.session import Session
+from ops.engine.summary import summarize_writes
 from ops.jobs.seed.applying import Applying
 from ops.jobs.seed.parameters import SeedParameters
 from ops.jobs.seed.reviewed import Approval, adopt_plan
 from ops.jobs.seed.survey import Survey
-from ops.jobs.writing.session import Session
-from ops.jobs.writing.summary import summarize_writes
 from ops.runs.job import step
 
 

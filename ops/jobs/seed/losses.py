@@ -6,11 +6,11 @@ import itertools
 from collections import Counter
 
 from ops.clients.search import literal
+from ops.engine.describe import identify
+from ops.engine.ledger import ROW_COLUMNS
+from ops.engine.plan import Plan
 from ops.errors import Failed
 from ops.jobs.seed.stored import Stored
-from ops.jobs.writing.describe import identify
-from ops.jobs.writing.ledger import ROW_COLUMNS
-from ops.jobs.writing.plan import Plan
 from ops.runs.run import Run
 
 MAX_ROWS_MEASURED = 5000  # each costs two requests

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ops.clients.bounded import batched
+from ops.engine.describe import identify
+from ops.engine.ledger import ROW_COLUMNS, Ledger
+from ops.engine.parents import Parents
+from ops.engine.plan import Plan
 from ops.jobs.seed.documents import DocumentPlanner
 from ops.jobs.seed.gates import RowGates, judge_registry
 from ops.jobs.seed.parameters import SeedParameters
@@ -14,13 +18,9 @@ from ops.jobs.seed.reviewed import Approval
 from ops.jobs.seed.stored import Stored
 from ops.jobs.seed.upstream import Upstream
 from ops.jobs.seed.work import Work
-from ops.jobs.writing.deleting import ceiling
-from ops.jobs.writing.describe import identify
-from ops.jobs.writing.ledger import ROW_COLUMNS, Ledger
-from ops.jobs.writing.parents import Parents
-from ops.jobs.writing.plan import Plan
 from ops.model import acl
 from ops.model.boundaries import merge_boundary
+from ops.model.ceiling import ceiling
 from ops.model.changes import Change
 from ops.model.projects import withdraw_project
 from ops.model.rows import Row

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from ops.engine.ledger import Ledger
 from ops.jobs.seed.reviewed import Approval
-from ops.jobs.writing.ledger import Ledger
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.freshness import PUSHED_SINCE, Freshness

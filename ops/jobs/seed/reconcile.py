@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 
 from ops.clients.bounded import batched
 from ops.clients.eagle import IDS_PER_LOOKUP
+from ops.engine.describe import identify
+from ops.engine.ledger import ROW_COLUMNS, Ledger
+from ops.engine.plan import Plan
 from ops.jobs.seed.parameters import SeedParameters
 from ops.jobs.seed.reconcile_log import ReconcileLog
 from ops.jobs.seed.reviewed import Approval
 from ops.jobs.seed.stored import Stored
 from ops.jobs.seed.work import Work
-from ops.jobs.writing.deleting import ceiling
-from ops.jobs.writing.describe import identify
-from ops.jobs.writing.ledger import ROW_COLUMNS, Ledger
-from ops.jobs.writing.plan import Plan
 from ops.model import acl
+from ops.model.ceiling import ceiling
 from ops.model.changes import Change
 from ops.model.freshness import PUSHED_SINCE, Freshness
 from ops.model.rows import Row

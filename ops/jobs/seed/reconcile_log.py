@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import orjson
 
+from ops.engine.plan import Plan
 from ops.errors import Refused
-from ops.jobs.writing.plan import Plan
 from ops.model.rows import PARTITION_FIELD, Row, timestamp
 from ops.runs.run import Run
 

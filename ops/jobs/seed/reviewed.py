@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import closing
 from pathlib import Path
 
+from ops.engine.describe import differences
+from ops.engine.ledger import Ledger
+from ops.engine.plan import Plan
 from ops.errors import Refused
 from ops.jobs.seed.parameters import STAGES, SeedParameters
-from ops.jobs.writing.describe import differences
-from ops.jobs.writing.ledger import Ledger
-from ops.jobs.writing.plan import Plan
 from ops.model.approval import approved_part
 from ops.model.changes import Change, differing_fields
 from ops.runs.folder import RunFolder

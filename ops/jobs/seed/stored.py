@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 from ops.clients.cosmos import Container
+from ops.engine.parents import read_projects
 from ops.jobs.seed.work import Work
-from ops.jobs.writing.parents import read_projects
 from ops.model import acl
 from ops.model.freshness import Freshness
 from ops.model.rows import Row

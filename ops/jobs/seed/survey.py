@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from ops.engine.deleting import open_delete_file
+from ops.engine.ledger import ACTIONS
 from ops.errors import Failed, Refused
 from ops.jobs.seed.facts import compare_with_previous
 from ops.jobs.seed.intake import Intake
@@ -19,8 +21,6 @@ from ops.jobs.seed.reviewed import REVIEWED_PARAMETERS, Approval
 from ops.jobs.seed.stored import Stored
 from ops.jobs.seed.upstream import Upstream
 from ops.jobs.seed.work import Work
-from ops.jobs.writing.deleting import open_delete_file
-from ops.jobs.writing.ledger import ACTIONS
 from ops.model.rows import BadRecord
 from ops.runs.job import Job, step
 from ops.runs.parameters import Parameters

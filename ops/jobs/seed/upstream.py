@@ -5,13 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from ops.engine.parents import read_projects
 from ops.errors import Failed
 from ops.jobs.seed.intake import Intake
 from ops.jobs.seed.parameters import SeedParameters
 from ops.jobs.seed.shapes import Shapes
 from ops.jobs.seed.sources import read_boundaries, read_track, uses_track_api
 from ops.jobs.seed.work import Work
-from ops.jobs.writing.parents import read_projects
 from ops.model.coordinates import NONE_USABLE
 from ops.model.documents import list_labels
 from ops.model.freshness import Freshness

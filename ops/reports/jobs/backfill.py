@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ops.jobs.stamping.comparison import FORCED
+from ops.engine.stamping.comparison import FORCED
 from ops.model.chunks import NEVER_STAMPED, OLD_VERSION
 from ops.reports.blocks import Block, Chart, Command, Grid, Section, Text, listing
 from ops.reports.charts import BLUE, GREY, RED, bars, chart

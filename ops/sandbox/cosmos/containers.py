@@ -1,4 +1,4 @@
-"""A container's partition key and indexing policy, and the five that DEMI has."""
+"""A container's partition key and indexing policy, and those that DEMI has."""
 
 from __future__ import annotations
 

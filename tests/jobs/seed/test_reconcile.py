@@ -6,7 +6,7 @@ from ops.errors import Refused
 from ops.jobs.reconcile_review import ReconcileReview
 from ops.jobs.seed import Seed
 from ops.jobs.seed.keep_ids import read_keep_ids
-from ops.jobs.writing.deleting import ceiling
+from ops.model.ceiling import ceiling
 from ops.sandbox import Corpus
 from ops.sandbox.faults import after, answer, any_write, before, cosmos_write, eagle_lookup, eagle_page, search_write
 from tests import world

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from ops.engine.stamping.comparison import Comparer, Comparison
+from ops.engine.stamping.flags import Flags
+from ops.engine.stamping.index_rows import merge_nulls
+from ops.engine.stamping.patches import Patcher
+from ops.engine.stamping.tally import Tally
 from ops.errors import Failed
-from ops.jobs.stamping.comparison import Comparer, Comparison
-from ops.jobs.stamping.flags import Flags
-from ops.jobs.stamping.index_rows import merge_nulls
-from ops.jobs.stamping.patches import Patcher
-from ops.jobs.stamping.tally import Tally
 from ops.model.chunks import is_pending, loses_a_value, parent_fields, stamp_instant, stamped_at
 from ops.model.rows import Row, timestamp
 from ops.runs.run import Run

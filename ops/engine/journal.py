@@ -18,6 +18,7 @@ from ops.runs.store import create_store, dump, load, open_store, pack, partition
 
 FORMAT = 1
 FILE = "journal.sqlite"
+CHUNKS_INDEX = "chunks index"  # in the place of a container
 _SCHEMA = """
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY, container TEXT, id TEXT, partition TEXT, before BLOB, after BLOB, chunks BLOB,
@@ -68,6 +69,9 @@ class Journal:
         entries = [
             (*key, pack(before), pack(after), saved) for change in changes for key, before, after in _copies(change)
         ]
+        self._insert(entries)
+
+    def _insert(self, entries: Sequence[tuple[object, ...]]) -> None:
         try:
             with self._db:
                 self._db.executemany(_MARK_LANDED, self._landed)
@@ -78,6 +82,10 @@ class Journal:
                 "No write was sent that isn't in it. Free some space, and run again."
             ) from error
         self._landed.clear()
+
+    def record_index_deletes(self, rows: Iterable[Row]) -> None:
+        """Whole rows of the chunks index. With its chunk gone, such a row may be the last copy of its text."""
+        self._insert([(CHUNKS_INDEX, row["id"], "", pack(row), None, None) for row in rows])
 
     def mark_landed(self, change: Change) -> None:
         """Written with the next record, so that it can't fail. The marks are whole only in a run that passed."""

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
-from ops.jobs.writing.describe import KINDS, differences, identify, visibility
+from ops.engine.describe import KINDS, differences, identify, visibility
 from ops.model import acl
 from ops.model.changes import Change, was_moved_from
 from ops.model.rows import Row

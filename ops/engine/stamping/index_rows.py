@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ops.clients.azure import ServiceError
 from ops.clients.search import MAX_PAGE, Index, IndexWriter, literal
-from ops.jobs.stamping.comparison import Comparer
+from ops.engine.stamping.comparison import Comparer
 from ops.model.chunks import PARENT_FIELDS
 from ops.model.rows import Row
 

@@ -8,9 +8,9 @@ from functools import cache
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos import Container
-from ops.jobs.writing.describe import identify
-from ops.jobs.writing.journal import Entry, Journal
-from ops.jobs.writing.ledger import ROW_COLUMNS, Ledger
+from ops.engine.describe import identify
+from ops.engine.journal import Entry, Journal
+from ops.engine.ledger import ROW_COLUMNS, Ledger
 from ops.model import acl
 from ops.model.changes import Change, is_same_row
 from ops.model.rows import Row, partition_of

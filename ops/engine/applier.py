@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import MAX_BATCH_OPERATIONS, NOT_FOUND, Create, Delete, Outcome, Replace
+from ops.engine.chunks import ChunkFollowUps
+from ops.engine.parents import Parents
+from ops.engine.session import Session
 from ops.errors import Failed
-from ops.jobs.writing.chunks import ChunkFollowUps
-from ops.jobs.writing.parents import Parents
-from ops.jobs.writing.session import Session
 from ops.model.changes import Change, is_same_row
 from ops.model.follow_ups import is_unfinished, with_follow_ups
 from ops.model.rows import Row, partition_of

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete, Operation, Outcome, Patch, Replace
+from ops.engine.describe import KINDS
+from ops.engine.indexes import purge_indexes
+from ops.engine.session import Session
 from ops.errors import Failed, Refused
-from ops.jobs.writing.describe import KINDS
-from ops.jobs.writing.indexes import purge_indexes
-from ops.jobs.writing.session import Session
 from ops.model.changes import Change, is_same_row
 from ops.model.follow_ups import chunks_to_put_back
 from ops.model.rows import PARTITION_FIELD, Row, partition_of
@@ -20,14 +19,8 @@ from ops.runs.store import dump, load
 from ops.runs.target import Target
 
 FORMAT = 1
-CEILING_FLOOR, CEILING_PERCENT = 50, 2
 MAX_ROUNDS = 5
 AFTER_A_FAILURE = "Not deleted, because an earlier write failed"
-
-
-def ceiling(rows: int, max_surplus: int | None) -> int:
-    """The most rows that one container may lose in one run."""
-    return max(CEILING_FLOOR, math.ceil(rows * CEILING_PERCENT / 100), max_surplus or 0)
 
 
 def open_delete_file(target: Target) -> Path:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ops.jobs.writing.session import Session
+from ops.engine.session import Session
 
 
 def summarize_writes(session: Session, job: str, arguments: Sequence[object]) -> None:

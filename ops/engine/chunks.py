@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ops.clients.cosmos_writer import NOT_FOUND, Patch, Replace
-from ops.jobs.stamping import Restamper
-from ops.jobs.writing.describe import identify
-from ops.jobs.writing.ledger import ROW_COLUMNS
-from ops.jobs.writing.session import Session
+from ops.engine.describe import identify
+from ops.engine.ledger import ROW_COLUMNS
+from ops.engine.session import Session
+from ops.engine.stamping import Restamper
 from ops.model import acl
 from ops.model.follow_ups import READ, STAMP, finished, is_unfinished, owed_by
 from ops.model.rows import Partition, Row, partition_of

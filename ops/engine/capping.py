@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable
 
-from ops.jobs.writing.applier import Applier
-from ops.jobs.writing.parents import Parents, read_projects
-from ops.jobs.writing.session import Session
+from ops.engine.applier import Applier
+from ops.engine.parents import Parents, read_projects
+from ops.engine.session import Session
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.documents import cap_document
