@@ -6,12 +6,13 @@ import difflib
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ops.errors import Refused
+from ops.runs.paths import Location as Location
+from ops.runs.paths import RunPath as RunPath
 
 Environment = Literal["sandbox", "dev", "test", "prod"]
 _SWITCH_WORDS = {
@@ -61,17 +62,10 @@ def _identifier(value: Any) -> str:
     return str(value).strip()
 
 
-def _location(value: Any) -> Path:
-    if isinstance(value, bool) or not isinstance(value, str | int | Path):
-        raise ValueError("must be a path")
-    return Path(str(value)).expanduser().absolute()
-
-
 Switch = Annotated[bool, BeforeValidator(_switch)]
 WholeNumber = Annotated[int, BeforeValidator(_whole_number)]
 Positive = Annotated[WholeNumber, Field(ge=1)]
 Identifier = Annotated[str, BeforeValidator(_identifier)]
-Location = Annotated[Path, BeforeValidator(_location)]
 CommaSeparated = BeforeValidator(_names)
 
 

@@ -1,0 +1,45 @@
+"""The one rule for a path that a person gave, as a flag, a parameter or a variable."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from ops.errors import Refused
+
+
+def _location(value: Any) -> Path:
+    """Drop the white space around it, expand `~` and `~name` as a shell would, and make it absolute."""
+    if isinstance(value, bool) or not isinstance(value, str | int | Path):
+        raise ValueError("must be a path")
+    path = Path(str(value).strip())
+    try:
+        return path.expanduser().absolute()
+    except RuntimeError:
+        raise ValueError(f"starts with {path.parts[0]}, which is no user's home. Your own is ~/") from None
+
+
+def _run_folder(value: Any) -> Path:
+    """A file of a run, such as its report.html, stands for the run."""
+    path = _location(value)
+    return path.parent if path.is_file() and (path.parent / "result.json").is_file() else path
+
+
+Location = Annotated[Path, BeforeValidator(_location)]
+RunPath = Annotated[Path, BeforeValidator(_run_folder)]
+
+
+def read_path(name: str, value: object) -> Path:
+    """The path that was given as `name`, where no model validates it."""
+    try:
+        return _location(value)
+    except ValueError as error:
+        raise Refused(f"{name} (given as {value!r:.80}) {error}.") from None
+
+
+def path_variable(variables: Mapping[str, str], name: str, default: str) -> Path:
+    """The path in an environment variable. An empty variable is an unset one."""
+    return read_path(name, variables.get(name, "").strip() or default)
