@@ -71,7 +71,8 @@ class _Connection(BaseHTTPRequestHandler):
         length = int(self.headers.get("Content-Length", 0))
         body = self.rfile.read(length)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.server.service, self.command, url.path, parse_qs(url.query), headers, body)
+        query = parse_qs(url.query, keep_blank_values=True)
+        request = Request(self.server.service, self.command, url.path, query, headers, body)
         try:
             if len(body) < length:
                 raise Hangup

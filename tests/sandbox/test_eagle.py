@@ -7,24 +7,28 @@ from ops.sandbox.eagle import EagleService
 from ops.sandbox.http import Request
 
 
+def id_of(number):
+    return f"a{number:023x}"
+
+
 def record(number, **fields):
-    return {"_id": f"{number:024x}", "read": ["public"], **fields}
+    return {"_id": id_of(number), "read": ["public"], **fields}
 
 
 @pytest.fixture
 def eagle(tmp_path):
     with closing(EagleService(tmp_path / "eagle.sqlite")) as service:
         for dataset in ("Document", "Project", "List"):
-            service.put_many(dataset, (record(n, project=f"{n % 2:024x}") for n in reversed(range(250))))
+            service.put_many(dataset, (record(n, project=id_of(n % 2)) for n in reversed(range(250))))
         yield service
 
 
 def get(eagle, query="", path="/api/public/search"):
-    return eagle.handle(Request("eagle", "GET", path, parse_qs(query), {}, b""))
+    return eagle.handle(Request("eagle", "GET", path, parse_qs(query, keep_blank_values=True), {}, b""))
 
 
 def numbers(eagle, query):
-    return [int(row["_id"], 16) for row in get(eagle, query).body[0]["searchResults"]]
+    return [int(row["_id"][1:], 16) for row in get(eagle, query).body[0]["searchResults"]]
 
 
 def test_only_documents_are_capped_at_a_hundred_a_page(eagle):
@@ -77,20 +81,97 @@ def test_a_hidden_record_is_kept_but_answers_as_a_deleted_one_does(eagle):
     hidden = record(1, read=["staff"])
     eagle.put("Document", hidden)
     eagle.delete("Document", record(2)["_id"])
-    assert numbers(eagle, "dataset=Document" + "".join(f"&and[_id]={n:024x}" for n in (1, 2, 3))) == [3]
+    assert numbers(eagle, "dataset=Document" + "".join(f"&and[_id]={id_of(n)}" for n in (1, 2, 3))) == [3]
     assert eagle.get("Document", hidden["_id"]) == hidden
     assert len(list(eagle.rows("Document"))) == 249
 
 
 def test_documents_of_a_hidden_project_are_served_unless_told_otherwise(eagle):
     eagle.put("Project", record(1, read=["staff"]))
-    query = f"dataset=Document&pageSize=2&project={1:024x}"
+    query = f"dataset=Document&pageSize=2&project={id_of(1)}"
     assert numbers(eagle, query) == [249, 247]
     eagle.hides_documents_of_hidden_projects = True
     assert numbers(eagle, query) == []
 
 
-@pytest.mark.parametrize("query", ["", "dataset=Nope", "dataset=List&pageNum=-1", "dataset=List&keywords=x"])
+def test_a_later_eagle_hides_the_documents_of_any_parent_that_it_does_not_serve(eagle):
+    eagle.hides_documents_of_hidden_projects = True
+    eagle.put("ProjectNotification", record(900))
+    eagle.put("ProjectNotification", record(901, read=["staff"]))
+    eagle.delete("Project", id_of(1))
+    parents = {0: id_of(0), 1: id_of(1), 2: id_of(900), 3: id_of(901), 4: None}
+    eagle.put_many("Document", (record(number, project=parent) for number, parent in parents.items()))
+    assert numbers(eagle, "dataset=Document&sortBy=%2B_id" + "".join(f"&and[_id]={id_of(n)}" for n in parents)) == [
+        0,
+        2,
+        4,
+    ]
+
+
+def test_an_updates_image_is_in_no_page_and_no_lookup(eagle):
+    eagle.put("Document", record(0, documentSource="UPDATE"))
+    assert numbers(eagle, "dataset=Document&pageSize=1&sortBy=%2B_id") == [1]
+    assert numbers(eagle, f"dataset=Document&and[_id]={id_of(0)}") == []
+
+
+@pytest.mark.parametrize("id", ["5" * 24, "5" * 20 + "e123"])
+def test_an_id_that_reads_as_a_number_is_in_the_pages_but_no_lookup_finds_it(eagle, id):
+    eagle.put("Document", {"_id": id, "read": ["public"]})
+    assert get(eagle, "dataset=Document&sortBy=%2B_id").body[0]["searchResults"][0]["_id"] == id
+    assert numbers(eagle, f"dataset=Document&and[_id]={id}") == []
+    assert numbers(eagle, f"dataset=Document&and[_id]={id}&and[_id]={id_of(7)}") == [7]
+
+
+def test_more_than_twenty_ids_find_nothing(eagle):
+    ids = [f"&and[_id]={id_of(n)}" for n in range(21)]
+    assert len(numbers(eagle, "dataset=Document" + "".join(ids[:20]))) == 20
+    assert numbers(eagle, "dataset=Document" + "".join(ids)) == []
+
+
+@pytest.mark.parametrize(
+    ("query", "total"),
+    [
+        (f"project={id_of(1)}", 125),
+        (f"and[project]={id_of(1)}", 125),
+        (f"and[project]={id_of(0)}&and[project]={id_of(1)}", 250),
+        ("project=", 250),
+    ],
+)
+def test_a_project_filter_gives_its_own_total_and_an_empty_one_gives_everything(eagle, query, total):
+    assert get(eagle, f"dataset=Document&{query}").body[0]["meta"] == [{"searchResultsTotal": total}]
+
+
+def test_the_proxy_repeats_its_answer_until_the_url_differs_or_its_time_is_up(eagle):
+    eagle.cache_s = 3600
+    query = f"dataset=Document&and[_id]={id_of(3)}"
+    assert numbers(eagle, query) == [3]
+    eagle.delete("Document", id_of(3))
+    assert numbers(eagle, query) == [3]
+    assert numbers(eagle, query + "&_=1") == []
+    eagle.cache_s = 1e-9
+    assert numbers(eagle, query) == []
+
+
+def test_an_eagle_that_cannot_sort_projects_overlaps_its_pages_unless_one_holds_them_all(eagle):
+    eagle.sorts_projects = False
+    query = "dataset=Project&sortBy=%2B_id"
+    seen = [n for page in range(3) for n in numbers(eagle, f"{query}&pageSize=100&pageNum={page}")]
+    assert len(set(seen)) < len(seen) == 250
+    assert sorted(numbers(eagle, f"{query}&pageSize=1000")) == list(range(250))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "",
+        "dataset=Nope",
+        "dataset=List&pageNum=-1",
+        "dataset=List&keywords=x",
+        "dataset=Document&project=207",
+        "dataset=Document&and[project]=207",
+        f"dataset=Document&project={id_of(0)}&project={id_of(1)}",
+    ],
+)
 def test_what_it_does_not_understand_is_a_400(eagle, query):
     assert get(eagle, query).status == 400
 
