@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from enum import Enum
+from functools import cached_property
 from typing import Any, Final
 
 from azure.core.credentials import TokenCredential
 from azure.cosmos import ContainerProxy, CosmosClient
-from azure.cosmos.exceptions import CosmosResourceNotFoundError
+from azure.cosmos.exceptions import CosmosBatchOperationError, CosmosResourceNotFoundError
 from azure.cosmos.partition_key import NonePartitionKeyValue, NullPartitionKeyValue
 
 from ops.clients.azure import Transport, plain_errors
@@ -20,6 +21,9 @@ ROLE = "Cosmos DB Built-in Data Contributor"
 PAGE_SIZE = 1000
 VALUES_IN_A_QUERY = 250
 WHOLE_ROWS_PAGE_SIZE = 200  # a page is in memory several times over while it is parsed
+NO_SUCH_ID = "demi-ops-no-such-row"
+
+SdkOperation = tuple[str, tuple[Any, ...], dict[str, Any]]
 
 
 class Scope(Enum):
@@ -42,9 +46,24 @@ def sdk_key(partition: Partition) -> Any:
 
 
 class Container:
+    """A read sees this run's own writes, and whatever made one of them conflict. For the rest, see `catch_up`."""
+
     def __init__(self, proxy: ContainerProxy) -> None:
         self.name: str = proxy.id
         self._proxy = proxy
+
+    def exists(self) -> bool:
+        """Whether the database has this container. Cosmos is asked once, and any other failure raises."""
+        return self._exists
+
+    def catch_up(self) -> None:
+        """Make later reads see all that any writer has written to this container so far.
+
+        A read goes to any replica that has reached our session token. A batch goes to the primary, and brings its
+        token back, even if it only reads. That token covers one physical partition, and DEMI's containers have one.
+        """
+        with self._errors("read"), suppress(CosmosBatchOperationError):
+            self._execute_batch(NO_SUCH_ID, [("read", (NO_SUCH_ID,), {})])
 
     def read(self, id: str, partition: Partition) -> Row | None:
         with self._errors("read"):
@@ -89,6 +108,30 @@ class Container:
             bound = {f"@v{number}": value for number, value in enumerate(some)}
             condition = f"c.{field} IN ({', '.join(bound)})" + (f" AND ({where})" if where else "")
             yield from self.query(f"SELECT {fields} FROM c WHERE {condition}", bound)
+
+    @cached_property
+    def _exists(self) -> bool:
+        with self._errors("read"):
+            try:
+                self._proxy.read()
+            except CosmosResourceNotFoundError:
+                return False
+        return True
+
+    def _execute_batch(self, partition: Partition, operations: Sequence[SdkOperation]) -> list[Row]:
+        """Send one atomic batch, and keep the session token of its reply, which the SDK drops."""
+        try:
+            results = self._proxy.execute_item_batch(operations, sdk_key(partition), no_response=True)
+        except CosmosBatchOperationError as error:
+            self._keep_session_token(error.headers)
+            raise
+        self._keep_session_token(results.get_response_headers())
+        return results
+
+    def _keep_session_token(self, headers: Mapping[str, str]) -> None:
+        connection = self._proxy.client_connection
+        if connection.session:  # an account at another consistency level has none
+            connection.session.update_session(connection, {}, headers)
 
     def _errors(self, doing: str) -> AbstractContextManager[None]:
         return plain_errors("Cosmos", f"{doing} {self.name}", ROLE)

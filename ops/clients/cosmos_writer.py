@@ -9,7 +9,7 @@ from typing import Any
 
 from azure.cosmos.exceptions import CosmosBatchOperationError
 
-from ops.clients.cosmos import Container, sdk_key
+from ops.clients.cosmos import Container, SdkOperation
 from ops.errors import Failed, Interrupted
 from ops.model.rows import Partition, Row, without_system_fields
 
@@ -17,8 +17,6 @@ MAX_BATCH_OPERATIONS = 100
 MAX_BATCH_BYTES = 2_000_000
 OPERATION_OVERHEAD_BYTES = 200
 NOT_FOUND, EXISTS, CHANGED = 404, 409, 412
-
-SdkOperation = tuple[str, tuple[Any, ...], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -118,7 +116,7 @@ class Writer(Container):
         operations = [operation.for_sdk() for operation in batch.values()]
         with self._errors("write to"):
             try:
-                results = self._proxy.execute_item_batch(operations, sdk_key(partition), no_response=True)
+                results = self._execute_batch(partition, operations)
             except CosmosBatchOperationError as error:
                 refusal = Outcome(error.status_code, error=f"Cosmos refused the write (HTTP {error.status_code}).")
                 return {list(batch)[error.error_index]: refusal}

@@ -44,6 +44,7 @@ class Services:
         self._web_retry = replace(WEB_RETRY, sleep=stop.sleep, on_retry=self._log_retry)
         self._stop, self._log, self._lock = stop, log, threading.Lock()
         self._search_clients: dict[str, SearchClient] = {}
+        self._containers: dict[str, cosmos.Container] = {}
 
     @property
     def has_cosmos(self) -> bool:
@@ -63,7 +64,9 @@ class Services:
         return Eagle(self.web, self.target.eagle_api_base, self.target.eagle_config_url)
 
     def container(self, name: str) -> cosmos.Container:
-        return cosmos.Container(self._database.get_container_client(name))
+        if name not in self._containers:
+            self._containers[name] = cosmos.Container(self._database.get_container_client(name))
+        return self._containers[name]
 
     def index(self, which: IndexName) -> search.Index:
         return search.Index(*self._search_client(which), self.retry)

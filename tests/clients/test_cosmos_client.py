@@ -122,6 +122,20 @@ def test_a_missing_container_is_an_error_and_not_a_missing_row(database):
         cosmos.Container(database.get_container_client("nothing")).read("a", "a")
 
 
+def test_whether_a_container_exists_takes_one_request(database, empty):
+    containers = [cosmos.Container(database.get_container_client(name)) for name in ("documents", "nothing")]
+
+    assert [container.exists() for container in containers * 2] == [True, False, True, False]
+    assert len([request for request in empty.requests if "/colls/" in request.path]) == 2
+
+
+def test_a_container_that_we_may_not_read_doesnt_count_as_missing(documents, empty):
+    empty.faults.on(lambda request: "/colls/" in request.path, answer(403, {"message": "No role."}), times=None)
+
+    with pytest.raises(ServiceError, match="lacks the role"):
+        documents.exists()
+
+
 def test_pacing_holds_requests_back_until_their_charge_is_paid_off():
     class Waited(Exception):
         pass
