@@ -1,10 +1,11 @@
-"""The parent fields: what a chunk copies from its document, so that search can filter on them."""
+"""What a chunk takes from its document: the parent fields, so that search can filter on them, and who may read it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from ops.model import acl
 from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Row, timestamp
 from ops.model.values import to_timestamp
@@ -47,6 +48,34 @@ def why_stale(chunk: Row, wanted: Row) -> tuple[str, ...]:
 
 def loses_a_value(chunk: Row, wanted: Row) -> bool:
     return any(value is None and chunk.get(name) is not None for name, value in wanted.items())
+
+
+def chunk_read(chunk: Row, document: Row) -> list[str] | None:
+    """The read list that the chunk should get, or None when it is in line or its document is sealed.
+
+    A chunk is no narrower than its document, and no wider than the document's own ACL and hold allow. It may lie
+    between the two, because a project's level reaches its documents and not their chunks.
+    """
+    if acl.is_sealed(document) or not isinstance(document.get("read"), list):
+        return None
+    narrowest, widest = _read_bounds(document)
+    read = chunk.get("read")
+    if not isinstance(read, list):
+        return narrowest
+    if acl.is_wider(read, widest):
+        return widest
+    if acl.is_wider(narrowest, read):
+        return narrowest
+    return read if chunk.get("isPublished") not in (None, acl.is_public(read)) else None
+
+
+def _read_bounds(document: Row) -> tuple[list[str], list[str]]:
+    read, own = document["read"], document.get("ownRead")
+    if not isinstance(own, list) or not own:
+        return read, read
+    if acl.is_wider(read, own):  # the row contradicts itself, which is no ground to move a chunk either way
+        return acl.cap(read, own), read
+    return read, own if acl.is_wider(own, read) and not acl.is_held(document) else read
 
 
 def stamped_at(chunk: Row) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ops.clients.cosmos import Container
 from ops.errors import Refused
 from ops.model import chunks as rules
 from ops.model.chunks import PARENT_FIELDS, is_ahead, owner_of_chunks, parent_fields, why_stale
@@ -22,7 +23,8 @@ def _columns(*names: str) -> str:
 
 CHUNK_COLUMNS = _columns("documentId", "parentFieldsVersion", "parentStampedAt")
 DOCUMENT_COLUMNS = _columns(
-    "parentFieldsPending", "parentFieldsPendingAt", "movedFromProjectId", "movedFromEtag", "updatedAt", "_etag"
+    *("parentFieldsPending", "parentFieldsPendingAt", "movedFromProjectId", "movedFromEtag", "updatedAt", "_etag"),
+    *("read", "ownRead", "levelHeldAt", "sealedAt"),
 )
 
 
@@ -46,14 +48,12 @@ class Comparer:
         owners = self.reread(row["id"] for row in documents if _names_another_project(chunks[row["id"]], row))
         return [self._compared(row, owners.get(row["id"], row), chunks[row["id"]]) for row in documents]
 
-    def chunks_of(self, document_ids: Iterable[str]) -> dict[str, list[Row]]:
+    def chunks_of(self, document_ids: Iterable[str], columns: str = CHUNK_COLUMNS) -> dict[str, list[Row]]:
         found: dict[str, list[Row]] = {id: [] for id in document_ids}
-        if found:
-            query = f"SELECT {CHUNK_COLUMNS} FROM c WHERE ARRAY_CONTAINS(@ids, c.documentId)"
-            for chunk in self._chunks.query(query, {"@ids": list(found)}):
-                if is_ahead(chunk):
-                    raise out_of_date(chunk)
-                found[chunk["documentId"]].append(chunk)
+        for chunk in self._chunks.among("documentId", found, columns):
+            if is_ahead(chunk):
+                raise out_of_date(chunk)
+            found[chunk["documentId"]].append(chunk)
         return found
 
     def reread(self, document_ids: Iterable[str]) -> dict[str, Row]:
@@ -68,6 +68,12 @@ class Comparer:
         wanted, otherwise = parent_fields(document), (FORCED,) if self._force else ()
         stale = [(chunk, causes) for chunk in chunks if (causes := why_stale(chunk, wanted) or otherwise)]
         return Comparison(walked, document, chunks, stale)
+
+
+def count_chunks_ahead(chunks: Container, document_ids: Sequence[str]) -> int:
+    """How many chunks of these documents have a higher version than ours. Cosmos reads no other document's chunks."""
+    ahead = f"c.parentFieldsVersion > {rules.PARENT_FIELDS_VERSION}"
+    return sum(1 for _ in chunks.among("documentId", document_ids, "c.id", ahead))
 
 
 def out_of_date(chunk: Row) -> Refused:

@@ -10,6 +10,7 @@ from ops.engine.stamping.comparison import Comparer, Comparison
 from ops.engine.stamping.flags import Flags
 from ops.engine.stamping.index_rows import merge_nulls
 from ops.engine.stamping.patches import Patcher
+from ops.engine.stamping.reads import align_reads
 from ops.engine.stamping.tally import Tally
 from ops.errors import Failed
 from ops.model.chunks import is_pending, loses_a_value, parent_fields, stamp_instant, stamped_at
@@ -20,7 +21,7 @@ from ops.runs.services import Writers
 ROUNDS = 4
 COUNTERS = (
     *("documentsReStamped", "patched", "skippedNewer", "chunksGone", "failedDocuments", "failedChunks"),
-    *("tokensRaised", "pendingCleared", "pendingConflicts", "pendingMissed", "nullsMerged"),
+    *("tokensRaised", "pendingCleared", "pendingConflicts", "pendingMissed", "nullsMerged", "readsChanged"),
 )
 
 
@@ -33,12 +34,15 @@ class _Work:
     flagged: dict[object, Row] = field(default_factory=dict)  # the rows to clear, by project
     source: Row = field(default_factory=dict)  # the row that the latest round stamped from
     instant: str = ""  # of the latest round's patches
+    own_token: str = ""  # of the flag that we raised last
+    owes_read: bool = False  # another writer's flag may stand for a change of read[] too
     was_patched: bool = False
     failure: str = ""
 
     def owe_clear(self, document: Row) -> None:
         if is_pending(document):
             self.flagged[document.get("projectId")] = document
+            self.owes_read |= document.get("parentFieldsPendingAt") != self.own_token
 
 
 class Restamper:
@@ -47,7 +51,9 @@ class Restamper:
     def __init__(self, run: Run, writers: Writers, *, force: bool = False) -> None:
         self._stop, self._force, self._began = run.stop, force, timestamp(run.result.started_at)
         self._comparer = Comparer(run.services, force=force)
-        self._patcher, self._flags = Patcher(writers.container("chunks")), Flags(writers.container("documents"))
+        self._chunks = writers.container("chunks")
+        self._patcher = Patcher(self._chunks)
+        self._flags = Flags(writers.container("documents"))
         self._index = writers.index("chunks") if run.services.has_search else None
         self._tally = Tally(*COUNTERS)
         self._failures = run.table("failed_documents", "Documents that couldn't be re-stamped", ["Document", "Why"])
@@ -75,6 +81,7 @@ class Restamper:
             if comparison.stale:
                 self._flags.raise_afresh(comparison.document, self._after(works[comparison.walked["id"]].instant))
                 works[comparison.walked["id"]].failure = "Its row kept changing."
+        self._align_reads(works)
         self._mend_index([work for work in works.values() if not work.failure])
         missed = self._clear_flags(works)
         failed = [work for work in works.values() if work.failure]
@@ -94,7 +101,9 @@ class Restamper:
             if not outcome.landed:
                 work.source, work.failure = {}, "" if outcome.conflicted else outcome.error
                 return outcome.conflicted
+            work.owe_clear(work.source)
             work.source = raised
+            work.own_token = raised["parentFieldsPendingAt"]
             work.owe_clear(raised)
             self._tally.add(tokensRaised=1)
         work.instant = stamp_instant(work.source, self._began)
@@ -124,6 +133,12 @@ class Restamper:
                 work.owe_clear(row)
                 again.append(row)
         return again
+
+    def _align_reads(self, works: dict[str, _Work]) -> None:
+        owed = [work.id for work in works.values() if work.owes_read and not work.failure]
+        for id, reason in align_reads(self._chunks, self._comparer, owed, self._tally).items():
+            works[id].failure = reason
+        self._stop.check()
 
     def _mend_index(self, works: list[_Work]) -> None:
         """For every document, since the app's own re-stamp leaves the old value in the index too."""

@@ -41,6 +41,7 @@ MEANINGS = {
     "failedChunks": "Chunks that couldn't be written",
     "failedDocuments": "Documents left unfinished by a rejected write",
     "nullsMerged": "Index rows that lost a value which is now null",
+    "readsChanged": "Chunks of flagged documents whose read[] was brought into line",
     "pendingFound": "Documents found flagged as pending",
     "tokensRaised": "Flags that the walk itself raised or renewed",
     "pendingCleared": "Flags that were found raised, and cleared",

@@ -25,6 +25,7 @@ class Demi:
         row |= {"parentFieldsPending": True, "parentFieldsPendingAt": token} if token else {}
         self.cosmos.put("documents", row)
         copied = stamp(row, STAMPED_AT) if stamped else {"projectId": row.get("projectId")}
+        copied["read"] = row["read"]
         self.cosmos.put_many(
             "chunks", ({"id": f"{id}::c{n:03}", "documentId": id, "content": "text", **copied} for n in range(chunks))
         )

@@ -1,0 +1,44 @@
+"""Bringing the `read` of a document's chunks into line with the document's."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ops.clients.cosmos_writer import Patch, Writer
+from ops.engine.stamping.comparison import Comparer
+from ops.engine.stamping.tally import Tally
+from ops.model import acl
+from ops.model.chunks import chunk_read
+from ops.model.rows import Row
+
+ROUNDS = 4
+
+
+def align_reads(chunks: Writer, comparer: Comparer, document_ids: Collection[str], tally: Tally) -> dict[str, str]:
+    """Patch until a fresh look finds every chunk in line. Returns the documents where that failed, with the reason."""
+    failures: dict[str, str] = {}
+    owed = _patches_owed(comparer, document_ids)
+    for _ in range(ROUNDS):
+        for id, patches in owed.items():
+            outcomes = chunks.write(id, patches)
+            tally.add(readsChanged=sum(outcome.landed for outcome in outcomes))
+            if refusal := next((each for each in outcomes if not each.landed and not each.conflicted), None):
+                failures[id] = refusal.error
+        owed = _patches_owed(comparer, owed.keys() - failures.keys())
+    return failures | dict.fromkeys(owed, "Its read[], or that of its chunks, kept changing.")
+
+
+def _patches_owed(comparer: Comparer, document_ids: Collection[str]) -> dict[str, list[Patch]]:
+    # A takedown writes the row and then the chunks. Read in the other order, a row that is too old to show the
+    # takedown comes with etags that are too old to undo it.
+    chunks = comparer.chunks_of(document_ids, "c.id, c.documentId, c.read, c.isPublished, c._etag")
+    documents = comparer.reread(id for id, found in chunks.items() if found)
+    return {id: patches for id, document in documents.items() if (patches := _patches(chunks[id], document))}
+
+
+def _patches(chunks: list[Row], document: Row) -> list[Patch]:
+    return [
+        Patch(chunk["id"], {"read": read, "isPublished": acl.is_public(read)}, etag=chunk["_etag"])
+        for chunk in chunks
+        if (read := chunk_read(chunk, document)) is not None
+    ]
