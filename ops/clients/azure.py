@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -61,7 +61,7 @@ class Transport(RequestsTransport):  # type: ignore[misc]  # azure-core exports 
             status, wait_s = cause.get("statusCode", status), max(wait_s, cause.get("retryAfterMilliseconds", 0) / 1000)
         self._meter.record(status, float(reply.headers.get("x-ms-request-charge", 0)))
         if status in TRANSIENT_STATUSES or status == RETRY_WITH:
-            raise Transient(f"{self._service} answered HTTP {status}.", status, wait_s)
+            raise Transient(f"{self._service} answered HTTP {status}.{support_details(reply.headers)}", status, wait_s)
         return reply
 
 
@@ -72,7 +72,7 @@ def plain_errors(service: str, doing: str, role: str) -> Iterator[None]:
         yield
     except AzureError as error:
         status: int | None = getattr(error, "status_code", None)
-        detail = " ".join(str(error.message).split("\n", 1)[0].split())[:300]
+        detail = first_line(error.message)
         if status == 403 and any(sign in str(error) for sign in ("not allowed by applicable rules", "firewall")):
             cause = "its network rules block this machine. Run on the devbox"
         elif status == 403:
@@ -80,6 +80,19 @@ def plain_errors(service: str, doing: str, role: str) -> Iterator[None]:
         elif status == 401 or isinstance(error, ClientAuthenticationError):
             cause = f"it couldn't sign us in ({detail})"
         else:
-            cause = detail.rstrip(".")
+            cause = detail
         code = f" (HTTP {status})" if status else ""
-        raise ServiceError(f"{service} refused to {doing}{code}: {cause}.", status) from error
+        details = support_details(getattr(error, "headers", {}))
+        raise ServiceError(f"{service} refused to {doing}{code}: {cause}.{details}", status) from error
+
+
+def first_line(message: object) -> str:
+    """The start of a service's message, which may go on with a stack trace."""
+    return " ".join(str(message).split("\n", 1)[0].split())[:300].rstrip(".")
+
+
+def support_details(headers: Mapping[str, str], substatus: int | None = None) -> str:
+    """A sentence to append, with what Azure's support asks for. It is empty for a reply that isn't from Cosmos."""
+    if "x-ms-activity-id" not in headers:
+        return ""
+    return f" Substatus {substatus or headers.get('x-ms-substatus', 0)}, activity id {headers['x-ms-activity-id']}."

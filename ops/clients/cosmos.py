@@ -21,6 +21,7 @@ ROLE = "Cosmos DB Built-in Data Contributor"
 PAGE_SIZE = 1000
 VALUES_IN_A_QUERY = 250
 WHOLE_ROWS_PAGE_SIZE = 200  # a page is in memory several times over while it is parsed
+CONTINUATION_TOKEN_KB = 2  # left to grow, it passes the limit on headers that it shares with an Entra token
 NO_SUCH_ID = "demi-ops-no-such-row"
 
 SdkOperation = tuple[str, tuple[Any, ...], dict[str, Any]]
@@ -82,7 +83,14 @@ class Container:
         bound = [{"name": name, "value": value} for name, value in (parameters or {}).items()]
         page_size = WHOLE_ROWS_PAGE_SIZE if query.startswith("SELECT *") else PAGE_SIZE
         with self._errors("query"):
-            for page in self._proxy.query_items(query, parameters=bound, max_item_count=page_size, **scope).by_page():
+            found = self._proxy.query_items(
+                query,
+                parameters=bound,
+                max_item_count=page_size,
+                continuation_token_limit=CONTINUATION_TOKEN_KB,
+                **scope,
+            )
+            for page in found.by_page():
                 yield list(page)
 
     def query(

@@ -9,6 +9,7 @@ from typing import Any
 
 from azure.cosmos.exceptions import CosmosBatchOperationError
 
+from ops.clients.azure import first_line, support_details
 from ops.clients.cosmos import Container, SdkOperation
 from ops.errors import Failed, Interrupted
 from ops.model.rows import Partition, Row, without_system_fields
@@ -118,11 +119,17 @@ class Writer(Container):
             try:
                 results = self._execute_batch(partition, operations)
             except CosmosBatchOperationError as error:
-                refusal = Outcome(error.status_code, error=f"Cosmos refused the write (HTTP {error.status_code}).")
-                return {list(batch)[error.error_index]: refusal}
+                return {list(batch)[error.error_index]: _refusal(error)}
         return {
             at: Outcome(result["statusCode"], result.get("eTag")) for at, result in zip(batch, results, strict=True)
         }
+
+
+def _refusal(error: CosmosBatchOperationError) -> Outcome:
+    result = error.operation_responses[error.error_index]
+    cause = f": {first_line(result['message'])}" if result.get("message") else ""
+    details = support_details(error.headers, result.get("subStatusCode"))
+    return Outcome(error.status_code, error=f"Cosmos refused the write (HTTP {error.status_code}){cause}.{details}")
 
 
 def _cut(operations: Sequence[Operation]) -> Iterator[list[int]]:

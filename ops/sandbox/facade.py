@@ -34,14 +34,23 @@ class Sandbox:
 
     `stored` is what DEMI holds: nothing ("empty"), what a seed and a backfill would leave ("current"), or what an
     older seed left before the parent fields existed ("aged"). Ports and keys are new at every start.
+
+    With `lagging_replica`, each read from Cosmos is as old as its session token allows.
     """
 
     def __init__(
-        self, folder: Path | str, corpus: Corpus = _DEFAULT_CORPUS, stored: Stored = "aged", *, record: bool = False
+        self,
+        folder: Path | str,
+        corpus: Corpus = _DEFAULT_CORPUS,
+        stored: Stored = "aged",
+        *,
+        record: bool = False,
+        lagging_replica: bool = False,
     ) -> None:
         if stored not in get_args(Stored):
             raise SandboxError(f"stored must be one of {', '.join(get_args(Stored))}, not {stored!r}.")
         self.folder, self.corpus, self.stored, self.record = Path(folder), corpus, stored, record
+        self._lagging_replica = lagging_replica
         self.faults = Faults()
         self.requests: list[Request] = []
         self._running = ExitStack()
@@ -60,6 +69,7 @@ class Sandbox:
         cosmos_key, search_key = base64.b64encode(secrets.token_bytes(64)).decode(), secrets.token_hex(26)
         with ExitStack() as stack:
             self.cosmos = stack.enter_context(closing(CosmosService(files.cosmos, cosmos_key)))
+            self.cosmos.lagging_replica = self._lagging_replica
             self.search = stack.enter_context(closing(SearchService(files.search, search_key, self.cosmos)))
             self.eagle = stack.enter_context(closing(EagleService(files.eagle)))
             self.audit = AuditService()

@@ -1,37 +1,13 @@
 import pytest
 
 from ops.clients import cosmos
-from ops.clients.azure import ServiceError, Transport
-from ops.clients.cosmos_writer import Create, Patch, Replace, Writer, literal
+from ops.clients.azure import ServiceError
+from ops.clients.cosmos_writer import Create, Patch, Replace, literal
 from ops.clients.meter import Meter
-from ops.clients.retry import GaveUp, RetryPolicy
+from ops.clients.retry import GaveUp
 from ops.model.rows import ABSENT
 from ops.sandbox.faults import answer, cosmos_query, cosmos_write, throttle
 from tests.support import writes
-
-
-@pytest.fixture
-def waits():
-    return []
-
-
-@pytest.fixture
-def meter():
-    return Meter()
-
-
-@pytest.fixture
-def database(empty, waits, meter):
-    transport = Transport(
-        "Cosmos", RetryPolicy(attempts=4, error_attempts=2, first_wait_s=0.001, sleep=waits.append), meter
-    )
-    with cosmos.connect(empty.variables["COSMOS_ENDPOINT"], empty.variables["COSMOS_KEY"], transport) as client:
-        yield client.get_database_client("demi")
-
-
-@pytest.fixture
-def documents(database):
-    return Writer(database.get_container_client("documents"))
 
 
 def creates(count, **values):
@@ -134,6 +110,34 @@ def test_a_container_that_we_may_not_read_doesnt_count_as_missing(documents, emp
 
     with pytest.raises(ServiceError, match="lacks the role"):
         documents.exists()
+
+
+def test_a_refused_write_gives_the_substatus_the_message_and_the_activity_id(documents, empty):
+    outcome = documents.write_one("p", Create({"id": "a", "projectId": "q"}))
+
+    activity_id = writes(empty)[0].headers["x-ms-activity-id"]
+    assert outcome.error == (
+        'Cosmos refused the write (HTTP 400): The row\'s partition key is "q", the request\'s "p". '
+        f"Substatus 1001, activity id {activity_id}."
+    )
+
+
+@pytest.mark.parametrize("status", [400, 403, 503])
+def test_a_batch_that_is_refused_whole_gives_the_substatus_and_the_activity_id(documents, empty, status):
+    headers = {"x-ms-substatus": "77", "x-ms-activity-id": "abc"}
+    empty.faults.on(cosmos_write(), answer(status, {"message": "No."}, headers), times=None)
+
+    assert "Substatus 77, activity id abc." in documents.write_one("p", *creates(1)).error
+
+
+@pytest.mark.parametrize("selection", ["c.id", "DISTINCT c.id"])
+@pytest.mark.parametrize("partition", ["p", cosmos.ALL])
+def test_a_filtered_query_of_many_pages_keeps_its_headers_short(documents, empty, monkeypatch, selection, partition):
+    monkeypatch.setattr(cosmos, "PAGE_SIZE", 1)
+    documents.write("p", creates(40, n=1))
+
+    assert len(list(documents.query(f"SELECT {selection} FROM c WHERE c.n = 1", partition=partition))) == 40
+    assert max(len(request.headers.get("x-ms-continuation", "")) for request in empty.requests) == 2048
 
 
 def test_pacing_holds_requests_back_until_their_charge_is_paid_off():

@@ -113,3 +113,16 @@ def test_an_unindexed_field_can_filter_but_not_order(container):
 
 def test_group_by_is_refused(placed):
     assert refused(ask, placed, "SELECT c.owner, COUNT(1) AS n FROM c GROUP BY c.owner") == 400
+
+
+def test_a_continuation_token_keeps_to_its_limit_and_loses_no_row(placed):
+    tokens = []
+    found = placed.query_items(
+        "SELECT VALUE c.place FROM c WHERE c.place >= 1",
+        enable_cross_partition_query=True,
+        max_item_count=1,
+        continuation_token_limit=1,
+        response_hook=lambda headers, _: tokens.append(headers.get("x-ms-continuation") or ""),
+    )
+    assert sorted(found) == list(range(1, 12))
+    assert 0 < max(map(len, tokens)) <= 1024

@@ -239,6 +239,17 @@ def test_a_scan_that_finds_little_ends_its_page_and_a_lookup_scans_nothing_else(
         assert sum(map(charge, replies)) < 3
 
 
+def test_a_filtered_querys_token_outgrows_the_headers_unless_it_is_limited(cosmos, chunks):
+    cosmos.put_many("chunks", map(chunk, range(40)))
+
+    def walk(text, **options):
+        return list(chunks.query_items(text, enable_cross_partition_query=True, max_item_count=1, **options))
+
+    assert refused(walk, "SELECT c.id FROM c WHERE c.n >= 0") == 400
+    assert len(walk("SELECT c.id FROM c WHERE c.n >= 0", continuation_token_limit=1)) == 40
+    assert len(walk("SELECT c.id FROM c")) == 40
+
+
 def test_a_made_up_continuation_is_refused(chunks):
     pages = chunks.query_items("SELECT * FROM c", partition_key="d0").by_page("nonsense")
     assert refused(next, pages) == 400

@@ -57,16 +57,24 @@ class Container:
         return f"items_{self.number}"
 
     @cached_property
+    def path(self) -> str:
+        return f"dbs/{self.database}/colls/{self.definition['id']}"
+
+    @cached_property
+    def rid(self) -> str:
+        return b64encode(bytes(4) + (0x80000000 + self.number).to_bytes(4), altchars=b"+-").decode()
+
+    @cached_property
     def link(self) -> str:
-        return f"dbs/{self.database}/colls/{self.definition['id']}/"
+        """The SDK files session tokens under the resource id that it finds here."""
+        return f"dbs/AAAAAA==/colls/{self.rid}/"
 
     @cached_property
     def partition_steps(self) -> tuple[str, ...]:
         return tuple(self.definition["partitionKey"]["paths"][0].split("/")[1:])
 
     def resource(self) -> Row:
-        rid = b64encode(bytes(4) + (0x80000000 + self.number).to_bytes(4), altchars=b"+-").decode()
-        return {**self.definition, "_rid": rid, "_self": self.link}
+        return {**self.definition, "_rid": self.rid, "_self": self.link}
 
     def indexes(self, steps: Sequence[str | int]) -> bool:
         """The most precise path of the policy decides. id and _ts are always indexed."""

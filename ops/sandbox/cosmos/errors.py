@@ -12,6 +12,7 @@ class CosmosError(Exception):
     def __init__(self, status: int, message: str, substatus: int = 0, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.substatus = substatus
         self.headers = {"x-ms-substatus": str(substatus), **(headers or {})}
 
     def reply(self) -> Reply:

@@ -29,13 +29,13 @@ class Continuation(NamedTuple):
     returned: int = 0
     pages: int = 0
 
-    def token(self) -> str:
-        return urlsafe_b64encode(orjson.dumps(list(self))).decode()
+    def token(self, padded_to: int) -> str:
+        return urlsafe_b64encode(orjson.dumps(list(self))).decode().ljust(padded_to, ".")
 
     @classmethod
     def parse(cls, token: str) -> Continuation:
         try:
-            fields = orjson.loads(urlsafe_b64decode(token))
+            fields = orjson.loads(urlsafe_b64decode(token.rstrip(".")))
         except ValueError:
             fields = None
         match fields:
@@ -110,7 +110,7 @@ class Execution:
             page.scanned += 1
             count += not self._where or self._where(orjson.loads(body)) is True
             if self._planned and page.scanned == MAX_ROWS_SCANNED:
-                page.continuation = Continuation(position)
+                page.continuation = Continuation(position, pages=start.pages + 1)
                 break
         page.results = [orjson.dumps([{"item": count}] if self._planned else count)]
         return page

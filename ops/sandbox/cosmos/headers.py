@@ -8,6 +8,8 @@ from ops.sandbox.cosmos.containers import checked_partition_key
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.http import Request
 
+MAX_HEADER_BYTES = 16 * 1024
+
 # Each would change the answer, so ignoring one would be a guess.
 _UNSERVED = (
     "if-none-match",
@@ -37,3 +39,8 @@ def refuse_unserved(request: Request) -> None:
     for name in _UNSERVED:
         if name in request.headers:
             raise CosmosError(400, f"The sandbox doesn't serve the header {name}.")
+
+
+def refuse_long_headers(request: Request) -> None:
+    if sum(len(f"{name}: {value}\r\n") for name, value in request.headers.items()) > MAX_HEADER_BYTES:
+        raise CosmosError(400, "The size of the request headers is too long.")

@@ -11,12 +11,13 @@ from ops.sandbox.cosmos.containers import Container
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.cosmos.execution import MAX_ROWS_SCANNED, Continuation, Execution, top_of
 from ops.sandbox.cosmos.grammar import parse_query
-from ops.sandbox.cosmos.headers import flag, partition_in
+from ops.sandbox.cosmos.headers import MAX_HEADER_BYTES, flag, partition_in
 from ops.sandbox.cosmos.store import Store
 from ops.sandbox.cosmos.syntax import Record
 from ops.sandbox.http import Reply, Request
 
 DEFAULT_PAGE_SIZE = 100
+TOKEN_GROWTH_BYTES = 512  # for each page of a filtered query: Cosmos keeps the work of its index in the token
 
 # Cosmos rewrites a planned query so that it answers in the shape that the client merges. This asks for that shape.
 _PLANNED = "-- planned\n"
@@ -41,7 +42,8 @@ def answer_query(store: Store, container: Container, request: Request, ragged: b
     headers = charge_header(query_charge(page.scanned, len(page.results), page.size))
     headers["x-ms-item-count"] = str(len(page.results))
     if page.continuation:
-        headers["x-ms-continuation"] = page.continuation.token()
+        grown = TOKEN_GROWTH_BYTES * page.continuation.pages if query.where else 0
+        headers["x-ms-continuation"] = page.continuation.token(padded_to=min(grown, _token_limit(request)))
     return Reply(200, b'{"Documents":[%b],"_count":%d}' % (b",".join(page.results), len(page.results)), headers)
 
 
@@ -76,6 +78,15 @@ def _page_size(request: Request) -> int:
     if not re.fullmatch(r"-1|[1-9][0-9]{0,9}", asked):
         raise CosmosError(400, f"The page size is a positive number or -1, not {asked}.")
     return MAX_ROWS_SCANNED if asked == "-1" else int(asked)
+
+
+def _token_limit(request: Request) -> int:
+    kilobytes = request.headers.get("x-ms-documentdb-responsecontinuationtokenlimitinkb")
+    if kilobytes is None:
+        return MAX_HEADER_BYTES
+    if not re.fullmatch(r"[0-9]{1,9}", kilobytes):
+        raise CosmosError(400, f"The limit on a continuation token is a number of kilobytes, not {kilobytes}.")
+    return int(kilobytes) * 1024
 
 
 def _ragged(limit: int, page_number: int) -> int:

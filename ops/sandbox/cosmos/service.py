@@ -5,10 +5,12 @@ from __future__ import annotations
 import time
 from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from uuid import uuid4
 
 import orjson
 
@@ -19,10 +21,11 @@ from ops.sandbox.cosmos.containers import DATABASE, Container, demi_definitions,
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.cosmos.execution import Execution
 from ops.sandbox.cosmos.grammar import parse_query
-from ops.sandbox.cosmos.headers import flag, refuse_unserved
+from ops.sandbox.cosmos.headers import flag, refuse_long_headers, refuse_unserved
 from ops.sandbox.cosmos.items import stamp
 from ops.sandbox.cosmos.metadata import answer_metadata
 from ops.sandbox.cosmos.queries import answer_plan, answer_query
+from ops.sandbox.cosmos.replica import Replica
 from ops.sandbox.cosmos.store import Store
 from ops.sandbox.cosmos.writes import ItemRequest
 from ops.sandbox.http import Reply, Request
@@ -40,7 +43,21 @@ class CosmosService:
         self.clock: Callable[[], float] = time.time
         self._key = b64decode(key)
         self._store = Store(path)
+        self._replica = Replica(self._store)
         self._throttle = Throttle()
+
+    @property
+    def lagging_replica(self) -> bool:
+        """Whether the SDK's reads are as old as their session tokens allow. Direct access sees the primary."""
+        return self._replica.lagging
+
+    @lagging_replica.setter
+    def lagging_replica(self, lagging: bool) -> None:
+        self._replica.lagging = lagging
+
+    def replicate(self) -> None:
+        """Brings the replica up to date, as a new client or `advance` does."""
+        self._replica.catch_up()
 
     def close(self) -> None:
         self._store.close()
@@ -54,6 +71,7 @@ class CosmosService:
         if not seconds >= 0:
             raise ValueError(f"The clock only moves forward, not by {seconds} s.")
         self._store.advance(seconds)
+        self.replicate()
 
     def create_containers(self) -> None:
         self._store.create_database(DATABASE)
@@ -90,8 +108,14 @@ class CosmosService:
         return Execution(self._store, self._container(container), parse_query(text), as_json).stream()
 
     def handle(self, request: Request) -> Reply:
+        self._replica.meet(request.headers.get("x-ms-client-id", ""))
+        activity_id = request.headers.get("x-ms-activity-id") or str(uuid4())
+        return _with_headers(self._answer(request), {"x-ms-activity-id": activity_id})
+
+    def _answer(self, request: Request) -> Reply:
         segments = [unquote(segment) for segment in request.path.split("/") if segment]
         try:
+            refuse_long_headers(request)
             check_signature(request, segments, self._key)
             match segments:
                 case ["dbs", database, "colls", name, "docs", *rest]:
@@ -110,14 +134,30 @@ class CosmosService:
         limit = self.ru_per_second
         if limit:
             self._throttle.admit(container.number)
-        try:
-            reply = self._answer_items(container, request, rest)
-        except CosmosError as error:
-            error.headers |= charge_header(0 if error.status == 400 else REFUSAL_CHARGE)
-            reply = error.reply()
+        reply = self._in_session(container, request, rest)
         if limit:
             self._throttle.spend(container.number, float(reply.headers["x-ms-request-charge"]), limit)
         return reply
+
+    def _in_session(self, container: Container, request: Request, rest: Sequence[str]) -> Reply:
+        if request.method == "GET" or flag(request, "x-ms-documentdb-isquery"):
+            with self._replica.reading(container, request.headers.get("x-ms-session-token")) as token:
+                reply = self._charged(container, request, rest)
+        else:
+            reply = self._charged(container, request, rest)
+            token = self._replica.primary_token(container)
+        session = {
+            "x-ms-session-token": token,
+            "x-ms-alt-content-path": container.path,
+            "x-ms-documentdb-partitionkeyrangeid": "0",
+        }
+        return _with_headers(reply, session)
+
+    def _charged(self, container: Container, request: Request, rest: Sequence[str]) -> Reply:
+        try:
+            return self._answer_items(container, request, rest)
+        except CosmosError as error:
+            return _with_headers(error.reply(), charge_header(0 if error.status == 400 else REFUSAL_CHARGE))
 
     def _answer_items(self, container: Container, request: Request, rest: Sequence[str]) -> Reply:
         refuse_unserved(request)
@@ -142,3 +182,7 @@ class CosmosService:
             items = [stamp(container, row, ts)[0] for row in rows]
             self._store.write(container, items)
         return [item.body for item in items]
+
+
+def _with_headers(reply: Reply, headers: Mapping[str, str]) -> Reply:
+    return replace(reply, headers={**reply.headers, **headers})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,10 +45,21 @@ class Item(NamedTuple):
     body: bytes
 
 
+Address = tuple[str, str]  # a row's id and its partition key
+
+
+class Version(NamedTuple):
+    """What was at an address at one time: the table's columns, or None if there was no row."""
+
+    address: Address
+    columns: tuple[Any, ...] | None
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._lock = threading.RLock()
+        self.before_change: Callable[[Container, Sequence[Address]], None] = lambda container, addresses: None
+        self.lock = threading.RLock()
         self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
         with FileLock(f"{path}.lock"):  # SQLite doesn't wait its turn to switch a new file to WAL
             self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000")
@@ -60,17 +71,17 @@ class Store:
             raise ValueError(f"{path} is in format {found}, and this sandbox reads format {FORMAT}. Use a new folder.")
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._db.close()
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
-        with self._lock:
+        with self.lock:
             return self._db.execute(sql, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Shuts out every other writer, in any process. An exception undoes it all."""
-        with self._lock, self._db:
+        with self.lock, self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
@@ -133,8 +144,9 @@ class Store:
     def read_all(self, container: Container) -> list[bytes]:
         return [body for (body,) in self.execute(f"SELECT body FROM {container.table} ORDER BY id, key")]
 
-    def write(self, container: Container, items: Iterable[Item]) -> None:
-        with self._lock:
+    def write(self, container: Container, items: Sequence[Item]) -> None:
+        with self.lock:
+            self.before_change(container, [(item.id, item.key) for item in items])
             self._db.executemany(
                 f"INSERT INTO {container.table} (id, key, ts, body) VALUES (?, ?, ?, ?)"
                 " ON CONFLICT (id, key) DO UPDATE SET ts = excluded.ts, body = excluded.body",
@@ -142,4 +154,24 @@ class Store:
             )
 
     def delete(self, container: Container, id: str, key: str) -> None:
-        self.execute(f"DELETE FROM {container.table} WHERE id = ? AND key = ?", [id, key])
+        with self.lock:
+            self.before_change(container, [(id, key)])
+            self._remove(container, (id, key))
+
+    def version(self, container: Container, address: Address) -> Version:
+        found = self.execute(f"SELECT * FROM {container.table} WHERE id = ? AND key = ?", address)
+        return Version(address, found[0] if found else None)
+
+    @contextmanager
+    def rewound(self, container: Container, versions: Iterable[Version]) -> Iterator[None]:
+        """Within this, and for this thread alone, these versions are put back in turn."""
+        with self.transaction():
+            for address, columns in versions:
+                self._remove(container, address)
+                if columns:
+                    self.execute(f"INSERT OR REPLACE INTO {container.table} VALUES (?, ?, ?, ?, ?)", columns)
+            yield
+            self._db.rollback()
+
+    def _remove(self, container: Container, address: Address) -> None:
+        self.execute(f"DELETE FROM {container.table} WHERE id = ? AND key = ?", address)

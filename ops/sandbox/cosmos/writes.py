@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +32,7 @@ class ItemRequest:
     def point(self, kind: str, id: str | None) -> Reply:
         request = self.request
         operation = Operation(kind, id, request.json if request.body else None, request.headers.get("if-match"))
-        with self.store.transaction():
+        with nullcontext() if kind == "Read" else self.store.transaction():
             outcome = self._partition(self._key()).perform(operation)
         headers = charge_header(outcome.charge) | ({"etag": outcome.etag} if outcome.etag else {})
         return Reply(outcome.status, self._echo(operation, outcome), headers)
@@ -93,5 +94,10 @@ def _rolled_back(size: int, offender: int, error: CosmosError) -> Reply:
     results: list[Row] = [
         {"statusCode": 424, "requestCharge": REFUSAL_CHARGE if index < offender else 0} for index in range(size)
     ]
-    results[offender] = {"statusCode": error.status, "requestCharge": REFUSAL_CHARGE, "message": str(error)}
+    results[offender] = {
+        "statusCode": error.status,
+        "subStatusCode": error.substatus,
+        "requestCharge": REFUSAL_CHARGE,
+        "message": str(error),
+    }
     return Reply(207, results, charge_header(REFUSAL_CHARGE * (offender + 1)))
