@@ -7,6 +7,7 @@ import pytest
 import typer
 
 from ops.cli import app
+from ops.cli.commands import job_command
 from ops.cli.launch import job_named
 from ops.clients import decoding, eagle, retry
 from ops.engine import applier, deleting, journal, plan
@@ -24,7 +25,7 @@ OWN_PAGES = {
     "public_config": "public-config",
     "corpus_stats": "exploring",
 }
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(app).commands | {job.replace("_", "-"): job_command(job) for job in JOBS}
 
 
 def quoted_on(*pages):

@@ -11,14 +11,16 @@ from jupyter_client.manager import AsyncKernelManager
 
 
 class OwnKernel(AsyncKernelManager):
-    """Always this interpreter, whatever kernels the machine has registered, and off the network."""
+    """Always this interpreter and its installed packages, whatever the current folder and the user's home hold."""
 
     def __init__(self, **options: Any) -> None:
-        self._sockets = TemporaryDirectory(prefix="demi-ops-", dir="/tmp")  # a socket's path must be short
-        super().__init__(**options | {"transport": "ipc", "ip": f"{self._sockets.name}/kernel"})
+        self._scratch = TemporaryDirectory(prefix="demi-ops-", dir="/tmp")  # a socket's path must be short
+        super().__init__(**options | {"transport": "ipc", "ip": f"{self._scratch.name}/kernel"})
 
     @property
     def kernel_spec(self) -> KernelSpec:
+        # Python and IPython would each put the current folder ahead of the installed packages.
+        command = [sys.executable, "-P", "-m", "ipykernel_launcher", "--InteractiveShellApp.ignore_cwd=True"]
         # Quiet, or the interrupt that precedes every shutdown is logged as an error.
-        arguments = ["-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
-        return KernelSpec(argv=[sys.executable, *arguments], language="python")
+        arguments = ["-f", "{connection_file}", "--log-level=CRITICAL"]
+        return KernelSpec(argv=[*command, *arguments], env={"IPYTHONDIR": self._scratch.name}, language="python")

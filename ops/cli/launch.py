@@ -19,6 +19,7 @@ from ops.reports.index import publish
 from ops.runs.folder import RunFolder
 from ops.runs.job import Job
 from ops.runs.parameter_file import read_parameter_file
+from ops.runs.paths import read_path
 from ops.runs.result import Status
 from ops.runs.stop import handling
 
@@ -31,11 +32,11 @@ def packaged(name: str) -> Path:
     return package / name if (package / name).is_dir() else package.parent / name
 
 
-def launch(job: str, flags: Mapping[str, Any], file: Path | None, usage_fault: str) -> int:
+def launch(job: str, flags: Mapping[str, Any], file: str | None, usage_fault: str) -> int:
     """Returns the exit code."""
     given, refusal = dict(flags), ""
     try:
-        given = (read_parameter_file(file) if file else {}) | given
+        given = ({} if file is None else read_parameter_file(read_path("-f", file))) | given
         if usage_fault:
             raise Refused(usage_fault)
         job_named(job).parameters_type.parse(given)  # before papermill, which would run a bad name as code
@@ -78,8 +79,8 @@ def _execute(job: str, given: dict[str, Any], folder: RunFolder) -> None:
     try:
         with handling(pass_on, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             papermill.execute_notebook(
-                packaged("notebooks") / f"{job}.ipynb",
-                folder.path / "notebook.ipynb",
+                _literal(packaged("notebooks") / f"{job}.ipynb"),
+                _literal(folder.path / "notebook.ipynb"),
                 parameters=given,
                 progress_bar=False,
                 request_save_on_cell_execute=False,
@@ -97,6 +98,11 @@ def _execute(job: str, given: dict[str, Any], folder: RunFolder) -> None:
         )
     if folder.load().status == "running":
         _record(folder, status, message)
+
+
+def _literal(path: Path) -> str:
+    """papermill takes a path as a format string."""
+    return str(path).replace("{", "{{").replace("}", "}}")
 
 
 def _record(folder: RunFolder, status: Status, message: str) -> None:

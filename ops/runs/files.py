@@ -8,7 +8,8 @@ from pathlib import Path
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Afterwards the file is on disk, whole, and private to its owner."""
+    """Afterwards the file is on disk, whole, and private to its owner. A missing folder is made."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import platform
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,13 +17,16 @@ from pydantic import ValidationError
 
 from ops.clients.decoding import read_json
 from ops.errors import OpsError, Refused
+from ops.runs import origin
 from ops.runs.files import replace_file
+from ops.runs.paths import path_variable, read_path
 from ops.runs.result import FORMAT, Result
+from ops.runs.tables import encodable
 from ops.runs.target import REAL_ENVIRONMENTS
 
 
 def runs_root(variables: Mapping[str, str] = os.environ) -> Path:
-    return Path(variables.get("DEMI_RUNS_DIR") or "runs").absolute()
+    return path_variable(variables, "DEMI_RUNS_DIR", "runs")
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,18 @@ class RunFolder:
         """Make the folder and its result.json. This comes before validation, so that a refusal has a report too."""
         named = str(given.get("environment") or variables.get("ENVIRONMENT") or "sandbox").strip().lower()
         environment = named if named in ("sandbox", *REAL_ENVIRONMENTS) else None
-        result = Result(job=job, environment=environment, started_at=datetime.now(UTC))
+        result = Result(
+            job=job,
+            environment=environment,
+            user=encodable(origin.user()),
+            host=platform.node(),
+            version=origin.version(),
+            note=encodable(str(given.get("note") or "").strip()) or None,
+            started_at=datetime.now(UTC),
+        )
         try:
             if asked := str(given.get("run_dir") or "").strip():
-                folder = cls(Path(asked).expanduser().absolute())
+                folder = cls(read_path("run_dir", asked))
                 folder._claim(job)
             else:
                 name = f"{result.started_at:%Y%m%dT%H%M%SZ}-{job}-{environment or 'unknown'}"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
-from ops.errors import Interrupted, Refused
+from ops.errors import Failed, Interrupted, Refused
 from ops.runs.lock import exclusive
 from ops.runs.parameters import Parameters
 from ops.runs.result import Result
@@ -90,6 +90,8 @@ class Job(Generic[P]):
             with self._recording_errors():
                 if self._remaining:
                     raise Interrupted(f"The run was ended before its step {self._remaining[0]}.")
+                if self.result.live and not self.result.gates:
+                    raise Failed("This live run recorded no gate, so it couldn't write. That is a fault in the job.")
                 self.result.step = None
                 self.result.message = " ".join(gate.failure for gate in self.result.failed_gates)
                 self.result.status = "failed" if self.result.failed_gates else "passed"

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ops.errors import Refused
 from ops.runs.paths import Location as Location
@@ -35,9 +35,11 @@ def _switch(value: Any) -> bool:
 
 
 def _whole_number(value: Any) -> int:
-    if not re.fullmatch(r"-?[0-9]{1,15}", str(value).strip()):
-        raise ValueError("must be a whole number, in digits only")
-    return int(value)
+    """Reports print 1,940, so that is taken too."""
+    text = str(value).strip()
+    if not re.fullmatch(r"-?([0-9]{1,15}|[1-9][0-9]{0,2}(,[0-9]{3}){1,4})", text):
+        raise ValueError("must be a whole number, as in 1940 or 1,940")
+    return int(text.replace(",", ""))
 
 
 def _word(value: Any) -> Any:
@@ -54,18 +56,19 @@ def _names(value: Any) -> Any:
     return names
 
 
-def _identifier(value: Any) -> str:
+def _text(value: Any) -> str:
     if isinstance(value, float):
         raise ValueError("was read as a number, which changed it. Give it to papermill with -r, or quote it in YAML")
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise ValueError("must be one id")
+        raise ValueError("must be one piece of text")
     return str(value).strip()
 
 
 Switch = Annotated[bool, BeforeValidator(_switch)]
 WholeNumber = Annotated[int, BeforeValidator(_whole_number)]
 Positive = Annotated[WholeNumber, Field(ge=1)]
-Identifier = Annotated[str, BeforeValidator(_identifier)]
+Text = Annotated[str, BeforeValidator(_text)]
+Identifier = Annotated[Text, "an id"]
 CommaSeparated = BeforeValidator(_names)
 
 
@@ -75,13 +78,24 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {nearest[0]}?" if nearest else f"The choices are {', '.join(choices)}."
 
 
+def flag_of(name: str) -> str:
+    return "--env" if name == "environment" else "--" + name.replace("_", "-")
+
+
 class Parameters(BaseModel):
-    """What every job takes. A job that can write adds `live`."""
+    """What every job takes. Each field is also a flag, whose help is the field's description."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    environment: Annotated[Environment, BeforeValidator(_word)] | None = None
-    run_dir: Location | None = None
+    environment: Annotated[Environment, BeforeValidator(_word)] | None = Field(
+        default=None, description="sandbox, dev, test or prod. Defaults to $ENVIRONMENT."
+    )
+    # A serverless account gives 5,000, which the live API shares.
+    max_ru_per_second: Annotated[WholeNumber, Field(ge=0)] = Field(
+        default=4000, description="The most that the run takes from Cosmos. 0 lifts the limit."
+    )
+    note: Text | None = Field(default=None, description="Text to keep with the run, such as a ticket or who approved.")
+    run_dir: Location | None = Field(default=None, description="The run folder. Defaults to a new one under runs/.")
 
     @property
     def is_live(self) -> bool:
@@ -107,18 +121,28 @@ class Parameters(BaseModel):
         return parameters
 
     def flags(self, *, without: Iterable[str] = ()) -> list[str]:
-        """The command-line flags for the values that aren't defaults, environment and run folder aside."""
-        values = self.model_dump(mode="json", exclude_defaults=True, exclude={"environment", "run_dir", *without})
+        """The flags that give a next run these values. Its environment, folder and --dry-run are its own."""
+        left_out = {"environment", "run_dir", "dry_run", *without}
+        values = self.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
         flags = []
         for name, value in values.items():
-            flags.append("--" + name.replace("_", "-"))
+            flags.append(flag_of(name))
             if value is not True:
                 flags.append(",".join(value) if isinstance(value, list) else str(value))
         return flags
 
 
 class WritingParameters(Parameters):
-    live: Switch = False
+    """What a job that can write takes."""
+
+    live: Switch = Field(default=False, description="Write. Otherwise only say what would be written.")
+    dry_run: Switch = Field(default=False, description="Insist on a dry run: with live, the run is refused.")
+
+    @model_validator(mode="after")
+    def _is_live_or_dry(self) -> Self:
+        if self.live and self.dry_run:
+            raise ValueError("live and dry_run contradict each other. Give one of them")
+        return self
 
     @property
     def is_live(self) -> bool:

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from ops.errors import Refused
 
 
 def _location(value: Any) -> Path:
     """Drop the white space around it, expand `~` and `~name` as a shell would, and make it absolute."""
-    if isinstance(value, bool) or not isinstance(value, str | int | Path):
+    if isinstance(value, bool) or not isinstance(value, str | int | Path) or not str(value).strip():
         raise ValueError("must be a path")
     path = Path(str(value).strip())
     try:
@@ -22,14 +22,13 @@ def _location(value: Any) -> Path:
         raise ValueError(f"starts with {path.parts[0]}, which is no user's home. Your own is ~/") from None
 
 
-def _run_folder(value: Any) -> Path:
+def run_folder_for(path: Path) -> Path:
     """A file of a run, such as its report.html, stands for the run."""
-    path = _location(value)
     return path.parent if path.is_file() and (path.parent / "result.json").is_file() else path
 
 
 Location = Annotated[Path, BeforeValidator(_location)]
-RunPath = Annotated[Path, BeforeValidator(_run_folder)]
+RunPath = Annotated[Location, AfterValidator(run_folder_for)]
 
 
 def read_path(name: str, value: object) -> Path:

@@ -18,7 +18,7 @@ LINE_EVERY_S = 2.0
 
 def wants_bar(variables: Mapping[str, str]) -> bool:
     """A kernel has no terminal of its own, so the command tells it. JupyterLab's kernels carry a session name."""
-    if chosen := variables.get("DEMI_PROGRESS"):
+    if chosen := variables.get("DEMI_PROGRESS", "").strip():
         return chosen == "bar"
     return "JPY_SESSION_NAME" in variables or sys.stderr.isatty()
 

@@ -45,6 +45,10 @@ class Result(BaseModel):
     target: str | None = None
     account: str | None = None
     database: str | None = None
+    user: str | None = None
+    host: str | None = None
+    version: str | None = None  # of demi-ops
+    note: str | None = None
     started_at: datetime
     saved_at: datetime | None = None
     pid: int | None = None  # of the process that does the work, once it has begun

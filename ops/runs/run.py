@@ -52,6 +52,7 @@ class Run:
         result.environment = choose_environment(parameters.environment, result.live, self.variables)
         self.target = self.resources.enter_context(open_target(result.environment, self.variables))
         self.services = Services(self.target, self.resources, self.stop, self.log)
+        self.services.meter.max_ru_per_second = parameters.max_ru_per_second
         result.target, result.account = self.target.key, self.target.account
         result.database = self.target.settings.cosmos_nosql_database
         mode = "LIVE" if result.live else "dry"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
 
 from ops.errors import Refused
+from ops.runs.paths import Location
 
 
 def _address(url: str) -> str:
@@ -45,7 +45,7 @@ class Settings(BaseModel):
     search_index: str = "chunks"
     search_index_documents: str = "documents"
     search_index_projects: str = "projects"
-    search_definitions_dir: Path | None = None
+    search_definitions_dir: Location | None = None
     ds_sub: str | None = None
     ds_rg: str | None = None
     ds_identity_id: str | None = None
@@ -54,19 +54,19 @@ class Settings(BaseModel):
     eagle_config_url: Address | None = None
     seed_fetch_timeout_ms: PositiveInt = 120_000
 
-    track_projects_file: Path | None = None
+    track_projects_file: Location | None = None
     track_api_base: Address | None = None
     track_client_id: str | None = None
     track_client_secret: SecretStr | None = None
     keycloak_url: Address = "https://dev.loginproxy.gov.bc.ca/auth"
     keycloak_realm: str = "eao-epic"
-    boundaries_dir: Path | None = None
+    boundaries_dir: Location | None = None
 
     chunk_restamp_queue: str | None = None
     azurewebjobsstorage__accountname: Annotated[str, Field(pattern="^[a-z0-9]{3,24}$")] | None = None
     azurewebjobsstorage: SecretStr | None = None  # a connection string, for Azurite
 
-    reconcile_log: Path | None = None
+    reconcile_log: Location | None = None
     audit_dcr_endpoint: Address | None = None
     audit_dcr_immutable_id: str | None = None
 

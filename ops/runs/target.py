@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 from ops.errors import Refused
+from ops.runs.paths import path_variable
 from ops.runs.settings import Settings
 
 EAGLE_CONFIG_URLS = {
@@ -38,10 +39,8 @@ class Target:
         return f"{self.environment}-{hashlib.sha256(self.key.encode()).hexdigest()[:12]}"
 
     def state_file(self, name: str) -> Path:
-        """Where work that one run owes the next is recorded."""
-        folder = self.state_root / self.slug
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return folder / name
+        """Where work that one run owes the next is recorded. Its folder is made when `replace_file` writes it."""
+        return self.state_root / self.slug / name
 
     @property
     def eagle_config_url(self) -> str:
@@ -71,7 +70,7 @@ def choose_environment(asked: str | None, live: bool, variables: Mapping[str, st
 
 
 def sandbox_folder(variables: Mapping[str, str]) -> Path:
-    return Path(variables.get("DEMI_SANDBOX_DIR") or ".sandbox").resolve()
+    return path_variable(variables, "DEMI_SANDBOX_DIR", ".sandbox").resolve()
 
 
 @contextmanager
@@ -111,5 +110,5 @@ def _real_target(environment: str, variables: Mapping[str, str]) -> Target:
     account = (
         urlsplit(settings.cosmos_endpoint).netloc.lower().removesuffix(":443") if settings.cosmos_endpoint else None
     )
-    state_home = Path(variables.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+    state_home = path_variable(variables, "XDG_STATE_HOME", "~/.local/state")
     return Target(environment, settings, account, state_home / "demi-ops")

@@ -138,4 +138,4 @@ def test_init_copies_the_notebooks_and_parameters_and_keeps_what_was_edited():
 
     assert Path("work/notebooks/seed.ipynb").read_bytes() == (ROOT / "notebooks/seed.ipynb").read_bytes()
     assert Path("work/parameters/test/seed.yaml").read_text() == "mine"
-    assert again.output.startswith("Kept work/parameters/test/seed.yaml")
+    assert again.output.startswith(f"Kept {Path.cwd()}/work/parameters/test/seed.yaml")

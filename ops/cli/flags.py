@@ -1,0 +1,99 @@
+"""A job's flags, made from its parameters. Values pass through as text, and are validated with the rest."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from ops.runs.parameters import Identifier, Location, Parameters, RunPath, did_you_mean, flag_of
+
+# An unknown flag is refused by the run, so that it gets the nearest right name and a report.
+KEEPS_UNKNOWN_WORDS = {"allow_extra_args": True, "ignore_unknown_options": True}
+_METAVARS = ((RunPath, "RUN"), (Location, "PATH"), (Identifier, "ID"), (int, "N"), (tuple, "A,B"))
+
+
+def command_for(parameters: type[Parameters], summary: str, argument: str | None) -> Any:
+    """A command with a flag for each parameter, and -f. The one named as `argument` is given without a flag."""
+    shared_last = sorted(parameters.model_fields.items(), key=lambda pair: pair[0] in Parameters.model_fields)
+    declared = [_declare(name, field, is_argument=name == argument) for name, field in shared_last]
+    file = typer.Option("-f", metavar="FILE", help="A YAML file of parameters. Flags win over it.")
+    declared.append(_keyword("file", Annotated[str | None, file], None))
+
+    def parse_only(**flags: Any) -> None: ...
+
+    parse_only.__dict__["__signature__"] = inspect.Signature(declared)
+    parse_only.__annotations__ = {each.name: each.annotation for each in declared}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(help=summary, context_settings=KEEPS_UNKNOWN_WORDS)(parse_only)
+    return typer.main.get_command(app)
+
+
+def usage_fault(command: Any, words: Sequence[str], left_over: Sequence[str]) -> str:
+    """What is wrong with the command line, or nothing."""
+    takes_value = {flag: not each.is_flag for each in command.params for flag in each.opts if flag.startswith("-")}
+    used: list[str] = []
+    values: dict[str, str] = {}
+    remaining = iter(words)
+    for word in remaining:
+        if re.match("--?[A-Za-z]", word):
+            flag, equals, value = word.partition("=")
+            used.append(flag)
+            if takes_value.get(flag):
+                values[flag] = value if equals else next(remaining, "")
+
+    if unknown := [flag for flag in used if flag not in takes_value]:
+        return " ".join(f"There is no flag {flag}. {did_you_mean(flag, takes_value)}" for flag in unknown)
+    if repeated := [flag for flag in takes_value if used.count(flag) > 1]:
+        return f"{repeated[0]} is given more than once. Several names go in one value, as in a,b."
+    if bare := [flag for flag, value in values.items() if value.partition("=")[0] in takes_value]:
+        return f"{bare[0]} needs a value, but is followed by the flag {values[bare[0]]:.40}."
+    if left_over:
+        return f"Unexpected argument {left_over[0]!r:.40}. {_hint(words, left_over[0], values)}"
+    return ""
+
+
+def _hint(words: Sequence[str], stray: str, values: Mapping[str, str]) -> str:
+    before = words[words.index(stray) - 1] if stray in words[1:] else ""
+    for flag, value in values.items():
+        if before in (value, f"{flag}={value}"):
+            return f"{flag} takes one value. Write a list without spaces, as in a,b, and put other text in quotes."
+    if before.startswith("--"):
+        return f"The switch {before} takes no value."
+    return "A value goes after its flag. --help lists the flags."
+
+
+def _declare(name: str, field: FieldInfo, *, is_argument: bool) -> inspect.Parameter:
+    help = field.description or ""
+    if field.annotation is bool:
+        return _keyword(name, Annotated[bool, typer.Option(flag_of(name), help=help)], False)
+    if field.default is not None and not field.is_required():
+        help = f"{help} Defaults to {field.default}.".strip()
+    shown: dict[str, Any] = {"metavar": _metavar(field), "help": help, "show_default": False}
+    declaration = typer.Argument(**shown) if is_argument else typer.Option(flag_of(name), **shown)
+    return _keyword(name, Annotated[str | None, declaration], None)
+
+
+def _keyword(name: str, annotation: object, default: object) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _metavar(field: FieldInfo) -> str:
+    for part in _parts(field.rebuild_annotation()):
+        if get_origin(part) is Literal:
+            return "|".join(get_args(part))
+        for kind, metavar in _METAVARS:
+            if kind in (part, get_origin(part)):
+                return metavar
+    return "TEXT"
+
+
+def _parts(annotation: object) -> Iterator[object]:
+    """The type, and those that it is made of, from the outside in."""
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _parts(argument)
