@@ -7,7 +7,7 @@ from typing import Any, Final
 from ops.model.coordinates import find_centroid
 from ops.model.rows import Row
 from ops.model.sources import is_block
-from ops.model.values import as_object, has_value, reference, to_timestamp
+from ops.model.values import as_object, has_value, is_cleared_date, reference
 
 # Row field -> (Track field, Eagle field). The first with a value wins, except in _EAGLE_FIRST.
 JOINED: Final[dict[str, tuple[str, str | None]]] = {
@@ -80,21 +80,6 @@ def copied_fields(eagle: Row) -> Row:
     return fields
 
 
-def with_sort_keys(row: Row) -> Row:
-    """The app sorts on these in Cosmos, where a row that lacks the field can drop out of the list."""
-    keys = dict.fromkeys(("proponentName", "projectType", "sector", "region"))
-    keys["dateUpdated"] = to_timestamp(row.get("dateAdded"))
-    row = row | {field: value for field, value in keys.items() if field not in row}
-    phase = row.get("currentPhaseName")
-    row["currentPhaseName"] = {"name": None} | phase if isinstance(phase, dict) else _unnamed(phase)
-    row["eacDecisionSort"] = as_object(row.get("eacDecision")).get("name") or None
-    return row
-
-
-def _unnamed(list_item: object) -> Row:
-    return {"_id": reference(list_item), "name": None}
-
-
 def _with_proponent(eagle: Row) -> Row:
     """The public search gives `proponent` where a push gives `proponentId` and `proponentName`."""
     if has_value(eagle.get("proponentId")):
@@ -111,6 +96,4 @@ def _cleaned(field: str, value: Any) -> Any:
 
 
 def _is_cleared_date(field: str, value: object) -> bool:
-    """Eagle's forms store a cleared date as the start of the epoch, in local time."""
-    moment = to_timestamp(value) if field in _DATES and isinstance(value, str) else None
-    return moment is not None and moment < "1971"
+    return field in _DATES and is_cleared_date(value)

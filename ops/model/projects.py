@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Final
 
 from ops.model import acl
-from ops.model.project_fields import COPIED, JOINED, joined_fields, with_sort_keys
+from ops.model.derived import with_derived
+from ops.model.project_fields import COPIED, JOINED, joined_fields
 from ops.model.rows import Row
 from ops.model.sources import TRACK_API_ONLY, is_block, source
 from ops.model.twins import take_over
@@ -33,7 +34,7 @@ def merge_project(built: Row, stored: Row | None, twin: Row | None = None) -> Ro
     if twin is not None and (stored is None or not _is_matched(stored, built["eagleId"])):
         stored = take_over(built, stored, twin)
     if stored is None:
-        return with_sort_keys(built)
+        return with_derived(built)
 
     row = stored | {field: built[field] for field in _IDENTITY} | {"sources": _merged_sources(built, stored)}
     fresh, fields = _upstream_fields(built, stored)
@@ -45,7 +46,7 @@ def merge_project(built: Row, stored: Row | None, twin: Row | None = None) -> Ro
             row[field] = fresh[field]
         elif has_value(stored.get(field)) and not _may_be_omitted(field, built, stored):
             del row[field]
-    return with_sort_keys(_with_visibility(row, built, stored))
+    return with_derived(_with_visibility(row, built, stored))
 
 
 def withdraw_project(row: Row) -> Row:

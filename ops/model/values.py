@@ -6,6 +6,7 @@ import math
 import re
 import reprlib
 from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import Any, Final
 
 from ops.model.rows import BadRecord, Row, timestamp
@@ -14,6 +15,9 @@ LARGEST_EXACT_INTEGER: Final = 2**53
 
 _DECIMAL: Final = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _TIMESTAMP: Final = re.compile(r"\d{4}-\d\d-\d\dT[0-2]\d(?<!24):\d\d:\d\d\.\d{3}Z", re.ASCII)
+# What JavaScript makes of a date: Tue Mar 03 2020 10:15:00 GMT-0800 (Pacific Standard Time)
+_LONG_FORM: Final = re.compile(r"(?P<time>\w{3} \w{3} \d\d \d{4} \d\d:\d\d:\d\d) GMT(?P<offset>[+-]\d{4})( \(.*\))?")
+_FIRST_REAL_YEAR: Final = "1971"
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -26,6 +30,14 @@ def has_value(value: object) -> bool:
 
 def as_object(value: object) -> Row:
     return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def objects_in(value: object) -> list[Row]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
 
 
 def record_id(record: object, kind: str) -> str:
@@ -62,10 +74,10 @@ def to_number(value: Any) -> int | float | None:
 
 
 def to_timestamp(value: object) -> str | None:
-    """The app's timestamp from ISO 8601 text (UTC unless it says otherwise) or epoch milliseconds."""
+    """The app's timestamp from epoch milliseconds or a date's text, which is in UTC unless it says otherwise."""
     try:
         if isinstance(value, str):
-            moment = datetime.fromisoformat(value.strip())
+            moment = _parse_date(value.strip())
             if _TIMESTAMP.fullmatch(value):
                 return value
             return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
@@ -74,3 +86,21 @@ def to_timestamp(value: object) -> str | None:
     except (ValueError, OverflowError):
         return None
     return None
+
+
+def is_cleared_date(value: object) -> bool:
+    """Eagle's forms store a cleared date as the start of the epoch, in local time."""
+    moment = to_timestamp(value) if isinstance(value, str) else None
+    return moment is not None and moment < _FIRST_REAL_YEAR
+
+
+def real_date(value: object) -> str | None:
+    """The timestamp of a date's text, unless it is a cleared one."""
+    return to_timestamp(value) if isinstance(value, str) and not is_cleared_date(value) else None
+
+
+def _parse_date(text: str) -> datetime:
+    """Read ISO 8601, or JavaScript's long form. Unlike strptime, the e-mail parser ignores the locale."""
+    if parts := _LONG_FORM.fullmatch(text):
+        return parsedate_to_datetime(f"{parts['time']} {parts['offset']}")
+    return datetime.fromisoformat(text)

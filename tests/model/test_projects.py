@@ -36,7 +36,7 @@ def test_a_new_row_gets_every_sort_key():
 
 
 def test_the_apps_fields_and_a_reordered_read_list_are_no_change():
-    row = stored() | {"phases": [1], "assessments": [2], "shortCode": "m", "eaglePushedAt": 5, "municipality": "X"}
+    row = stored() | {"phases": [1], "shortCode": "m", "eaglePushedAt": 5, "municipality": "X"}
     row["sources"] = row["sources"] | {"wildfire": {"near": True}}
     assert merge_project(built(read=OPEN[::-1]), row) == row
 
