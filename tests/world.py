@@ -1,12 +1,8 @@
-"""What the rest of the world does to a sandbox: Eagle's staff, Track, and the live app."""
+"""Short ways to look at a sandbox, and to have the app, Eagle or Track act on it. tests/app has the whole model."""
 
-import json
-import time
-from datetime import UTC, datetime
-from pathlib import Path
-
-from ops.model import acl
-from ops.model.rows import timestamp
+from tests.app import acl, rows
+from tests.app.demi import App
+from tests.app.sources import UNPUBLISHED, Track
 
 PUBLIC = ["staff", "idir", "public"]
 STAFF = ["staff"]
@@ -50,28 +46,30 @@ def eagle_only_project(sandbox):
 
 
 def app_writes(sandbox, container, id, **values):
-    (row,) = [row for row in sandbox.cosmos.rows(container) if row["id"] == id]
-    if "read" in values:
-        values = {"isPublished": acl.is_public(values["read"])} | values
-    return sandbox.cosmos.put(container, row | values)
+    """Set fields of one row, and nothing else: no cascade, and no index."""
+    (row,) = App(sandbox).find(container, id=id)
+    return _write(sandbox, container, row, values)
 
 
 def app_pushes(sandbox, container, id, **values):
-    return app_writes(sandbox, container, id, eaglePushedAt=int(time.time() * 1000), **values)
+    """Set fields as a stamped push does, which drops those that the app doesn't know."""
+    app = App(sandbox)
+    (row,) = app.find(container, id=id)
+    return _write(sandbox, container, rows.known_part(container, row), app.push_stamp() | values)
+
+
+def _write(sandbox, container, row, values):
+    derived = acl.visibility(values["read"]) if "read" in values else {}
+    return sandbox.cosmos.put(container, row | derived | values)
 
 
 def staff_take_down(sandbox, project_id):
     """A hold at staff, with the app's cascade."""
-    now = timestamp(datetime.now(UTC))
-    app_writes(sandbox, "projects", project_id, read=STAFF, levelHeldAt=now, updatedAt=now)
-    for row in documents(sandbox, project_id):
-        sandbox.cosmos.put("documents", acl.with_read(row, STAFF))
+    App(sandbox).take_down_project(project(sandbox, project_id))
 
 
 def app_deletes(sandbox, document_id, project_id):
-    for chunk in chunks(sandbox, document_id):
-        sandbox.cosmos.delete("chunks", chunk["id"], document_id)
-    sandbox.cosmos.delete("documents", document_id, project_id)
+    App(sandbox).purge_document(document_id, project_id)
 
 
 def eagle_edits(sandbox, dataset, id, **values):
@@ -79,7 +77,7 @@ def eagle_edits(sandbox, dataset, id, **values):
 
 
 def eagle_unpublishes_project(sandbox, project_id):
-    eagle_edits(sandbox, "Project", project(sandbox, project_id)["eagleId"], read=["sysadmin", "staff"])
+    eagle_edits(sandbox, "Project", project(sandbox, project_id)["eagleId"], read=UNPUBLISHED)
 
 
 def another_type(sandbox, document_id):
@@ -88,12 +86,11 @@ def another_type(sandbox, document_id):
 
 
 def track_file(sandbox):
-    return Path(sandbox.variables["TRACK_PROJECTS_FILE"])
+    return Track(sandbox).file
 
 
 def track_gains(sandbox, *records):
-    path = track_file(sandbox)
-    path.write_text(json.dumps([*json.loads(path.read_bytes()), *records]))
+    Track(sandbox).add(*records)
 
 
 def track_gains_the_eagle_only_project(sandbox, track_id=900):
