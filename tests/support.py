@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -87,4 +88,6 @@ def table(job, name):
 
 def report(job):
     write_report(job.run.folder)
-    return job.run.folder.report_file.read_text()
+    page = job.run.folder.report_file.read_text()
+    assert not re.findall("couldn't be (?:made|drawn), because.*", page)
+    return page

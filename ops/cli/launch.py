@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,11 +44,12 @@ def launch(job: str, flags: Mapping[str, Any], file: str | None, usage_fault: st
     except OpsError as error:
         refusal = str(error)
     folder, _ = RunFolder.begin(job, given, os.environ)
-    if refusal:
-        _record(folder, "refused", refusal)
-    else:
-        _execute(job, given | {"run_dir": str(folder.path)}, folder)
-    if not folder.report_file.exists() or folder.load().cut_off:
+    with handling(partial(_pass_on, folder), signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if refusal:
+            _record(folder, "refused", refusal)
+        else:
+            with folder.presence("launching"):
+                _execute(job, given | {"run_dir": str(folder.path)}, folder)
         publish(folder)
     print(f"Report: {folder.report_file}")
     return EXIT_CODES[folder.load().status]
@@ -59,45 +61,53 @@ def job_named(name: str) -> type[Job[Any]]:
     return job_type
 
 
+def _pass_on(folder: RunFolder, received: signal.Signals) -> None:
+    """Ask the run to stop. Once it has ended, a signal does nothing, so that its report is written."""
+    result = folder.load()
+    if result.status != "running":
+        return
+    if result.pid is None:  # the job hasn't begun, so anywhere is a safe point
+        raise KeyboardInterrupt(received.name)
+    print("Stopping at the next safe point.", file=sys.stderr)
+    with suppress(ProcessLookupError):
+        os.kill(result.pid, signal.SIGTERM)
+
+
 def _execute(job: str, given: dict[str, Any], folder: RunFolder) -> None:
-    import papermill
-
-    def pass_on(received: signal.Signals) -> None:
-        result = folder.load()
-        if result.pid is None:  # the job hasn't begun, so anywhere is a safe point
-            raise KeyboardInterrupt(received.name)
-        if result.status == "running":
-            print("Stopping at the next safe point.", file=sys.stderr)
-            with suppress(ProcessLookupError):
-                os.kill(result.pid, signal.SIGTERM)
-
     os.environ.setdefault("DEMI_PROGRESS", "bar" if sys.stderr.isatty() else "lines")
     os.environ["COLUMNS"] = str(shutil.get_terminal_size().columns)
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     status: Status = "failed"
-    message = "The notebook ended without concluding its run."
     try:
-        with handling(pass_on, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            papermill.execute_notebook(
-                _literal(packaged("notebooks") / f"{job}.ipynb"),
-                _literal(folder.path / "notebook.ipynb"),
-                parameters=given,
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                stdout_file=sys.stdout,
-                stderr_file=sys.stderr,
-                kernel_manager_class="ops.cli.kernel.OwnKernel",
-            )
+        message = _run_notebook(job, given, folder)
     except KeyboardInterrupt as interrupt:
         status, message = "interrupted", f"The run was stopped by {interrupt} before it began."
-    except papermill.PapermillExecutionError as error:
-        message = f"The notebook failed with {error.ename}: {error.evalue:.300}"
     except Exception as error:
         message = (
             f"The run's process died or couldn't start ({type(error).__name__}: {error}). Running it again is safe."
         )
     if folder.load().status == "running":
         _record(folder, status, message)
+
+
+def _run_notebook(job: str, given: dict[str, Any], folder: RunFolder) -> str:
+    """Returns what to record if the notebook has left its run unfinished."""
+    import papermill
+
+    try:
+        papermill.execute_notebook(
+            _literal(packaged("notebooks") / f"{job}.ipynb"),
+            _literal(folder.path / "notebook.ipynb"),
+            parameters=given,
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            stdout_file=sys.stdout,
+            stderr_file=sys.stderr,
+            kernel_manager_class="ops.cli.kernel.OwnKernel",
+        )
+    except papermill.PapermillExecutionError as error:
+        return f"The notebook failed with {error.ename}: {error.evalue:.300}"
+    return "The notebook ended without concluding its run."
 
 
 def _literal(path: Path) -> str:

@@ -2,27 +2,40 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 from ops.cli.launch import EXIT_CODES
-from ops.reports.html import write_report
-from ops.reports.index import publish, write_index
+from ops.reports.html import has_final_report, write_report
+from ops.reports.index import refresh_index, write_index
 from ops.reports.notebook import run_folder_of
 from ops.runs.files import replace_file
-from ops.runs.folder import RunFolder, runs_in
+from ops.runs.folder import RunFolder, folders_in
+from ops.runs.paths import run_folder_for
 
 
 def render_path(path: Path) -> int:
     """Returns the exit code of the run that was rendered, so that 0 still means passed."""
-    if path.is_dir() and not RunFolder(path).result_file.exists() and (runs := runs_in(path.absolute())):
-        for folder, result in runs:
-            if result.status == "running" or not folder.report_file.exists():
-                write_report(folder)
-        print(f"Index: {write_index(path.absolute())}")
-        return 0
-    folder = RunFolder(path.absolute()) if path.is_dir() else run_folder_of(path)
-    publish(folder)
+    if path.suffix != ".ipynb":
+        path = run_folder_for(path)
+    if not RunFolder(path).result_file.exists() and folders_in(path):
+        return _render_all(path)
+    folder = RunFolder(path) if path.is_dir() else run_folder_of(path)
+    write_report(folder)
+    refresh_index(folder)
     if path.is_file():
         replace_file(folder.path / "notebook.ipynb", path.read_bytes())
     print(f"Report: {folder.report_file}")
     return EXIT_CODES[folder.load().status]
+
+
+def _render_all(root: Path) -> int:
+    """Make each report that is missing or out of date, and the index. A bad folder is named and passed over."""
+    for folder in folders_in(root):
+        try:
+            if not has_final_report(folder):
+                write_report(folder)
+        except Exception as error:
+            print(f"No report for {folder.path.name}: {error}", file=sys.stderr)
+    print(f"Index: {write_index(root)}")
+    return 0

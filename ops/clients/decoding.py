@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from functools import partial
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NoReturn
-
-import orjson
 
 from ops.errors import Failed
 from ops.model.rows import Row
@@ -35,24 +31,21 @@ def read_file(path: Path) -> bytes:
 
 
 def read_json(path: Path) -> Any:
-    # The standard library's parser takes the byte-order marks and UTF-16 that Windows editors write.
-    return _parse(read_file(path), str(path), partial(json.loads, parse_constant=_refuse_constant))
+    return parse_json(read_file(path), str(path))
 
 
 def parse_json(content: bytes, source: str) -> Any:
-    return _parse(content, source, orjson.loads)
-
-
-def _parse(content: bytes, source: str, loads: Callable[[bytes], Any]) -> Any:
     too_deep = f"{source} is nested deeper than the limit of {MAX_DEPTH} levels."
     try:
-        value = loads(content)
+        # This parser takes the byte-order marks and UTF-16 that Windows writes, and the half of a surrogate
+        # pair that JavaScript leaves when it cuts text short.
+        value = json.loads(content, parse_constant=_refuse_constant)
     except RecursionError:
         raise Failed(too_deep) from None
     except UnicodeDecodeError as error:
         raise Failed(f"{source} isn't UTF-8 text (byte {error.start:,}). Save it as UTF-8.") from error
     except ValueError as error:
-        raise Failed(too_deep if "depth" in str(error) else f"{source} {_why_not_json(content, error)}.") from error
+        raise Failed(f"{source} {_why_not_json(content, error)}.") from error
     if _is_too_deep(value):
         raise Failed(too_deep)
     return value

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final
+import reprlib
+from itertools import chain
+from typing import Annotated, Final
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ops.model import acl
 from ops.model.rows import BadRecord, Row
@@ -14,6 +18,14 @@ BOUNDARY_FILES: Final = {
     "electoral_districts.geojson": "Electoral District",
 }
 
+# British Columbia and its waters, with a margin.
+_WEST, _EAST, _SOUTH, _NORTH = -140, -113, 47, 61
+
+_Point = Annotated[list[float], Field(min_length=2, max_length=3)]
+_Ring = Annotated[list[_Point], Field(min_length=4)]
+_Polygon = Annotated[list[_Ring], Field(min_length=1)]
+_POLYGONS: Final = TypeAdapter(list[_Polygon])
+
 
 def build_boundary(record: Row) -> Row:
     """A boundary without its full `geometry`, which the app never serves. It is public unless it says otherwise."""
@@ -22,8 +34,8 @@ def build_boundary(record: Row) -> Row:
         raise BadRecord(f"Boundary {boundary_id} has no type")
     if not as_object(record.get("simplifiedGeometry")):
         raise BadRecord(f"Boundary {boundary_id} has no simplifiedGeometry object")
-    if not _is_numbers(record["simplifiedGeometry"].get("coordinates", [])):
-        raise BadRecord(f"Boundary {boundary_id} has a coordinate that isn't a number")
+    if fault := _outline_fault(record["simplifiedGeometry"]):
+        raise BadRecord(f"Boundary {boundary_id} has {fault}")
     row = {
         "id": boundary_id,
         "type": record["type"],
@@ -43,5 +55,26 @@ def merge_boundary(built: Row, stored: Row | None) -> Row:
     return acl.with_read(stored | built | {"read": stored.get("read")}, acl.restricted(built["read"], stored))
 
 
-def _is_numbers(value: object) -> bool:
-    return all(map(_is_numbers, value)) if isinstance(value, list) else type(value) in (int, float)
+def _outline_fault(outline: Row) -> str | None:
+    """Why the map couldn't draw this as an area of British Columbia."""
+    kind, coordinates = outline.get("type"), outline.get("coordinates")
+    if kind not in ("Polygon", "MultiPolygon"):
+        return f"an outline of the type {reprlib.repr(kind)}, not Polygon or MultiPolygon"
+    if not coordinates:
+        return "an outline without coordinates"
+    try:
+        polygons = _POLYGONS.validate_python([coordinates] if kind == "Polygon" else coordinates, strict=True)
+    except ValidationError as error:
+        if error.errors()[0]["type"] == "float_type":
+            return f"a coordinate that isn't a number: {reprlib.repr(error.errors()[0]['input'])}"
+        return f"an outline that isn't a {kind}, whose rings each have four or more [longitude, latitude] points"
+    for ring in chain.from_iterable(polygons):
+        for longitude, latitude, *_ in ring:
+            if not (_WEST <= longitude <= _EAST and _SOUTH <= latitude <= _NORTH):
+                return (
+                    f"the point [{longitude}, {latitude}], which is outside British Columbia. "
+                    "Points are [longitude, latitude], in degrees"
+                )
+        if ring[0] != ring[-1]:
+            return "a ring that doesn't end at its first point"
+    return None

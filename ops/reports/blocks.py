@@ -38,6 +38,7 @@ class Chart:
     title: str
     description: str  # for those who can't see it
     svg: str
+    fault: str = ""  # why there is no drawing
 
 
 Block = Text | Command | Grid | Chart
@@ -52,4 +53,7 @@ def listing(result: Result, name: str, title: str | None = None) -> Grid | None:
         return None
     filled = [any(cell != "" for cell in column) for column in zip(*table.sample, strict=True)]
     rows = [list(compress(row, filled)) for row in table.sample]
-    return Grid(title or table.title, list(compress(table.columns, filled)), rows, table.rows, f"{name}.csv")
+    title = title or table.title
+    if name.startswith("planned_") and result.live and result.status != "passed":
+        title = f"{title} (the plan, not what was written)"
+    return Grid(title, list(compress(table.columns, filled)), rows, table.rows, f"{name}.csv")

@@ -25,16 +25,25 @@ _STYLE: Any = {
 
 
 def chart(title: str, description: str, draw: Callable[[Axes], None], height: float = 3.0, width: float = 9.0) -> Chart:
-    import matplotlib  # here, because many reports have no chart and it takes a second to load
+    """A chart that can't be drawn is shown as its description."""
+    try:
+        return Chart(title, description, _svg(draw, width, height))
+    except Exception as error:
+        return Chart(title, description, svg="", fault=f"{type(error).__name__}: {error!s:.200}")
+
+
+def _svg(draw: Callable[[Axes], None], width: float, height: float) -> str:
+    import matplotlib.style  # here, because many reports have no chart and it takes a second to load
     from matplotlib.figure import Figure
 
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    # Starting from the defaults sets aside the user's matplotlibrc.
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(width, height), layout="constrained")
         draw(figure.subplots())
         svg = io.StringIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return Chart(title, description, svg.getvalue())
+    return svg.getvalue()
 
 
 def label(text: str, width: int = 60) -> str:

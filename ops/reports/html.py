@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import base64
 import importlib
+import traceback
 from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from ops.errors import Refused
 from ops.reports import common
-from ops.reports.blocks import Block, Section
+from ops.reports.blocks import Section
 from ops.reports.verdict import judge
 from ops.runs.files import replace_file
 from ops.runs.folder import RunFolder
@@ -81,8 +85,24 @@ def sections_of(job: str) -> dict[str, Section]:
     return {**report_module(job).SECTIONS, "Gates": common.gates, "Parameters": common.parameters}
 
 
-def blocks_of(section: Section, result: Result, folder: RunFolder) -> list[Block]:
-    return [block for block in section(result, folder) if block]
+@dataclass(frozen=True)
+class Shown:
+    """A section as HTML. After a fault it holds what came before, and says so."""
+
+    html: Markup
+    fault: str = ""
+
+
+def show_section(title: str, result: Result, folder: RunFolder, *, in_notebook: bool = False) -> Shown:
+    """Never raises for a fault in the section, so that the rest of the report can still be read."""
+    section, parts, fault = sections_of(result.job)[title], [], ""
+    try:
+        for block in filter(None, section(result, folder)):
+            parts.append(render("block.html", block=block, folder=folder.path if in_notebook else None))
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        fault = f"{type(error).__name__}: {error!s:.200} ({Path(place.filename).name}, line {place.lineno})"
+    return Shown(Markup("".join(parts)), fault)
 
 
 def heading(result: Result, folder: RunFolder) -> dict[str, Any]:
@@ -92,8 +112,18 @@ def heading(result: Result, folder: RunFolder) -> dict[str, Any]:
 
 def write_report(folder: RunFolder) -> None:
     result = folder.load()
-    sections = {title: blocks_of(section, result, folder) for title, section in sections_of(result.job).items()}
+    sections = {title: show_section(title, result, folder) for title in sections_of(result.job)}
     if result.failed_gates:  # otherwise the verdict says that they passed, and the changes matter more
         sections = {"Gates": sections["Gates"]} | sections
-    page = render("report.html", sections={k: v for k, v in sections.items() if v}, **heading(result, folder))
+    filled = {title: shown for title, shown in sections.items() if shown.html or shown.fault}
+    page = render("report.html", sections=filled, **heading(result, folder))
     replace_file(folder.report_file, page.encode(errors="backslashreplace"))
+
+
+def has_final_report(folder: RunFolder) -> bool:
+    """Whether the run has ended and its report says how. One that was made while it ran is out of date."""
+    status = folder.load().status
+    if status == "running" or not folder.report_file.exists():
+        return False
+    with folder.report_file.open(encoding="utf-8", errors="replace") as report:
+        return f"<title>{status.capitalize()}:" in report.read(1024)

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
-from ops.reports.html import heading, render, write_report
+from ops.reports.html import has_final_report, heading, render, write_report
 from ops.runs.files import replace_file
-from ops.runs.folder import RunFolder, runs_in, runs_root
+from ops.runs.folder import RunFolder, folders_in, runs_root
 
 
 def write_index(root: Path) -> Path:
-    runs = [
-        {"name": folder.path.name, "has_report": folder.report_file.exists(), **heading(result, folder)}
-        for folder, result in runs_in(root)
-    ]
-    replace_file(root / "index.html", render("index.html", runs=runs).encode(errors="backslashreplace"))
+    """A folder that can't be read is named below the list, and never stops the others."""
+    runs, unreadable = [], {}
+    for folder in folders_in(root):
+        try:
+            link: dict[str, Any] = {"name": folder.path.name, "has_report": folder.report_file.exists()}
+            runs.append(link | heading(folder.load(), folder))
+        except Exception as error:
+            unreadable[folder.path.name] = str(error)
+    runs.sort(key=lambda run: run["result"].started_at, reverse=True)
+    page = render("index.html", runs=runs, unreadable=unreadable)
+    replace_file(root / "index.html", page.encode(errors="backslashreplace"))
     return root / "index.html"
 
 
@@ -26,5 +33,7 @@ def refresh_index(folder: RunFolder) -> None:
 
 
 def publish(folder: RunFolder) -> None:
-    write_report(folder)
+    """Bring the run's report and the index up to date."""
+    if not has_final_report(folder):
+        write_report(folder)
     refresh_index(folder)

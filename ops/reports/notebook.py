@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from IPython.display import display
 
 from ops.clients.decoding import read_json
 from ops.errors import Refused
-from ops.reports.html import blocks_of, heading, render, sections_of
+from ops.reports.html import heading, render, show_section
 from ops.reports.index import publish, refresh_index
 from ops.runs.folder import RunFolder
 from ops.runs.job import Job
@@ -40,15 +41,15 @@ def start(job_type: type[J], namespace: Mapping[str, Any]) -> J:
     # When papermill is killed, its kernel has about a second left. Spend it on stopping well.
     parent = os.getppid()
     job.run.stop.is_abandoned = lambda: os.getppid() != parent
+    job.run.resources.callback(_publish_at_once, job.run.folder)
     refresh_index(job.run.folder)
     _display(job, "start.html", **heading(job.result, job.run.folder))
     return job
 
 
 def show(job: Job[Any], *titles: str) -> None:
-    sections, result, folder = sections_of(job.name), job.result, job.run.folder
-    blocks = [block for title in titles for block in blocks_of(sections[title], result, folder)]
-    _display(job, "fragment.html", blocks=blocks, result=result)
+    sections = [show_section(title, job.result, job.run.folder, in_notebook=True) for title in titles]
+    _display(job, "fragment.html", sections=[each for each in sections if each.html or each.fault], result=job.result)
 
 
 def conclude(job: Job[Any]) -> None:
@@ -87,6 +88,12 @@ def run_folder_of(notebook: Path) -> RunFolder:
         if path := output.get("metadata", {}).get(RUN_FOLDER_KEY):
             return RunFolder(Path(path))
     raise Refused(f"{notebook} doesn't record a run. Give papermill's output notebook, or the run folder.")
+
+
+def _publish_at_once(folder: RunFolder) -> None:
+    """Report a run as it ends, since the last cell may never run. If that fails, `conclude` says why."""
+    with suppress(OSError):
+        publish(folder)
 
 
 def _parameter_cells(history: Sequence[str]) -> Iterator[str]:

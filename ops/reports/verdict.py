@@ -30,7 +30,8 @@ class Verdict:
 def judge(result: Result, folder: RunFolder) -> Verdict:
     """A result that says "running" is believed only while its process lives."""
     state: str = result.status
-    if state == "running" and not folder.is_alive():
+    # It is dead only if it saved nothing more between the reading of this result and the end of its process.
+    if state == "running" and not folder.is_alive() and folder.load().saved_at == result.saved_at:
         state = "died"
     failures = [gate.failure for gate in result.failed_gates]
     reasons = failures if result.message == " ".join(failures) else [result.message, *failures]
@@ -47,10 +48,17 @@ def _gates(result: Result) -> str:
 
 
 def _writes(result: Result, state: str) -> str:
-    if not result.began_writing:
-        return "Nothing has been written." if state == "running" else "Nothing was written."
-    if state == "died" or result.cut_off:
-        return "It had begun to write. The counts are the last that it saved, so more may have landed."
+    """A report is a file, so of a run that is going it says only what will stay true."""
     if state == "running":
-        return "It is writing. The counts are the last that it saved."
+        if result.parameters and not result.live:
+            return "It won't write."
+        so_far = "It had begun to write" if result.began_writing else "It may have begun to write since"
+        return f"This is what it had saved by {result.saved_at or result.started_at:%H:%M:%S} UTC. {so_far}."
+    if not result.began_writing:
+        return "Nothing was written."
+    if state == "died" or result.cut_off:
+        return (
+            "It had begun to write. The counts are the last that it saved, so more may have landed, "
+            "and what it planned may not have."
+        )
     return "" if state == "passed" else "It had begun to write. The counts are what landed."

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
@@ -23,6 +23,9 @@ from ops.runs.paths import path_variable, read_path
 from ops.runs.result import FORMAT, Result
 from ops.runs.tables import encodable
 from ops.runs.target import REAL_ENVIRONMENTS
+
+# The process that does the work, and the command, which is there from before that one starts until after it ends.
+Process = Literal["running", "launching"]
 
 
 def runs_root(variables: Mapping[str, str] = os.environ) -> Path:
@@ -92,16 +95,22 @@ class RunFolder:
         except ValidationError as error:
             raise Refused(f"{self.result_file} isn't the result of a demi-ops run.") from error
 
-    def presence(self) -> FileLock:
-        """Held while the run is alive. The system lets go of it when the process dies, however that happens."""
-        return FileLock(self.path / ".running", thread_local=False)
+    def presence(self, of: Process = "running") -> FileLock:
+        """Held while that process is alive. The system lets go of it when the process dies, however that happens."""
+        return FileLock(self.path / f".{of}", thread_local=False)
 
     def is_alive(self) -> bool:
-        try:
-            with self.presence().acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+        return any(_is_held(self.presence(of)) for of in get_args(Process))
+
+
+def _is_held(lock: FileLock) -> bool:
+    if not Path(lock.lock_file).exists():
+        return False
+    try:
+        with lock.acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def _new_folder(root: Path, name: str) -> Path:
@@ -116,10 +125,14 @@ def _new_folder(root: Path, name: str) -> Path:
     return path
 
 
+def folders_in(root: Path) -> list[RunFolder]:
+    return [RunFolder(path.parent) for path in sorted(root.glob("*/result.json"))]
+
+
 def runs_in(root: Path) -> list[tuple[RunFolder, Result]]:
     """The readable runs under `root`, newest first."""
     runs = []
-    for path in root.glob("*/result.json"):
-        with suppress(OpsError):
-            runs.append((RunFolder(path.parent), RunFolder(path.parent).load()))
+    for folder in folders_in(root):
+        with suppress(OpsError, OSError):
+            runs.append((folder, folder.load()))
     return sorted(runs, key=lambda run: run[1].started_at, reverse=True)

@@ -126,6 +126,21 @@ class Job(Generic[P]):
         try:
             if self._prepared:
                 self._prepared = False
-                self.summarize()
+                self._summarize_or_say_why_not()
         finally:
             self.run.close()
+
+    def _summarize_or_say_why_not(self) -> None:
+        """A fault here fails a run that would have passed, and never hides why another ended."""
+        result = self.result
+        try:
+            with self.run.stopping_on(signal.SIGINT):
+                self.summarize()
+        except Exception as error:
+            # Half a summary may still describe the plan, or offer to apply it.
+            result.headline, result.next_note, result.next_command = "", "", None
+            if result.status == "passed":
+                self.run.record_error(error)
+            else:
+                self.run.log.error("The summary failed", exc_info=error)
+                self.run.warn(f"This run has no summary, because of {type(error).__name__}. See run.log.")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
 
 FORMAT = 1
 
@@ -49,8 +48,8 @@ class Result(BaseModel):
     host: str | None = None
     version: str | None = None  # of demi-ops
     note: str | None = None
-    started_at: datetime
-    saved_at: datetime | None = None
+    started_at: AwareDatetime
+    saved_at: AwareDatetime | None = None
     pid: int | None = None  # of the process that does the work, once it has begun
     step: str | None = None  # the step under way, or the one in which the run ended early
     began_writing: bool = False

@@ -1,5 +1,6 @@
 """The command and plain papermill, each in a process of its own with a real kernel."""
 
+import importlib.metadata
 import os
 import signal
 import subprocess
@@ -8,10 +9,15 @@ import time
 from pathlib import Path
 
 import pytest
+from papermill.iorw import read_yaml_file
+from pydantic import Field
 from typer.testing import CliRunner
 
 from ops.cli import app
+from ops.cli.commands import job_command
+from ops.jobs.public_config import PublicConfig
 from ops.runs.folder import runs_in, runs_root
+from ops.runs.parameters import Positive, RunPath
 from ops.sandbox.faults import after, cosmos_write
 from tests import world
 from tests.support import DEMI_OPS, ROOT, command, variables, writes
@@ -31,15 +37,92 @@ def papermill(*arguments, env):
 def test_the_command_runs_the_notebook_with_flags_over_a_file_and_leaves_a_whole_run_folder(empty):
     Path("p.yaml").write_text("only: boundaries\nlive: false\n", encoding="utf-16")
 
-    done = command("seed", "-f", "p.yaml", "--live", "--run-dir", "it's here", env=variables(empty))
+    done = command("seed", "-f", "p.yaml", "--live", "--run-dir", "it's {here}", env=variables(empty))
 
-    folder = Path("it's here").absolute()
+    folder = Path("it's {here}").absolute()
     assert done.returncode == 0
     assert {"report.html", "notebook.ipynb", "run.log", "result.json"} <= {path.name for path in folder.iterdir()}
     assert all(path.stat().st_mode & 0o077 == 0 for path in (folder, *folder.iterdir()))
     assert done.stdout.endswith(f"Report: {folder / 'report.html'}\n")
     assert "Eagle Project: 7 of 7" in done.stdout
     assert len(empty.cosmos.rows("boundaries")) == 12
+
+
+def test_the_command_passes_on_an_awkward_machine(empty):
+    """Nobody reads its output, its home can't be written, and the current folder holds modules and settings."""
+    for module in ("ops.py", "ipykernel_launcher.py"):
+        Path(module).write_text("raise SystemExit('the wrong module')")
+    Path("matplotlibrc").write_text("text.usetex: True")
+    home = Path("matplotlibrc").absolute() / "home"  # under a file, where not even root can write
+    env = variables(empty, HOME=home, XDG_STATE_HOME=None, IPYTHONDIR=None)
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    arguments = [sys.executable, "-P", *DEMI_OPS[1:], "seed", "--note", "-see DEMI-12"]
+    done = subprocess.run(arguments, env=env, stdout=writer, stderr=writer, timeout=120)
+    os.close(writer)
+
+    folder, result = only_run()
+    assert (done.returncode, result.status, result.note) == (0, "passed", "-see DEMI-12")
+    assert "<title>Passed" in folder.report_file.read_text()
+
+
+def test_a_refusal_without_a_run_folder_exits_2():
+    done = command("seed", "--run-dir", "~no-such-user/run")
+
+    assert (done.returncode, "is no user's home" in done.stderr) == (2, True)
+
+
+def test_the_list_of_commands_loads_no_job_and_a_jobs_help_loads_no_other():
+    code = (
+        "import sys; from ops.cli import app\n"
+        "for words in (['--help'], ['public-config', '--help']):\n"
+        "    app(words, standalone_mode=False)\n"
+        "    print([name for name in sys.modules if name.startswith('ops.jobs.')], file=sys.stderr)"
+    )
+
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+
+    assert done.stderr.splitlines() == ["[]", "['ops.jobs.public_config']"]
+
+
+def test_the_version_is_the_packages():
+    assert CliRunner().invoke(app, ["--version"]).output == f"demi-ops {importlib.metadata.version('demi-ops')}\n"
+
+
+FIRST_RELEASE_FLAGS = {
+    "seed": "--live --only --limit-documents --pages-in-flight --plan --reconcile --max-surplus --keep-ids "
+    "--include-unpublished",
+    "reconcile_review": "--max-surplus --keep-ids --include-unpublished",
+    "restore": "run --live --republish --max-surplus",
+    "backfill": "--live --dry-run --project --pending --force --concurrency --max-attempts --state "
+    "--max-ru-per-second --max-surplus --skip-order-checks",
+    "list_ids": "--live",
+    "public_config": "--live --force",
+    "rollout": "action --live --definitions --only --datasources --no-wait",
+    "corpus_stats": "--skip-chunks --since --snapshot",
+}
+
+
+@pytest.mark.parametrize("job", FIRST_RELEASE_FLAGS)
+def test_a_job_keeps_the_flags_that_it_was_released_with(job):
+    offered = {flag for parameter in job_command(job).params for flag in parameter.opts}
+
+    assert offered >= {*FIRST_RELEASE_FLAGS[job].split(), "--env", "-f", "--run-dir"}
+
+
+def test_adding_a_parameter_adds_its_flag_and_its_help(monkeypatch):
+    class Wider(PublicConfig.parameters_type):
+        batch_size: Positive = Field(default=50, description="Rows at once.")
+        like: RunPath | None = None
+
+    monkeypatch.setattr(PublicConfig, "parameters_type", Wider)
+
+    shown = " ".join(CliRunner().invoke(app, ["public-config", "--help"]).output.split())
+    CliRunner().invoke(app, ["public-config", "--batch-size", "0"])
+
+    assert "--batch-size N Rows at once. Defaults to 50. --like RUN" in shown
+    assert "batch_size (given as '0') must be greater" in only_run()[1].message
 
 
 def test_a_failed_gate_gives_a_whole_report_and_exit_1(empty):
@@ -63,6 +146,11 @@ def test_a_failed_gate_gives_a_whole_report_and_exit_1(empty):
         (["restore", "--lve"], "Did you mean --live?"),
         (["reconcile-review", "--live"], "There is no flag --live"),
         (["backfill", "--live", "--dry-run"], "dry_run"),
+        (["seed", "--dry-run", "--live"], "contradict"),
+        (["seed", "--only", "projects,", "documents"], "--only takes one value. Write a list without spaces"),
+        (["seed", "--note", "approved", "by", "Sam"], "put other text in quotes"),
+        (["backfill", "--note", "--pending", "--live"], "--note needs a value"),
+        (["seed", "-f", "~no-such-user/p.yaml"], "is no user's home"),
     ],
 )
 def test_a_bad_command_line_is_refused_with_a_report(arguments, cause):
@@ -128,6 +216,13 @@ def test_plain_papermill_refuses_a_misspelt_name_and_an_empty_value(empty):
     assert all(cause in only_run()[1].message for cause in ("Did you mean limit_documents?", "only is empty"))
     assert empty.requests == []
     assert CliRunner().invoke(app, ["render", "out.ipynb"]).exit_code == 2
+
+
+def test_the_manual_says_what_papermill_makes_of_a_yaml_file_before_a_notebook_sees_it():
+    Path("p.yaml").write_text("live: false\nproject: 0207\nlive: true\n")
+
+    assert read_yaml_file("p.yaml") == {"live": True, "project": 135}
+    assert all(text in (ROOT / "docs/devbox.md").read_text() for text in ("The last one wins", "project 135"))
 
 
 def test_init_copies_the_notebooks_and_parameters_and_keeps_what_was_edited():

@@ -161,8 +161,9 @@ def test_any_project_gives_a_whole_row_or_a_bad_record(track, eagle, copied):
 @quickly
 @given(some_of("_id", "type", "name", "code", "read", "simplifiedGeometry"), guards)
 def test_any_boundary_gives_a_stable_row_or_a_bad_record(fields, stored):
+    outline = {"type": "Polygon", "coordinates": [[[-125, 55], [-124, 55], [-124, 56], [-125, 55]]]}
     with suppress(BadRecord):
-        built = build_boundary({"_id": "b1", "type": "Municipality", "simplifiedGeometry": {"a": 1}} | fields)
+        built = build_boundary({"_id": "b1", "type": "Municipality", "simplifiedGeometry": outline} | fields)
         row = merge_boundary(built, stored)
         assert merge_boundary(built, row) == row
         assert row["novel"] == stored["novel"]

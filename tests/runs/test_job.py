@@ -1,6 +1,9 @@
+import html
+import importlib.metadata
 import json
 import os
 import signal
+import socket
 import stat
 import threading
 
@@ -8,10 +11,11 @@ import pytest
 
 from ops.errors import Refused
 from ops.jobs.seed import Seed
-from ops.runs.job import OutOfOrder
+from ops.runs.job import Job, OutOfOrder
+from ops.runs.parameters import WritingParameters
 from ops.sandbox.faults import after, before, cosmos_write, eagle_page
 from tests import world
-from tests.support import run, variables, writes
+from tests.support import report, run, variables, writes
 
 
 def test_apply_cant_be_called_before_the_gates_nor_a_step_twice(empty):
@@ -117,3 +121,42 @@ def test_an_unforeseen_error_fails_the_run_and_its_traceback_goes_to_the_log(emp
 
     assert (seed.result.status, seed.result.step) == ("failed", "build_registry")
     assert "Traceback" in (seed.run.folder.path / "run.log").read_text()
+
+
+def test_a_run_records_who_ran_it_where_with_what_and_why(empty, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "sam")
+    seed = run(Seed, empty, only="boundaries", note="DEMI-12, <b>approved</b>")
+
+    saved = json.loads(seed.run.folder.result_file.read_text())
+
+    expected = ["sam", socket.gethostname(), importlib.metadata.version("demi-ops"), "DEMI-12, <b>approved</b>"]
+    assert [saved[key] for key in ("user", "host", "version", "note")] == expected
+    assert all(html.escape(text) in report(seed).split("</header>")[0] for text in expected)
+
+
+def test_a_result_that_doesnt_say_who_ran_it_still_makes_a_report(empty):
+    seed = run(Seed, empty, only="boundaries")
+    saved = json.loads(seed.run.folder.result_file.read_text())
+    earlier = {key: value for key, value in saved.items() if key not in ("user", "host", "version", "note")}
+    seed.run.folder.result_file.write_text(json.dumps(earlier))
+
+    first_screen = report(seed).split("</header>")[0]
+
+    assert ("Passed" in first_screen, "None" in first_screen) == (True, False)
+
+
+class Gateless(Job):
+    name = "seed"
+    parameters_type = WritingParameters
+
+
+def test_a_live_run_that_recorded_no_gate_fails(empty):
+    live, dry = run(Gateless, empty, live=True).result, run(Gateless, empty).result
+
+    assert (live.status, dry.status) == ("failed", "passed")
+    assert "recorded no gate" in live.message
+
+
+@pytest.mark.parametrize(("given", "pace"), [({}, 4000), ({"max_ru_per_second": 0}, 0), ({"max_ru_per_second": 9}, 9)])
+def test_every_job_is_paced(empty, given, pace):
+    assert run(Gateless, empty, **given).run.services.meter.max_ru_per_second == pace

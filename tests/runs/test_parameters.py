@@ -17,6 +17,21 @@ def test_an_unclear_live_is_refused(value):
         WritingParameters.parse({"live": value})
 
 
+@pytest.mark.parametrize(("text", "number"), [("1,940", 1940), ("1,234,567", 1_234_567), (" 1940 ", 1940)])
+def test_a_number_may_be_written_as_a_report_prints_it(text, number):
+    assert WritingParameters.parse({"max_ru_per_second": text}).max_ru_per_second == number
+
+
+@pytest.mark.parametrize("text", ["1,94", "19,40", "1.940", "0,500", "1,940,"])
+def test_a_number_that_could_be_a_fraction_is_refused(text):
+    with pytest.raises(Refused, match="must be a whole number"):
+        WritingParameters.parse({"max_ru_per_second": text})
+
+
+def test_a_next_command_doesnt_inherit_dry_run():
+    assert WritingParameters.parse({"dry_run": True, "note": "DEMI-12"}).flags() == ["--note", "DEMI-12"]
+
+
 def test_all_the_reasons_come_at_once_and_an_unknown_names_value_is_never_echoed():
     with pytest.raises(Refused) as refusal:
         WritingParameters.parse({"enviroment": "test", "live": "maybe", "cosmos_key": "hunter2"})

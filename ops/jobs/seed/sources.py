@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from ops.clients.decoding import read_json, records
 from ops.clients.track import fetch_track_projects
 from ops.errors import Failed, Refused
 from ops.model.boundaries import BOUNDARY_FILES, build_boundary
 from ops.model.rows import BadRecord, Row
 from ops.model.sources import clean_track
+from ops.model.values import as_object
 from ops.runs.run import Run
 from ops.runs.services import Services
 from ops.runs.settings import Settings
@@ -50,14 +53,20 @@ def read_track(run: Run) -> tuple[list[Row], str]:
 def read_boundaries(services: Services) -> list[Row]:
     if not (folder := services.settings.boundaries_dir):
         raise Refused("BOUNDARIES_DIR isn't set. Set it, or leave the stage out with --only projects,documents.")
-    rows = []
-    for name, kind in BOUNDARY_FILES.items():
-        path = folder / name
-        try:
-            built = [build_boundary(record) for record in records(read_json(path), str(path))]
-        except BadRecord as error:
-            raise Failed(f"{path}: {error}.") from error
-        if stray := next((row for row in built if row["type"] != kind), None):
-            raise Failed(f"{path}: boundary {stray['id']} has the type {stray['type']!r:.60}, not {kind!r}.")
-        rows += built
-    return rows
+    return [row for name, kind in BOUNDARY_FILES.items() for row in _read_boundary_file(folder / name, kind)]
+
+
+def _read_boundary_file(path: Path, kind: str) -> list[Row]:
+    content = read_json(path)
+    if not isinstance(content, list) or any(as_object(record).get("type") == "Feature" for record in content):
+        raise Failed(
+            f"{path} must be a JSON array of records that each hold _id, type, name, code and simplifiedGeometry, "
+            "as the app's own files are. Despite its name, it isn't a GeoJSON FeatureCollection."
+        )
+    try:
+        built = [build_boundary(record) for record in records(content, str(path))]
+    except BadRecord as error:
+        raise Failed(f"{path}: {error}.") from error
+    if stray := next((row for row in built if row["type"] != kind), None):
+        raise Failed(f"{path}: boundary {stray['id']} has the type {stray['type']!r:.60}, not {kind!r}.")
+    return built
