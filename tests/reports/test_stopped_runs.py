@@ -39,6 +39,8 @@ def parameters_for(job, sandbox):
     given = {"live": True} if "live" in job_named(job).parameters_type.model_fields else {}
     if job == "restore":
         given["run"] = run(Seed, sandbox, live=True, only="boundaries,projects").run.folder.path
+    if job == "backfill":
+        run(job_named("rollout"), sandbox, action="apply", live=True)
     particular = {"seed": {"reconcile": True}, "backfill": {"skip_order_checks": True}, "rollout": {"action": "apply"}}
     return given | particular.get(job, {}) | {"max_ru_per_second": 0}
 
