@@ -17,10 +17,11 @@ NONE_USABLE: Final = "none usable"
 _WEST, _EAST, _SOUTH, _NORTH = -139.5, -113.5, 47.5, 60.5
 
 _PART: Final = r"[0-9]{1,3}(?:\.[0-9]+)?"
-_MARKS: Final = r"""[\s°º˚:'′’"″”]"""
+_MARKS: Final = r"""[\s°º˚:'′’"″”DM]"""
 _DMS: Final = re.compile(
     rf"(?P<before>[NSEW-]?)\s*(?P<degrees>{_PART})"
-    rf"(?:{_MARKS}+(?P<minutes>{_PART})(?:{_MARKS}+(?P<seconds>{_PART}))?)?{_MARKS}*(?P<after>[NSEW]?)"
+    rf"(?:{_MARKS}+(?P<minutes>{_PART})(?:{_MARKS}+(?P<seconds>{_PART})(?P<letter_s>\s*S)?)?)?"
+    rf"{_MARKS}*(?P<after>[NSEW]?)"
 )
 
 
@@ -63,6 +64,8 @@ def _from_dms(text: object, hemispheres: str) -> float | None:
     if parts is None:
         return None
     signs = set(parts["before"] + parts["after"])
+    if parts["letter_s"] and not signs and "M" not in parts[0]:
+        signs = {"S"}  # nothing suggests that the letter marks the seconds, so it means south
     degrees, minutes, seconds = (float(parts[name] or 0) for name in ("degrees", "minutes", "seconds"))
     if not signs <= {*hemispheres, "-"} or minutes >= 60 or seconds >= 60:
         return None

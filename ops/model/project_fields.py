@@ -6,10 +6,10 @@ from typing import Any, Final
 
 from ops.model.coordinates import find_centroid
 from ops.model.rows import Row
-from ops.model.sources import is_block
-from ops.model.values import as_object, has_value, is_cleared_date, reference
+from ops.model.sources import REVIEW_LISTS, is_block, with_proponent
+from ops.model.values import has_value, is_cleared_date, reference
 
-# Row field -> (Track field, Eagle field). The first with a value wins, except in _EAGLE_FIRST.
+# Row field -> (Track field, Eagle field). The first with a value wins, except in EAGLE_FIRST.
 JOINED: Final[dict[str, tuple[str, str | None]]] = {
     "name": ("name", "name"),
     "description": ("description", "description"),
@@ -24,7 +24,7 @@ JOINED: Final[dict[str, tuple[str, str | None]]] = {
     "eacSigned": ("eac_signed", None),
     "eacExpires": ("eac_expires", None),
 }
-_EAGLE_FIRST: Final = frozenset({"projectState"})
+EAGLE_FIRST: Final = frozenset({"projectState"})
 
 COPIED: Final = (
     *("eaStatus", "eacDecision", "decisionDate", "currentPhaseName", "phaseHistory", "overallProgress"),
@@ -46,16 +46,16 @@ _DATES: Final = frozenset(
     {"dateUpdated", "decisionDate", "eaStatusDate", "projectStatusDate", "substantiallyDate", "disputeDate"}
     | {"activeDate", "review180Start", "review45Start"}
 )
-_REVIEW_LISTS: Final = ("reviewExtensions", "reviewSuspensions")
+_KEPT_WHEN_EMPTY: Final = ("pins", "pinsRead", *REVIEW_LISTS)
 
 
 def joined_fields(track: Row, eagle: Row) -> Row:
     """The fields that either source can give, and the centroid. Pass `{}` for a source that is missing."""
-    eagle = _with_proponent(eagle)
+    eagle = with_proponent(eagle)  # an older stored copy may lack its name
     fields: Row = {}
     for field, (track_field, eagle_field) in JOINED.items():
         values = [track.get(track_field), eagle.get(eagle_field) if eagle_field else None]
-        if field in _EAGLE_FIRST:
+        if field in EAGLE_FIRST:
             values.reverse()
         if found := [value for value in values if has_value(value)]:
             fields[field] = _cleaned(field, found[0])
@@ -66,27 +66,22 @@ def joined_fields(track: Row, eagle: Row) -> Row:
 
 def copied_fields(eagle: Row) -> Row:
     """The fields that only Eagle gives."""
-    eagle = _with_proponent(eagle)
     fields = {field: _cleaned(field, eagle[field]) for field in COPIED if has_value(eagle.get(field))}
+    fields |= {field: [] for field in _KEPT_WHEN_EMPTY if eagle.get(field) == []}
     if isinstance(fields.get("pins"), list):
         fields["pins"] = [pin_id for pin in fields["pins"] if (pin_id := reference(pin))]
-    for field, block in eagle.items():
-        if is_block(field) and isinstance(block, dict):
-            fields[field] = {
-                name: None if _is_cleared_date(name, value) else value
-                for name, value in block.items()
-                if name not in _REVIEW_LISTS
-            }
-    return fields
+    return fields | {
+        field: _rows_copy(block) for field, block in eagle.items() if is_block(field) and isinstance(block, dict)
+    }
 
 
-def _with_proponent(eagle: Row) -> Row:
-    """The public search gives `proponent` where a push gives `proponentId` and `proponentName`."""
-    if has_value(eagle.get("proponentId")):
-        return eagle
-    proponent, name = eagle.get("proponent"), eagle.get("proponentName")
-    name = name if has_value(name) else as_object(proponent).get("name")
-    return eagle | {"proponentId": reference(proponent), "proponentName": name}
+def _rows_copy(block: Row) -> Row:
+    """A legislation block as the row holds it. `sources.eagle` has it as Eagle sent it."""
+    return {
+        field: None if _is_cleared_date(field, value) else value
+        for field, value in block.items()
+        if field not in REVIEW_LISTS
+    }
 
 
 def _cleaned(field: str, value: Any) -> Any:

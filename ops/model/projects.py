@@ -6,46 +6,44 @@ from collections.abc import Iterable
 from typing import Final
 
 from ops.model import acl
+from ops.model.blocks import refreshed_legislation
 from ops.model.derived import with_derived
-from ops.model.project_fields import COPIED, JOINED, joined_fields
+from ops.model.project_fields import COPIED, EAGLE_FIRST, JOINED, copied_fields, joined_fields
+from ops.model.references import with_stored_records
 from ops.model.rows import Row
-from ops.model.sources import TRACK_API_ONLY, is_block, source
+from ops.model.source_copies import is_push_only, merged_eagle, merged_track
+from ops.model.sources import REVIEW_LISTS, TRACK_API_ONLY, is_block, source
 from ops.model.twins import take_over
 from ops.model.values import as_object, has_value
 
 _IDENTITY: Final = ("id", "trackProjectId", "eagleId", "sourceSystem")
 _JOINED: Final = (*JOINED, "centroid")
-# Pushes carry these and the public search may not, so their absence says nothing. Likewise the legislation blocks.
-_PUSH_ONLY: Final = frozenset(
-    {"proponentId", "proponentName", "applicableRegulation", "featuredDocuments", "hasMetCommentPeriods"}
-    | {"currentLegislationYear", "legislationYearList"}
-)
 # Staff manage these in DEMI. Eagle gives only their first value.
-_FILL_ONLY: Final = frozenset(
-    {"pins", "pinsRead", "reviewExtensions", "reviewSuspensions", "projectCAC", "projectCACPublished", "cacEmail"}
-)
-_LIST_ITEMS: Final = ("currentPhaseName", "eacDecision")
+_FILL_ONLY: Final = frozenset({"pins", "pinsRead", *REVIEW_LISTS, "projectCAC", "projectCACPublished", "cacEmail"})
 
 
 def merge_project(built: Row, stored: Row | None, twin: Row | None = None) -> Row:
     """The row to store. `twin` is the stored row that has built's Eagle id under another id."""
     if stored is not None and (acl.is_sealed(stored) or is_native(stored)):
         return dict(stored)
+    if stored is not None and _is_repointed(built, stored):
+        stored = _without_pushed_fields(stored)
     if twin is not None and (stored is None or not _is_matched(stored, built["eagleId"])):
         stored = take_over(built, stored, twin)
     if stored is None:
         return with_derived(built)
 
-    row = stored | {field: built[field] for field in _IDENTITY} | {"sources": _merged_sources(built, stored)}
-    fresh, fields = _upstream_fields(built, stored)
+    sources = _merged_sources(built, stored)
+    row = stored | {field: built[field] for field in _IDENTITY} | {"sources": sources}
+    fresh, fields = _upstream_fields(built, stored, sources)
     staff_edits = as_object(stored.get("staffEditedAt"))
     for field in fields:
         if field in staff_edits or (field in _FILL_ONLY and field in stored):
             continue
         if field in fresh:
             row[field] = fresh[field]
-        elif has_value(stored.get(field)) and not _may_be_omitted(field, built, stored):
-            del row[field]
+        elif _was_cleared_upstream(field, built, stored):
+            row.pop(field, None)
     return with_derived(_with_visibility(row, built, stored))
 
 
@@ -83,50 +81,52 @@ def _is_repointed(built: Row, stored: Row) -> bool:
     return bool(source(built, "eagle") and eagle) and eagle.get("_id", stored.get("eagleId")) != built["eagleId"]
 
 
+def _without_pushed_fields(row: Row) -> Row:
+    """The row less what only a push could replace. DEMI's own values stay."""
+    if row.get("demiOwnedAt"):
+        return row
+    staff_edits = as_object(row.get("staffEditedAt"))
+    return {field: value for field, value in row.items() if field in staff_edits or not is_push_only(field)}
+
+
 def _merged_sources(built: Row, stored: Row) -> Row:
-    """The app rebuilds a row from these copies, so they too keep what our fetch can't see."""
-    track, eagle = source(built, "track"), source(built, "eagle")
-    stored_track, stored_eagle = source(stored, "track"), source(stored, "eagle")
-    if track:
-        track = {field: stored_track[field] for field in TRACK_API_ONLY if field in stored_track} | track
-    if eagle and not _is_repointed(built, stored):
-        eagle = {field: value for field, value in stored_eagle.items() if _is_push_only(field, eagle)} | eagle
-        if "read" in eagle:
-            eagle["read"] = acl.in_stored_order(eagle["read"], stored_eagle.get("read"))
-    return as_object(stored.get("sources")) | {"track": track or None, "eagle": eagle or stored_eagle or None}
-
-
-def _is_push_only(field: str, fetched: Row) -> bool:
-    if field in ("proponentId", "proponentName") and has_value(fetched.get("proponent")):
-        return False  # a stored copy would hide a change of proponent
-    return field in _PUSH_ONLY or is_block(field)
-
-
-def _upstream_fields(built: Row, stored: Row) -> tuple[Row, Iterable[str]]:
-    """Upstream's values, and the fields that it has a say in on this row."""
-    track = source(built, "track")
-    if stored.get("demiOwnedAt"):
-        fresh = joined_fields(track, {})
-        before = joined_fields(source(stored, "track"), {}) if track else {}
-        cleared = [field for field in JOINED if field in before and before[field] == stored.get(field)]
-        return fresh, dict.fromkeys([*fresh, *cleared])
-    if not source(built, "eagle"):
-        return joined_fields(track, source(stored, "eagle")), _JOINED
-    # A bare id says less than the stored List item that it names.
-    known = {
-        field: stored[field]
-        for field in _LIST_ITEMS
-        if isinstance(built.get(field), str) and as_object(stored.get(field)).get("_id") == built[field]
+    stored_eagle = {} if _is_repointed(built, stored) else source(stored, "eagle")
+    return as_object(stored.get("sources")) | {
+        "track": merged_track(source(built, "track"), source(stored, "track")) or None,
+        "eagle": merged_eagle(source(built, "eagle"), stored_eagle) or None,
     }
-    return built | known, (*_JOINED, *COPIED, *filter(is_block, built | stored))
 
 
-def _may_be_omitted(field: str, built: Row, stored: Row) -> bool:
-    """Whether upstream may still have a value for a field that our fetch gave none for."""
-    if field in _PUSH_ONLY or is_block(field):
-        return not _is_repointed(built, stored)
+def _upstream_fields(built: Row, stored: Row, sources: Row) -> tuple[Row, Iterable[str]]:
+    """Upstream's values, and the fields that it has a say in on this row."""
+    track, fetched = source(built, "track"), source(built, "eagle")
+    if stored.get("demiOwnedAt"):
+        return _fields_of_an_owned_row(track, stored)
+    eagle = as_object(sources["eagle"])
+    fresh = joined_fields(track, eagle)
+    if not fetched:
+        return fresh, _JOINED
+    fresh |= copied_fields(eagle | refreshed_legislation(stored, fetched))
+    return with_stored_records(fresh, stored), (*_JOINED, *COPIED, *filter(is_block, fresh))
+
+
+def _fields_of_an_owned_row(track: Row, stored: Row) -> tuple[Row, Iterable[str]]:
+    """Track's values, and the fields that it gives or has cleared. Eagle has no say in a row that DEMI owns."""
+    fresh = joined_fields(track, {})
+    before = joined_fields(source(stored, "track"), {}) if track else {}
+    cleared = [field for field in JOINED if field in before and before[field] == stored.get(field)]
+    # The app took these from Eagle, so a difference from Track is no news until Track's value changes.
+    unchanged = [field for field in EAGLE_FIRST if fresh.get(field) == before.get(field)]
+    return fresh, [field for field in (*fresh, *cleared) if field not in unchanged]
+
+
+def _was_cleared_upstream(field: str, built: Row, stored: Row) -> bool:
+    """Whether to remove a field that our fetch gave no value for."""
+    if field == "dateUpdated":
+        return True  # even a null, so that it falls back to dateAdded
     track, track_field = source(built, "track"), JOINED.get(field, (None, None))[0]
-    return bool(track) and track_field in TRACK_API_ONLY and track_field not in track
+    is_not_exported = bool(track) and track_field in TRACK_API_ONLY and track_field not in track
+    return has_value(stored.get(field)) and not is_push_only(field) and not is_not_exported
 
 
 def _with_visibility(row: Row, built: Row, stored: Row) -> Row:

@@ -7,7 +7,7 @@ import reprlib
 from typing import Final
 
 from ops.model.rows import BadRecord, Row
-from ops.model.values import as_object, has_value, record_id, to_number
+from ops.model.values import as_object, has_value, record_id, reference, to_number
 
 # Track's API has these and its export file doesn't, so their absence says nothing.
 TRACK_API_ONLY: Final = ("ea_certificate", "eac_signed", "eac_expires")
@@ -16,12 +16,21 @@ _TRACK_PLAIN: Final = (
     *TRACK_API_ONLY,
 )
 _TRACK_NAMED: Final = ("proponent", "sub_type", "type", "project_state")
+_TRUTH_VALUES: Final = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), False),
+}
 
+YEAR_FIELDS: Final = ("currentLegislationYear", "legislationYearList")
+PROPONENT_FIELDS: Final = ("proponentId", "proponentName")
+REVIEW_LISTS: Final = ("reviewExtensions", "reviewSuspensions")
 _BLOCK: Final = re.compile(r"legislation_[0-9]{4}")
-_ALWAYS_TOP_LEVEL: Final = ("_id", "read", "write", "delete", "isDeleted")
-_TOP_LEVEL: Final = frozenset(
-    {"links", "featuredDocuments", "currentLegislationYear", "legislationYearList"}
+_NEVER_FROM_A_BLOCK: Final = ("_id", "read", "write", "delete", "isDeleted")
+# Eagle keeps these on the project itself, and every other field in a block for each Act.
+ROOT_FIELDS: Final = frozenset(
+    {*_NEVER_FROM_A_BLOCK, *YEAR_FIELDS, "pins", "pinsRead", "pinsHistory", "links", "featuredDocuments"}
     | {"projectCAC", "projectCACPublished", "cacEmail", "cacMembers"}
+    | {"_schemaName", "_updatedBy", "_addedBy", "_deletedBy", "__v", "score"}
 )
 
 
@@ -36,18 +45,30 @@ def flatten_track(api_record: Row) -> Row:
 
 
 def clean_track(record: Row) -> Row:
-    """A flat Track record with its two ids in one spelling, however a spreadsheet saved them."""
-    clean = {"track_project_id": track_id(record)}
-    guid = record.get("epic_guid")
-    if guid is not None and not isinstance(guid, str):
-        raise BadRecord(f"Track project {track_id(record)}: epic_guid should be text, not {reprlib.repr(guid)}")
-    return record | clean | ({"epic_guid": _guid(guid)} if guid else {})
+    """A flat Track record in one spelling, even if a spreadsheet saved every value as text."""
+    project_id = track_id(record)
+    clean = {field: value if has_value(value) else None for field, value in record.items()}
+    clean["track_project_id"] = project_id
+    if "epic_guid" in record:
+        clean["epic_guid"] = _guid(record["epic_guid"], project_id)
+    if clean.get("is_active") is not None:
+        clean["is_active"] = _is_active(record["is_active"], project_id)
+    return clean
 
 
-def _guid(text: str) -> str:
+def _guid(guid: object, project_id: int) -> str:
     """Eagle's ids are hexadecimal, in lower case."""
-    text = text.strip()
+    if guid is not None and not isinstance(guid, str):
+        raise BadRecord(f"Track project {project_id}: epic_guid should be text, not {reprlib.repr(guid)}")
+    text = (guid or "").strip()
     return text.lower() if re.fullmatch("[0-9A-Fa-f]{24}", text) else text
+
+
+def _is_active(value: object, project_id: int) -> bool:
+    truth = _TRUTH_VALUES.get(str(value).strip().lower())
+    if truth is None:
+        raise BadRecord(f"Track project {project_id}: is_active should be true or false, not {reprlib.repr(value)}")
+    return truth
 
 
 def track_id(record: object, field: str = "track_project_id") -> int:
@@ -63,7 +84,7 @@ def track_id(record: object, field: str = "track_project_id") -> int:
 
 
 def flatten_eagle(record: Row) -> Row:
-    """An Eagle project with its current legislation's fields at the top, as the public search serves it."""
+    """An Eagle project with its current legislation's fields at the top, and its proponent's id and name."""
     eagle_id = record_id(record, "Eagle project")
     blocks = {field: block for field, block in record.items() if is_block(field) and as_object(block)}
     year = str(record.get("currentLegislationYear")).removeprefix("legislation_")
@@ -72,14 +93,21 @@ def flatten_eagle(record: Row) -> Row:
     if block is None:
         if blocks and not has_value(record.get("name")):
             raise BadRecord(f"Eagle project {eagle_id}: nothing says which of {', '.join(blocks)} is current")
+        return with_proponent(record)
+    inner = {field: value for field, value in block.items() if field not in _NEVER_FROM_A_BLOCK}
+    root = {field: value for field, value in record.items() if field in ROOT_FIELDS or is_block(field)}
+    return with_proponent(inner | root)
+
+
+def with_proponent(record: Row) -> Row:
+    """The public search gives `proponent` where a push gives `proponentId` and `proponentName`."""
+    if has_value(record.get("proponentId")):
         return record
-    top = {
-        field: value
-        for field, value in record.items()
-        if field in _TOP_LEVEL or field.startswith(("_", "pins")) or is_block(field)
+    proponent = record.get("proponent")
+    found = {"proponentId": reference(proponent), "proponentName": as_object(proponent).get("name")}
+    return record | {
+        field: value for field, value in found.items() if has_value(value) and not has_value(record.get(field))
     }
-    inner = {field: value for field, value in block.items() if field not in _ALWAYS_TOP_LEVEL}
-    return top | inner | {field: record[field] for field in _ALWAYS_TOP_LEVEL if field in record}
 
 
 def is_block(field: str) -> bool:

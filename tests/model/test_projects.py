@@ -2,6 +2,7 @@ import pytest
 
 from ops.model.projects import is_native, merge_project, narrow_project, withdraw_project
 from ops.model.registry import build_registry
+from ops.model.rows import BadRecord
 
 OPEN = ["sysadmin", "staff", "public"]
 THEN = "2026-01-01T00:00:00.000Z"
@@ -35,6 +36,84 @@ def test_a_new_row_gets_every_sort_key():
     assert stored(dateAdded="2026-01-01", dateUpdated="1970-01-01")["dateUpdated"] is None
 
 
+@pytest.mark.parametrize(
+    ("added", "updated"),
+    [
+        ("Tue Mar 03 2020 10:15:00 GMT-0800 (Pacific Standard Time)", "2020-03-03T18:15:00.000Z"),
+        ("Tue Mar 03 2020 10:15:00 GMT+0530", "2020-03-03T04:45:00.000Z"),
+        ("Tue Mar 03 2020 10:15:00 GMT+0000 (UTC)", "2020-03-03T10:15:00.000Z"),
+        ("Tue Mar 33 2020 10:15:00 GMT-0800 (PST)", None),
+        ("Invalid Date", None),
+    ],
+)
+def test_date_updated_falls_back_to_a_date_added_in_javascripts_long_form(added, updated):
+    row = stored(dateAdded=added)
+    assert (row["dateAdded"], row["dateUpdated"]) == (added, updated)
+    assert merge_project(built(dateAdded=added), row) == row
+    assert merge_project(built(dateAdded=added), row | {"dateUpdated": None}) == row
+
+
+@pytest.mark.parametrize(("flag", "text"), [(True, "TRUE"), (False, "false"), (False, " No"), (True, "1"), (None, "")])
+def test_a_track_record_saved_as_text_gives_the_same_row(flag, text):
+    clean = {"is_active": flag, "description": None}
+    as_text = {"track_project_id": "7", "is_active": text, "description": ""}
+    assert repr(stored(as_text)) == repr(stored(clean))
+    assert stored(as_text).get("isActive") is flag
+
+
+def test_an_is_active_that_is_neither_true_nor_false_is_named():
+    with pytest.raises(BadRecord, match="Track project 7: is_active should be true or false, not 'maybe'"):
+        built({"is_active": "maybe"})
+
+
+@pytest.mark.parametrize(
+    ("longitude", "latitude", "point"),
+    [
+        ("121d30m00sW", "50D 15M 00S N", [-121.5, 50.25]),
+        ("-121d30m", "50d15m0s", [-121.5, 50.25]),
+        ("W 121°30'0s", "50dN", [-121.5, 50]),
+        ("121d30mW", "50d15m0sS", None),
+        ("121d30mW", "50d15mS", None),
+        ("121d30mW", "50 15 0 S", None),
+    ],
+)
+def test_degrees_minutes_and_seconds_may_be_marked_with_letters(longitude, latitude, point):
+    assert built({"longitude": longitude, "latitude": latitude}).get("centroid", {}).get("coordinates") == point
+
+
+def test_an_empty_list_fills_the_lists_that_staff_manage():
+    lists = {"pins": [], "pinsRead": [], "reviewExtensions": [], "reviewSuspensions": []}
+    assert lists.items() <= stored(**lists).items()
+    assert lists.items() <= merge_project(built(**lists), stored()).items()
+
+
+def assessed(row):
+    (assessment,) = row["assessments"]
+    return assessment["currentPhase"]["id"], (assessment["certificate"] or {}).get("number"), row["phaseIds"]
+
+
+@pytest.mark.parametrize(
+    ("guard", "phase"),
+    [({}, "p2"), ({"demiOwnedAt": THEN}, "p1"), ({"staffEditedAt": {"currentPhaseName": THEN}}, "p1")],
+)
+def test_the_derived_fields_follow_whatever_the_merge_lets_through(guard, phase):
+    before = stored(legislationYear=2002, currentPhaseName="p1") | guard
+    row = merge_project(built({"ea_certificate": "M21-01"}, legislationYear=2002, currentPhaseName="p2"), before)
+    assert assessed(row) == (phase, "M21-01", [phase])
+
+
+def test_the_derived_fields_follow_track_when_eagle_no_longer_serves_the_project():
+    row = merge_project(unmatched(ea_certificate="M21-01"), stored(legislationYear=2002, currentPhaseName="p1"))
+    assert assessed(row) == ("p1", "M21-01", ["p1"])
+
+
+@pytest.mark.parametrize("before", [None, merge_project(unmatched(epic_guid=""), None)])
+def test_the_derived_fields_are_made_afresh_for_a_taken_over_twin(before):
+    owned = twin(demiOwnedAt=THEN, legislationYear=2002, currentPhaseName={"_id": "p1", "name": "Referral"})
+    owned["staffEditedAt"] = {"currentPhaseName": THEN}
+    assert assessed(merge_project(built({"ea_certificate": "M21-01"}), before, owned)) == ("p1", "M21-01", ["p1"])
+
+
 def test_the_apps_fields_and_a_reordered_read_list_are_no_change():
     row = stored() | {"phases": [1], "shortCode": "m", "eaglePushedAt": 5, "municipality": "X"}
     row["sources"] = row["sources"] | {"wildfire": {"near": True}}
@@ -54,7 +133,7 @@ def test_values_that_only_a_push_carries_survive_in_the_row_and_its_source():
 def test_a_new_proponent_replaces_the_pushed_one():
     row = merge_project(built(proponent={"_id": "o2", "name": "New"}), stored(proponentId="o1", proponentName="Old"))
     assert (row["proponentId"], row["proponentName"]) == ("o2", "New")
-    assert "proponentId" not in row["sources"]["eagle"]
+    assert (row["sources"]["eagle"]["proponentId"], row["sources"]["eagle"]["proponentName"]) == ("o2", "New")
 
 
 def test_pushed_values_do_not_follow_a_row_to_another_eagle_project():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ops.model import acl
 from ops.model.boundaries import build_boundary, merge_boundary
+from ops.model.derived import with_derived
 from ops.model.documents import build_document, cap_document, merge_document, parent_ref
 from ops.model.project_fields import COPIED
 from ops.model.projects import merge_project, narrow_project, withdraw_project
@@ -53,8 +54,8 @@ eagle_records = st.builds(
     reads,
     some_of(
         *("status", "proponent", "proponentId", "sector", "pins", "featuredDocuments", "legislation_2018"),
-        *("dateAdded", "dateUpdated", "currentPhaseName", "eacDecision"),
-        values=plain,
+        *("dateAdded", "dateUpdated", "currentPhaseName", "eacDecision", "legislationYear", "legislationYearList"),
+        values=plain | st.sampled_from([2002, 2018, [2002], {"_id": "b"}]),
     ),
 )
 
@@ -116,6 +117,7 @@ def test_a_project_merge_is_stable_and_never_wider_than_a_hold(track, eagle, old
     assert (built, stored, twin) == before
     assert merge_project(built, row, twin) == row
     assert row["novel"] == stored["novel"]
+    assert acl.is_sealed(stored) or with_derived(row) == row
     if stored.get("levelHeldAt") or stored.get("demiOwnedAt") or not eagle:
         assert not acl.is_wider(row["read"], stored["read"])
     if twin and twin.get("levelHeldAt") and not old_eagle:
@@ -156,6 +158,28 @@ def test_any_project_gives_a_whole_row_or_a_bad_record(track, eagle, copied):
             row = merge_project(built, merge_project(built, None))
             assert row["read"]
             assert isinstance(refusal("projects", row), str | None)
+
+
+entries = some_of(
+    *("name", "stage", "phaseIds", "startDate", "commentPeriodId", "fromYear", "currentPhase", "decision"),
+    *("trackWorkId", "workId", "workTypeCode", "actYear", "eaAct", "eaActName", "source", "phases"),
+).map(lambda fields: {"legislationYear": 2018, "workTypeId": 6, "isActive": True} | fields)
+
+
+@quickly
+@given(
+    some_of("vis", "legislationYearList", "legislation_2018", "currentPhaseName", "eacDecision", "eaCertificate"),
+    some_of(
+        *("works", "phases", "documentPhases", "legislationTransitions", "assessments"),
+        values=json_values | st.lists(entries, max_size=3),
+    ),
+)
+def test_any_stored_project_can_be_derived_from_in_one_pass(fields, lists):
+    stored = {"legislationYear": 2018} | fields | lists
+    before = repr(stored)
+    row = with_derived(stored)
+    assert repr(stored) == before
+    assert repr(with_derived(row)) == repr(row)
 
 
 @quickly
