@@ -42,6 +42,12 @@ class Index:
             found = self._client.search("*", filter=filter, select=list(select), top=top, skip=skip)
             return [{name: row.get(name) for name in select} for row in found]
 
+    def find_whole(self, filter: str) -> list[Row]:
+        """One page of rows with every field, as `upload` takes them."""
+        with self._errors("search"):
+            found = self._client.search("*", filter=filter, top=MAX_PAGE)
+            return [{name: value for name, value in row.items() if not name.startswith("@")} for row in found]
+
     def has(self, key: str) -> bool:
         with self._errors("search"):
             try:

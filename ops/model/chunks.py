@@ -84,6 +84,14 @@ def stamped_at(chunk: Row) -> str:
     return instant if isinstance(instant, str) else ""
 
 
+def is_from_the_future(chunk: Row, now: str) -> bool:
+    """Whether the chunk's stamp is later than both `now` and the second in which Cosmos last wrote the chunk.
+
+    Cosmos's clock is asked too, so that a stamp doesn't look like this only because ours is slow.
+    """
+    return stamped_at(chunk) > max(now, to_timestamp((chunk.get("_ts", 0) + 1) * 1000) or "")
+
+
 def is_pending(document: Row) -> bool:
     return document.get("parentFieldsPending") is True
 

@@ -1,6 +1,21 @@
 """Copying a document's parent fields onto its chunks. Every job that changes those fields ends here."""
 
-from ops.engine.stamping.comparison import DOCUMENT_COLUMNS, DOCUMENTS_AT_ONCE, Comparer, Comparison, count_chunks_ahead
+from ops.engine.stamping.comparison import (
+    CHUNK_KEYS,
+    DOCUMENT_COLUMNS,
+    DOCUMENTS_AT_ONCE,
+    Comparer,
+    Comparison,
+    count_chunks_ahead,
+)
 from ops.engine.stamping.restamper import Restamper
 
-__all__ = ["DOCUMENTS_AT_ONCE", "DOCUMENT_COLUMNS", "Comparer", "Comparison", "Restamper", "count_chunks_ahead"]
+__all__ = [
+    "CHUNK_KEYS",
+    "DOCUMENTS_AT_ONCE",
+    "DOCUMENT_COLUMNS",
+    "Comparer",
+    "Comparison",
+    "Restamper",
+    "count_chunks_ahead",
+]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ops.clients.cosmos import Container
@@ -21,7 +21,8 @@ def _columns(*names: str) -> str:
     return ", ".join(f"c.{name}" for name in ("id", *PARENT_FIELDS, *names))
 
 
-CHUNK_COLUMNS = _columns("documentId", "parentFieldsVersion", "parentStampedAt")
+CHUNK_KEYS = "c.id, c.documentId"
+CHUNK_COLUMNS = _columns("documentId", "parentFieldsVersion", "parentStampedAt", "_ts")
 DOCUMENT_COLUMNS = _columns(
     *("parentFieldsPending", "parentFieldsPendingAt", "movedFromProjectId", "movedFromEtag", "updatedAt", "_etag"),
     *("read", "ownRead", "levelHeldAt", "sealedAt"),
@@ -34,6 +35,11 @@ class Comparison:
     document: Row  # the row that the chunks should agree with, which is another only when the document has moved
     chunks: list[Row]
     stale: list[tuple[Row, tuple[str, ...]]]  # each with its causes
+
+    @property
+    def wrong(self) -> list[Row]:
+        """The stale chunks, without those that are right and only forced."""
+        return [chunk for chunk, causes in self.stale if causes != (FORCED,)]
 
 
 class Comparer:
@@ -50,7 +56,7 @@ class Comparer:
 
     def chunks_of(self, document_ids: Iterable[str], columns: str = CHUNK_COLUMNS) -> dict[str, list[Row]]:
         found: dict[str, list[Row]] = {id: [] for id in document_ids}
-        for chunk in self._chunks.among("documentId", found, columns):
+        for chunk in read_afresh(self._chunks, "documentId", found, columns):
             if is_ahead(chunk):
                 raise out_of_date(chunk)
             found[chunk["documentId"]].append(chunk)
@@ -59,15 +65,21 @@ class Comparer:
     def reread(self, document_ids: Iterable[str]) -> dict[str, Row]:
         """The documents as they are now, wherever they are. One that was deleted is left out."""
         copies = defaultdict(list)
-        if ids := list(document_ids):
-            for row in self._documents.with_ids(ids, DOCUMENT_COLUMNS):
-                copies[row["id"]].append(row)
+        for row in read_afresh(self._documents, "id", list(document_ids), DOCUMENT_COLUMNS):
+            copies[row["id"]].append(row)
         return {id: owner_of_chunks(rows) for id, rows in copies.items()}
 
     def _compared(self, walked: Row, document: Row, chunks: list[Row]) -> Comparison:
         wanted, otherwise = parent_fields(document), (FORCED,) if self._force else ()
         stale = [(chunk, causes) for chunk in chunks if (causes := why_stale(chunk, wanted) or otherwise)]
         return Comparison(walked, document, chunks, stale)
+
+
+def read_afresh(container: Container, field: str, values: Collection[str], columns: str) -> Iterator[Row]:
+    """The rows whose `field` has one of these values, with all that other writers have done to them so far."""
+    if values:
+        container.catch_up()
+    return container.among(field, values, columns)
 
 
 def count_chunks_ahead(chunks: Container, document_ids: Sequence[str]) -> int:

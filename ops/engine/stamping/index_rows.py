@@ -5,13 +5,20 @@ The Cosmos indexer reads a null as "no news", so the old value would match a fil
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ops.clients.azure import ServiceError
+from ops.clients.cosmos import Container
+from ops.clients.cosmos_writer import Patch, Writer
 from ops.clients.search import MAX_PAGE, Index, IndexWriter, literal
-from ops.engine.stamping.comparison import Comparer
-from ops.model.chunks import PARENT_FIELDS
+from ops.engine.stamping.comparison import read_afresh
+from ops.engine.stamping.tally import Tally
+from ops.errors import Failed
+from ops.model.chunks import PARENT_FIELDS, parent_fields
 from ops.model.rows import Row
+
+_CHUNK_COLUMNS = ", ".join(f"c.{name}" for name in ("id", "documentId", "_etag", *PARENT_FIELDS))
 
 
 def among(field: str, values: Iterable[str]) -> str:
@@ -25,7 +32,7 @@ def rows_matching(index: Index, filter: str, except_chunks: Iterable[str] = ()) 
     seen = set(except_chunks)
     while True:
         unseen = f"{filter} and chunkId ne null and chunkId ne '' and not {among('chunkId', seen)}"
-        page = index.find(unseen, ["id", "chunkId", "documentId"])
+        page = index.find(unseen, ["id", "chunkId", "documentId", "read"])
         new = [row for row in page if row["chunkId"] not in seen]
         yield from new
         if len(page) < MAX_PAGE or not new:
@@ -37,18 +44,60 @@ def lacks_column(error: ServiceError, name: str) -> bool:
     return error.status == 400 and name in str(error)
 
 
-def merge_nulls(index: IndexWriter, comparer: Comparer, documents: Sequence[Row]) -> tuple[int, set[str]]:
-    """Returns how many index rows were mended, and the documents with a row that the service refused."""
-    found = [(name, row) for name in PARENT_FIELDS for row in _holding_a_value(index, name, documents)]
+def merge_nulls(index: IndexWriter, chunks: Writer, documents: Sequence[Row], tally: Tally) -> dict[str, str]:
+    """Empty the index's fields that are null on these documents' chunks. Returns the documents that failed, and why."""
+    try:
+        found = [(name, row) for name in PARENT_FIELDS for row in _holding_a_value(index, name, documents)]
+    except Failed as error:
+        return {row["id"]: str(error) for row in documents if None in parent_fields(row).values()}
     # Read last of all, because a newer walk may have given the field a value again.
-    stored = comparer.chunks_of(row["documentId"] for _, row in found)
-    chunks = {chunk["id"]: chunk for each in stored.values() for chunk in each}
+    stored = chunks_behind(chunks, [row for _, row in found])
+    nulls = [(name, row) for name, row in found if _is_null(stored.get(row["chunkId"]), name)]
+    failures = _merge(index, nulls, tally)
+    # A value that the indexer brought between that read and the merge is now gone from the index.
+    stored = chunks_behind(chunks, [row for _, row in nulls])
+    changed = {row["chunkId"] for name, row in nulls if stored.get(row["chunkId"], {}).get(name) is not None}
+    return failures | have_pulled_again(chunks, [stored[id] for id in changed])
+
+
+def chunks_behind(chunks: Container, index_rows: Sequence[Row]) -> dict[str, Row]:
+    """By id, the chunks that Cosmos now holds for these index rows."""
+    ids = {row["chunkId"] for row in index_rows}
+    found = read_afresh(chunks, "documentId", {row["documentId"] for row in index_rows}, _CHUNK_COLUMNS)
+    return {chunk["id"]: chunk for chunk in found if chunk["id"] in ids}
+
+
+def have_pulled_again(chunks: Writer, rows: Iterable[Row]) -> dict[str, str]:
+    """Write these chunks unchanged, so that the indexer pulls them. Returns the documents that failed, and why.
+
+    A conflict is no failure: another write has moved the chunk's _ts, or the chunk is gone.
+    """
+    patches = defaultdict(list)
+    for chunk in rows:
+        patches[chunk["documentId"]].append(Patch(chunk["id"], {"projectId": chunk.get("projectId")}, chunk["_etag"]))
+    return {
+        id: f"Search may be wrong about a chunk that changed meanwhile, which backfill --force mends. {outcome.error}"
+        for id, of_document in patches.items()
+        for outcome in chunks.write(id, of_document)
+        if not outcome.landed and not outcome.conflicted
+    }
+
+
+def _is_null(chunk: Row | None, name: str) -> bool:
+    return chunk is not None and chunk.get(name) is None
+
+
+def _merge(index: IndexWriter, nulls: list[tuple[str, Row]], tally: Tally) -> dict[str, str]:
     merges: dict[str, Row] = {}
-    for name, row in found:
-        if row["chunkId"] in chunks and chunks[row["chunkId"]].get(name) is None:
-            merges.setdefault(row["id"], {"id": row["id"]})[name] = None
-    refused = index.merge(merges.values())
-    return len(merges) - len(refused), {row["documentId"] for _, row in found if row["id"] in refused}
+    for name, row in nulls:
+        merges.setdefault(row["id"], {"id": row["id"]})[name] = None
+    try:
+        refused = index.merge(merges.values())
+    except Failed as error:
+        return {row["documentId"]: str(error) for _, row in nulls}
+    tally.add(nullsMerged=len(merges) - len(refused))
+    reason = "AI Search refused to take a null for one of its chunks."
+    return {row["documentId"]: reason for _, row in nulls if row["id"] in refused}
 
 
 def _holding_a_value(index: Index, name: str, documents: Sequence[Row]) -> list[Row]:

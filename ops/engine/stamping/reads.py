@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ops.clients.cosmos_writer import Patch, Writer
+from ops.clients.cosmos_writer import Patch
 from ops.engine.stamping.comparison import Comparer
+from ops.engine.stamping.patches import Patcher
 from ops.engine.stamping.tally import Tally
 from ops.model import acl
 from ops.model.chunks import chunk_read
@@ -14,21 +15,22 @@ from ops.model.rows import Row
 ROUNDS = 4
 
 
-def align_reads(chunks: Writer, comparer: Comparer, document_ids: Collection[str], tally: Tally) -> dict[str, str]:
+def align_reads(patcher: Patcher, comparer: Comparer, document_ids: Collection[str], tally: Tally) -> dict[str, str]:
     """Patch until a fresh look finds every chunk in line. Returns the documents where that failed, with the reason."""
     failures: dict[str, str] = {}
-    owed = _patches_owed(comparer, document_ids)
+    owed = read_patches(comparer, document_ids)
     for _ in range(ROUNDS):
         for id, patches in owed.items():
-            outcomes = chunks.write(id, patches)
-            tally.add(readsChanged=sum(outcome.landed for outcome in outcomes))
-            if refusal := next((each for each in outcomes if not each.landed and not each.conflicted), None):
-                failures[id] = refusal.error
-        owed = _patches_owed(comparer, owed.keys() - failures.keys())
+            patching = patcher.send(id, patches)
+            tally.add(readsChanged=len(patching.landed))
+            if patching.failed:
+                failures[id] = patching.error
+        owed = read_patches(comparer, owed.keys() - failures.keys())
     return failures | dict.fromkeys(owed, "Its read[], or that of its chunks, kept changing.")
 
 
-def _patches_owed(comparer: Comparer, document_ids: Collection[str]) -> dict[str, list[Patch]]:
+def read_patches(comparer: Comparer, document_ids: Collection[str]) -> dict[str, list[Patch]]:
+    """By document, the patches that would bring its chunks' read[] into line."""
     # A takedown writes the row and then the chunks. Read in the other order, a row that is too old to show the
     # takedown comes with etags that are too old to undo it.
     chunks = comparer.chunks_of(document_ids, "c.id, c.documentId, c.read, c.isPublished, c._etag")

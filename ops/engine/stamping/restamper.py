@@ -12,16 +12,17 @@ from ops.engine.stamping.index_rows import merge_nulls
 from ops.engine.stamping.patches import Patcher
 from ops.engine.stamping.reads import align_reads
 from ops.engine.stamping.tally import Tally
-from ops.errors import Failed
-from ops.model.chunks import is_pending, loses_a_value, parent_fields, stamp_instant, stamped_at
+from ops.model.chunks import is_from_the_future, is_pending, loses_a_value, parent_fields, stamp_instant, stamped_at
 from ops.model.rows import Row, timestamp
+from ops.model.values import to_timestamp
 from ops.runs.run import Run
 from ops.runs.services import Writers
 
 ROUNDS = 4
 COUNTERS = (
     *("documentsReStamped", "patched", "skippedNewer", "chunksGone", "failedDocuments", "failedChunks"),
-    *("tokensRaised", "pendingCleared", "pendingConflicts", "pendingMissed", "nullsMerged", "readsChanged"),
+    *("tokensRaised", "pendingCleared", "pendingKept", "pendingConflicts", "pendingMissed"),
+    *("nullsMerged", "readsChanged"),
 )
 
 
@@ -37,6 +38,9 @@ class _Work:
     own_token: str = ""  # of the flag that we raised last
     owes_read: bool = False  # another writer's flag may stand for a change of read[] too
     was_patched: bool = False
+    met_newer_stamp: bool = False  # the guard refused one of the latest round's patches
+    skipped: set[str] = field(default_factory=set)  # the chunks left as another walk stamped them
+    waits_until: str = ""  # the latest stamp from the future on a chunk that is wrong
     failure: str = ""
 
     def owe_clear(self, document: Row) -> None:
@@ -49,7 +53,8 @@ class Restamper:
     """Threads may share one. It raises only if Cosmos can't be read, a chunk is ahead of us, or the run stops."""
 
     def __init__(self, run: Run, writers: Writers, *, force: bool = False) -> None:
-        self._stop, self._force, self._began = run.stop, force, timestamp(run.result.started_at)
+        self._stop = run.stop
+        self._began = timestamp(run.result.started_at)
         self._comparer = Comparer(run.services, force=force)
         self._chunks = writers.container("chunks")
         self._patcher = Patcher(self._chunks)
@@ -58,6 +63,9 @@ class Restamper:
         self._tally = Tally(*COUNTERS)
         self._failures = run.table("failed_documents", "Documents that couldn't be re-stamped", ["Document", "Why"])
         self._missed = run.table("pending_missed", "Flagged documents whose row had gone", ["Document"])
+        self._kept = run.table(
+            "pending_kept", "Documents left flagged, over a chunk stamped in the future", ["Document", "Stamped at"]
+        )
 
     @property
     def has_given_up(self) -> bool:
@@ -67,98 +75,121 @@ class Restamper:
         return self._tally.totals()
 
     def restamp(self, documents: Sequence[Row]) -> set[str]:
-        """Takes up to 100 rows as Cosmos returned them. Returns the ids that aren't finished, whose flags stay up."""
+        """Takes up to 100 rows as Cosmos returned them. Returns the ids that failed, whose flags stay up.
+
+        A document that only waits for a stamp from the future keeps its flag too, but hasn't failed.
+        """
         return self.apply(self._comparer.compare(documents))
 
     def apply(self, comparisons: Sequence[Comparison]) -> set[str]:
         works = {each.walked["id"]: _Work(each.walked["id"], is_pending(each.walked)) for each in comparisons}
         for comparison in comparisons:
             works[comparison.walked["id"]].owe_clear(comparison.walked)
+        self._stamp_in_rounds(works, comparisons)
+        self._align_reads(works)
+        self._mend_index(works)
+        missed = self._clear_flags(works)
+        for work in works.values():
+            self._record(work)
+        return missed | {work.id for work in works.values() if work.failure}
+
+    def _stamp_in_rounds(self, works: dict[str, _Work], comparisons: Sequence[Comparison]) -> None:
         for number in range(ROUNDS):
             unsure = [work for each in comparisons if self._stamp(work := works[each.walked["id"]], each, number > 0)]
             comparisons = self._comparer.compare(self._overtaken(unsure))
         for comparison in comparisons:
-            if comparison.stale:
-                self._flags.raise_afresh(comparison.document, self._after(works[comparison.walked["id"]].instant))
-                works[comparison.walked["id"]].failure = "Its row kept changing."
-        self._align_reads(works)
-        self._mend_index([work for work in works.values() if not work.failure])
-        missed = self._clear_flags(works)
-        failed = [work for work in works.values() if work.failure]
-        for work in failed:
-            self._failures.add(work.id, work.failure)
-        self._tally.add(failedDocuments=len(failed))
-        return missed | {work.id for work in failed}
+            if comparison.wrong:
+                work = works[comparison.walked["id"]]
+                self._flags.raise_afresh(comparison.document, _now_or_after(work.instant))
+                work.failure = "Its row kept changing."
 
     def _stamp(self, work: _Work, comparison: Comparison, is_repeat: bool) -> bool:
-        """Returns whether the document must be read again."""
-        work.source, stale = comparison.document, [chunk for chunk, _ in comparison.stale]
-        if not stale:
+        """Patch the stale chunks that may be patched. Returns whether the document must be read again."""
+        work.source = comparison.document
+        due = self._chunks_due(work, comparison)
+        if not due and not work.waits_until:
             return False
         self._stop.check()
-        if not self.has_given_up and (is_repeat or self._needs_fresh_token(work.source, stale)):
-            raised, outcome = self._flags.raise_afresh(work.source, self._after(work.instant))
-            if not outcome.landed:
-                work.source, work.failure = {}, "" if outcome.conflicted else outcome.error
-                return outcome.conflicted
-            work.owe_clear(work.source)
-            work.source = raised
-            work.own_token = raised["parentFieldsPendingAt"]
-            work.owe_clear(raised)
-            self._tally.add(tokensRaised=1)
+        if not self.has_given_up and self._needs_fresh_token(work, due, is_repeat):
+            self._raise_flag(work, due)
+            if not work.source:
+                return not work.failure
         work.instant = stamp_instant(work.source, self._began)
-        counts, work.failure = self._patcher.patch(work.source, stale, work.instant)
-        self._tally.add(counts, documentsReStamped=int(counts["patched"] > 0 and not work.was_patched))
-        work.was_patched |= counts["patched"] > 0
+        patching = self._patcher.stamp(work.source, due, work.instant)
+        self._tally.add(patched=len(patching.landed), chunksGone=len(patching.gone), failedChunks=len(patching.failed))
+        work.failure = patching.error
+        if patching.landed and not work.was_patched:
+            work.was_patched = True
+            self._tally.add(documentsReStamped=1)
+        work.met_newer_stamp = bool(patching.refused)
+        work.skipped = (work.skipped | patching.refused) - patching.landed
         self._stop.check()
-        if counts["skippedNewer"]:
-            self._comparer.chunks_of([work.id])  # refuses, if it was a higher version that the guard met
-        return counts["patched"] > 0
+        return bool(patching.landed or patching.refused)
 
-    def _needs_fresh_token(self, document: Row, stale: list[Row]) -> bool:
-        instant, wanted = stamp_instant(document, self._began), parent_fields(document)
-        if any(instant < stamped_at(chunk) <= self._began for chunk in stale):
-            return True  # an old token would lose to a stamp that is no newer walk's
-        # Once the chunk is patched, only the flag can tell a rerun that the index still holds the value.
-        return bool(self._index) and not is_pending(document) and any(loses_a_value(each, wanted) for each in stale)
+    def _chunks_due(self, work: _Work, comparison: Comparison) -> list[Row]:
+        """The chunks to patch in this round. Those with a stamp from the future are noted on `work` instead."""
+        now = max(timestamp(datetime.now(UTC)), work.instant, stamp_instant(work.source, self._began))
+        stale = comparison.wrong if work.was_patched else [chunk for chunk, _ in comparison.stale]
+        future = {chunk["id"] for chunk in stale if is_from_the_future(chunk, now)}
+        work.skipped |= future
+        work.waits_until = max((stamped_at(chunk) for chunk in comparison.wrong if chunk["id"] in future), default="")
+        return [chunk for chunk in stale if chunk["id"] not in future]
+
+    def _needs_fresh_token(self, work: _Work, due: list[Row], is_repeat: bool) -> bool:
+        instant = stamp_instant(work.source, self._began)
+        if any(is_repeat or instant < stamped_at(chunk) for chunk in due):
+            return True
+        if is_pending(work.source):
+            return False
+        # Once a chunk is patched, only the flag can tell a rerun that the index still holds the value.
+        wanted = parent_fields(work.source)
+        return bool(work.waits_until or (self._index and any(loses_a_value(chunk, wanted) for chunk in due)))
+
+    def _raise_flag(self, work: _Work, due: list[Row]) -> None:
+        """Give the document a token later than the stamps to replace. Empties `work.source` if that doesn't land."""
+        raised, outcome = self._flags.raise_afresh(work.source, _now_or_after(work.instant, *map(stamped_at, due)))
+        if not outcome.landed:
+            work.source = {}
+            work.failure = "" if outcome.conflicted else outcome.error
+            return
+        work.owe_clear(work.source)
+        work.source = raised
+        work.own_token = raised["parentFieldsPendingAt"]
+        work.owe_clear(raised)
+        self._tally.add(tokensRaised=1)
 
     def _overtaken(self, works: list[_Work]) -> list[Row]:
-        """The documents that changed under our patches, unless a newer flag shows that their writer will mend that."""
-        current, again = self._comparer.reread(work.id for work in works), []
+        """The documents whose row or chunks changed under our patches, unless a newer flag's writer will mend that."""
+        current = self._comparer.reread(work.id for work in works)
+        again = []
         for work in works:
             if (row := current.get(work.id)) is None:
                 continue
-            is_unchanged = parent_fields(row) == parent_fields(work.source)
-            if not work.source or not (is_unchanged or stamp_instant(row, "") > work.instant):
+            has_changed = work.met_newer_stamp or parent_fields(row) != parent_fields(work.source)
+            if not work.source or (has_changed and stamp_instant(row, "") <= work.instant):
                 work.owe_clear(row)
                 again.append(row)
         return again
 
     def _align_reads(self, works: dict[str, _Work]) -> None:
-        owed = [work.id for work in works.values() if work.owes_read and not work.failure]
-        for id, reason in align_reads(self._chunks, self._comparer, owed, self._tally).items():
-            works[id].failure = reason
+        """Also where stamping failed: text that should be hidden mustn't wait for that."""
+        owed = [work.id for work in works.values() if work.owes_read]
+        for id, reason in align_reads(self._patcher, self._comparer, owed, self._tally).items():
+            works[id].failure = works[id].failure or reason
         self._stop.check()
 
-    def _mend_index(self, works: list[_Work]) -> None:
+    def _mend_index(self, works: dict[str, _Work]) -> None:
         """For every document, since the app's own re-stamp leaves the old value in the index too."""
-        if not self._index:
-            return
-        try:
-            merged, refused = merge_nulls(self._index, self._comparer, [work.source for work in works if work.source])
-            reason = "AI Search refused to take a null for one of its chunks."
-        except Failed as error:
-            # The others aren't known to need it, and the orphan scan reports the same fault.
-            merged, refused, reason = 0, {work.id for work in works if work.flagged or self._force}, str(error)
-        self._tally.add(nullsMerged=merged)
-        for work in works:
-            if work.id in refused:
-                work.failure = reason
+        if self._index:
+            documents = [work.source for work in works.values() if work.source and not work.failure]
+            for id, reason in merge_nulls(self._index, self._chunks, documents, self._tally).items():
+                works[id].failure = reason
 
     def _clear_flags(self, works: dict[str, _Work]) -> set[str]:
+        """Returns the documents whose flagged row had gone."""
         missed = set()
-        rows = [row for work in works.values() if not work.failure for row in work.flagged.values()]
-        for row, clearing in self._flags.clear(rows):
+        finished = (work for work in works.values() if not work.failure and not work.waits_until)
+        for row, clearing in self._flags.clear(row for work in finished for row in work.flagged.values()):
             work = works[row["id"]]
             if clearing == "failed":
                 work.failure = "Its chunks are right, but its flag couldn't be cleared."
@@ -169,7 +200,16 @@ class Restamper:
                     self._missed.add(work.id)
         return missed
 
-    @staticmethod
-    def _after(instant: str) -> datetime:
-        now = datetime.now(UTC)
-        return max(now, datetime.fromisoformat(instant) + timedelta(milliseconds=1)) if instant else now
+    def _record(self, work: _Work) -> None:
+        self._tally.add(skippedNewer=len(work.skipped))
+        if work.failure:
+            self._tally.add(failedDocuments=1)
+            self._failures.add(work.id, work.failure)
+        elif work.waits_until:
+            self._tally.add(pendingKept=1)
+            self._kept.add(work.id, work.waits_until)
+
+
+def _now_or_after(*instants: str) -> datetime:
+    moments = (datetime.fromisoformat(instant) for instant in map(to_timestamp, instants) if instant)
+    return max([datetime.now(UTC), *(moment + timedelta(milliseconds=1) for moment in moments)])

@@ -32,4 +32,4 @@ def judge(run: Run, parameters: BackfillParameters) -> None:
     if not parameters.pending:
         reason = f"{counters['orphansSkippedReason']} Their orphans are unknown, not absent."
         gate("orphans_skipped", "Partitions that couldn't be scanned for orphans", "orphansSkipped", reason)
-        gate("orphans_failed", "Orphans that AI Search didn't delete", "orphansFailed", "They stay searchable.")
+        gate("orphans_failed", "Orphans whose delete didn't go through", "orphansFailed", "orphans.csv says why.")

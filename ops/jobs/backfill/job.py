@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 from ops.engine.describe import is_secret
@@ -10,14 +12,17 @@ from ops.engine.stamping import Restamper, restamper
 from ops.errors import Refused
 from ops.jobs.backfill import cost, exit_rules, order, summary
 from ops.jobs.backfill.listing import FLAGGED, Listing, label, list_documents
-from ops.jobs.backfill.orphans import Orphans
 from ops.jobs.backfill.parameters import BackfillParameters
+from ops.jobs.backfill.scan import Scanner
 from ops.jobs.backfill.state import Checkpoints
 from ops.jobs.backfill.sweep import list_chunks_without_a_document, sweep_index
 from ops.jobs.backfill.walk import Walk
+from ops.model.rows import Partition
 from ops.runs.job import Job, step
 
-NO_ORPHAN_SCAN = {"orphansFound": None, "orphansPurged": 0, "orphansFailed": 0, "orphansSkipped": 0}
+NO_ORPHAN_SCAN = {"orphansFound": None} | dict.fromkeys(
+    ("orphansPurged", "orphansFailed", "orphansCapped", "documentsLosingText", "orphansSkipped"), 0
+)
 
 
 class Backfill(Job[BackfillParameters]):
@@ -26,6 +31,7 @@ class Backfill(Job[BackfillParameters]):
     writes = "chunks"
 
     _listing: Listing
+    _to_walk: dict[Partition, set[str]]
 
     def prepare(self) -> None:
         parameters, services = self.parameters, self.run.services
@@ -37,7 +43,7 @@ class Backfill(Job[BackfillParameters]):
         self._owed: list[order.Check] = []
         self._checkpoints: Checkpoints | None = None
         self._restamper: Restamper | None = None
-        self._orphans: Orphans | None = None
+        self._scanner: Scanner | None = None
         self._walk: Walk | None = None
         self._working_s = 0.0
 
@@ -49,11 +55,17 @@ class Backfill(Job[BackfillParameters]):
         counters |= {"partitions": len(listing.ids), "resumed": 0, "checkpointed": 0}
         counters |= {"expected": listing.counted, "expectedNow": listing.counted}
         self.result.details["scope"] = self.parameters.scope
+        self._to_walk = listing.ids
         if self.parameters.scope == "corpus":
             self._checkpoints = earlier = Checkpoints(self.run, self.parameters, listing)
             counters |= {"resumed": len(earlier.resumed), "checkpointed": earlier.checkpointed}
             counters["expected"] = earlier.state.expected
             self.result.details["state"] = {"path": str(earlier.path), "expectedAt": earlier.state.expected_at}
+            self._to_walk = {
+                partition: ids for partition, ids in listing.ids.items() if partition not in earlier.resumed
+            }
+            if earlier.resumed:
+                self.run.warn(summary.not_looked_at(earlier))
 
     @step
     def check_order(self) -> None:
@@ -69,43 +81,42 @@ class Backfill(Job[BackfillParameters]):
             raise Refused(f"Backfill refused: {findings} {remedy}", failed[0].command)
         elif failed:
             self.run.warn(f"A live run would be refused. {findings}")
-        if self.parameters.live:  # a dry run has no write to forestall, and refuses when it meets such a chunk
-            ahead = order.chunks_ahead(self.run, self.parameters, self._listing)
-            if not self.run.gate("version", "Chunks with a higher parentFieldsVersion than this tool's", ahead):
-                raise Refused(
-                    "This demi-ops is out of date: the app has parent fields that it doesn't know. Update it."
-                )
+        with self._timed():
+            ahead = order.chunks_ahead(self.run, self._to_walk)
+        if not self.run.gate("version", "Chunks with a higher parentFieldsVersion than this tool's", ahead):
+            raise Refused("This demi-ops is out of date: the app has parent fields that it doesn't know. Update it.")
 
     @step
     def walk(self) -> None:
-        checkpoints, writers = self._checkpoints, None
         if self.run.may_write:
-            if checkpoints:
-                checkpoints.begin()
-            writers = self.run.writers()
-            self._restamper = Restamper(self.run, writers, force=self.parameters.force)
+            if self._checkpoints:
+                self._checkpoints.begin()
+            self._restamper = Restamper(self.run, self.run.writers(), force=self.parameters.force)
         if not self.parameters.pending:
-            index = writers.index("chunks") if writers and self.run.services.has_search else None
-            self._orphans = Orphans(self.run, index)
-        resumed = checkpoints.resumed if checkpoints else set()
-        listed = {partition: ids for partition, ids in self._listing.ids.items() if partition not in resumed}
-        record = checkpoints.record if checkpoints and writers else lambda partition, documents: None
-        self._walk, began = Walk(self.run, self.parameters, self._restamper, self._orphans), time.monotonic()
-        self._walk.through(listed, record, self._publish)
-        self._working_s = time.monotonic() - began
+            self._scanner = Scanner(self.run)
+        self._walk = Walk(self.run, self.parameters, self._restamper, self._scanner, self._listing.sealed)
+        with self._timed():
+            self._walk.through(self._to_walk, self._checkpoint, self._publish)
         self._publish()
         self._name_projects(list(self.result.details["staleByProject"]))
 
     @step
     def sweep(self) -> None:
-        if self.parameters.scope == "corpus" and self._orphans:
-            sweep_index(self._orphans, self._listing)
-            lost = self.result.counters["chunksWithoutDocument"] = list_chunks_without_a_document(
-                self.run, self._listing
-            )
-            if lost:
-                self.run.warn(f"Chunks that have no document, so that nothing can stamp them: {lost:,}.")
-            self._publish()
+        """Find what no partition leads to, and then deal with the orphans of the whole run."""
+        if not (self._scanner and self._walk):
+            return
+        counters = self.result.counters
+        if self.parameters.scope == "corpus":
+            with self._timed():
+                sweep_index(self._scanner, self._listing)
+                counters["chunksWithoutDocument"] = list_chunks_without_a_document(self.run, self._listing)
+        is_count_whole = not self._scanner.skipped_reason and not self._walk.was_cut_short
+        if self._scanner.orphans.purge(self.parameters.max_surplus, is_count_whole=is_count_whole):
+            for partition, ids in self._walk.awaiting_purge.items():
+                self._checkpoint(partition, ids)
+        self._publish()
+        if lost := counters.get("chunksWithoutDocument"):
+            self.run.warn(f"Chunks that have no document, so that nothing can stamp them: {lost:,}.")
 
     @step
     def judge(self) -> None:
@@ -115,25 +126,20 @@ class Backfill(Job[BackfillParameters]):
         for partition, documents in missed.items():
             unreached.add(label(partition), documents)
         covered = counters["documents"] + counters["departed"] + counters["checkpointed"]
-        covered += checkpoints.arrived_since if checkpoints else 0
         short = min(counters["expected"], counters["expectedNow"]) - covered
         counters["unreached"] = max(short, sum(missed.values()))
         exit_rules.judge(self.run, self.parameters)
-        if counters["orphansCapped"]:
-            self.run.warn(f"Partitions with orphans left for another pass: {counters['orphansCapped']:,}.")
-        if counters["skippedNewer"]:
-            self.run.warn(
-                f"Chunks left as a later walk stamped them: {counters['skippedNewer']:,}. A dry run checks them."
-            )
+        if kept := counters["pendingKept"]:
+            self.run.warn(f"Documents left flagged, because a wrong chunk has a stamp from the future: {kept:,}.")
         if counters["resumed"] and self.parameters.live:  # the app may have flagged rows behind the checkpoints
             self.result.details["stillFlagged"] = self.run.services.container("documents").count(FLAGGED)
         if not self.parameters.live:
-            writes = counters["planned"] + counters["pendingFound"]
+            writes = counters["planned"] + counters["readsPlanned"] + counters["pendingFound"]
             self.result.details["forecast"] = cost.forecast(
                 writes, counters["requestCharge"], self._working_s, self.parameters.max_ru_per_second
             )
-        # A shortfall that no partition explains is the checkpoints' own, and resuming from them would repeat it.
-        elif checkpoints and (not self.result.failed_gates or (short > 0 and not missed)):
+        # What a --pending repair finishes needs no walk to resume, and the file would only make a later one skip work.
+        elif checkpoints and {gate.name for gate in self.result.failed_gates} <= summary.FLAG_GATES:
             checkpoints.finish()
 
     def summarize(self) -> None:
@@ -145,6 +151,17 @@ class Backfill(Job[BackfillParameters]):
             self.run.log.info(line)
         summary.suggest_next(self.run, self.parameters, self._owed)
 
+    def _checkpoint(self, partition: str, ids: set[str]) -> None:
+        if self._checkpoints and self.parameters.live:
+            self._checkpoints.record(partition, ids)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        """Count the time towards the forecast. A notebook's pauses between steps don't count."""
+        began = time.monotonic()
+        yield
+        self._working_s += time.monotonic() - began
+
     def _name_projects(self, ids: list[str]) -> None:
         rows = self.run.services.container("projects").with_ids(ids, "c.id, c.name, c.read") if ids else []
         self.result.details["projectNames"] = {row["id"]: row.get("name") for row in rows if not is_secret(row)}
@@ -153,15 +170,16 @@ class Backfill(Job[BackfillParameters]):
         """Copy the running totals into the result."""
         if not (walk := self._walk):
             return
-        counters, meter, orphans = self.result.counters, self.run.services.meter, self._orphans
+        counters = self.result.counters
+        meter = self.run.services.meter
+        scanner = self._scanner
         counters |= walk.tally.totals()
         counters |= self._restamper.counters() if self._restamper else dict.fromkeys(restamper.COUNTERS, 0)
         counters["pendingLeftRaised"] = len(walk.left_raised)
-        counters |= orphans.tally.totals() if orphans else NO_ORPHAN_SCAN
-        if orphans and orphans.skipped_reason and not counters["orphansFound"]:
+        counters |= scanner.orphans.tally.totals() | scanner.tally.totals() if scanner else NO_ORPHAN_SCAN
+        if scanner and scanner.skipped_reason and not counters["orphansFound"]:
             counters["orphansFound"] = None
-        counters["orphansCapped"] = len(orphans.capped) if orphans else 0
-        counters["orphansSkippedReason"] = orphans and orphans.skipped_reason
+        counters["orphansSkippedReason"] = scanner and scanner.skipped_reason
         counters["statusCounts"] = meter.answers()
         counters["requestCharge"] = round(meter.request_charge, 2)
         self.result.details |= {

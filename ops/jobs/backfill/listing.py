@@ -10,6 +10,7 @@ from ops.jobs.backfill.parameters import BackfillParameters
 from ops.model.rows import ABSENT, Partition, partition_of
 
 FLAGGED = "c.parentFieldsPending = true"
+SEALED = "ARRAY_CONTAINS(c.read, 'compliance')"
 NULL_PROJECT = (None, ABSENT)
 
 
@@ -17,6 +18,7 @@ NULL_PROJECT = (None, ABSENT)
 class Listing:
     ids: dict[Partition, set[str]]
     counted: int  # by Cosmos itself, which catches a listing that was cut short
+    sealed: set[str]  # the documents with a sealed copy in any partition, which are shown by id only
 
 
 def list_documents(documents: Container, parameters: BackfillParameters) -> Listing:
@@ -31,7 +33,8 @@ def list_documents(documents: Container, parameters: BackfillParameters) -> List
             "Track's number, or eagle-<id>."
         )
     # The lower count, so that neither an upload nor a delete during the listing reads as a loss.
-    return Listing(ids, min(before, documents.count(where, partition=within)))
+    counted = min(before, documents.count(where, partition=within))
+    return Listing(ids, counted, {row["id"] for row in documents.query(f"SELECT c.id FROM c WHERE {SEALED}")})
 
 
 def label(partition: Partition) -> str:

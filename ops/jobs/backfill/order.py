@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 
 from ops.clients.bounded import batched
+from ops.clients.cosmos import VALUES_IN_A_QUERY
 from ops.clients.search_definitions import Definitions
-from ops.engine.stamping import DOCUMENTS_AT_ONCE
+from ops.engine.stamping import count_chunks_ahead
 from ops.errors import Failed
-from ops.jobs.backfill.listing import Listing
-from ops.jobs.backfill.parameters import BackfillParameters, Scope
+from ops.jobs.backfill.parameters import Scope
 from ops.model import chunks
 from ops.model.documents import LIST_FIELDS
+from ops.model.rows import Partition
 from ops.model.search_definitions import projected_columns
 from ops.runs.run import Run
 
@@ -36,16 +38,16 @@ def check_order(run: Run, scope: Scope) -> list[Check]:
     return [*([_list_ids(run)] if scope == "corpus" else []), _search(run, scope)]
 
 
-def chunks_ahead(run: Run, parameters: BackfillParameters, listing: Listing) -> int:
-    """How many chunks in scope have a higher version than ours."""
+def chunks_ahead(run: Run, listed: Mapping[Partition, set[str]]) -> int:
+    """How many of these documents' chunks have a higher version than ours. The path has no index, so each is read."""
     container = run.services.container("chunks")
-    ahead, version = "c.parentFieldsVersion > @version", {"@version": chunks.PARENT_FIELDS_VERSION}
-    if parameters.scope == "corpus":
-        return container.count(ahead, version)
-    batches = batched((id for ids in listing.ids.values() for id in ids), DOCUMENTS_AT_ONCE)
-    return sum(
-        container.count(f"ARRAY_CONTAINS(@ids, c.documentId) AND {ahead}", {"@ids": ids, **version}) for ids in batches
-    )
+    document_ids = sorted(id for ids in listed.values() for id in ids)
+    ahead = 0
+    with run.progress("Documents checked for a higher version", len(document_ids)) as progress:
+        for ids in batched(document_ids, VALUES_IN_A_QUERY):
+            ahead += count_chunks_ahead(container, ids)
+            progress.advance(len(ids))
+    return ahead
 
 
 def _list_ids(run: Run) -> Check:

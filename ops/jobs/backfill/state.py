@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import threading
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
@@ -14,10 +16,12 @@ from ops.jobs.backfill.listing import Listing, label
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.model import chunks
 from ops.model.rows import ABSENT, timestamp
+from ops.model.values import to_timestamp
 from ops.runs.files import replace_file
 from ops.runs.run import Run
 
 FORMAT = 1
+MAX_AGE = timedelta(days=3)
 DEFAULT_PATH = Path("backfill-chunk-parent-fields.state.json")
 
 
@@ -31,6 +35,7 @@ class State(BaseModel):
     parent_fields_version: int | None = None
     force: bool | None = None
     finished: bool = False
+    digests: dict[str, str] = {}  # of the ids in each finished partition
     walked: dict[str, NonNegativeInt]
     expected: NonNegativeInt | None = None
     expected_at: str | None = None
@@ -39,34 +44,36 @@ class State(BaseModel):
 class Checkpoints:
     def __init__(self, run: Run, parameters: BackfillParameters, listing: Listing) -> None:
         self.path = parameters.state or DEFAULT_PATH.absolute()
-        self._run, self._parameters, self._listing = run, parameters, listing
+        self._run = run
+        self._parameters = parameters
+        self._listing = listing
         self._lock = threading.Lock()
         self._sets_aside = False
         earlier = self._resumable() or State(walked={})
+        self.resumed = {each for each, ids in listing.ids.items() if _covers(earlier, label(each), ids)}
+        finished = set(map(label, self.resumed))
         has_total = earlier.expected is not None
         self.state = State(
             format=FORMAT,
             target=run.target.key,
             parent_fields_version=chunks.PARENT_FIELDS_VERSION,
             force=parameters.force,
-            walked=dict(earlier.walked),
+            digests={name: digest for name, digest in earlier.digests.items() if name in finished},
+            walked={name: count for name, count in earlier.walked.items() if name in finished},
             expected=earlier.expected if has_total else listing.counted,
             expected_at=earlier.expected_at if has_total else timestamp(run.result.started_at),
         )
-        self.resumed = {partition for partition in listing.ids if label(partition) in earlier.walked}
-        self.checkpointed = sum(earlier.walked.values())
-        # Our own checkpoints were verified id by id, so whatever else those partitions hold has arrived since.
-        grown = (max(len(listing.ids[each]) - earlier.walked[label(each)], 0) for each in self.resumed)
-        self.arrived_since = sum(grown) if earlier.target else 0
+        self.checkpointed = sum(self.state.walked.values())
 
     def begin(self) -> None:
         if self._sets_aside:
             self.path.replace(self.path.with_name(f"{self.path.name}.{self._run.result.started_at:%Y%m%dT%H%M%S}.old"))
         self._save()
 
-    def record(self, partition: str, documents: int) -> None:
+    def record(self, partition: str, ids: set[str]) -> None:
         with self._lock:
-            self.state.walked[partition] = documents
+            self.state.walked[partition] = len(ids)
+            self.state.digests[partition] = _digest(ids)
             self._save()
 
     def finish(self) -> None:
@@ -87,7 +94,14 @@ class Checkpoints:
         if state.finished:
             return None
         objection = self._objection_to_ours(state) if state.target else self._objection_to_unnamed(state)
+        objection = objection or self._objection_to_age(state)
         return self._pass_over(objection) if objection else state
+
+    def _objection_to_age(self, state: State) -> str | None:
+        began = to_timestamp(state.expected_at) or timestamp(datetime.fromtimestamp(self.path.stat().st_mtime, UTC))
+        if began < timestamp(self._run.result.started_at - MAX_AGE):
+            return f"is of a walk that began at {began}, over {MAX_AGE.days} days ago"
+        return None
 
     def _objection_to_ours(self, state: State) -> str | None:
         if state.format != FORMAT:
@@ -114,3 +128,13 @@ class Checkpoints:
         kept = ", and keeps that file under a name ending in .old" if self._parameters.live else ""
         self._run.warn(f"{self.path} {objection}. This walk starts from the beginning{kept}.")
         return None
+
+
+def _covers(state: State, partition: str, ids: set[str]) -> bool:
+    """Whether the partition was finished with the documents that it holds now. Some files have only their number."""
+    digest = _digest(ids)
+    return state.walked.get(partition) == len(ids) and state.digests.get(partition, digest) == digest
+
+
+def _digest(ids: set[str]) -> str:
+    return hashlib.blake2b(ascii(sorted(ids)).encode(), digest_size=8).hexdigest()

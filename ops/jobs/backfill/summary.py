@@ -9,6 +9,7 @@ import orjson
 
 from ops.jobs.backfill.order import Check
 from ops.jobs.backfill.parameters import BackfillParameters
+from ops.jobs.backfill.state import Checkpoints
 from ops.runs.run import Run
 
 FLAG_GATES = {"pending_missed", "pending_left_raised"}
@@ -20,22 +21,38 @@ def summary_line(scope: str, counters: Mapping[str, Any]) -> str:
     return f"[backfill] {scope}: {' '.join(pairs)}"
 
 
+def not_looked_at(checkpoints: Checkpoints) -> str:
+    return (
+        f"This run resumes the walk that began at {checkpoints.state.expected_at}. It doesn't look at the "
+        f"{_many(checkpoints.checkpointed, 'document')} in {_many(len(checkpoints.resumed), 'partition')} which that "
+        "one finished, or for their orphans."
+    )
+
+
 def headline(parameters: BackfillParameters, counters: Mapping[str, Any], is_whole: bool) -> str:
     where = {"corpus": "", "project": f" of project {parameters.project}", "pending": " flagged as pending"}
     walked = f"Walked {_many(counters['documents'], 'document')}{where[parameters.scope]}"
     walked += "" if is_whole else " before it ended"
     if counters["resumed"]:
         walked += f", after {counters['checkpointed']:,} in an earlier run"
-    names = ("patched", "pendingCleared", "orphansPurged")
-    verbs = ("Patched", "cleared", "deleted")
+    names = ("patched", "readsChanged", "pendingCleared", "orphansPurged")
+    verbs = ("Patched", "changed", "cleared", "deleted")
     if not parameters.live:
-        names, verbs = ("planned", "pendingFound", "orphansFound"), ("A live run would patch", "clear", "delete")
-    chunks, flags, orphans = (counters[name] for name in names)
-    patches = f"{verbs[0]} {chunks:,} of their {_many(counters['chunks'], 'chunk')}"
-    clears = f"{verbs[1]} {_many(flags, 'pending flag')}"
-    if counters["orphansFound"] is not None:
-        return f"{walked}. {patches}, {clears} and {verbs[2]} {_many(orphans, 'orphaned index row')}."
-    return f"{walked}. {patches} and {clears}.{'' if parameters.pending else ' Orphaned index rows are unknown.'}"
+        names = ("planned", "readsPlanned", "pendingFound", "orphansFound")
+        verbs = ("A live run would patch", "change", "clear", "delete")
+    chunks, reads, flags, orphans = (counters[name] for name in names)
+    deeds = [f"{verbs[0]} {chunks:,} of their {_many(counters['chunks'], 'chunk')}"]
+    if reads:
+        deeds.append(f"{verbs[1]} who may read {_many(reads, 'chunk')}")
+    deeds.append(f"{verbs[2]} {_many(flags, 'pending flag')}")
+    remark = ""
+    if counters["orphansCapped"]:
+        remark = f" It found {_many(counters['orphansFound'], 'orphaned index row')}, and may delete none."
+    elif counters["orphansFound"] is not None:
+        deeds.append(f"{verbs[3]} {_many(orphans, 'orphaned index row')}")
+    elif not parameters.pending:
+        remark = " Orphaned index rows are unknown."
+    return f"{walked}. {', '.join(deeds[:-1])} and {deeds[-1]}.{remark}"
 
 
 def suggest_next(run: Run, parameters: BackfillParameters, owed: list[Check]) -> None:
@@ -54,11 +71,23 @@ def suggest_next(run: Run, parameters: BackfillParameters, owed: list[Check]) ->
         result.next_note, result.next_command = "A live run would be refused. This comes first.", owed[0].command
     elif not parameters.live and any(counters[name] for name in ("planned", "pendingFound", "orphansFound")):
         run.suggest("If this is what you expect, run it live.", "backfill", "--live", *again)
-    elif parameters.live and counters["orphansCapped"]:
-        run.suggest("Run it again for the remaining orphans.", "backfill", *parameters.flags(without=["force"]))
-    elif result.details.get("stillFlagged"):
+    else:
+        _suggest_what_is_left(run)
+
+
+def _suggest_what_is_left(run: Run) -> None:
+    counters = run.result.counters
+    if counters["pendingKept"]:
+        note = "Once the times in pending_kept.csv have passed, finish those documents."
+        run.suggest(note, "backfill", "--live", "--pending")
+    elif run.result.details.get("stillFlagged"):
         run.suggest("Documents were flagged since the earlier run passed them.", "backfill", "--live", "--pending")
-    elif counters["patched"]:
+    elif counters["resumed"]:
+        run.suggest(
+            "The partitions that this run walked need nothing more. Once a live run has finished the walk, "
+            "the next looks at them all."
+        )
+    elif counters["patched"] or counters["readsChanged"]:
         run.suggest("Nothing more to run. The indexer's five-minute schedule carries the patches into search.")
     else:
         run.suggest("Nothing is left to do.")

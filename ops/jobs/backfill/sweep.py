@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from ops.clients.bounded import batched
-from ops.engine.stamping import DOCUMENTS_AT_ONCE, Comparer
+from ops.engine.stamping import CHUNK_KEYS, DOCUMENTS_AT_ONCE, Comparer
 from ops.engine.stamping.index_rows import among
 from ops.jobs.backfill.listing import Listing, names_a_project
-from ops.jobs.backfill.orphans import Orphans, Scan
+from ops.jobs.backfill.scan import Scan, Scanner
 from ops.runs.run import Run
 
 LABEL = "(no project with documents)"
 
 
-def sweep_index(orphans: Orphans, listing: Listing) -> None:
+def sweep_index(scanner: Scanner, listing: Listing) -> None:
     """Where search can't be scanned at all, the partitions have already said so."""
     projects = [str(partition) for partition in listing.ids if names_a_project(partition)]
-    scan = Scan(orphans, LABEL)
+    scan = Scan(scanner, LABEL)
     scan.of_strangers(f"not {among('projectId', projects)}")
     if not listing.ids:
         scan.close()
@@ -26,12 +26,16 @@ def list_chunks_without_a_document(run: Run, listing: Listing) -> int:
     table = run.table("chunks_without_document", "Chunks whose document has no row", ["Document", "Chunks"])
     chunks, comparer = run.services.container("chunks"), Comparer(run.services)
     listed = {id for ids in listing.ids.values() for id in ids}
-    named = (row.get("documentId") for row in chunks.query("SELECT DISTINCT c.documentId FROM c"))
+    unlisted = []
+    with run.progress("Documents that chunks name") as progress:
+        for page in chunks.pages("SELECT DISTINCT c.documentId FROM c"):
+            unlisted += [id for row in page if isinstance(id := row.get("documentId"), str) and id not in listed]
+            progress.advance(len(page))
     total = 0
-    for ids in batched((id for id in named if isinstance(id, str) and id not in listed), DOCUMENTS_AT_ONCE):
+    for ids in batched(unlisted, DOCUMENTS_AT_ONCE):
         run.safe_point()
         lost = sorted(set(ids) - set(comparer.reread(ids)))  # the others were uploaded during the walk
-        for id, found in comparer.chunks_of(lost).items():
+        for id, found in comparer.chunks_of(lost, CHUNK_KEYS).items():
             table.add(id, len(found))
             total += len(found)
     return total

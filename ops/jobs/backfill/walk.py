@@ -9,36 +9,53 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from ops.clients import search
 from ops.clients.bounded import batched
+from ops.engine.describe import SEALED, is_secret
 from ops.engine.stamping import DOCUMENT_COLUMNS, DOCUMENTS_AT_ONCE, Comparer, Comparison, Restamper
+from ops.engine.stamping.reads import read_patches
 from ops.engine.stamping.tally import Tally
 from ops.jobs.backfill.listing import FLAGGED, NULL_PROJECT, label, names_a_project
-from ops.jobs.backfill.orphans import Orphans, Scan
 from ops.jobs.backfill.parameters import BackfillParameters
+from ops.jobs.backfill.scan import Scan, Scanner
 from ops.model.chunks import is_pending
 from ops.model.rows import Partition, partition_of
 from ops.runs.run import Run
 
 TICK_S = 0.5
 COMPARED_AT_ONCE = 250  # documents: enough that most pages of their chunks are full
-COUNTERS = ("documents", "nullProject", "departed", "chunks", "planned", "skipped", "staleDocuments", "pendingFound")
+COUNTERS = (
+    *("documents", "nullProject", "departed", "chunks", "planned", "skipped", "staleDocuments"),
+    *("pendingFound", "readsPlanned"),
+)
+
+Checkpoint = Callable[[str, set[str]], None]  # takes a finished partition and its documents
 
 
 class Walk:
     def __init__(
-        self, run: Run, parameters: BackfillParameters, restamper: Restamper | None, orphans: Orphans | None
+        self,
+        run: Run,
+        parameters: BackfillParameters,
+        restamper: Restamper | None,
+        scanner: Scanner | None,
+        sealed: set[str],
     ) -> None:
-        self._run, self._parameters, self._restamper, self._orphans = run, parameters, restamper, orphans
+        self._run = run
+        self._parameters = parameters
+        self._restamper = restamper
+        self._scanner = scanner
+        self._sealed = sealed
         self._documents = run.services.container("documents")
         self._comparer = Comparer(run.services, force=parameters.force)
         self._halted = threading.Event()
-        self.tally, self.causes, self.stale_by_partition = Tally(*COUNTERS), Tally(), Tally()
+        self.tally = Tally(*COUNTERS)
+        self.causes = Tally()
+        self.stale_by_partition = Tally()
+        self.awaiting_purge: dict[str, set[str]] = {}  # the partitions that are finished but for their orphans
         self.unreached: dict[Partition, set[str]] = {}
         self._stale = run.table("stale_documents", "Documents with chunks to patch", ["Document", "Chunks", "Why"])
         self.left_raised = run.table("pending_left_raised", "Flagged documents that weren't reached", ["Document"])
 
-    def through(
-        self, listed: Mapping[Partition, set[str]], checkpoint: Callable[[str, int], None], tick: Callable[[], None]
-    ) -> None:
+    def through(self, listed: Mapping[Partition, set[str]], checkpoint: Checkpoint, tick: Callable[[], None]) -> None:
         """`checkpoint` hears of each partition that is left with nothing to do. `tick` runs in the caller's thread."""
         self.unreached = {partition: set(ids) for partition, ids in listed.items()}
         largest_first = sorted(listed, key=lambda partition: (-len(listed[partition]), label(partition)))
@@ -60,13 +77,17 @@ class Walk:
                 self._halted.set()
 
     @property
-    def _must_stop(self) -> bool:
-        return self._halted.is_set() or bool(self._restamper and self._restamper.has_given_up)
+    def was_cut_short(self) -> bool:
+        return bool(self._restamper and self._restamper.has_given_up)
 
-    def _partition(self, partition: Partition, checkpoint: Callable[[str, int], None]) -> None:
+    @property
+    def _must_stop(self) -> bool:
+        return self._halted.is_set() or self.was_cut_short
+
+    def _partition(self, partition: Partition, checkpoint: Checkpoint) -> None:
         if self._must_stop:
             return
-        scan = Scan(self._orphans, label(partition)) if self._orphans else None
+        scan = Scan(self._scanner, label(partition)) if self._scanner else None
         query = f"SELECT {DOCUMENT_COLUMNS} FROM c" + (f" WHERE {FLAGGED}" if self._parameters.pending else "")
         seen: set[str] = set()
         is_finished = True
@@ -85,8 +106,12 @@ class Walk:
             if names_a_project(partition):  # the sweep takes the rows that name no project
                 scan.of_strangers(f"projectId eq {search.literal(str(partition))}", seen)
             scan.close()
-        if is_finished and scan and scan.is_clean:
-            checkpoint(label(partition), len(seen))
+        if not is_finished or not scan or scan.was_skipped:
+            return
+        if scan.found_orphans:
+            self.awaiting_purge[label(partition)] = seen
+        else:
+            checkpoint(label(partition), seen)
 
     def _visit(self, comparisons: Sequence[Comparison], partition: Partition, scan: Scan | None) -> bool:
         """Returns whether every one of the documents is finished."""
@@ -119,13 +144,17 @@ class Walk:
     def _count(self, comparisons: Sequence[Comparison], partition: Partition) -> None:
         stale = [each for each in comparisons if each.stale]
         chunks, planned = sum(len(each.chunks) for each in comparisons), sum(len(each.stale) for each in stale)
-        flagged = sum(is_pending(each.walked) for each in comparisons)
-        self.tally.add(
-            chunks=chunks, planned=planned, skipped=chunks - planned, staleDocuments=len(stale), pendingFound=flagged
-        )
+        self.tally.add(chunks=chunks, planned=planned, skipped=chunks - planned, staleDocuments=len(stale))
+        flagged = [each.walked["id"] for each in comparisons if is_pending(each.walked)]
+        reads = sum(map(len, read_patches(self._comparer, flagged).values()))
+        self.tally.add(pendingFound=len(flagged), readsPlanned=reads)
         for each in stale:
             causes = Counter(cause for _, causes in each.stale for cause in causes)
             self.causes.add(causes)
-            self._stale.add(each.walked["id"], len(each.stale), ", ".join(causes))
-        if planned:
-            self.stale_by_partition.add({label(partition): planned})
+            id = each.walked["id"]
+            if id in self._sealed or is_secret(each.walked):
+                self._stale.add(id, "", SEALED)
+                self.stale_by_partition.add({SEALED: len(each.stale)})
+            else:
+                self._stale.add(id, len(each.stale), ", ".join(causes))
+                self.stale_by_partition.add({label(partition): len(each.stale)})

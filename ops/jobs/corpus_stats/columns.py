@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ops.jobs.corpus_stats import values
 from ops.jobs.corpus_stats.values import Reader, Unreadable, optional
@@ -118,6 +119,15 @@ def document_record(row: Row, project_ids: Collection[str]) -> Row:
         return cells
     unresolved = [field for field, id_field in LIST_FIELDS.items() if _is_raw_id(row.get(field), row.get(id_field))]
     return cells | {"parent": _parent(row, project_ids), "unresolved": ", ".join(unresolved) or None}
+
+
+def hide_sealed_copies(documents: pa.Table) -> pa.Table:
+    """The table with every row of a sealed id reduced to that id. A move's leftover copy would give the rest away."""
+    sealed = documents.filter(pc.field("visibility") == "sealed")["id"]
+    is_sealed = pc.is_in(documents["id"], sealed.combine_chunks())
+    kept = {"id": documents["id"], "visibility": "sealed"}
+    columns = [pc.if_else(is_sealed, kept.get(name), documents[name]) for name in documents.column_names]
+    return pa.table(columns, schema=documents.schema)
 
 
 def _parent(row: Row, project_ids: Collection[str]) -> str:

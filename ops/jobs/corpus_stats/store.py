@@ -17,7 +17,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from ops.clients.bounded import batched
 from ops.clients.decoding import read_json
 from ops.errors import Refused
-from ops.jobs.corpus_stats.columns import SCHEMAS
+from ops.jobs.corpus_stats.columns import SCHEMAS, hide_sealed_copies
 from ops.model.rows import Row
 from ops.runs.files import replace_file
 
@@ -69,7 +69,8 @@ class StoredSnapshot:
 
     def table(self, name: str) -> pa.Table:
         with pq.ParquetFile(_file(self.path, name)) as file:
-            return file.read()
+            table = file.read()
+        return hide_sealed_copies(table) if name == "documents" else table  # an earlier release's file has them whole
 
     def copy_to(self, folder: Path) -> None:
         with drafting(folder) as draft:
@@ -89,14 +90,14 @@ def drafting(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def write_table(folder: Path, name: str, records: Iterable[Row]) -> int:
-    """Returns the number of rows."""
-    schema, rows = SCHEMAS[name].with_metadata({"demi_ops_snapshot_format": str(FORMAT)}), 0
-    with pq.ParquetWriter(_file(folder, name), schema, compression="zstd") as writer:
-        for batch in batched(records, ROWS_AT_ONCE):
-            writer.write_table(pa.Table.from_pylist(batch, schema))
-            rows += len(batch)
-    return rows
+def as_table(name: str, records: Iterable[Row]) -> pa.Table:
+    schema = SCHEMAS[name].with_metadata({"demi_ops_snapshot_format": str(FORMAT)})
+    batches = [pa.RecordBatch.from_pylist(batch, schema) for batch in batched(records, ROWS_AT_ONCE)]
+    return pa.Table.from_batches(batches, schema)
+
+
+def write_table(folder: Path, name: str, table: pa.Table) -> None:
+    pq.write_table(table, _file(folder, name), compression="zstd")
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

@@ -8,9 +8,21 @@ from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ops.engine.stamping.comparison import read_afresh
 from ops.errors import Failed
-from ops.jobs.corpus_stats.columns import DISTRICTS, DOCUMENTS, PROJECTS, document_record, fields_of, record
-from ops.jobs.corpus_stats.store import Counts, Manifest, drafting, write_manifest, write_table
+from ops.jobs.corpus_stats.columns import (
+    DISTRICTS,
+    DOCUMENTS,
+    PROJECTS,
+    document_record,
+    fields_of,
+    hide_sealed_copies,
+    record,
+)
+from ops.jobs.corpus_stats.store import Counts, Manifest, as_table, drafting, write_manifest, write_table
 from ops.jobs.corpus_stats.tally import CHUNK_FIELDS, Tally
 from ops.model.rows import Row
 from ops.runs.run import Run
@@ -22,21 +34,29 @@ def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
     meter, taken_at = run.services.meter, datetime.now(UTC)
     meter.max_ru_per_second = MAX_RU_PER_SECOND
     with drafting(folder) as draft, closing(Tally()) as tally:
-        projects = [record(PROJECTS, row) for row in _rows(run, "projects", fields_of(PROJECTS))]
-        districts = _rows(run, "boundaries", fields_of(DISTRICTS), "c.type = 'Regional District'")
+        projects = as_table("projects", (record(PROJECTS, row) for row in _rows(run, "projects", fields_of(PROJECTS))))
+        project_ids = set(projects["id"].to_pylist())
+        outlines = _rows(run, "boundaries", fields_of(DISTRICTS), "c.type = 'Regional District'")
+        districts = as_table("districts", (record(DISTRICTS, row) for row in outlines))
+        documents = _documents(_rows(run, "documents", fields_of(DOCUMENTS)), project_ids, tally)
         counts = Counts(
-            projects=write_table(draft, "projects", projects),
-            districts=write_table(draft, "districts", (record(DISTRICTS, row) for row in districts)),
-            documents=write_table(draft, "documents", _documents(run, {cells["id"] for cells in projects}, tally)),
+            projects=len(projects),
+            districts=len(districts),
+            documents=len(documents),
             request_charge=meter.request_charge,
         )
         if count_chunks:
             for page in _pages(run, "chunks", CHUNK_FIELDS):
                 tally.add_chunks(page)
-            counts.chunks, counts.sealed_chunks = tally.totals()
             counts.chunk_request_charge = round(meter.request_charge - counts.request_charge, 2)
+            documents = _with_unmatched_read_again(run, documents, project_ids, tally)
+            counts.documents = len(documents)
+            counts.chunks, counts.sealed_chunks = tally.totals()
         counts.request_charge = round(meter.request_charge, 2)
-        write_table(draft, "chunks", tally.records(counted=count_chunks))
+        write_table(draft, "projects", projects)
+        write_table(draft, "districts", districts)
+        write_table(draft, "documents", hide_sealed_copies(documents))
+        write_table(draft, "chunks", as_table("chunks", tally.records(counted=count_chunks)))
         manifest = Manifest(
             environment=run.target.environment,
             account=run.target.account,
@@ -47,11 +67,28 @@ def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
         write_manifest(draft, manifest)
 
 
-def _documents(run: Run, project_ids: set[str], tally: Tally) -> Iterator[Row]:
-    for row in _rows(run, "documents", fields_of(DOCUMENTS)):
+def _documents(rows: Iterable[Row], project_ids: set[str], tally: Tally) -> pa.Table:
+    """The table of these documents, which are also added to the tally."""
+
+    def tallied(row: Row) -> Row:
         cells = document_record(row, project_ids)
         tally.add_document(row, cells)
-        yield cells
+        return cells
+
+    return as_table("documents", map(tallied, rows))
+
+
+def _with_unmatched_read_again(run: Run, documents: pa.Table, project_ids: set[str], tally: Tally) -> pa.Table:
+    """An upload or a delete between the documents' pass and the chunks' would otherwise read as a fault."""
+    ids = tally.unmatched()
+    tally.forget_documents(ids)
+    rows = read_afresh(run.services.container("documents"), "id", ids, _selection(fields_of(DOCUMENTS)))
+    matched = documents.filter(~pc.field("id").isin(pa.array(ids, pa.string())))
+    return pa.concat_tables([matched, _documents(rows, project_ids, tally)])
+
+
+def _selection(fields: Iterable[str]) -> str:
+    return ", ".join(f"c.{field}" for field in fields)
 
 
 def _rows(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterator[Row]:
@@ -61,7 +98,7 @@ def _rows(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterat
 def _pages(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterator[list[Row]]:
     """Every matching row. The app writes meanwhile, so Cosmos's own count is taken before and after."""
     container = run.services.container(name)
-    query = f"SELECT {', '.join(f'c.{field}' for field in fields)} FROM c" + (f" WHERE {where}" if where else "")
+    query = f"SELECT {_selection(fields)} FROM c" + (f" WHERE {where}" if where else "")
     before, read = container.count(where), 0
     with run.progress(f"Reading {name}", before) as progress:
         for page in container.pages(query):

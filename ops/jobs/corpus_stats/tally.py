@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ops.model.chunks import PARENT_FIELDS, PARENT_FIELDS_VERSION, parent_fields
 from ops.model.rows import Row
@@ -14,7 +14,7 @@ from ops.runs.tables import encodable
 CHUNK_FIELDS = ("documentId", "parentFieldsVersion", *PARENT_FIELDS)
 
 _TABLES = """
-CREATE TABLE documents (id TEXT, stamp BLOB, sealed INTEGER);
+CREATE TABLE documents (id TEXT, stamp BLOB, sealed INTEGER, extracted INTEGER);
 CREATE INDEX by_id ON documents (id, stamp);
 CREATE TABLE chunks (id TEXT, stamp BLOB, n INTEGER);
 """
@@ -28,6 +28,11 @@ SELECT id, max(has_document), max(sealed), sum(n), sum(stamped), sum(unstamped) 
     FROM chunks c
 ) GROUP BY id
 """
+_UNMATCHED = """
+SELECT id FROM chunks WHERE id IS NOT NULL AND id NOT IN (SELECT id FROM documents)
+UNION
+SELECT id FROM documents WHERE extracted AND id NOT IN (SELECT id FROM chunks WHERE id IS NOT NULL)
+"""
 
 
 class Tally:
@@ -39,8 +44,15 @@ class Tally:
         self._database.close()
 
     def add_document(self, row: Row, cells: Row) -> None:
-        entry = cells["id"], _stamp(row), cells["visibility"] == "sealed"
-        self._database.execute("INSERT INTO documents VALUES (?, ?, ?)", entry)
+        entry = cells["id"], _stamp(row), cells["visibility"] == "sealed", cells.get("is_extracted")
+        self._database.execute("INSERT INTO documents VALUES (?, ?, ?, ?)", entry)
+
+    def forget_documents(self, ids: Iterable[str]) -> None:
+        self._database.executemany("DELETE FROM documents WHERE id = ?", ((id,) for id in ids))
+
+    def unmatched(self) -> list[str]:
+        """The ids that have chunks and no document, or an extracted document and no chunks."""
+        return [id for (id,) in self._database.execute(_UNMATCHED)]
 
     def add_chunks(self, chunks: list[Row]) -> None:
         alike = Counter((_document_id(chunk), _stamp(chunk) if _is_versioned(chunk) else None) for chunk in chunks)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ops.engine import journal
 from ops.engine.stamping.comparison import FORCED
 from ops.model.chunks import NEVER_STAMPED, OLD_VERSION
 from ops.reports.blocks import Block, Chart, Command, Grid, Section, Text, listing
 from ops.reports.charts import BLUE, GREY, RED, bars, chart
 from ops.runs.folder import RunFolder
+from ops.runs.parameters import command_line
 from ops.runs.result import Result
 
 if TYPE_CHECKING:
@@ -41,18 +43,21 @@ MEANINGS = {
     "failedChunks": "Chunks that couldn't be written",
     "failedDocuments": "Documents left unfinished by a rejected write",
     "nullsMerged": "Index rows that lost a value which is now null",
+    "readsPlanned": "Chunks of flagged documents whose read[] was out of line",
     "readsChanged": "Chunks of flagged documents whose read[] was brought into line",
     "pendingFound": "Documents found flagged as pending",
     "tokensRaised": "Flags that the walk itself raised or renewed",
     "pendingCleared": "Flags that were found raised, and cleared",
+    "pendingKept": "Flags left up, or raised, over a wrong chunk with a stamp from the future. Not a failure",
     "pendingConflicts": "Flags left to the newer write that raised them again. Not a failure",
     "pendingMissed": "Flags whose row the clear couldn't find",
     "pendingLeftRaised": "Flagged documents that moved before the walk reached them",
     "orphansFound": "Index rows without a chunk",
     "orphansPurged": "Of those, deleted",
-    "orphansFailed": "Of those, not deleted",
+    "orphansFailed": "Of those, the ones whose delete was refused or couldn't be followed up",
     "orphansSkipped": "Partitions that couldn't be scanned for orphans",
-    "orphansCapped": "Partitions with orphans left for another pass",
+    "orphansCapped": "Partitions whose orphans are left, because the count was over the ceiling or not whole",
+    "documentsLosingText": "Stored documents that have orphans and no chunk",
     "chunksWithoutDocument": "Chunks whose document has no row",
     "requestCharge": "Request units (RU) that Cosmos charged",
 }
@@ -89,13 +94,18 @@ def stale_chunks(result: Result, folder: RunFolder) -> Iterator[Block | None]:
     names, projects = result.details.get("projectNames", {}), result.details.get("staleByProject", {})
     yield bars("By project", {f"{names[id]} · {id}" if names.get(id) else id: count for id, count in projects.items()})
     yield listing(result, "stale_documents")
+    yield listing(result, "pending_kept")
 
 
 def orphans(result: Result, folder: RunFolder) -> Iterator[Block | None]:
     if reason := result.counters.get("orphansSkippedReason"):
         yield Text(f"The index wasn't scanned in full, so its orphans are unknown, not absent. {reason}")
+    yield listing(result, "losing_text")
     yield listing(result, "another_pass")
     yield listing(result, "orphans")
+    if result.counters.get("orphansPurged") and (folder.path / journal.FILE).exists():
+        undo = command_line("restore", result.environment or "", folder.path)
+        yield Command("The journal holds the deleted rows. To see what would be put back:", undo)
     if lost := listing(result, "chunks_without_document"):
         yield lost
         yield Text("These chunks are left as they are. Restore or seed their documents, or have the chunks deleted.")

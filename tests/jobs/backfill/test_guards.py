@@ -24,6 +24,7 @@ def test_a_retry_after_a_429_keeps_its_guard_so_a_newer_stamp_survives_and_the_r
     assert [chunk["typeId"] for chunk in demi.chunks("a")] == ["letter", "newer", "letter"]
     assert (job.result.status, *counts(job, "patched", "skippedNewer")) == ("passed", 2, 1)
     assert job.result.counters["statusCounts"]["429"] == 1
+    assert demi.document("a")["parentFieldsPending"] is True
 
 
 def test_a_document_with_over_100_chunks_goes_in_batches_of_100(demi):
@@ -155,7 +156,8 @@ def test_a_chunk_of_a_higher_version_refuses_the_run_before_any_write(demi, para
     demi.add("a")
     demi.add("b", stamped=True)
     demi.edit_chunks("b", parentFieldsVersion=2)
-    assert demi.dry(**parameters).result.status == "refused"
+    job = demi.dry(**parameters)
+    assert (job.result.status, failed_gates(job)) == ("refused", ["version"])
     assert writes(demi.sandbox) == []
 
 
@@ -209,3 +211,26 @@ def test_force_takes_out_a_value_that_only_the_index_still_holds(nulled):
     nulled.edit_chunks("a", typeId=None)
     assert counts(nulled.live(force=True), "nullsMerged") == [2]
     assert nulled.indexed("typeId") == [None, None]
+
+
+@pytest.mark.parametrize("status", [403, 503])
+@pytest.mark.parametrize("refused", [search_write(), lambda request: b"typeId ne null" in request.body])
+def test_a_null_that_search_cannot_take_fails_the_run_though_the_document_is_not_flagged(nulled, refused, status):
+    nulled.edit_chunks("a", typeId=None)
+    nulled.faults.on(refused, answer(status), times=None)
+    assert failed_gates(nulled.live()) == ["rejected_writes"]
+    nulled.faults.clear()
+    assert (nulled.live().result.status, nulled.indexed("typeId")) == ("passed", [None, None])
+
+
+def test_a_type_that_is_indexed_just_before_the_merge_is_pulled_again(nulled):
+    def app_sets_a_type():
+        nulled.edit("a", typeId="memo")
+        nulled.edit_chunks("a", typeId="memo")
+        nulled.search.run_indexers()
+
+    nulled.faults.on(search_write(), before(app_sets_a_type))
+    assert nulled.live().result.status == "passed"
+    nulled.search.run_indexers()
+    assert nulled.indexed("typeId") == ["memo", "memo"]
+    assert not any(b'"/documentId"' in request.body for request in writes(nulled.sandbox))

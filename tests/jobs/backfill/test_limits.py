@@ -38,7 +38,7 @@ def test_no_filter_grows_with_the_size_of_the_documents(demi):
     demi.dry()
 
     searches = [request for request in demi.sandbox.requests if "search.post.search" in request.path]
-    assert 4000 < max(request.json["filter"].count("/") for request in searches) < 5100
+    assert 4000 < max(request.json.get("filter", "").count("/") for request in searches) < 5100
 
 
 def test_a_walk_takes_out_of_the_index_a_null_that_the_app_stamped(demi):

@@ -1,8 +1,14 @@
 """Index rows without a chunk."""
 
-from ops.jobs.backfill import orphans
-from ops.sandbox.faults import answer, before, cosmos_write
-from tests.support import failed_gates, report, table
+import re
+from contextlib import closing
+
+import pytest
+
+from ops.engine.journal import CHUNKS_INDEX, Journal
+from ops.jobs.backfill import Backfill
+from ops.sandbox.faults import answer, before, cosmos_write, search_write
+from tests.support import failed_gates, report, run_until_killed, table, writes
 
 
 def test_orphans_go_wherever_they_are_and_a_dry_run_only_counts_them(demi):
@@ -34,19 +40,111 @@ def test_a_row_stays_when_its_chunk_exists_or_cannot_be_looked_up(demi):
     assert (demi.live().result.counters["orphansFound"], len(demi.indexed())) == (0, 3)
 
 
-def test_rows_waiting_for_the_indexer_neither_hide_an_orphan_nor_ask_for_another_pass(demi, monkeypatch):
-    monkeypatch.setattr(orphans, "CAP", 3)
-    demi.add("a", chunks=20)
+def lose_chunks(demi, id):
+    for chunk in demi.chunks(id):
+        demi.cosmos.delete("chunks", chunk["id"], id)
+
+
+@pytest.fixture
+def lossy(demi):
+    """Cosmos has lost 60 chunks, and no one partition's share is over the ceiling of 50."""
+    demi.add("a", "1", chunks=30, stamped=True, displayName="Lost letter")
+    demi.add("b", "2", chunks=30, stamped=True)
+    demi.add("whole", "3")
     demi.search.run_indexers()
-    for number in range(6):
-        demi.add_orphan(f"{'az'[number % 2]}::gone{number}")
-    first = demi.live()
-    assert (first.result.status, first.result.counters["orphansCapped"]) == ("passed", 1)
-    assert table(first, "another_pass") == [{"Partition": "1"}]
-    assert "more orphans than one run takes" in report(first)
-    assert demi.state()["walked"] == {}
-    second = demi.live().result.counters
-    assert (second["orphansPurged"], second["orphansCapped"], len(demi.indexed())) == (3, 0, 20)
+    lose_chunks(demi, "a")
+    lose_chunks(demi, "b")
+    return demi
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_orphans_over_the_ceiling_fail_a_gate_and_none_is_deleted(lossy, live):
+    job = lossy.dry(live=live)
+    assert (failed_gates(job), len(lossy.indexed())) == (["surplus_orphans"], 62)
+    assert "--max-surplus 60" in job.result.message
+    assert "may delete none" in job.result.headline
+    assert table(job, "another_pass") == [{"Partition": "1", "Orphans": "30"}, {"Partition": "2", "Orphans": "30"}]
+
+
+def test_a_partition_is_not_finished_while_its_orphans_stand(lossy):
+    lossy.live()
+    assert lossy.state()["walked"] == {"3": 1}
+    assert failed_gates(lossy.live(max_surplus=59)) == ["surplus_orphans"]
+    job = lossy.live(max_surplus=60)
+    assert (job.result.status, job.result.counters["orphansPurged"], len(lossy.indexed())) == ("passed", 60, 2)
+
+
+def test_the_whole_rows_are_in_the_journal_before_their_delete_is_sent(lossy, tmp_path):
+    orphans = [row for row in lossy.search.rows("chunks") if row["documentId"] != "whole"]
+    folder = tmp_path / "killed"
+    assert run_until_killed(Backfill, lossy.sandbox, search_write(), live=True, max_surplus=60, run_dir=folder)
+    with closing(Journal.open(folder)) as journal:
+        saved = {key: entries[0].before for key, entries in journal.histories(CHUNKS_INDEX)}
+    assert saved == {row["id"]: row for row in orphans}
+    assert {row["content"] for row in saved.values()} == {"text"}
+
+
+def test_the_report_names_the_stored_documents_that_lose_their_last_searchable_text(lossy):
+    lossy.add_orphan("whole::gone", "3")
+    lossy.cosmos.delete("documents", "b", "2")
+    job = lossy.dry(max_surplus=100)
+    assert table(job, "losing_text") == [{"Document": "a", "Name": "Lost letter", "Under": "1"}]
+    assert "last searchable text" in job.result.warnings[0]
+    assert "Lost letter" in report(job)
+
+
+def test_the_index_of_another_database_is_not_purged(demi):
+    demi.add("ours")
+    for number in range(1100):
+        demi.add_orphan(f"theirs{number // 20}::c{number}", str(number // 500))
+    job = demi.live()
+    assert (failed_gates(job), job.result.counters["orphansFound"]) == (["surplus_orphans"], 1100)
+    assert "SEARCH_ENDPOINT" in job.result.message
+    assert len(demi.indexed()) == 1100
+
+
+@pytest.mark.parametrize("moment", [lambda request: b"search.in(chunkId, 'a::c000/" in request.body, search_write()])
+def test_a_chunk_that_is_extracted_again_during_the_purge_stays_searchable(demi, moment):
+    def extract_again(request, forward):
+        demi.cosmos.put_many("chunks", saved)
+        demi.search.run_indexers()
+        return answer(503)(request, forward)
+
+    demi.add("a", stamped=True)
+    demi.search.run_indexers()
+    saved = demi.chunks("a")
+    lose_chunks(demi, "a")
+    fault = demi.faults.on(moment, extract_again)
+    assert (demi.live().result.status, fault.fired) == ("passed", 1)
+    demi.search.run_indexers()
+    assert sorted(demi.indexed()) == ["a::c000", "a::c001"]
+    assert not any(b'"/documentId"' in request.body for request in writes(demi.sandbox))
+
+
+def test_an_outage_during_the_purge_is_met_once_and_every_orphan_is_accounted_for(demi):
+    demi.add("a")
+    for number in range(150):
+        demi.add_orphan(f"gone::c{number}")
+    fault = demi.faults.on(search_write(), answer(403), times=None)
+    job = demi.live(max_surplus=150)
+    assert (failed_gates(job), job.result.counters["orphansFailed"], fault.fired) == (["orphans_failed"], 150, 1)
+
+
+def test_a_sealed_document_its_leftover_copy_and_its_orphans_appear_by_id_only(demi):
+    seal = {"read": ["compliance"], "sealedAt": "2025-05-05T08:00:00.000Z"}
+    demi.cosmos.put("projects", {"id": "left", "name": "Telltale Mine"})
+    demi.add("moved", "left", displayName="Secret title")
+    demi.add("moved", "current", displayName="Secret title", **seal)
+    demi.add("hollow", "current", chunks=0, displayName="Secret title", **seal)
+    demi.add_orphan("moved::gone", "left")
+    demi.add_orphan("hollow::gone", "current")
+    demi.add_orphan("deleted::gone", "current", read=["compliance"])
+    job = demi.dry()
+    assert [row["Found under"] for row in table(job, "orphans")] == ["(sealed)"] * 3
+    assert table(job, "losing_text") == [{"Document": "hollow", "Name": "(sealed)", "Under": ""}]
+    assert {(row["Chunks"], row["Why"]) for row in table(job, "stale_documents")} == {("", "(sealed)")}
+    assert list(job.result.details["staleByProject"]) == ["(sealed)"]
+    assert not re.search("Secret title|Telltale", report(job) + job.run.folder.result_file.read_text())
 
 
 def test_more_than_a_page_of_living_strangers_does_not_hide_an_orphan(demi):
@@ -79,9 +177,11 @@ def test_without_search_orphans_are_unknown_which_fails_only_a_live_walk(demi):
     assert demi.state()["walked"] == {}
 
 
-def test_a_scan_that_fails_part_way_is_skipped_and_not_checkpointed(demi):
+def test_a_scan_that_fails_part_way_is_not_checkpointed_and_leaves_the_count_too_short_to_delete_on(demi):
     demi.add("a")
     demi.add("b", "2")
+    demi.add("c", "3")
+    demi.add_orphan("c::gone", "3")
     demi.faults.on(lambda request: request.service == "search" and b"b::c000" in request.body, answer(403))
     assert failed_gates(demi.live()) == ["orphans_skipped"]
-    assert demi.state()["walked"] == {"1": 1}
+    assert (demi.state()["walked"], demi.indexed()) == ({"1": 1}, ["c::gone"])

@@ -55,6 +55,7 @@ def test_only_the_chunks_of_flagged_documents_get_their_read(demi):
     demi.edit("widened", read=PUBLIC)
     demi.edit("sealed", read=["compliance"], sealedAt=OLD)
     demi.edit("unflagged", read=STAFF, typeId=None)
+    assert "change who may read 4 chunks" in demi.dry().result.headline
     counters = demi.live().result.counters
     assert (counters["readsChanged"], counters["pendingCleared"], counters["tokensRaised"]) == (4, 3, 1)
     assert [(chunk["read"], chunk["isPublished"]) for chunk in demi.chunks("narrowed")] == [(STAFF, False)] * 2

@@ -1,12 +1,15 @@
 """Checkpoints, resuming and coverage."""
 
 import json
+import os
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from ops.jobs.backfill import Backfill
 from ops.model import chunks
+from ops.model.rows import timestamp
 from ops.sandbox.faults import answer, before, cosmos_query, cosmos_write, edit_reply
 from ops.sandbox.http import Reply
 from tests.support import failed_gates, run_until_killed
@@ -29,12 +32,12 @@ def test_a_killed_walk_resumes_after_its_last_partition_and_against_its_first_to
     assert run_until_killed(Backfill, demi.sandbox, cosmos_write("chunks", "b::"), live=True, concurrency=1)
     state = demi.state()
     assert (state["walked"], state["expected"]) == ({"A": 1}, 3)
-    demi.add("uploaded", "A", stamped=True)
+    demi.add("uploaded", "C", stamped=True)
     assert demi.dry().result.counters["resumed"] == 1
     assert demi.state() == state
     job = demi.live()
     names = ("resumed", "checkpointed", "documents", "patched", "expected", "expectedNow")
-    assert (job.result.status, *map(job.result.counters.get, names)) == ("passed", 1, 1, 2, 2, 3, 4)
+    assert (job.result.status, *map(job.result.counters.get, names)) == ("passed", 1, 1, 3, 2, 3, 4)
     assert demi.agrees("a", "b", "c")
 
 
@@ -86,11 +89,51 @@ def test_a_document_that_a_query_lost_makes_the_walk_incomplete(demi):
     assert (demi.live().result.counters["documents"], demi.agrees("b")) == (1, True)
 
 
-def test_checkpoints_that_fall_short_of_the_total_are_incomplete_once_and_then_dropped(demi):
-    demi.state_file.write_text('{"walked": {"A": 0}, "expected": 3}')
-    assert failed_gates(demi.live(state=demi.state_file)) == ["coverage"]
-    assert demi.live(state=demi.state_file).result.status == "passed"
-    assert demi.agrees("a")
+def test_a_checkpoint_that_falls_short_of_its_partition_is_walked_again(demi):
+    demi.state_file.write_text('{"walked": {"A": 0, "B": 1}, "expected": 3}')
+    result = demi.live(state=demi.state_file).result
+    assert (result.status, result.counters["resumed"], demi.agrees("a")) == ("passed", 1, True)
+
+
+def test_a_document_that_moved_behind_the_checkpoints_is_walked_though_their_counts_still_agree(demi):
+    leave_c_unfinished(demi)
+    demi.cosmos.delete("documents", "a", "A")
+    demi.edit("c", projectId="A")
+    result = demi.live().result
+    assert (result.status, result.counters["resumed"], demi.agrees("c")) == ("passed", 1, True)
+
+
+@pytest.mark.parametrize(("hours", "resumed"), [(71, 2), (73, 0)])
+def test_a_walk_that_began_over_three_days_ago_starts_afresh(demi, hours, resumed):
+    leave_c_unfinished(demi)
+    began = timestamp(datetime.now(UTC) - timedelta(hours=hours))
+    demi.state_file.write_text(json.dumps(demi.state() | {"expectedAt": began}))
+    demi.edit("a", typeId="map")
+    result = demi.live().result
+    assert (result.counters["resumed"], demi.agrees("a")) == (resumed, not resumed)
+    assert began in result.warnings[0]
+
+
+def test_a_file_that_records_no_beginning_is_as_old_as_its_last_change(demi):
+    demi.state_file.write_text('{"walked": {"A": 1}}')
+    os.utime(demi.state_file, (0, 0))
+    assert demi.dry(state=demi.state_file).result.counters["resumed"] == 0
+
+
+def test_a_walk_from_a_file_without_digests_resumes_and_says_what_it_did_not_look_at(demi):
+    leave_c_unfinished(demi)
+    demi.state_file.write_text(json.dumps({key: value for key, value in demi.state().items() if key != "digests"}))
+    demi.live(project="C")
+    result = demi.live().result
+    assert "doesn't look at the 2 documents in 2 partitions" in result.warnings[0]
+    assert "Nothing is left to do" not in result.next_note
+
+
+def test_a_walk_that_only_leaves_a_pending_repair_leaves_no_checkpoints_to_resume(demi):
+    demi.add("flagged", "C", token="2025-01-01T00:00:00.000Z")
+    demi.faults.on(cosmos_write("documents"), before(lambda: demi.cosmos.delete("documents", "flagged", "C")))
+    assert demi.live().result.next_command == "demi-ops backfill --live --pending --env dev"
+    assert demi.dry().result.counters["resumed"] == 0
 
 
 def test_documents_deleted_or_moved_ahead_of_the_walk_do_not_make_it_incomplete(demi):

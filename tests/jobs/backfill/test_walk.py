@@ -102,6 +102,21 @@ def test_a_dry_run_reads_many_documents_at_once_and_reports_causes_and_an_estima
     assert ("Open Mine" in page, "Sealed Mine" in page, "<b>never" in page) == (True, False, False)
 
 
+def test_chunks_are_read_by_their_indexed_key_with_progress_and_a_dry_run_makes_every_read_of_a_live_one(demi):
+    def chunk_queries(job):
+        queries = [request.json["query"] for request in filter(cosmos_query("chunks"), demi.sandbox.requests)]
+        demi.sandbox.requests.clear()
+        log = (job.run.folder.path / "run.log").read_text()
+        assert "checked for a higher version: 1 of 1" in log
+        assert "Documents that chunks name: 1" in log
+        return queries
+
+    demi.add("a")
+    queries = chunk_queries(demi.dry())
+    assert all("WHERE c.documentId IN (" in query or "SELECT DISTINCT c.documentId" in query for query in queries)
+    assert chunk_queries(demi.live()) == queries
+
+
 def test_labels_without_ids_refuse_a_corpus_walk_only_above_two_percent(demi):
     for number in range(50):
         demi.add(f"d{number}", chunks=0, type="Letter")

@@ -4,13 +4,14 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from ops.errors import Refused
-from ops.jobs.corpus_stats import CorpusStats, store
+from ops.jobs.corpus_stats import CorpusStats, store, take
 from ops.jobs.corpus_stats.columns import SCHEMAS
 from ops.reports.snapshot import open_snapshot
-from ops.sandbox.faults import after, answer, cosmos_query, edit_reply
+from ops.sandbox.faults import after, answer, before, cosmos_query, edit_reply
 from ops.sandbox.http import Reply
 from tests.support import ROOT, report, run, run_until_killed, table, writes
 
@@ -203,6 +204,39 @@ def test_a_write_by_the_app_during_the_read_is_a_note_and_no_failure(demi):
 
     assert result.status == "passed"
     assert result.warnings == ["The documents changed as they were read: 0 before, 0 read, 1 after."]
+
+
+def test_an_upload_or_a_delete_between_the_two_passes_is_no_finding(demi):
+    def meanwhile():
+        demi.document("uploaded")
+        demi.chunks("uploaded", {}, {})
+        demi.cosmos.delete("chunks", "deleted::0", "deleted")
+        demi.cosmos.delete("documents", "deleted", "1")
+
+    demi.document("deleted", contentExtracted=True)
+    demi.chunks("deleted", {})
+    demi.sandbox.faults.on(cosmos_query("chunks"), before(meanwhile))
+    job = demi.stats()
+    documents = open_snapshot(job.snapshot_folder).documents
+
+    assert set(job.result.counters["quality"].values()) == {0}
+    assert documents[["id", "chunks"]].to_numpy().tolist() == [["uploaded", 2]]
+
+
+@pytest.mark.parametrize("stored_whole", [False, True])
+def test_the_leftover_copy_of_a_sealed_document_keeps_only_its_id(demi, monkeypatch, stored_whole):
+    demi.document("moved", displayName="Secret title", s3Key="")
+    demi.document("moved", projectId="2", read=["compliance"], sealedAt="2025-05-05T08:00:00.000Z")
+    if stored_whole:  # as in an earlier release's snapshot
+        monkeypatch.setattr(take, "hide_sealed_copies", lambda documents: documents)
+    job = demi.stats()
+
+    assert table(job, "repeated_ids") == [{"Id": "moved", "Name": "", "Project id": ""}] * 2
+    assert "Secret title" not in report(job)
+    assert set(open_snapshot(job.snapshot_folder).documents.dropna(axis="columns", how="all")) == {"id", "visibility"}
+    assert (
+        "Secret title" in pq.read_table(job.snapshot_folder / "documents.parquet")["name"].to_pylist()
+    ) == stored_whole
 
 
 def test_the_manual_names_every_column_and_counter(demi):

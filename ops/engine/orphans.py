@@ -1,0 +1,173 @@
+"""Deleting index rows whose chunk is gone. Such a row may hold the last copy of its text, so the delete is a loss."""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from ops.clients.bounded import batched
+from ops.engine.describe import SEALED, is_secret
+from ops.engine.journal import Journal
+from ops.engine.stamping.comparison import read_afresh
+from ops.engine.stamping.index_rows import among, chunks_behind, have_pulled_again
+from ops.engine.stamping.tally import Tally
+from ops.errors import Failed
+from ops.model.ceiling import ceiling
+from ops.model.rows import Row
+from ops.runs.run import Run
+
+AT_ONCE = 100  # so that little time passes between a point read and its delete
+_SCHEMA = 'CREATE TABLE orphans (id TEXT PRIMARY KEY, chunkId TEXT, documentId TEXT, "partition" TEXT, sealed INTEGER)'
+
+
+class Orphans:
+    """One run's orphans. Threads may `add` them, and none is deleted until all have been counted."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._chunks = run.services.container("chunks")
+        self._lock = threading.Lock()
+        # A temporary file, because every row of another database's index is an orphan.
+        self._found = run.resources.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
+        self._found.row_factory = sqlite3.Row
+        self._found.execute(_SCHEMA)
+        self.tally = Tally("orphansFound", "orphansPurged", "orphansFailed", "orphansCapped", "documentsLosingText")
+        self._listed = run.table("orphans", "Orphaned index rows", ["Chunk", "Found under", "Outcome"])
+        self._left = run.table("another_pass", "Partitions whose orphans are left for now", ["Partition", "Orphans"])
+        self._losing_text = run.table(
+            "losing_text", "Stored documents whose only searchable text is in orphans", ["Document", "Name", "Under"]
+        )
+
+    def add(self, index_rows: Sequence[Row], partition: str) -> bool:
+        """Keep the rows that have no chunk in Cosmos. Returns whether there were any."""
+        living = chunks_behind(self._chunks, index_rows)
+        entries = [
+            (row["id"], row["chunkId"], row["documentId"], partition, is_secret(row))
+            for row in index_rows
+            if row["chunkId"] not in living
+        ]
+        with self._lock:  # two scans can meet the same row
+            added = self._found.executemany("INSERT OR IGNORE INTO orphans VALUES (?, ?, ?, ?, ?)", entries).rowcount
+        self.tally.add(orphansFound=added)
+        return bool(entries)
+
+    def purge(self, max_surplus: int | None, *, is_count_whole: bool) -> bool:
+        """Hold the count to the ceiling and list the orphans. A live run deletes them. Returns whether none is left."""
+        found = self.tally.totals()["orphansFound"]
+        is_allowed = is_count_whole and self._is_within_ceiling(found, max_surplus)
+        if not found:
+            return True
+        self._look_up_documents()
+        if not is_allowed:
+            self._leave("left: over the ceiling" if is_count_whole else "left: the count isn't whole")
+        elif not self._run.result.live:
+            self._list_all("would be deleted")
+        else:
+            self._delete_all(found)
+        return is_allowed and self._run.result.live and not self.tally.totals()["orphansFailed"]
+
+    def _is_within_ceiling(self, found: int, max_surplus: int | None) -> bool:
+        index = self._run.services.index("chunks")
+        rows = index.count()
+        return self._run.gate(
+            "surplus_orphans",
+            f"Orphans to delete, of {rows:,} rows in the {index.name} index",
+            found,
+            limit=ceiling(rows, max_surplus),
+            remedy="None was deleted. Check that SEARCH_ENDPOINT is this database's, and that Cosmos hasn't lost "
+            f"chunks. If they should all go, run again with --max-surplus {found}.",
+        )
+
+    def _look_up_documents(self) -> None:
+        """Mark the orphans of sealed documents, and list the stored documents that have orphans and no chunk."""
+        documents = self._run.services.container("documents")
+        owners = [id for (id,) in self._found.execute("SELECT DISTINCT documentId FROM orphans ORDER BY 1")]
+        self._found.execute("CREATE INDEX by_document ON orphans (documentId)")
+        for ids in batched(owners, AT_ONCE):
+            self._run.safe_point()
+            copies = list(read_afresh(documents, "id", ids, "c.id, c.projectId, c.displayName, c.read"))
+            sealed = {row["id"] for row in copies if is_secret(row)}
+            self._found.executemany("UPDATE orphans SET sealed = 1 WHERE documentId = ?", [(id,) for id in sealed])
+            stored = {row["id"]: row for row in copies}
+            with_text = {chunk["documentId"] for chunk in self._chunks.among("documentId", stored, "c.documentId")}
+            for id in sorted(stored.keys() - with_text):
+                name, project = (str(stored[id].get(field) or "") for field in ("displayName", "projectId"))
+                self._losing_text.add(id, *((SEALED, "") if id in sealed else (name, project)))
+        self.tally.add(documentsLosingText=len(self._losing_text))
+        if self._losing_text:
+            self._run.warn(
+                f"Stored documents that have no chunks, and lose their last searchable text with their orphans: "
+                f"{len(self._losing_text):,}. See losing_text.csv."
+            )
+
+    def _leave(self, outcome: str) -> None:
+        self._list_all(outcome)
+        for partition, count in Counter(map(_found_under, self._all())).most_common():
+            self._left.add(partition, count)
+        self.tally.add(orphansCapped=len(self._left))
+
+    def _list_all(self, outcome: str) -> None:
+        for orphan in self._all():
+            self._listed.add(orphan["chunkId"], _found_under(orphan), outcome)
+
+    def _delete_all(self, found: int) -> None:
+        deleter = _Deleter(self._run, self.tally)
+        with self._run.progress("Orphans", found) as progress:
+            for orphans in batched(self._all(), AT_ONCE):
+                outcomes = deleter.delete(orphans)
+                for orphan in orphans:
+                    self._listed.add(orphan["chunkId"], _found_under(orphan), outcomes[orphan["id"]])
+                progress.advance(len(orphans))
+
+    def _all(self) -> Iterator[Row]:
+        return map(dict, self._found.execute("SELECT * FROM orphans ORDER BY documentId, chunkId"))
+
+
+class _Deleter:
+    def __init__(self, run: Run, tally: Tally) -> None:
+        writers = run.writers()
+        self._index = writers.index("chunks")
+        self._chunks = writers.container("chunks")
+        self._journal = Journal.begin(run)
+        self._tally = tally
+        self._outage = ""  # each further try would spend a whole retry budget
+
+    def delete(self, orphans: Sequence[Row]) -> dict[str, str]:
+        """Confirm, journal, delete, and look again. Returns what became of each row, by key."""
+        try:
+            rows = [] if self._outage else self._confirmed(orphans)
+        except Failed as error:
+            self._outage = f"not deleted: {error}"
+        if self._outage:
+            self._tally.add(orphansFailed=len(orphans))
+            return {orphan["id"]: self._outage for orphan in orphans}
+        self._journal.record_index_deletes(rows)
+        failures = self._send([row["id"] for row in rows])
+        self._tally.add(orphansPurged=len(rows) - len(failures))
+        # A chunk that was extracted again, and indexed before the delete landed, has just lost its row.
+        unpulled = have_pulled_again(self._chunks, chunks_behind(self._chunks, rows).values())
+        failures |= {row["id"]: unpulled[row["documentId"]] for row in rows if row["documentId"] in unpulled}
+        self._tally.add(orphansFailed=len(failures))
+        outcomes = {orphan["id"]: "no longer an orphan" for orphan in orphans}
+        return outcomes | {row["id"]: "deleted" for row in rows} | failures
+
+    def _confirmed(self, orphans: Sequence[Row]) -> list[Row]:
+        """The whole index rows of those whose chunk a point read doesn't find."""
+        keys = {orphan["id"] for orphan in orphans}
+        rows = self._index.find_whole(among("chunkId", (orphan["chunkId"] for orphan in orphans)))
+        self._chunks.catch_up()
+        return [row for row in rows if row["id"] in keys and not self._chunks.read(row["chunkId"], row["documentId"])]
+
+    def _send(self, keys: list[str]) -> dict[str, str]:
+        try:
+            return {key: f"not deleted: HTTP {status}" for key, status in self._index.delete(keys).items()}
+        except Failed as error:
+            self._outage = f"not deleted: {error}"
+            return dict.fromkeys(keys, self._outage)
+
+
+def _found_under(orphan: Row) -> str:
+    return SEALED if orphan["sealed"] else str(orphan["partition"])
