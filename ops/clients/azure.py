@@ -1,11 +1,11 @@
-"""What the Azure SDK clients share: the transport that retries and meters, and plain errors."""
+"""What the Azure SDK clients share: the transport that routes, paces and retries, and plain errors."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
-from urllib.parse import urlsplit
 
 import orjson
 from azure.core.exceptions import (
@@ -18,11 +18,14 @@ from azure.core.exceptions import (
 from azure.core.pipeline.transport import RequestsTransport
 
 from ops.clients.meter import Meter
+from ops.clients.network import route_to
 from ops.clients.retry import RetryPolicy, Transient
 from ops.clients.web import TRANSIENT_STATUSES, hinted_wait_s
 from ops.errors import Failed
 
 RETRY_WITH = 449  # Cosmos: a concurrent write to the same row
+READ_SESSION_NOT_AVAILABLE = "1002"  # a substatus, at which the SDK would forget its session token
+PROBE_ID = "demi-ops-probe"  # no row has this id or partition key. A request for it costs 1 RU, and isn't paced
 
 
 class ServiceError(Failed):
@@ -33,36 +36,71 @@ class ServiceError(Failed):
         self.status = status
 
 
-class Transport(RequestsTransport):  # type: ignore[misc]  # azure-core exports it lazily, without a type
-    """Retries beneath the SDK.
+class RoutedTransport(RequestsTransport):  # type: ignore[misc]  # azure-core exports it lazily, without a type
+    """Takes its proxy and its certificates from `route_to`."""
 
-    The same bytes go again, so a guard can't be dropped and a query keeps its place. Giving up raises our own error,
-    which the SDK's retry layers let through.
+    def __init__(self) -> None:
+        super().__init__(connection_timeout=10, read_timeout=65, use_env_settings=False)
+
+    def send(self, request: Any, **options: Any) -> Any:
+        route = route_to(request.url)
+        options["proxies"] = {"all": route.proxy.url} if route.proxy else {}
+        if route.trust and options.get("connection_verify", True):  # Cosmos's SDK doesn't verify a local emulator
+            options["connection_verify"] = route.trust.path
+        return super().send(request, **options)
+
+
+class Transport(RoutedTransport):
+    """Paces and retries beneath the SDK.
+
+    The same bytes go again, so a guard or a session token can't be dropped and a query keeps its place. Giving up
+    raises our own error, which the SDK's retry layers let through.
     """
 
     def __init__(self, service: str, retry: RetryPolicy, meter: Meter | None = None) -> None:
-        super().__init__(connection_timeout=10, read_timeout=65)
-        self._service, self._retry, self._meter = service, retry, meter or Meter()
+        super().__init__()
+        self._service = service
+        self._retry = retry
+        self._meter = meter or Meter()
 
     def send(self, request: Any, **options: Any) -> Any:
         return self._retry.call(lambda: self._attempt(request, options))
 
     def _attempt(self, request: Any, options: dict[str, Any]) -> Any:
-        self._meter.wait_for_turn()
-        try:
-            reply = super().send(request, **options)
-        except (ServiceRequestError, ServiceResponseError, IncompleteReadError) as error:
-            host = urlsplit(request.url).netloc
-            raise Transient(f"No answer from {self._service} at {host}: {type(error).__name__}.") from error
-        status, wait_s = reply.status_code, hinted_wait_s(reply.headers) or 0.0
-        if status == 207 and "x-ms-cosmos-is-batch-request" in request.headers:
-            # The batch was rolled back. The operation that caused it has the real status, and the others 424.
-            cause: Any = next((op for op in orjson.loads(reply.body()) if 400 <= op["statusCode"] != 424), {})
-            status, wait_s = cause.get("statusCode", status), max(wait_s, cause.get("retryAfterMilliseconds", 0) / 1000)
-        self._meter.record(status, float(reply.headers.get("x-ms-request-charge", 0)))
-        if status in TRANSIENT_STATUSES or status == RETRY_WITH:
+        container = _container_of(request)
+        is_probe = request.headers.get("x-ms-documentdb-partitionkey") == f'["{PROBE_ID}"]'
+        with nullcontext() if is_probe else self._meter.turn(container):
+            reply = self._exchange(request, options)
+            status, wait_s = _status_and_wait(request, reply)
+            charge = float(reply.headers.get("x-ms-request-charge", 0))
+            self._meter.record(200 if is_probe and status == 404 else status, charge, container)
+        replica_is_behind = status == 404 and reply.headers.get("x-ms-substatus") == READ_SESSION_NOT_AVAILABLE
+        if status in TRANSIENT_STATUSES or status == RETRY_WITH or replica_is_behind:
             raise Transient(f"{self._service} answered HTTP {status}.{support_details(reply.headers)}", status, wait_s)
         return reply
+
+    def _exchange(self, request: Any, options: dict[str, Any]) -> Any:
+        try:
+            return super().send(request, **options)
+        except (ServiceRequestError, ServiceResponseError, IncompleteReadError) as error:
+            where = route_to(request.url)
+            raise Transient(f"No answer from {self._service} at {where}: {type(error).__name__}.") from error
+
+
+def _container_of(request: Any) -> str:
+    """The Cosmos container whose rows the request is for, or "" for any other request."""
+    found = re.search(r"/colls/([^/]+)/docs", request.url)
+    return found[1] if found else ""
+
+
+def _status_and_wait(request: Any, reply: Any) -> tuple[int, float]:
+    """The reply's true status, and how many seconds it asks us to wait."""
+    wait_s = hinted_wait_s(reply.headers) or 0.0
+    if reply.status_code != 207 or "x-ms-cosmos-is-batch-request" not in request.headers:
+        return reply.status_code, wait_s
+    # The batch was rolled back. The operation that caused it has the real status, and the others 424.
+    cause: Any = next((op for op in orjson.loads(reply.body()) if 400 <= op["statusCode"] != 424), {})
+    return cause.get("statusCode", 207), max(wait_s, cause.get("retryAfterMilliseconds", 0) / 1000)
 
 
 @contextmanager

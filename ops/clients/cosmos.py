@@ -13,7 +13,7 @@ from azure.cosmos import ContainerProxy, CosmosClient
 from azure.cosmos.exceptions import CosmosBatchOperationError, CosmosResourceNotFoundError
 from azure.cosmos.partition_key import NonePartitionKeyValue, NullPartitionKeyValue
 
-from ops.clients.azure import Transport, plain_errors
+from ops.clients.azure import PROBE_ID, Transport, plain_errors
 from ops.clients.bounded import batched
 from ops.model.rows import ABSENT, Partition, Row
 
@@ -22,7 +22,7 @@ PAGE_SIZE = 1000
 VALUES_IN_A_QUERY = 250
 WHOLE_ROWS_PAGE_SIZE = 200  # a page is in memory several times over while it is parsed
 CONTINUATION_TOKEN_KB = 2  # left to grow, it passes the limit on headers that it shares with an Entra token
-NO_SUCH_ID = "demi-ops-no-such-row"
+RU_BETWEEN_PROBES = 500
 
 SdkOperation = tuple[str, tuple[Any, ...], dict[str, Any]]
 
@@ -52,6 +52,7 @@ class Container:
     def __init__(self, proxy: ContainerProxy) -> None:
         self.name: str = proxy.id
         self._proxy = proxy
+        self._ru_since_probe = 0.0
 
     def exists(self) -> bool:
         """Whether the database has this container. Cosmos is asked once, and any other failure raises."""
@@ -64,7 +65,7 @@ class Container:
         token back, even if it only reads. That token covers one physical partition, and DEMI's containers have one.
         """
         with self._errors("read"), suppress(CosmosBatchOperationError):
-            self._execute_batch(NO_SUCH_ID, [("read", (NO_SUCH_ID,), {})])
+            self._execute_batch(PROBE_ID, [("read", (PROBE_ID,), {})])
 
     def read(self, id: str, partition: Partition) -> Row | None:
         with self._errors("read"):
@@ -88,6 +89,7 @@ class Container:
                 parameters=bound,
                 max_item_count=page_size,
                 continuation_token_limit=CONTINUATION_TOKEN_KB,
+                response_hook=self._after_each_page,
                 **scope,
             )
             for page in found.by_page():
@@ -134,12 +136,30 @@ class Container:
             self._keep_session_token(error.headers)
             raise
         self._keep_session_token(results.get_response_headers())
+        self._note_charge(results.get_response_headers())
         return results
 
     def _keep_session_token(self, headers: Mapping[str, str]) -> None:
         connection = self._proxy.client_connection
         if connection.session:  # an account at another consistency level has none
-            connection.session.update_session(connection, {}, headers)
+            connection.session.update_session(connection, {}, headers)  # type: ignore[no-untyped-call]
+
+    def _after_each_page(self, headers: Mapping[str, str], body: object) -> None:
+        """The SDK calls this for empty pages too, which it doesn't yield."""
+        self._note_charge(headers)
+        self._probe_for_throttling()
+
+    def _note_charge(self, headers: Mapping[str, str]) -> None:
+        self._ru_since_probe += float(headers.get("x-ms-request-charge", 0))
+
+    def _probe_for_throttling(self) -> None:
+        """Right after costly requests, make a cheap one, so that the meter meets any 429 that they caused.
+
+        Our next paced request would come once the container had recovered, and only DEMI's API would be throttled.
+        """
+        if self._ru_since_probe >= RU_BETWEEN_PROBES:
+            self._ru_since_probe = 0.0
+            self.read(PROBE_ID, PROBE_ID)
 
     def _errors(self, doing: str) -> AbstractContextManager[None]:
         return plain_errors("Cosmos", f"{doing} {self.name}", ROLE)

@@ -106,6 +106,7 @@ class Writer(Container):
                 while batch:
                     outcomes |= self._send(partition, {at: operations[at] for at in batch})
                     batch = [at for at in batch if at not in outcomes]
+                self._probe_for_throttling()
         except (Failed, Interrupted) as error:
             status = getattr(error, "status", None)
             # A 404 for a whole batch is about the container, and must not read as "the row is gone".

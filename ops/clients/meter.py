@@ -1,38 +1,66 @@
-"""What a run has cost a service so far, and the pace that keeps it under a limit."""
+"""What a run has cost a service so far, and the pace that leaves room for the service's other clients."""
 
 from __future__ import annotations
 
+import math
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-BURST_S = 0.25
+from ops.clients.pace import Debt, Share
+from ops.errors import Interrupted
+
+UNPACED_RU = 4000.0  # a head start, so that a short run never waits. A lower maximum gets none
+SHORTEST_WAIT_S = 0.1  # cheap requests then go in small bursts, in which one meets the 429 that another caused
 
 
 class Meter:
-    def __init__(self, sleep: Callable[[float], None] = time.sleep) -> None:
-        self.max_ru_per_second = 0.0  # 0 means no pacing
+    """`max_ru_per_second` bounds the whole run, and 0 lifts it. A 429 slows the container that gave it, regardless."""
+
+    def __init__(
+        self, sleep: Callable[[float], None] = time.sleep, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.max_ru_per_second = 0.0
         self.request_charge = 0.0
         self.status_counts: Counter[int] = Counter()
         self._seconds: dict[int, tuple[float, int]] = {}
-        self._sleep, self._lock = sleep, threading.Lock()
-        self._started = self._paid_until = time.monotonic()
+        self._debt = Debt()
+        self._shares: defaultdict[str, Share] = defaultdict(Share)
+        self._sleep = sleep
+        self._clock = clock
+        self._started = clock()
+        self._lock = threading.Lock()
 
-    def wait_for_turn(self) -> None:
-        while (owed_s := self._paid_until - time.monotonic()) > 0:
-            self._sleep(owed_s)
+    @contextmanager
+    def turn(self, container: str) -> Iterator[None]:
+        """Wait until a request may go. Send and record it within this.
 
-    def record(self, status: int, charge: float) -> None:
+        Its charge is known only afterwards, so the usual one is held meanwhile, or every thread would go at once.
+        """
+        held = self._wait_for_turn(container)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._owe(self._shares[container], -held)
+
+    def record(self, status: int, charge: float, container: str = "") -> None:
         with self._lock:
-            now = time.monotonic()
+            now = self._clock()
             self.request_charge += charge
             self.status_counts[status] += 1
             second = int(now - self._started)
             charged, throttled = self._seconds.get(second, (0.0, 0))
             self._seconds[second] = charged + charge, throttled + (status == 429)
-            if self.max_ru_per_second:
-                self._paid_until = max(self._paid_until, now - BURST_S) + charge / self.max_ru_per_second
+
+            share = self._shares[container]
+            if status == 429:
+                share.back_off(self._ceiling, now)
+            else:
+                share.note(charge)
+            self._owe(share, min(charge, max(self.request_charge - self._unpaced_ru, 0)))
 
     def answers(self) -> dict[str, int]:
         """How many answers had each HTTP status, as result.json holds it."""
@@ -43,3 +71,31 @@ class Meter:
         """(second of the run, RU charged, requests throttled) for each second with a request."""
         with self._lock:
             return [(second, *measured) for second, measured in self._seconds.items()]
+
+    @property
+    def _ceiling(self) -> float:
+        return self.max_ru_per_second or math.inf
+
+    @property
+    def _unpaced_ru(self) -> float:
+        return UNPACED_RU if self._ceiling >= UNPACED_RU else 0.0
+
+    def _wait_for_turn(self, container: str) -> float:
+        """Returns the charge that it holds."""
+        while True:
+            with self._lock:
+                share = self._shares[container]
+                wait_s = max(self._debt.paid_until, share.debt.paid_until) - self._clock()
+                if wait_s <= 0:
+                    held = share.usual_charge if self.request_charge >= self._unpaced_ru else 0.0
+                    self._owe(share, held)
+                    return held
+            try:
+                self._sleep(max(wait_s, SHORTEST_WAIT_S))
+            except Interrupted:  # this is no safe point to stop at, so the job hurries on to its next
+                return 0.0
+
+    def _owe(self, share: Share, charge: float) -> None:
+        now = self._clock()
+        self._debt.add(charge, self._ceiling, now)
+        share.debt.add(charge, share.ru_per_second(now), now)

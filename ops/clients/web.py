@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import ssl
+import threading
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -13,6 +15,7 @@ import httpx
 
 from ops.clients.bounded import abandonable
 from ops.clients.decoding import MAX_BYTES, parse_json, too_large
+from ops.clients.network import Route, route_to
 from ops.clients.retry import RetryPolicy, Transient
 from ops.errors import Failed
 
@@ -22,11 +25,16 @@ UNHINTED_THROTTLE_S = 15.0
 
 class Web:
     def __init__(self, retry: RetryPolicy, timeout_s: float, check_stop: Callable[[], None] = lambda: None) -> None:
-        self._retry, self._timeout_s, self._check_stop = retry, timeout_s, check_stop
-        self._client = httpx.Client(timeout=timeout_s, headers={"User-Agent": "demi-ops"})
+        self._retry = retry
+        self._timeout_s = timeout_s
+        self._check_stop = check_stop
+        self._clients: dict[Route, httpx.Client] = {}
+        self._lock = threading.Lock()
 
     def close(self) -> None:
-        self._client.close()
+        with self._lock:
+            for client in self._clients.values():
+                client.close()
 
     def json(self, what: str, method: str, url: str, **options: Any) -> Any:
         """`what` names the request in errors, as in "Eagle's Document page 3"."""
@@ -39,10 +47,10 @@ class Web:
 
     def _attempt(self, what: str, method: str, url: str, options: Mapping[str, Any]) -> bytes:
         deadline = time.monotonic() + self._timeout_s
-        host = httpx.URL(url).netloc.decode()
+        route = route_to(url)
         try:
-            with self._client.stream(method, url, **options) as reply:
-                _require_success(reply, f"{host} answered HTTP {reply.status_code} for {what}.")
+            with self._client(route).stream(method, url, **options) as reply:
+                _require_success(reply, f"{route} answered HTTP {reply.status_code} for {what}.")
                 content = bytearray()
                 for part in reply.iter_bytes():
                     content += part
@@ -52,7 +60,20 @@ class Web:
                         raise httpx.ReadTimeout("the reply is still arriving")
                 return bytes(content)
         except httpx.RequestError as error:
-            raise Transient(f"No answer from {host} for {what}: {type(error).__name__}, {error}.") from error
+            raise Transient(f"No answer from {route} for {what}: {type(error).__name__}, {error}.") from error
+
+    def _client(self, route: Route) -> httpx.Client:
+        with self._lock:
+            if route not in self._clients:
+                self._clients[route] = httpx.Client(
+                    timeout=self._timeout_s,
+                    headers={"User-Agent": "demi-ops"},
+                    trust_env=False,
+                    proxy=route.proxy.url if route.proxy else None,
+                    # An empty context trusts nobody. httpx's default loads every certificate, which is slow.
+                    verify=route.trust.context if route.trust else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                )
+            return self._clients[route]
 
 
 def _require_success(reply: httpx.Response, message: str) -> None:
@@ -60,6 +81,9 @@ def _require_success(reply: httpx.Response, message: str) -> None:
         unhinted = UNHINTED_THROTTLE_S if reply.status_code == 429 else 0.0
         hint = hinted_wait_s(reply.headers)
         raise Transient(message, reply.status_code, unhinted if hint is None else hint)
+    if reply.next_request:  # not followed: it would take our secrets, and the run, to an address that nobody checked
+        moved_to = reply.next_request.url.copy_with(query=None)
+        raise Failed(f"{message} It has moved to {moved_to}. If that is right, set the new address and run again.")
     if not reply.is_success:
         raise Failed(message)
 

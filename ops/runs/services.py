@@ -15,7 +15,7 @@ from azure.search.documents import SearchClient
 
 from ops.clients import cosmos, queue, search
 from ops.clients.audit import AuditTrail
-from ops.clients.azure import Transport
+from ops.clients.azure import RoutedTransport, Transport
 from ops.clients.cosmos_writer import Writer
 from ops.clients.eagle import Eagle
 from ops.clients.meter import Meter
@@ -90,7 +90,7 @@ class Services:
     def identity(self) -> TokenCredential:
         from azure.identity import DefaultAzureCredential  # heavy, and not needed where there is a key
 
-        return self.resources.enter_context(DefaultAzureCredential())
+        return self.resources.enter_context(DefaultAzureCredential(transport=RoutedTransport()))
 
     def search_connection(self) -> dict[str, Any]:
         """The arguments that every azure-search-documents client takes."""
@@ -139,9 +139,12 @@ class Writers:
 
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._containers: dict[str, Writer] = {}
 
     def container(self, name: str) -> Writer:
-        return Writer(self._services._database.get_container_client(name))
+        if name not in self._containers:
+            self._containers[name] = Writer(self._services._database.get_container_client(name))
+        return self._containers[name]
 
     def index(self, which: IndexName) -> search.IndexWriter:
         return search.IndexWriter(*self._services._search_client(which), self._services.retry)

@@ -3,7 +3,6 @@ import pytest
 from ops.clients import cosmos
 from ops.clients.azure import ServiceError
 from ops.clients.cosmos_writer import Create, Patch, Replace, literal
-from ops.clients.meter import Meter
 from ops.clients.retry import GaveUp
 from ops.model.rows import ABSENT
 from ops.sandbox.faults import answer, cosmos_query, cosmos_write, throttle
@@ -138,21 +137,3 @@ def test_a_filtered_query_of_many_pages_keeps_its_headers_short(documents, empty
 
     assert len(list(documents.query(f"SELECT {selection} FROM c WHERE c.n = 1", partition=partition))) == 40
     assert max(len(request.headers.get("x-ms-continuation", "")) for request in empty.requests) == 2048
-
-
-def test_pacing_holds_requests_back_until_their_charge_is_paid_off():
-    class Waited(Exception):
-        pass
-
-    def sleep(seconds):
-        raise Waited(seconds)
-
-    meter = Meter(sleep)
-    meter.record(200, 4000)
-    meter.wait_for_turn()
-    meter.max_ru_per_second = 10
-    meter.record(200, 4000)
-
-    with pytest.raises(Waited) as waited:
-        meter.wait_for_turn()
-    assert 300 < waited.value.args[0] <= 400

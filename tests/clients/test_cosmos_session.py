@@ -5,7 +5,7 @@ import pytest
 from ops.clients import cosmos
 from ops.clients.cosmos_writer import Create, Delete, Patch
 from ops.model.rows import ABSENT
-from ops.sandbox.faults import cosmos_write, lose_reply
+from ops.sandbox.faults import answer, cosmos_write, lose_reply
 from tests.support import writes
 
 
@@ -71,3 +71,20 @@ def test_catching_up_shows_another_writers_work_and_writes_nothing(documents, em
 
     assert documents.read("a", "p") == theirs
     assert writes(empty) == []
+
+
+def test_a_replica_that_cant_serve_our_token_is_asked_again_with_the_same_token(documents, empty):
+    """Left to the SDK, the token would be forgotten, and the next read could miss our write."""
+    documents.write_one("p", Create(row()))
+    behind = {"x-ms-substatus": "1002", "x-ms-alt-content-path": "dbs/demi/colls/documents"}
+    empty.faults.on(lambda request: "/docs" in request.path, answer(404, {"message": "Behind."}, behind))
+
+    assert documents.read("a", "p")
+    documents.read("a", "p")
+    assert "x-ms-session-token" in empty.requests[-1].headers
+
+
+def test_catching_up_isnt_counted_as_a_missing_row(documents, meter):
+    documents.catch_up()
+
+    assert "404" not in meter.answers()
