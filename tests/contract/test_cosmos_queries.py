@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from tests.contract.cosmos_fixtures import MARKS, ask, refused, row, scratch_container, scratch_database  # noqa: F401
@@ -53,8 +55,8 @@ def test_a_list_of_values_is_looked_up_in_the_index_and_costs_less_than_half_a_s
     def charge(name):
         charges = []
         found = container.query_items(
-            f"SELECT c.id FROM c WHERE ARRAY_CONTAINS(@values, c.{name})",
-            [{"name": "@values", "value": ["rare", *(f"absent-{number}" for number in range(9))]}],
+            f"SELECT c.id FROM c WHERE c.{name} IN (@rare, 'absent', 'missing')",
+            [{"name": "@rare", "value": "rare"}],
             enable_cross_partition_query=True,
             response_hook=lambda headers, _: charges.append(float(headers["x-ms-request-charge"])),
         )
@@ -62,6 +64,22 @@ def test_a_list_of_values_is_looked_up_in_the_index_and_costs_less_than_half_a_s
         return sum(charges)
 
     assert charge(field) < charge("text") / 2
+
+
+def test_a_scan_costs_more_over_larger_rows_although_it_returns_nothing(container):
+    charges = Counter()
+    for owner, size in [("small", 10), ("large", 15_000)]:
+        rows = [row(str(number), owner=owner, text="x" * size) for number in range(100)]
+        headers = container.execute_item_batch([("create", (each,)) for each in rows], owner).get_response_headers()
+        found = container.query_items(
+            "SELECT c.id FROM c WHERE c.text = 'none'",
+            partition_key=owner,
+            session_token=headers["x-ms-session-token"],
+            response_hook=lambda page, _, owner=owner: charges.update({owner: float(page["x-ms-request-charge"])}),
+        )
+        assert list(found) == []
+
+    assert charges["large"] > 1.5 * charges["small"]
 
 
 def test_count_top_and_order_work_across_partitions(placed):

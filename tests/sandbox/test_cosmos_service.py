@@ -231,12 +231,39 @@ def test_a_scan_that_finds_little_ends_its_page_and_a_lookup_scans_nothing_else(
         "'d5001' = c.documentId",
         "c.n > 0 AND c.id IN ('c5001', 'x')",
         "c.documentId IN ('d5001', null)",
-        "ARRAY_CONTAINS(@keys, c.id)",
-        "ARRAY_CONTAINS(@keys, c.documentId)",
     ]:
         replies.clear()
-        assert ask(chunks, f"SELECT VALUE c.n FROM c WHERE {where}", keys=["c5001", "d5001"]) == [5001]
+        assert ask(chunks, f"SELECT VALUE c.n FROM c WHERE {where}") == [5001]
         assert sum(map(charge, replies)) < 3
+
+
+@pytest.mark.parametrize(
+    ("text", "loads_every_row"),
+    [
+        ("c.id FROM c WHERE c.documentId IN ('d7', 'x')", False),
+        ("c.id FROM c WHERE c.projectId IN (7, 1000)", False),
+        ("c.id FROM c WHERE c.projectId = 7 AND c.n >= 0", False),
+        ("c.id FROM c WHERE ARRAY_CONTAINS(c.read, 'public') OR NOT IS_DEFINED(c.projectId)", False),
+        ("VALUE COUNT(1) FROM c WHERE c.projectId >= 0", False),
+        ("c.id FROM c", True),
+        ("c.id FROM c WHERE c.n = 7", True),
+        ("c.id FROM c WHERE c.projectId = 7 OR c.n = 7", True),
+        ("c.id FROM c WHERE ARRAY_CONTAINS(@keys, c.id)", True),
+        ("c.id FROM c WHERE ARRAY_CONTAINS(@keys, c.documentId)", True),
+        ("VALUE COUNT(1) FROM c WHERE c.n = 7", True),
+    ],
+)
+def test_a_query_pays_for_the_size_of_each_row_that_the_index_cant_rule_out(
+    cosmos, chunks, replies, text, loads_every_row
+):
+    charged = []
+    for size in (0, 10 * 1024):
+        cosmos.put_many("chunks", (chunk(n, documentId=f"d{n}", projectId=n, content="x" * size) for n in range(100)))
+        replies.clear()
+        ask(chunks, f"SELECT {text}", keys=["c7", "d7"])
+        charged.append(sum(map(charge, replies)))
+
+    assert charged[1] - charged[0] == pytest.approx(10 if loads_every_row else 0, abs=0.2)
 
 
 def test_a_filtered_querys_token_outgrows_the_headers_unless_it_is_limited(cosmos, chunks):

@@ -26,9 +26,11 @@ def write_charge(size: int, replaces: bool = False) -> float:
     return _interpolate(_WRITE, size) * (2 if replaces else 1)
 
 
-def query_charge(scanned: int, returned: int, returned_bytes: int) -> float:
-    """An estimate: Microsoft publishes no formula, only that a query for one row costs about 3 RU."""
-    return 2.8 + 0.03 * scanned + 0.01 * returned + 0.02 * returned_bytes / 1024
+def query_charge(loaded: int, loaded_bytes: int, returned: int, returned_bytes: int) -> float:
+    """An estimate: Microsoft publishes no formula, only that one row costs about 3 RU, and that size counts."""
+    loading = 0.02 * loaded + 0.01 * loaded_bytes / 1024
+    returning = 0.01 * returned + 0.02 * returned_bytes / 1024
+    return 2.8 + loading + returning
 
 
 def charge_header(charge: float) -> dict[str, str]:

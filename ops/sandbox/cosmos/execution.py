@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
 import orjson
 
-from ops.model.rows import ABSENT
+from ops.model.rows import ABSENT, Row
 from ops.sandbox.cosmos.containers import Container
 from ops.sandbox.cosmos.errors import CosmosError
-from ops.sandbox.cosmos.evaluate import Scope
+from ops.sandbox.cosmos.evaluate import Evaluator, Scope
+from ops.sandbox.cosmos.index import conjuncts, served_by_index
 from ops.sandbox.cosmos.scan import Position, Scan
 from ops.sandbox.cosmos.store import Store
 from ops.sandbox.cosmos.syntax import Field, Literal, Query
@@ -50,7 +51,13 @@ class Page:
     results: list[bytes] = field(default_factory=list)
     size: int = 0
     scanned: int = 0
+    loaded: int = 0
+    loaded_bytes: int = 0
     continuation: Continuation | None = None
+
+    def load(self, body: bytes) -> None:
+        self.loaded += 1
+        self.loaded_bytes += len(body)
 
 
 class Execution:
@@ -67,7 +74,9 @@ class Execution:
     ) -> None:
         scope = Scope(query.alias, parameters)
         self._query, self._planned = query, planned
-        self._where = scope.compile(query.where) if query.where else None
+        terms = list(conjuncts(query.where))
+        self._index_terms = [scope.compile(term) for term in terms if served_by_index(term, container)]
+        self._row_terms = [scope.compile(term) for term in terms if not served_by_index(term, container)]
         self._select = scope.compile(Literal(1) if query.counts else query.selection)
         self._sort_value = scope.compile(query.order.field) if query.order else None
         self._whole_rows = query.selection == Field(query.alias)
@@ -93,12 +102,14 @@ class Execution:
             if returned == self._top:
                 break
             full = len(page.results) >= limit or page.scanned >= MAX_ROWS_SCANNED
-            result = b"" if full else self._result(body)
-            if full or (page.results and page.size + len(result) > MAX_PAGE_BYTES - _ENVELOPE_BYTES):
+            result = None if full else self._result(body)
+            if full or (result and page.results and page.size + len(result) > MAX_PAGE_BYTES - _ENVELOPE_BYTES):
                 page.continuation = Continuation(after, returned, start.pages + 1)
                 break
             after = position
             page.scanned += 1
+            if result is not None:
+                page.load(body)
             if result:
                 page.results.append(result)
                 page.size += len(result) + 1
@@ -108,7 +119,11 @@ class Execution:
         page, count = Page(), 0
         for position, body in self.scan.rows(start.after):
             page.scanned += 1
-            count += not self._where or self._where(orjson.loads(body)) is True
+            row = orjson.loads(body) if self._query.where else {}
+            if _all_hold(self._index_terms, row):
+                count += _all_hold(self._row_terms, row)
+                if self._row_terms:  # otherwise the index alone gives the count
+                    page.load(body)
             if self._planned and page.scanned == MAX_ROWS_SCANNED:
                 page.continuation = Continuation(position, pages=start.pages + 1)
                 break
@@ -123,12 +138,14 @@ class Execution:
                     return
                 self._result(body)
 
-    def _result(self, body: bytes) -> bytes:
-        """What the row adds to the answer, which may be nothing."""
-        if self._whole_rows and not self._where and not self._sort_value:
+    def _result(self, body: bytes) -> bytes | None:
+        """What the row adds to the answer, which may be nothing. None means that the index rules it out, unloaded."""
+        if self._whole_rows and not self._query.where and not self._sort_value:
             return body
         row = orjson.loads(body)
-        if (self._where and self._where(row) is not True) or (value := self._select(row)) is ABSENT:
+        if not _all_hold(self._index_terms, row):
+            return None
+        if not _all_hold(self._row_terms, row) or (value := self._select(row)) is ABSENT:
             return b""
         if self._query.distinct:
             if identity(value) in self._seen:
@@ -139,6 +156,10 @@ class Execution:
             item = {} if (key := self._sort_value(row)) is ABSENT else {"item": key}
             return orjson.dumps({"_rid": row["_rid"], "orderByItems": [item], "payload": orjson.Fragment(result)})
         return result
+
+
+def _all_hold(terms: Sequence[Evaluator], row: Row) -> bool:
+    return all(term(row) is True for term in terms)
 
 
 def top_of(query: Query, parameters: Mapping[str, Any]) -> int | None:

@@ -39,7 +39,7 @@ def answer_query(store: Store, container: Container, request: Request, ragged: b
     limit = _page_size(request)
     page = execution.page(start, _ragged(limit, start.pages) if ragged else limit)
 
-    headers = charge_header(query_charge(page.scanned, len(page.results), page.size))
+    headers = charge_header(query_charge(page.loaded, page.loaded_bytes, len(page.results), page.size))
     headers["x-ms-item-count"] = str(len(page.results))
     if page.continuation:
         grown = TOKEN_GROWTH_BYTES * page.continuation.pages if query.where else 0

@@ -8,6 +8,7 @@ from typing import Any
 from ops.sandbox.cosmos.containers import Container, partition_key
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.cosmos.evaluate import Scope
+from ops.sandbox.cosmos.index import conjuncts
 from ops.sandbox.cosmos.store import Store
 from ops.sandbox.cosmos.syntax import Call, Expression, Field, Order, Query
 from ops.sandbox.cosmos.values import KINDS
@@ -29,7 +30,7 @@ class Scan:
         self._sort_keys = [*self._order_columns(query.order), "seq"]
         self._lookups: dict[str, set[str]] = {} if key is None else {"key": {key}}
         self._earliest: float | None = None
-        for term in _conjuncts(query.where):
+        for term in conjuncts(query.where):
             self._push_down(term, scope)
 
     @property
@@ -62,6 +63,8 @@ class Scan:
         return [_RANK.format(member), f"coalesce(json_extract({member}), 0)"]
 
     def _push_down(self, term: Expression, scope: Scope) -> None:
+        if isinstance(term, Call) and term.name == "ARRAY_CONTAINS":
+            return
         match scope.membership(term):
             case Field(_, steps), choices if len(choices) <= _MAX_LOOKUPS:
                 if steps == self._container.partition_steps:
@@ -101,14 +104,6 @@ class Scan:
             ([*(f"{key} = ?" for key in keys[:depth]), f"{keys[depth]} {sign} ?"], after[: depth + 1])
             for depth in range(len(keys))
         ]
-
-
-def _conjuncts(where: Expression | None) -> Iterator[Expression]:
-    if isinstance(where, Call) and where.name == "AND":
-        for term in where.arguments:
-            yield from _conjuncts(term)
-    elif where:
-        yield where
 
 
 def _marks(count: int) -> str:
