@@ -35,6 +35,7 @@ def scratch_database(tmp_path_factory):
             endpoint, credential = ENDPOINT, os.environ.get("DEMI_CONTRACT_COSMOS_KEY") or DefaultAzureCredential()
         else:
             service = CosmosService(tmp_path_factory.mktemp("cosmos") / "cosmos.sqlite", SANDBOX_KEY)
+            service.lagging_replica = True
             server = Server("cosmos", stack.enter_context(closing(service)).handle)
             stack.callback(server.stop)
             endpoint, credential = server.url, SANDBOX_KEY
@@ -58,6 +59,13 @@ def row(id, **fields):
 
 def setting(**fields):
     return [{"op": "set", "path": f"/{name}", "value": value} for name, value in fields.items()]
+
+
+def run_batch(container, operations, partition):
+    """The SDK drops a batch's session token. A write after it brings one, so that reads see the batch."""
+    results = container.execute_item_batch(operations, partition)
+    container.delete_item(container.create_item(row("session")), "p")
+    return results
 
 
 def ask(container, text, **parameters):

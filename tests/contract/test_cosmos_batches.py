@@ -1,7 +1,14 @@
 import pytest
 from azure.cosmos.exceptions import CosmosBatchOperationError
 
-from tests.contract.cosmos_fixtures import MARKS, ask, refused, row, scratch_container, scratch_database, setting  # noqa: F401
+from tests.contract.cosmos_fixtures import (
+    MARKS,
+    ask,
+    refused,
+    row,
+    run_batch,
+    setting,
+)
 
 pytestmark = MARKS
 
@@ -11,7 +18,8 @@ def creating(count, **fields):
 
 
 def test_a_batch_runs_in_order_and_answers_for_each_operation(container):
-    results = container.execute_item_batch(
+    results = run_batch(
+        container,
         [
             ("create", (row("a"),)),
             ("upsert", (row("b"),)),

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from tests.contract.cosmos_fixtures import MARKS, ask, refused, row, scratch_container, scratch_database  # noqa: F401
+from tests.contract.cosmos_fixtures import MARKS, ask, refused, row, run_batch, scratch_container, scratch_database  # noqa: F401
 
 pytestmark = MARKS
 
@@ -12,7 +12,7 @@ def placed(container):
     """Places 0 to 11, alternately in the partitions p and q."""
     for start, owner in enumerate("pq"):
         rows = [row(f"r{place}", owner=owner, place=place) for place in range(start, 12, 2)]
-        container.execute_item_batch([("create", (each,)) for each in rows], owner)
+        run_batch(container, [("create", (each,)) for each in rows], owner)
     return container
 
 
@@ -49,7 +49,7 @@ def test_a_list_of_values_is_looked_up_in_the_index_and_costs_less_than_half_a_s
     """The backfill makes this query hundreds of times, over a million chunks."""
     for owner in map(str, range(10)):
         rows = [row(f"{owner}-{number}", owner=owner, text="x" * 1000) for number in range(100)]
-        container.execute_item_batch([("create", (each,)) for each in rows], owner)
+        run_batch(container, [("create", (each,)) for each in rows], owner)
     container.create_item(row("rare", owner="rare", text="rare"))
 
     def charge(name):
@@ -70,11 +70,10 @@ def test_a_scan_costs_more_over_larger_rows_although_it_returns_nothing(containe
     charges = Counter()
     for owner, size in [("small", 10), ("large", 15_000)]:
         rows = [row(str(number), owner=owner, text="x" * size) for number in range(100)]
-        headers = container.execute_item_batch([("create", (each,)) for each in rows], owner).get_response_headers()
+        run_batch(container, [("create", (each,)) for each in rows], owner)
         found = container.query_items(
             "SELECT c.id FROM c WHERE c.text = 'none'",
             partition_key=owner,
-            session_token=headers["x-ms-session-token"],
             response_hook=lambda page, _, owner=owner: charges.update({owner: float(page["x-ms-request-charge"])}),
         )
         assert list(found) == []
@@ -119,7 +118,7 @@ def test_a_projection_keeps_null_and_omits_what_is_absent(container):
 )
 def test_a_comparison_finds_neither_a_missing_field_nor_another_type(container, where, expected):
     rows = [row("absent"), row("null", v=None), row("zero", v=0), row("one", v=1), row("text", v="0")]
-    container.execute_item_batch([("create", (each,)) for each in rows], "p")
+    run_batch(container, [("create", (each,)) for each in rows], "p")
     assert set(ask(container, f"SELECT VALUE c.id FROM c WHERE {where}")) == expected
 
 

@@ -70,7 +70,7 @@ def page_sizes(replies):
 
 
 def charge(reply):
-    return float(reply.headers["x-ms-request-charge"])
+    return float(reply.headers.get("x-ms-request-charge", 0))
 
 
 def test_a_write_signed_with_another_key_is_refused(cosmos, chunks, path, monkeypatch):
