@@ -64,7 +64,8 @@ def setting(**fields):
 def run_batch(container, operations, partition):
     """The SDK drops a batch's session token. A write after it brings one, so that reads see the batch."""
     results = container.execute_item_batch(operations, partition)
-    container.delete_item(container.create_item(row("session")), "p")
+    container.create_item(row("session"))
+    container.delete_item("session", "p")
     return results
 
 

@@ -7,6 +7,8 @@ from tests.contract.cosmos_fixtures import (
     refused,
     row,
     run_batch,
+    scratch_container,  # noqa: F401
+    scratch_database,  # noqa: F401
     setting,
 )
 
