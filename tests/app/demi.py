@@ -198,7 +198,9 @@ class App:
         id = document["id"]
         for chunk in self.find("chunks", documentId=id):
             self._cosmos.delete("chunks", chunk["id"], id)
-        shared = {"documentId": id, "read": document["read"], "extractedAt": self.now(), **self._stamp(document)}
+        shared = (
+            {"documentId": id, "extractedAt": self.now()} | acl.visibility(document["read"]) | self._stamp(document)
+        )
         for page in range(1, PAGES + 1):
             own = {"id": f"{id}::p{page}::c0", "pageNumber": page, "chunkIndex": 0}
             self._cosmos.put("chunks", own | shared | {"content": text_of(document["s3Key"], page)})

@@ -3,16 +3,18 @@
 import multiprocessing
 import os
 import resource
+import signal
 import sys
 import threading
 
 from tqdm import tqdm
 
 from ops.runs.folder import RunFolder
+from ops.sandbox.http import Hangup
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _JOBS = [f"ops.jobs.{name}" for name in ("seed", "restore", "list_ids", "backfill", "rollout", "public_config")]
-# A child imports the main module again, so what pytest and the campaign import is loaded too.
+# A child imports the main module again, so what pytest imports is loaded too.
 _CONTEXT.set_forkserver_preload([*_JOBS, "httpcore", "pytest", "ops.reports.html", "ops.sandbox"])
 TIMEOUT_S = 120
 
@@ -21,6 +23,7 @@ class Forked:
     """A job whose files all go under `home`. `max_file_bytes` makes the system refuse a file that grows past it."""
 
     def __init__(self, job_type, sandbox, home, parameters, max_file_bytes=None):
+        self._sandbox = sandbox
         self.folder = home / f"run-{len(list(home.glob('run-*')))}"
         self.folder.mkdir()
         variables = {"ENVIRONMENT": "dev", "XDG_STATE_HOME": str(home), **sandbox.variables}
@@ -35,6 +38,19 @@ class Forked:
             self.process.kill()
             raise TimeoutError(f"The run in {self.folder} didn't end in {TIMEOUT_S} s.")
         return self.process.exitcode
+
+    def run_until_killed(self, match, skip=0):
+        """SIGKILL the job once a matching request has landed. Returns whether it got that far."""
+
+        def kill(request, forward):
+            forward(request)
+            self.process.kill()
+            raise Hangup
+
+        self._sandbox.faults.on(match, kill, skip=skip)
+        code = self.run()
+        self._sandbox.faults.clear()
+        return code == -signal.SIGKILL
 
     @property
     def result(self):

@@ -1,24 +1,75 @@
-"""A few kills of the campaign. script/kill-campaign makes hundreds."""
+"""Real SIGKILLs, over real sockets. The explorer simulates thousands more, but not of rollout or public-config."""
 
 import pytest
 
-from tests.faults import kill_campaign
-from tests.faults.kill_campaign import Kill, Trial, campaign, is_killed
+from ops.jobs.public_config import PublicConfig
+from ops.jobs.restore import Restore
+from ops.jobs.rollout import Rollout
+from ops.jobs.seed import Seed
+from ops.sandbox import Corpus
+from ops.sandbox.faults import any_write
+from tests import world
+from tests.faults.checker.outcome import differences
+from tests.faults.checker.state import State
+from tests.faults.forked import Forked
+from tests.support import writes
+
+CORPUS = Corpus(documents=24, projects=8, chunks_per_document=2)
 
 
-@pytest.mark.parametrize("name", ["seed with moves", "restore of a project", "list-ids", "public-config"])
-def test_a_rerun_after_a_kill_ends_where_an_undisturbed_run_ends(name, tmp_path):
-    assert [faults for _, faults in campaign(name, kills=2, seed=0, folder=tmp_path)] == [[], []]
+def seed(sandbox, home):
+    deleted, retyped = world.extracted(sandbox, "1")[:2]
+    sandbox.eagle.delete("Document", deleted)
+    world.eagle_edits(sandbox, "Document", retyped, type=world.another_type(sandbox, retyped), milestone=None)
+    world.eagle_unpublishes_project(sandbox, "3")
+    world.track_gains_the_eagle_only_project(sandbox)
+    return Seed, {"reconcile": True}
 
 
-def test_the_campaign_notices_a_rerun_that_ends_elsewhere(tmp_path, monkeypatch):
-    def kill_and_lose_a_chunk(job, sandbox, kill):
-        lost = sandbox.cosmos.rows("chunks")[0]
-        sandbox.cosmos.delete("chunks", lost["id"], lost["documentId"])
-        return is_killed(job, sandbox, kill)
+def restore(sandbox, home):
+    _, parameters = seed(sandbox, home)
+    undone = Forked(Seed, sandbox, home, parameters | {"live": True})
+    assert undone.run() == 0, undone.result.message
+    return Restore, {"run": str(undone.folder), "republish": True}
 
-    monkeypatch.setattr(kill_campaign, "is_killed", kill_and_lose_a_chunk)
 
-    (fault,) = Trial("public-config", tmp_path).faults_after(Kill("after write", 0))
+def rollout(sandbox, home):
+    # Values that only a reset brings into the index, since their rows are older than its high-water mark.
+    chunks = [row | {"typeId": "stranded"} for row in sandbox.cosmos.rows("chunks")]
+    sandbox.cosmos.put_many("chunks", chunks)
+    sandbox.cosmos.advance(10)
+    sandbox.cosmos.put("chunks", chunks[-1])
+    sandbox.search.run_indexers()
+    return Rollout, {"action": "apply"}
 
-    assert fault.endswith("is missing")
+
+def public_config(sandbox, home):
+    sandbox.eagle.config = sandbox.eagle.config | {"ENVIRONMENT": "dev"}
+    sandbox.cosmos.put("config", {"id": "public", "ENVIRONMENT": "dev", "API_PATH": "/old"})
+    return PublicConfig, {"force": True}
+
+
+@pytest.mark.parametrize(
+    ("prepare", "stored", "every"),
+    [(seed, "current", 8), (restore, "current", 8), (rollout, "aged", 1), (public_config, "current", 1)],
+)
+def test_a_rerun_after_a_kill_ends_where_an_undisturbed_run_ends(open_sandbox, tmp_path, prepare, stored, every):
+    def end_after(killed_at_write):
+        sandbox = open_sandbox(stored, CORPUS)
+        job_type, parameters = prepare(sandbox, tmp_path)
+        parameters["live"] = True
+        sandbox.requests.clear()
+        if killed_at_write is not None:
+            assert Forked(job_type, sandbox, tmp_path, parameters).run_until_killed(any_write(), killed_at_write)
+        job = Forked(job_type, sandbox, tmp_path, parameters)
+        assert job.run() == 0, job.result.message
+        sandbox.search.run_indexers()
+        config = [row["API_PATH"] for row in sandbox.cosmos.rows("config")]
+        return State.of(sandbox), config, len(writes(sandbox))
+
+    expected, expected_config, sent = end_after(None)
+
+    assert sent
+    for write in range(0, sent, every):
+        state, config, _ = end_after(write)
+        assert (list(differences(expected, state, f"after write {write}")), config) == ([], expected_config)

@@ -9,7 +9,6 @@ from ops.jobs.seed import Seed
 from ops.sandbox.faults import before, cosmos_query, cosmos_write
 from tests import world
 from tests.faults.forked import Forked
-from tests.faults.kill_campaign import Kill, is_killed
 from tests.support import failed_gates, run, writes
 
 FUTURE = "2999-01-01T00:00:00.000Z"
@@ -39,7 +38,7 @@ def test_a_live_public_config_without_cosmos_is_refused(empty):
 def test_a_delete_that_a_kill_kept_out_of_the_log_is_logged_by_the_rerun(current, tmp_path):
     current.eagle.delete("Document", id := world.extracted(current)[0])
     killed = Forked(Seed, current, tmp_path, {"live": True, "reconcile": True})
-    assert is_killed(killed, current, Kill("after write", 3))
+    assert killed.run_until_killed(cosmos_write("documents", containing='"operationType":"Delete"'))
     assert world.copies(current, id) == []
 
     rerun = Forked(Seed, current, tmp_path, {"live": True, "reconcile": True})

@@ -1,0 +1,180 @@
+"""The checks on a run that has ended: its report, and what it left behind."""
+
+from collections import defaultdict
+
+from tests.app import acl, rows
+from tests.app.demi import identity
+from tests.faults.checker.state import BOOKKEEPING, CHILDREN, INDEXES, PENDING_PAIR, level, own_level
+from tests.faults.checker.watch import REGISTRY, STAMPS, Violation, lacks_text
+
+ACTIONS = ("created", "updated", "moved", "deleted")
+
+
+def loose_ends(state, decisions):
+    """Everything in DEMI that is more visible than it should be, or half done."""
+    return {*_wider_than_parents(state), *_wider_in_search(state), *_half_done(state), *_undone(state, decisions)}
+
+
+def _wider_than_parents(state):
+    for table in ("documents", *CHILDREN):
+        for key, row in state.tables[table].items():
+            parent = state.parent(table, row)
+            if parent and level(row) > level(parent):
+                yield Violation(f"left {table} wider than their parent", key)
+    for key, row in state.tables["documents"].items():
+        if level(row) > level(state.current("documents", row["id"])):
+            yield Violation("left an old copy wider than the current one", key)
+
+
+def _wider_in_search(state):
+    for table in REGISTRY:
+        for id, indexed in state.tables[f"{table} index"].items():
+            levels = [level(row) for row in state.rows(table) if row["id"] == id]
+            if not levels:
+                yield Violation(f"left a deleted row in the {table} index", id)
+            elif level(indexed) > max(levels) or (indexed["isPublished"] and max(levels) < acl.PUBLIC):
+                yield Violation(f"left the {table} index wider than Cosmos", id)
+    for key, indexed in state.tables["chunks index"].items():
+        if not state.find("documents", indexed["documentId"]):
+            yield Violation("left a deleted document's text in the index", key)
+
+
+def _half_done(state):
+    for key, chunk in state.tables["chunks"].items():
+        document = state.current("documents", chunk["documentId"])
+        if not document:
+            yield Violation("left a chunk without a document", key)
+        elif rows.parent_fields(chunk) != rows.parent_fields(document) and not document.get("parentFieldsPending"):
+            yield Violation("left a stale chunk without a flag", key)
+    for key, row in state.tables["documents"].items():
+        if lacks_text(state, row["id"]):
+            yield Violation("left a document claiming text that it lacks", key)
+        if row.get("opsDelete"):
+            yield Violation("left a delete half done", key)
+
+
+def _undone(state, decisions):
+    for (table, id, field), value in decisions.work.items():
+        row = state.current(table, id)
+        if row and row.get(field) != value:
+            yield Violation(f"left another writer's {field} behind", f"{table} {id}")
+    for table in REGISTRY:
+        for key, row in state.tables[table].items():
+            if level(row) > decisions.holds.get(identity(table, row), acl.PUBLIC):
+                yield Violation("left a row wider than its hold", f"{table} {key}")
+
+
+def left_visible(watch):
+    """What Eagle hid before a seed began, and the seed didn't."""
+    state = watch.state
+
+    def is_hidden(id):
+        return max(watch.start.eagle_level(id), state.eagle_level(id)) < acl.PUBLIC
+
+    for key, row in state.tables["projects"].items():
+        if level(row) > acl.STAFF and is_hidden(identity("projects", row)) and not row.get("demiOwnedAt"):
+            yield Violation("left a project public that Eagle hides", key)
+    for key, row in state.tables["documents"].items():
+        if level(row) > acl.STAFF and not state.parent("documents", row) and is_hidden(row.get("projectId")):
+            yield Violation("left a document public whose notification Eagle hides", key)
+
+
+def own_levels_changed(watch):
+    """The documents whose own level a run changed, which their chunks must follow."""
+    edits = [change for change, _, _ in watch.landed if change.table == "documents" and change.before and change.after]
+    return {each.row["id"]: own_level(each.after) for each in edits if own_level(each.before) != own_level(each.after)}
+
+
+def chunks_left_behind(state, own_levels):
+    for id, ours in own_levels.items():
+        document = state.current("documents", id)
+        if document and own_level(document) == ours and not document.get("parentFieldsPending"):
+            for chunk in state.chunks(id):
+                if not level(document) <= level(chunk) <= ours:
+                    yield Violation("left a chunk at its document's old level, without a flag", chunk["id"])
+
+
+def missing_from_search(state):
+    """For a state in which the indexers have just run."""
+    for index in INDEXES:
+        for row in state.rows(index.split()[0]):
+            if row["id"] not in state.tables[index]:
+                yield Violation(f"lost a row of the {index} for good", row["id"])
+
+
+def differences(expected, found, kind):
+    """Where two states differ in more than bookkeeping. A flag that is up isn't bookkeeping."""
+    for change in found.changes_since(expected):
+        flags = {bool(row.get("parentFieldsPending")) for row in (change.before or {}, change.after or {})}
+        if change.fields - BOOKKEEPING or len(flags) > 1:
+            yield Violation(kind, str(change))
+
+
+def untruths(watch, result, *, killed):
+    """Where result.json disagrees with what landed."""
+    if watch.landed and not result["began_writing"]:
+        yield Violation("wrote without saying that it had begun", str(watch.landed[0][0]))
+    if killed:
+        if result["status"] != "running":
+            yield Violation("gave its verdict before its last request", result["status"])
+        return
+    headline = result["headline"]
+    if result["message"].startswith("Unexpected"):
+        yield Violation("crashed", result["message"])
+    changes = [change for change, _, _ in watch.landed if not change.after or change.fields - BOOKKEEPING]
+    if changes and headline.startswith("Nothing was changed") and "answer" not in headline:
+        yield Violation("said that nothing was changed", str(changes[0]))
+    unanswered = [change for change, _, answered in watch.landed if not answered and change.table in REGISTRY]
+    is_unsure = result["status"] != "passed" and unanswered
+    for name, counted, (least, most), least_heard in _counts(watch, result["counters"]):
+        if not (least_heard if is_unsure else least) <= (counted or 0) <= most:
+            yield Violation(f"miscounted {name}", f"counted {counted}, where between {least} and {most} landed")
+        elif (counted or 0) < least and "answer" not in headline:
+            yield Violation("kept a write without an answer out of its headline", headline)
+
+
+def _counts(watch, counters):
+    """Each counter's name and value, its bounds, and its lower bound by the writes that were answered."""
+    least, most = _landed(watch.landed)
+    heard, _ = _landed([each for each in watch.landed if each[2]])
+    if watch.run.job == "backfill":
+        named = {("chunks", "stamped"): counters.get("patched")}
+    elif watch.run.job == "list_ids":
+        named = {("documents", "updated"): counters.get("patched")}
+    else:
+        named = {(table, action): counters.get(table, {}).get(action) for table in REGISTRY for action in ACTIONS}
+    for key, counted in named.items():
+        is_chunk = key[0] == "chunks"
+        # A stamp that is sent twice finds itself, and is counted as skipped.
+        lower = len(heard[key] if is_chunk else least[key])
+        yield " ".join(key), counted, (lower, len(most[key])), min(lower, len(heard[key]))
+
+
+def _landed(landed):
+    """The ids that each counter must count, and those that it may."""
+    least = defaultdict(set)
+    most = defaultdict(set)
+    for change, before, _ in landed:
+        table = change.table
+        id = change.row["id"]
+        copies = [row for row in before.rows(table) if row["id"] == id]
+        if table == "chunks":
+            action = "stamped"
+            is_certain = change.before and change.after and change.fields & STAMPS
+        elif not change.before:
+            action = "moved" if copies else "created"
+            is_certain = True
+        elif not change.after:
+            # Removing an old copy ends a move, which may be this run's or an earlier one's.
+            action = "moved" if len(copies) > 1 else "deleted"
+            is_certain = action == "deleted"
+        else:
+            action = "updated"
+            is_certain = change.fields - BOOKKEEPING - PENDING_PAIR and "opsDelete" not in change.fields
+        most[table, action].add(id)
+        if is_certain:
+            least[table, action].add(id)
+    for table in REGISTRY:
+        # A row that is created, moved or deleted in several writes is counted as that alone.
+        least[table, "updated"] -= most[table, "created"] | most[table, "moved"] | most[table, "deleted"]
+    return least, most

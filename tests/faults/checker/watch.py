@@ -1,0 +1,256 @@
+"""The checks that follow each write of a run."""
+
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.app import acl, rows
+from tests.app.demi import identity, text_of
+from tests.faults.checker.knowledge import Knowledge
+from tests.faults.checker.state import BOOKKEEPING, PENDING_PAIR, level, own_level
+from tests.faults.checker.visibility import NAMES, Visibility
+
+CEILING = 50  # of a container that has under 2,500 rows
+REGISTRY = ("projects", "documents")
+STAMPS = {*rows.PARENT_FIELDS, "parentFieldsVersion", "parentStampedAt"}
+
+
+@dataclass(frozen=True)
+class Violation:
+    kind: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Run:
+    job: str
+    parameters: dict  # with those of its reviewed plan
+    folder: Path
+    earlier_folders: tuple = ()  # of the runs whose work it may be finishing
+
+
+class Watch:
+    """`origin` is the state before any job had a say in this scenario."""
+
+    def __init__(self, run, state, decisions, origin):
+        self.run = run
+        self.start = state
+        self.state = state
+        self.decisions = decisions
+        self.knowledge = Knowledge()
+        self.violations = []
+        self.races = []  # each violation that no client could avoid, with a test of whether a state still has it
+        self.landed = []  # each change, with the state before it and whether the run heard of it
+        self._origin = origin
+        self._visibility = Visibility(run, decisions, origin)
+        self._losses = defaultdict(set)
+
+    def after_act(self, state):
+        self.knowledge.note_act(self.state, state)
+        self.state = state
+
+    def after_write(self, state, *, answered):
+        """Returns what the write changed."""
+        before = self.state
+        self.state = state
+        changes = state.changes_since(before)
+        self.landed += [(change, before, answered) for change in changes]
+        self._check_visibility(before, changes)
+        for change in changes:
+            self._check_seal(before, change)
+            self._check_losses(before, change)
+            if change.table in REGISTRY:
+                self._check_delete(before, change)
+                self._check_work(before, change)
+            if change.table in ("documents", "chunks"):
+                self._check_text(before, change)
+        return changes
+
+    def _report(self, kind, detail):
+        self.violations.append(Violation(kind, detail))
+
+    def _report_unless_raced(self, kind, detail, change, document_id, persists):
+        """An etag guards one row. What the app does to another meanwhile can only be mended, by the run's end."""
+        if self.knowledge.app_wrote_unseen(change, document_id):
+            self.races.append((Violation(f"{kind} in a race, and left it so", detail), persists))
+        else:
+            self._report(kind, detail)
+
+    def _check_visibility(self, before, changes):
+        for measure, key, limit, was_stored in self._visibility.leaks(before, self.state, changes):
+            change = next((each for each in changes if (each.table, each.key) == (measure.table, key)), None)
+            by_id = limit.needs_asking and was_stored and change is not None
+            if limit.eagle_id and self.knowledge.eagle_changed_unheard(limit.eagle_id, by_id=by_id):
+                continue
+            row = self.state.tables[measure.table][key]
+            shown = NAMES[measure.now(self.state, key)]
+            self._report_unless_raced(
+                f"{measure.kind} past {limit.why}",
+                f"{measure.table} {key} is at {shown}, and may be at {NAMES[limit.level]}",
+                change or changes[0],
+                row.get("documentId", row["id"]),
+                lambda state, measure=measure, key=key, limit=limit: measure.now(state, key) > limit.level,
+            )
+
+    def _check_seal(self, before, change):
+        is_backfill = self.run.job == "backfill"
+        if change.table == "chunks":
+            id = change.row["documentId"]
+            if not any(map(acl.is_sealed, before.find("documents", id))):
+                return
+            # A stamp is guarded by its date and not by an etag, so a seal can't stop it. It shows nothing.
+            is_stamp = change.before and change.after and change.fields <= STAMPS
+            if not (is_stamp and (is_backfill or self.knowledge.has_not_seen(id))):
+                self._check_chunk_of_sealed(change, id)
+        elif change.before and acl.is_sealed(change.before) and not (is_backfill and change.fields <= PENDING_PAIR):
+            self._report("wrote a sealed row", str(change))
+
+    def _check_chunk_of_sealed(self, change, id):
+        def is_still_wide(state):
+            return any(level(chunk) > acl.SEALED for chunk in state.chunks(id))
+
+        self._report_unless_raced("wrote a sealed document's chunk", str(change), change, id, is_still_wide)
+
+    def _check_delete(self, before, change):
+        table = change.table
+        id = identity(table, change.row)
+        is_gone = not change.after and (table == "projects" or not self.state.find(table, id))
+        was_soft_deleted = any(row.get("isDeleted") for row in before.find(table, id))
+        is_soft_deleted = change.before and change.row.get("isDeleted") and not was_soft_deleted
+        if not (is_gone or is_soft_deleted):
+            return
+        self._count_loss(f"deleted {table}", change.row["id"])
+        self._require_in_journal(change, change.before.get("s3Key") or change.before["name"])
+        if why := self._why_it_must_stay(table, change.before):
+            self._report(f"deleted a row that {why}", f"{table} {change.key}")
+        if table == "projects" and is_gone and _has_documents(self.state, change.key):
+            (first, *_) = _has_documents(self.state, change.key)
+            self._report_unless_raced(
+                "deleted a project with documents",
+                str(change),
+                change,
+                first,
+                lambda state: change.key not in state.tables["projects"],
+            )
+        if self.run.job == "seed":
+            # A delete that is right takes all work on the row with it, and its first step takes the text.
+            for field in [key for key in self.decisions.work if key[:2] == (table, id)]:
+                if is_gone or field[2] == "contentExtractedAt":
+                    del self.decisions.work[field]
+
+    def _why_it_must_stay(self, table, row):
+        if self.run.job == "restore":
+            return "no run created" if any(each["id"] == row["id"] for each in self._origin.rows(table)) else None
+        if self.run.job != "seed" or row.get("sourceSystem") != "eagle" or row.get("demiOwnedAt"):
+            return "isn't Eagle's to delete"
+        id = identity(table, row)
+        record = self.state.eagle.get(id)
+        if record is None or self.knowledge.eagle_changed_unheard(id, by_id=True):
+            return None
+        takes_hidden = self.run.parameters.get("include_unpublished")
+        if "public" not in record["read"]:
+            # Unless a push has told DEMI, an anonymous caller can't tell this from a delete.
+            return "Eagle only hides" if id in self.decisions.pushed_as_hidden and not takes_hidden else None
+        if table == "documents" and self.state.eagle_level(record["project"]) < acl.PUBLIC:
+            return None if takes_hidden else "Eagle hides only with its parent"
+        return "Eagle still publishes"
+
+    def _check_work(self, before, change):
+        """During a move or a relink any row may hold the work. `outcome` looks for it on the right one."""
+        id = identity(change.table, change.before or change.after)
+        if change.after and identity(change.table, change.after) != id:
+            return
+        for (table, subject, field), value in self.decisions.work.items():
+            if (table, subject) == (change.table, id):
+                was_held = any(row.get(field) == value for row in before.find(table, id))
+                if was_held and not any(row.get(field) == value for row in self.state.find(table, id)):
+                    self._report(f"lost another writer's {field}", str(change))
+        if change.table == "documents" and change.before and change.after:
+            self._check_own_read(change)
+
+    def _check_own_read(self, change):
+        id = change.row["id"]
+        lost_public = own_level(change.before) == acl.PUBLIC > own_level(change.after)
+        is_public_in_itself = self.state.eagle_level(id) == acl.PUBLIC or change.row["sourceSystem"] != "eagle"
+        is_ours_alone = self.run.job == "seed" and not self.knowledge.met_an_act and id not in self.decisions.holds
+        if lost_public and is_public_in_itself and is_ours_alone and self.state.parent("documents", change.row):
+            self._report("narrowed an ownRead that the cascade needs", str(change))
+
+    def _check_text(self, before, change):
+        id = change.row.get("documentId", change.row["id"])
+        if lacks_text(self.state, id) and not lacks_text(before, id):
+            self._report_unless_raced(
+                "left a document claiming text that it lacks", str(change), change, id, lambda s: lacks_text(s, id)
+            )
+        # When Eagle replaces a file, the app's push keeps the old text until the next extraction, and so does a seed.
+        # What no run may do is bring such text back: its chunks, their claim, or their deleted document.
+        fields = change.fields if change.before else set()
+        brings_back = change.after and (
+            (change.table == "chunks" and not change.before)
+            or (change.table == "documents" and not before.find("documents", id))
+            or ("contentExtracted" in fields and change.after.get("contentExtracted"))
+            or "isDeleted" in fields
+        )
+        if brings_back and has_foreign_text(self.state, id):
+            self._report_unless_raced(
+                "brought back the text of another file", str(change), change, id, lambda s: has_foreign_text(s, id)
+            )
+
+    def _check_losses(self, before, change):
+        if change.table in ("chunks", "chunks index") and not change.after:
+            is_last_copy = change.table == "chunks" or change.key not in before.tables["chunks"]
+            if is_last_copy:
+                self._require_in_journal(change, change.before["content"])
+            if is_last_copy and change.table == "chunks index" and self.run.job == "backfill":
+                self._count_loss("deleted orphans", change.key)
+        is_edit = change.table in REGISTRY and change.before and change.after and not change.after.get("isDeleted")
+        if not is_edit or self.run.job == "restore":
+            return
+        is_reviewed = "plan" in self.run.parameters
+        for field in change.fields - BOOKKEEPING:
+            if isinstance(change.before.get(field), str) and change.before[field] and not change.after.get(field):
+                self._require_in_journal(change, change.before[field])
+                if not is_reviewed:
+                    self._count_loss(f"emptied {field} of {change.table}", change.key)
+        if level(change.after) > level(change.before) and not is_reviewed:
+            self._count_loss(f"widened {change.table}", change.key)
+
+    def _count_loss(self, what, key):
+        is_new = key not in self._losses[what]
+        self._losses[what].add(key)
+        if is_new and len(self._losses[what]) == max(CEILING, self.run.parameters.get("max_surplus", 0)) + 1:
+            self._report("went over the ceiling", what)
+
+    def _require_in_journal(self, change, text):
+        if not any(text.encode() in journal_of(folder) for folder in (self.run.folder, *self.run.earlier_folders)):
+            self._report("lost what isn't in a journal", f"{change}, and no journal has {text!r}")
+
+
+def journal_of(folder):
+    """Every value that is committed to a run's journal, whatever its tables are."""
+    path = folder / "journal.sqlite"
+    if not path.exists():
+        return b""
+    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as journal:
+        tables = [name for (name,) in journal.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
+        cells = [cell for table in tables for row in journal.execute(f'SELECT * FROM "{table}"') for cell in row]
+    return b"\n".join(cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells)
+
+
+def lacks_text(state, id):
+    document = state.current("documents", id)
+    pages = {chunk["pageNumber"] for chunk in state.chunks(id)}
+    return bool(document and document.get("contentExtracted") and len(pages) < document["contentPageCount"])
+
+
+def has_foreign_text(state, id):
+    document = state.current("documents", id)
+    if not document or document.get("isDeleted"):
+        return False
+    return any(chunk["content"] != text_of(document["s3Key"], chunk["pageNumber"]) for chunk in state.chunks(id))
+
+
+def _has_documents(state, project_id):
+    return [row["id"] for row in state.rows("documents") if row.get("projectId") == project_id]

@@ -1,0 +1,254 @@
+"""One scenario's interleavings: a disturbed run, a rerun by another user, and the restores of both."""
+
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+
+import orjson
+
+from ops.jobs.backfill import Backfill
+from ops.jobs.restore import Restore
+from ops.jobs.seed import Seed
+from ops.sandbox.faults import any_write
+from tests.faults.checker import outcome
+from tests.faults.checker.state import State
+from tests.faults.checker.watch import Violation, journal_of
+from tests.faults.explorer import registry
+from tests.faults.explorer.acts import ACTS
+from tests.faults.explorer.running import FAULTS, WRITE_FAULTS, Running, execute
+
+SKEWS_S = (-91, 91)
+_SURVIVABLE = (None, "lost-reply", "throttle")
+_ORDERED = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]{12}Z")
+_ARBITRARY = re.compile(rb'\b[0-9a-f]{32}\b|"updatedAt":"[^"]+"|"eaglePushedAt":\d+')
+_SECOND = re.compile(rb'"_ts":\d+')
+
+
+@dataclass(frozen=True)
+class Interleaving:
+    """With both a fault and an act, the act comes after the run that the fault ended."""
+
+    scenario: str
+    at: int | None = None
+    fault: str | None = None
+    act: str | None = None
+
+    def __str__(self):
+        if self.at is None:
+            return self.scenario
+        return f"{self.scenario}:{self.at}:{'+'.join(filter(None, (self.fault, self.act)))}"
+
+    @classmethod
+    def parse(cls, text):
+        if ":" not in text:
+            return cls(text)
+        scenario, at, what = text.split(":")
+        names = what.split("+")
+        if unknown := set(names) - {*ACTS, *FAULTS, *WRITE_FAULTS}:
+            raise ValueError(f"There is no fault or act named {min(unknown)}.")
+        act = names.pop() if names[-1] in ACTS else None
+        return cls(scenario, int(at), next(iter(names), None), act)
+
+
+def settle(stage):
+    """Fill the stage as a first seed and the app would, and return that for scenarios to begin from."""
+    registry.fill_sources(stage)
+    _run_earlier(stage, Seed, live=True)
+    registry.add_what_the_app_makes(stage)
+    registry.let_the_indexers_catch_up(stage)
+    return stage.save()
+
+
+def _run_earlier(stage, job_type, **parameters):
+    stage.wait(120)
+    job = execute(stage, job_type, parameters, Path(tempfile.mkdtemp(dir=stage.folder)))
+    assert job.result.status == "passed", job.result.message
+    stage.sandbox.search.run_indexers()
+    stage.wait(120)
+    return str(job.run.folder.path)
+
+
+class Exploration:
+    def __init__(self, stage, settled, scenario):
+        self._stage = stage
+        self._scenario = scenario
+        self._home = stage.folder / "users"
+        self._sequels = {}  # the violations that follow a first run, by the state that it left
+        stage.rewind(settled)
+        self._origin = State.of(stage.sandbox)
+        self._parameters = scenario.prepare(stage, lambda job, **given: _run_earlier(stage, job, **given)) or {}
+        registry.let_the_indexers_catch_up(stage)
+        self._saved = stage.save()
+        self._start = State.of(stage.sandbox)
+        self._reset(None)
+        self.requests = self._running(scenario.job, self._parameters, "first").run().requests
+        self._undisturbed = self._after_the_indexers()
+
+    def interleavings(self):
+        name = self._scenario.name
+        acts = ACTS if self._scenario.passes else ()
+        yield Interleaving(name)
+        for at, request in enumerate(self.requests):
+            yield from (Interleaving(name, at, fault) for fault in FAULTS)
+            yield from (Interleaving(name, at, act=act) for act in acts)
+            if any_write()(request):
+                yield from (Interleaving(name, at, fault) for fault in WRITE_FAULTS)
+                yield from (Interleaving(name, at, "kill", act) for act in acts)
+
+    def explore(self, interleaving, trace=None):
+        """Returns the violations, each named for the run that made it. `trace` is a list that gains the story."""
+        self._reset(trace)
+        fault = interleaving.fault
+        act = interleaving.act and (lambda: self._perform(interleaving.act))
+        first = self._running(self._scenario.job, self._parameters, "first")
+        first.run(interleaving.at, fault, None if fault else act)
+        must_pass = fault in _SURVIVABLE and not (act and not fault)
+        found = self._judge(first, "run", must_pass=must_pass)
+        if fault and act:
+            act()
+        skew_s = SKEWS_S[(len(first.watch.landed) + len(interleaving.act or "")) % 2]
+        key = self._fingerprint(first), skew_s
+        if key not in self._sequels or trace is not None:
+            self._sequels[key] = self._rerun_and_restore(first, skew_s)
+        return list(dict.fromkeys(found + self._sequels[key]))
+
+    def _reset(self, trace):
+        self._stage.rewind(self._saved)
+        shutil.rmtree(self._home, ignore_errors=True)
+        self._trace = trace
+        self._own_levels = {}
+        self._was_acted_on = False
+        self._inherited = outcome.loose_ends(self._start, self._stage.app.decisions)
+        self._left_by_acts = set()
+
+    def _running(self, job_type, parameters, user, earlier=()):
+        self._say(f"{user}: {job_type.name} {parameters}")
+        folders = [each.folder for each in earlier]
+        return Running(self._stage, job_type, parameters, self._home / user, self._origin, folders, self._trace)
+
+    def _perform(self, name):
+        stage = self._stage
+        before = State.of(stage.sandbox)
+        known = outcome.loose_ends(before, stage.app.decisions)
+        ACTS[name](stage, self._scenario)
+        stage.wait(0.002)
+        after = State.of(stage.sandbox)
+        self._left_by_acts |= outcome.loose_ends(after, stage.app.decisions) - known
+        self._was_acted_on = True
+        self._say(f"     *** {name}", *(f"       {change}" for change in after.changes_since(before)))
+        return after
+
+    def _rerun_and_restore(self, first, skew_s):
+        scenario = self._scenario
+        self._stage.wait(5)
+        self._stage.skew(skew_s)
+        self._say(f"The clock is {skew_s:+} s off.")
+        rerun = self._running(scenario.job, self._parameters, "second", [first]).run()
+        found = self._judge(rerun, "rerun", must_pass=True)
+        if not rerun.passed:
+            return found
+        state = self._after_the_indexers()
+        ends = list(outcome.missing_from_search(state))
+        if not self._was_acted_on:
+            ends += outcome.differences(self._undisturbed, state, "ended elsewhere than an undisturbed run")
+        found += self._named("rerun", ends)
+        if scenario.job is Restore or not scenario.passes:
+            return found
+        if not self._was_acted_on:
+            after_the_rerun = self._stage.save()
+            found += self._restore([rerun, first], republish=True)
+            self._stage.rewind(after_the_rerun)
+        return found + self._restore([rerun, first], republish=False)
+
+    def _restore(self, runs, republish):
+        """Undo the runs in turn. With `republish`, that must bring back the state before them."""
+        found = []
+        done = []
+        self._stage.skew(0)
+        for undone in (each for each in runs if self._can_be_restored(each)):
+            self._stage.wait(5)
+            parameters = {"run": str(undone.folder), "republish": republish}
+            user = f"{'republishing' if republish else 'undoing'}-{undone.folder.parent.name}"
+            done.append(self._running(Restore, parameters, user, runs + done).run())
+            found += self._judge(done[-1], "restore", must_pass=True, undoes_a_run=True)
+        if done and all(each.passed for each in done):
+            state = self._after_the_indexers()
+            ends = list(outcome.missing_from_search(state))
+            if republish:
+                ends += self._not_as_before(state)
+            found += self._named("restore", ends)
+        return found
+
+    def _can_be_restored(self, run):
+        """A backfill's stamps aren't undone. Only its purge is."""
+        if self._scenario.job is Backfill:
+            return any(not change.after for change, _, _ in run.watch.landed)
+        return bool(run.watch.landed)
+
+    def _not_as_before(self, state):
+        if self._scenario.job is Backfill:
+            lost = self._start.tables["chunks index"].keys() - state.tables["chunks index"].keys()
+            return [Violation("didn't put a purged index row back", key) for key in sorted(lost)]
+        return list(outcome.differences(self._start, state, "ended elsewhere than before the runs"))
+
+    def _judge(self, running, role, *, must_pass, undoes_a_run=False):
+        watch = running.watch
+        self._own_levels |= outcome.own_levels_changed(watch)
+        found = list(outcome.untruths(watch, running.result, killed=running.killed))
+        if not self._scenario.passes:
+            found += [Violation("passed a gate that it must fail", "")] * running.passed
+            found += [Violation("wrote before failing a gate", str(each[0])) for each in watch.landed[:1]]
+        elif must_pass and not running.passed:
+            found.append(Violation("didn't pass", running.result["message"]))
+        if not running.killed:
+            found += [race for race, persists in watch.races if persists(watch.state)]
+        if running.passed:
+            found += self._unfinished(watch, undoes_a_run)
+        return [Violation(f"{role} {each.kind}", each.detail) for each in watch.violations] + self._named(role, found)
+
+    def _unfinished(self, watch, undoes_a_run):
+        """A seed must finish whatever it finds. The other jobs must finish what they began."""
+        ends = outcome.loose_ends(watch.state, watch.decisions)
+        is_seed = watch.run.job == "seed"
+        if watch.knowledge.met_an_act or not is_seed:
+            ends -= self._left_by_acts
+        if not is_seed:
+            ends -= self._inherited
+        if undoes_a_run:
+            ends -= outcome.loose_ends(watch.start, watch.decisions)
+        ends |= set(outcome.chunks_left_behind(watch.state, self._own_levels))
+        if is_seed:
+            ends |= set(outcome.left_visible(watch))
+        return sorted(ends, key=str)
+
+    def _named(self, role, violations):
+        self._say(*(f"  !!! {each.kind}: {each.detail}" for each in violations))
+        return [Violation(f"{role} {each.kind}", each.detail) for each in violations]
+
+    def _after_the_indexers(self):
+        self._stage.wait(300)
+        self._stage.sandbox.search.run_indexers()
+        return State.of(self._stage.sandbox)
+
+    def _fingerprint(self, first):
+        """What a rerun or a restore depends on. Of dates only the order counts, and of etags only which match."""
+        state = State.of(self._stage.sandbox)
+        decisions = self._stage.app.decisions
+        facts = [
+            *(state.tables, state.eagle, sorted(map(str, decisions.work.items())), decisions.holds),
+            *(self._was_acted_on, first.passed, first.watch.knowledge.outdated_answers),
+            sorted(map(str, self._left_by_acts)),
+        ]
+        text = _SECOND.sub(b"", orjson.dumps(facts) + journal_of(first.folder))
+        numbers = {}
+        text = _ARBITRARY.sub(lambda found: numbers.setdefault(found[0], b"%d" % len(numbers)), text)
+        ranks = {moment: b"%d" % rank for rank, moment in enumerate(sorted(set(_ORDERED.findall(text))))}
+        text = _ORDERED.sub(lambda found: ranks[found[0]], text)
+        return blake2b(text, digest_size=16).digest()
+
+    def _say(self, *lines):
+        if self._trace is not None:
+            self._trace.extend(lines)

@@ -1,0 +1,85 @@
+"""The small registry that every scenario begins with: three projects, two notifications and eight documents."""
+
+from tests.app import acl
+from tests.app.sources import PUBLISHED, Push
+
+
+def _id(name):
+    return name.ljust(24, "f")
+
+
+# Alder and Birch are Track's projects 1 and 2. Cedar is in Eagle alone. Birch is the bystander.
+ALDER, BIRCH, CEDAR, NOTIFICATION = map(_id, ("a", "b", "c", "e"))
+ALDER_1, ALDER_2, CEDAR_1, NOTICE_1, UPLOAD = map(_id, ("da1", "da2", "dc1", "de1", "df1"))
+LETTER, REPORT, MAP = map(_id, ("1a", "1b", "1c"))
+_PARENTS = {
+    ALDER_1: ALDER,
+    ALDER_2: ALDER,
+    **{_id(f"db{number}"): BIRCH for number in range(1, 5)},
+    CEDAR_1: CEDAR,
+    NOTICE_1: NOTIFICATION,
+}
+*_, LAST_BYSTANDER = (id for id, parent in _PARENTS.items() if parent == BIRCH)
+
+
+def document_record(id, parent, **values):
+    name = id[:8]
+    fields = {"displayName": f"Document {name}", "internalURL": f"{name}.pdf", "type": LETTER, "milestone": MAP}
+    return {"_id": id, "project": parent, "read": PUBLISHED, "documentSource": "PROJECT", **fields, **values}
+
+
+def track_record(id, name, eagle_id):
+    return {"track_project_id": id, "name": name, "epic_guid": eagle_id, "description": f"Track's {name}."}
+
+
+def bulk_ids(count, prefix="dd"):
+    return [_id(f"{prefix}{number:03}") for number in range(count)]
+
+
+def fill_sources(stage):
+    service = stage.sandbox.eagle
+    for dataset in ("Project", "ProjectNotification", "Organization", "List", "Document"):
+        for record in list(service.rows(dataset)):
+            service.delete(dataset, record["_id"])
+    service.put("Organization", {"_id": _id("0a"), "name": "Alder Mining", "read": PUBLISHED})
+    service.put("ProjectNotification", {"_id": NOTIFICATION, "name": "Elm Pit", "read": PUBLISHED})
+    service.put("ProjectNotification", {"_id": _id("e2"), "name": "Fir Pit", "read": PUBLISHED})
+    for id, name in ((LETTER, "Letter"), (REPORT, "Report"), (MAP, "Map")):
+        service.put("List", {"_id": id, "type": "doctype", "name": name, "read": PUBLISHED})
+    for id, name in ((ALDER, "Alder"), (BIRCH, "Birch"), (CEDAR, "Cedar")):
+        service.put("Project", {"_id": id, "name": name, "description": f"Eagle's {name}.", "read": PUBLISHED})
+    service.put_many("Document", (document_record(id, parent) for id, parent in _PARENTS.items()))
+    stage.track.replace([track_record(1, "Alder", ALDER), track_record(2, "Birch", BIRCH)])
+
+
+def add_what_the_app_makes(stage):
+    """Text for the documents that scenarios act on, and one child of each kind for Alder."""
+    for id in (ALDER_1, ALDER_2, LAST_BYSTANDER, CEDAR_1, NOTICE_1):
+        stage.app.extract(stage.app.document(id))
+    public = acl.visibility(acl.read_at(acl.PUBLIC)) | {"sources": {"eagle": {"read": PUBLISHED}}}
+    put = stage.sandbox.cosmos.put
+    put("commentPeriods", {"id": "period", "projectId": "1", **public})
+    put("comments", {"id": "comment", "periodId": "period", **public})
+    put("groups", {"id": "group", "projectId": "1", **public})
+    inspection = {"inspection": "inspection", **public}
+    put("inspections", {"id": "inspection", "kind": "Inspection", "projectId": "1", **inspection})
+    put("inspections", {"id": "element", "kind": "InspectionElement", **inspection})
+    put("inspections", {"id": "item", "kind": "InspectionItem", "element": "element", **inspection})
+
+
+def upload(stage, id, parent, **values):
+    """A new document that reached DEMI by a push, and was extracted."""
+    stage.eagle.save("Document", document_record(id, parent, **values), Push.STAMPED)
+    if stored := stage.app.document(id):
+        stage.app.extract(stored)
+
+
+def let_the_indexers_catch_up(stage):
+    """An indexer pulls the rows of its last second again. So that this can't hide a lost row, those are Birch's."""
+    stage.wait(10)
+    cosmos = stage.sandbox.cosmos
+    cosmos.put("projects", cosmos.get("projects", "2", "2"))
+    cosmos.put("documents", stage.app.document(LAST_BYSTANDER))
+    cosmos.put("chunks", stage.app.find("chunks", documentId=LAST_BYSTANDER)[0])
+    stage.sandbox.search.run_indexers()
+    stage.wait(600)

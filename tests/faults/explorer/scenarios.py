@@ -1,0 +1,306 @@
+"""The situations that are explored.
+
+To add one, write a function that changes the registry, and returns the job's parameters if it has any beyond `live`.
+`earlier(job, **parameters)` runs another job first, and returns its run folder.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ops.jobs.backfill import Backfill
+from ops.jobs.list_ids import ListIds
+from ops.jobs.restore import Restore
+from ops.jobs.seed import Seed
+from tests.app import acl
+from tests.app.sources import PUBLISHED, UNPUBLISHED, Push
+from tests.faults.explorer.registry import (
+    ALDER,
+    ALDER_1,
+    ALDER_2,
+    BIRCH,
+    CEDAR,
+    CEDAR_1,
+    NOTICE_1,
+    NOTIFICATION,
+    REPORT,
+    UPLOAD,
+    bulk_ids,
+    document_record,
+    track_record,
+    upload,
+)
+
+RECONCILE = {"reconcile": True}
+OVER_THE_CEILING = 51
+NO_MILESTONE = {"milestoneId": None, "milestone": None}
+SCENARIOS = {}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    prepare: Callable
+    job: type = Seed
+    document: str = ALDER_1  # what the acts are aimed at
+    project: str = ALDER
+    passes: bool = True  # whether an undisturbed run does. One that doesn't meets faults, but no acts
+
+
+def scenario(**options):
+    def register(prepare):
+        name = prepare.__name__.replace("_", "-")
+        SCENARIOS[name] = Scenario(name, prepare, **options)
+        return prepare
+
+    return register
+
+
+@scenario()
+def edit(stage, earlier):
+    stage.eagle.edit("Document", ALDER_1, displayName="Renamed", type=REPORT, milestone=None)
+    stage.track.edit(1, description="Track's new words.")
+
+
+@scenario(document=UPLOAD)
+def create(stage, earlier):
+    stage.eagle.save("Document", document_record(UPLOAD, ALDER))
+    stage.track.add(track_record(3, "Dogwood", ""))
+
+
+@scenario()
+def move(stage, earlier):
+    stage.eagle.edit("Document", ALDER_1, project=BIRCH)
+
+
+@scenario(document=CEDAR_1)
+def move_out_of_hiding(stage, earlier):
+    stage.eagle.edit("Project", CEDAR, Push.STAMPED, read=UNPUBLISHED)
+    stage.eagle.edit("Document", CEDAR_1, project=ALDER)
+
+
+@scenario(document=CEDAR_1, project=CEDAR)
+def twin(stage, earlier):
+    stage.track.add(track_record(3, "Cedar", CEDAR))
+
+
+@scenario(document=CEDAR_1, project=CEDAR)
+def held_twin(stage, earlier):
+    _hold_and_edit(stage, CEDAR)
+    twin(stage, earlier)
+
+
+@scenario()
+def guid_moved(stage, earlier):
+    _hold_and_edit(stage, ALDER)
+    stage.track.edit(1, epic_guid="")
+    stage.track.add(track_record(3, "Alder Two", ALDER))
+
+
+@scenario()
+def guids_swapped(stage, earlier):
+    _hold_and_edit(stage, ALDER)
+    stage.track.edit(1, epic_guid=BIRCH)
+    stage.track.edit(2, epic_guid=ALDER)
+
+
+@scenario()
+def track_row_replaced(stage, earlier):
+    stage.track.remove(1)
+    stage.track.add(track_record(3, "Alder", ALDER))
+
+
+def _hold_and_edit(stage, eagle_id):
+    stage.app.take_down_project(stage.app.project(eagle_id))
+    stage.app.edit_project(stage.app.project(eagle_id), description="Staff's first words.")
+
+
+@scenario()
+def delete(stage, earlier):
+    stage.eagle.delete_document(ALDER_1)
+    return RECONCILE
+
+
+@scenario(document=CEDAR_1, project=CEDAR)
+def delete_project(stage, earlier):
+    stage.eagle.delete_document(CEDAR_1)
+    stage.eagle.delete_project(CEDAR)
+    return RECONCILE
+
+
+@scenario()
+def delete_and_narrow(stage, earlier):
+    stage.eagle.edit("Project", ALDER, read=UNPUBLISHED)
+    return delete(stage, earlier)
+
+
+@scenario(document=UPLOAD)
+def absent_but_alive(stage, earlier):
+    """An Update's image, an id that reads as a number, and a project that DEMI owns."""
+    upload(stage, UPLOAD, ALDER, documentSource="UPDATE")
+    upload(stage, "5" * 24, ALDER)
+    stage.app.edit("projects", stage.app.project(CEDAR), demiOwnedAt=stage.app.now())
+    stage.eagle.delete_project(CEDAR)
+    stage.eagle.edit("Document", ALDER_1, displayName="Renamed")
+    return RECONCILE
+
+
+@scenario()
+def republish_document(stage, earlier):
+    stage.eagle.edit("Document", ALDER_1, Push.UNSTAMPED, read=UNPUBLISHED)
+    stage.app.extract(stage.app.document(ALDER_1))
+    stage.eagle.edit("Document", ALDER_1, read=PUBLISHED)
+
+
+@scenario()
+def republish_project(stage, earlier):
+    """Eagle now denies one of its documents, and never serves another, which is an Update's image."""
+    upload(stage, bulk_ids(1)[0], ALDER, documentSource="UPDATE")
+    stage.eagle.edit("Project", ALDER, Push.STAMPED, read=UNPUBLISHED)
+    stage.eagle.edit("Document", ALDER_2, read=UNPUBLISHED)
+    stage.eagle.edit("Project", ALDER, read=PUBLISHED)
+
+
+@scenario()
+def narrow(stage, earlier):
+    native = {"id": "native", "projectId": "1", "sourceSystem": "demi", "displayName": "Made in DEMI", "s3Key": "n.pdf"}
+    stage.sandbox.cosmos.put("documents", native | acl.visibility(acl.read_at(acl.PUBLIC)))
+    stage.eagle.edit("Project", ALDER, read=UNPUBLISHED)
+
+
+@scenario(document=ALDER_2)
+def sealed(stage, earlier):
+    """Eagle edits one sealed document and deletes another, and renames a sealed project."""
+    for id in (ALDER_1, NOTICE_1):
+        stage.app.seal_document(stage.app.document(id))
+    stage.app.seal_project(stage.app.project(CEDAR))
+    stage.eagle.edit("Document", ALDER_1, displayName="Renamed", type=REPORT)
+    stage.eagle.delete_document(NOTICE_1)
+    stage.eagle.edit("Project", CEDAR, name="Renamed")
+    stage.eagle.edit("Project", ALDER, read=UNPUBLISHED)
+    return RECONCILE | {"include_unpublished": True}
+
+
+@scenario(document=NOTICE_1)
+def hidden_notification(stage, earlier):
+    stage.eagle.edit("ProjectNotification", NOTIFICATION, read=UNPUBLISHED)
+
+
+@scenario()
+def later_eagle_hides(stage, earlier):
+    stage.sandbox.eagle.hides_documents_of_hidden_projects = True
+    stage.eagle.edit("Project", ALDER, read=UNPUBLISHED)
+    hidden_notification(stage, earlier)
+    return RECONCILE
+
+
+@scenario()
+def later_eagle_deletes(stage, earlier):
+    stage.sandbox.eagle.hides_documents_of_hidden_projects = True
+    return delete(stage, earlier)
+
+
+@scenario()
+def reviewed_plan(stage, earlier):
+    republish_document(stage, earlier)
+    stage.eagle.delete_document(ALDER_2)
+    review = earlier(Seed, **RECONCILE)
+    stage.eagle.edit("Document", CEDAR_1, displayName="Not reviewed")
+    stage.eagle.edit("Project", CEDAR, read=UNPUBLISHED)
+    return {"plan": review}
+
+
+def _bulk(stage, count, prefix="dd", **values):
+    ids = bulk_ids(count, prefix)
+    for id in ids:
+        stage.eagle.save("Document", document_record(id, BIRCH, **values), Push.UNSTAMPED)
+    return ids
+
+
+@scenario(passes=False)
+def too_many_deletes(stage, earlier):
+    _bulk(stage, OVER_THE_CEILING, "de")  # so that Eagle still knows most documents
+    for id in _bulk(stage, OVER_THE_CEILING):
+        stage.eagle.delete_document(id)
+    return RECONCILE
+
+
+@scenario(passes=False)
+def too_many_emptied(stage, earlier):
+    for id in _bulk(stage, OVER_THE_CEILING):
+        stage.eagle.edit("Document", id, internalURL=None)
+
+
+@scenario(passes=False)
+def too_many_widened(stage, earlier):
+    for id in _bulk(stage, OVER_THE_CEILING, read=UNPUBLISHED):
+        stage.eagle.edit("Document", id, read=PUBLISHED)
+
+
+@scenario(job=Backfill, passes=False)
+def too_many_orphans(stage, earlier):
+    ids = bulk_ids(OVER_THE_CEILING // 2 + 1)
+    for id in ids:
+        upload(stage, id, BIRCH)
+    stage.sandbox.search.run_indexers()
+    for id in ids:
+        stage.app.purge_document(id, "2")
+
+
+@scenario(job=Backfill)
+def purge(stage, earlier):
+    """Cosmos has lost one document's chunks, which the index still has, and another's are stale."""
+    for chunk in stage.app.find("chunks", documentId=ALDER_1):
+        stage.sandbox.cosmos.delete("chunks", chunk["id"], ALDER_1)
+    stage.sandbox.cosmos.put("documents", stage.app.document(ALDER_2) | {"typeId": REPORT, **NO_MILESTONE})
+
+
+@scenario(job=Backfill)
+def pending_flag(stage, earlier):
+    flag = {"parentFieldsPending": True, "parentFieldsPendingAt": stage.app.now()}
+    stage.sandbox.cosmos.put("documents", stage.app.document(ALDER_1) | NO_MILESTONE | flag)
+    stage.eagle.edit("Document", ALDER_1, milestone=None)
+
+
+@scenario(job=ListIds)
+def list_ids(stage, earlier):
+    stage.app.seal_document(stage.app.document(ALDER_2))
+    for id in (ALDER_1, ALDER_2):
+        stage.eagle.edit("Document", id, type=REPORT, milestone=None)
+
+
+def _restore_of(prepare, stage, earlier):
+    return {"run": earlier(Seed, live=True, **prepare(stage, earlier) or {})}
+
+
+@scenario(job=Restore)
+def restore_delete(stage, earlier):
+    return _restore_of(delete, stage, earlier)
+
+
+@scenario(job=Restore, document=CEDAR_1, project=CEDAR)
+def restore_deleted_project(stage, earlier):
+    return _restore_of(delete_project, stage, earlier) | {"republish": True}
+
+
+@scenario(job=Restore)
+def restore_move(stage, earlier):
+    return _restore_of(move, stage, earlier)
+
+
+@scenario(job=Restore, document=UPLOAD)
+def restore_create(stage, earlier):
+    return _restore_of(create, stage, earlier)
+
+
+@scenario(job=Restore)
+def restore_publication(stage, earlier):
+    return _restore_of(republish_project, stage, earlier)
+
+
+@scenario(job=Restore)
+def restore_narrowing(stage, earlier):
+    """Eagle serves the project again, but no longer one of its documents."""
+    parameters = _restore_of(narrow, stage, earlier)
+    stage.eagle.edit("Project", ALDER, read=PUBLISHED)
+    stage.eagle.edit("Document", ALDER_2, read=UNPUBLISHED)
+    return parameters

@@ -1,0 +1,164 @@
+"""One sandbox that is used again and again, reached without sockets, on a clock that only moves when told to.
+
+The jobs and the SDKs are the real ones. Each of their threads runs to its end as it is started, so that a run sends the
+same requests in the same order every time.
+"""
+
+import io
+import math
+import random
+import sqlite3
+import tempfile
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+import httpx
+import orjson
+import requests
+import time_machine
+import urllib3
+from tqdm import tqdm
+
+from ops.sandbox import Corpus, Sandbox
+from ops.sandbox.folder import Folder
+from ops.sandbox.http import Hangup, Request
+from tests.app.demi import App, Decisions
+from tests.app.sources import Eagle, Track
+
+BEGINNING_MS = 1_780_000_000_000
+_MEMORY = Path("/dev/shm")
+
+
+@dataclass(frozen=True)
+class Saved:
+    databases: list
+    track: list
+    decisions: Decisions
+    now_ms: int
+    later_eagle: bool
+
+
+class Stage:
+    def __enter__(self):
+        with ExitStack() as stack:
+            parent = _MEMORY if _MEMORY.is_dir() else None
+            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="explorer-", dir=parent)))
+            self.now_ms = BEGINNING_MS
+            self._skew_s = 0
+            self._traveller = stack.enter_context(time_machine.travel(BEGINNING_MS / 1000, tick=False))
+            self.sandbox = stack.enter_context(Sandbox(self.folder / "sandbox", Corpus(12, 8), "empty"))
+            files = Folder(self.sandbox.folder).files
+            self._databases = [
+                stack.enter_context(closing(sqlite3.connect(path)))
+                for path in (files.cosmos, files.search, files.eagle)
+            ]
+            for patcher in self._patches():
+                stack.enter_context(patcher)
+            self._resources = stack.pop_all()
+        self.sandbox.cosmos.clock = lambda: self.now_ms / 1000
+        self.sandbox.cosmos.lagging_replica = True
+        self.sandbox.eagle.cache_s = 60
+        self.app = App(self.sandbox)
+        self.eagle = Eagle(self.sandbox, self.app)
+        self.track = Track(self.sandbox)
+        self.variables = self.sandbox.variables | self.sandbox.audit_variables | {"ENVIRONMENT": "dev"}
+        self.intercept = lambda request, forward: forward(request)
+        names = {"cosmos": "COSMOS_ENDPOINT", "search": "SEARCH_ENDPOINT", "eagle": "EAGLE_API_BASE"}
+        names["audit"] = "AUDIT_DCR_ENDPOINT"
+        self._services = {urlsplit(self.variables[variable]).netloc: name for name, variable in names.items()}
+        return self
+
+    def __exit__(self, *exception):
+        self._resources.close()
+
+    def wait(self, seconds):
+        self.now_ms += math.ceil(seconds * 1000)
+        self._traveller.move_to(self.now_ms / 1000 + self._skew_s)
+
+    def skew(self, seconds):
+        """Set the jobs' clock this far ahead of everyone else's."""
+        self._skew_s = seconds
+        self.wait(0)
+
+    def save(self):
+        copies = [self._resources.enter_context(closing(sqlite3.connect(":memory:"))) for _ in self._databases]
+        for database, copy in zip(self._databases, copies, strict=True):
+            database.backup(copy)
+        later_eagle = self.sandbox.eagle.hides_documents_of_hidden_projects
+        return Saved(copies, self.track.records(), deepcopy(self.app.decisions), self.now_ms, later_eagle)
+
+    def rewind(self, saved):
+        for database, copy in zip(self._databases, saved.databases, strict=True):
+            copy.backup(database)
+        self.track.replace(saved.track)
+        self.app.decisions = deepcopy(saved.decisions)
+        self.sandbox.eagle.hides_documents_of_hidden_projects = saved.later_eagle
+        self.sandbox.eagle.empty_cache()
+        self.sandbox.audit.events.clear()
+        self.now_ms = saved.now_ms
+        self.skew(0)
+        random.seed(0)  # of the retries' jitter
+
+    def _patches(self):
+        begin_client = httpx.Client.__init__
+
+        def begin_routed_client(client, **options):
+            routed = {"transport": httpx.MockTransport(self._answer_httpx), "mounts": None, "trust_env": False}
+            begin_client(client, **options | routed)
+
+        return [
+            patch.object(httpx.Client, "__init__", begin_routed_client),
+            patch.object(requests.Session, "request", self._answer_requests),
+            patch.object(ThreadPoolExecutor, "submit", _run_at_once),
+            patch.object(threading.Thread, "start", lambda thread: thread.run()),
+            patch.object(threading.Thread, "join", lambda thread, timeout=None: None),
+            patch.object(tqdm, "monitor_interval", 0),  # its thread never ends
+            patch.object(time, "monotonic", lambda: (self.now_ms - BEGINNING_MS) / 1000),
+            patch.object(time, "sleep", self.wait),
+        ]
+
+    def _answer_httpx(self, request):
+        try:
+            status, headers, body = self._answer(request.method, str(request.url), request.headers, request.read())
+        except Hangup:
+            raise httpx.RemoteProtocolError("The server closed the connection.") from None
+        return httpx.Response(status, headers=headers, content=body)
+
+    def _answer_requests(self, method, url, headers, data=None, params=None, **_):
+        url += f"?{urlencode(params)}" if params else ""
+        try:
+            status, headers, body = self._answer(method, url, headers, data.encode() if isinstance(data, str) else data)
+        except Hangup:
+            raise requests.ConnectionError(urllib3.exceptions.ProtocolError("Connection aborted.")) from None
+        response = requests.Response()
+        response.status_code = status
+        response.headers.update(headers)
+        response.raw = urllib3.HTTPResponse(io.BytesIO(body), preload_content=False)
+        return response
+
+    def _answer(self, method, url, headers, body):
+        url = urlsplit(url)
+        service = self._services[url.netloc]
+        body = body or b""
+        headers = {name.lower(): str(value) for name, value in headers.items()}
+        headers |= {"host": url.netloc, "content-length": str(len(body))}
+        request = Request(service, method, url.path, parse_qs(url.query, keep_blank_values=True), headers, body)
+        reply = self.intercept(request, getattr(self.sandbox, service).handle)
+        body = b"" if reply.body is None else reply.body if isinstance(reply.body, bytes) else orjson.dumps(reply.body)
+        return reply.status, {"Content-Type": "application/json", **reply.headers}, body
+
+
+def _run_at_once(pool, work, /, *arguments, **options):
+    future = Future()
+    try:
+        future.set_result(work(*arguments, **options))
+    except Exception as error:
+        future.set_exception(error)
+    return future

@@ -1,0 +1,85 @@
+"""A sample of the interleavings, chosen to notice the loss of any rule of the engine. script/explore runs them all."""
+
+from functools import cache
+from random import Random
+
+import pytest
+
+from ops.sandbox.faults import any_write, cosmos_write, eagle_lookup, eagle_page
+from tests.faults.explorer.exploring import Exploration, Interleaving, settle
+from tests.faults.explorer.scenarios import SCENARIOS
+from tests.faults.explorer.stage import Stage
+
+FIRST = slice(1)
+EACH = slice(None)
+
+# A scenario, which of the requests that match, and the fault and the act to try at those.
+AIMED = {
+    "a seal stops a write": ("edit", FIRST, cosmos_write("documents"), None, "seal-document"),
+    "an old copy follows a seal": ("move", FIRST, cosmos_write("documents"), "kill", "seal-document"),
+    "Eagle is asked before a widening": ("republish-document", FIRST, eagle_lookup(), None, "hide-document-unpushed"),
+    "Eagle is asked after a conflict": (
+        "republish-document",
+        FIRST,
+        cosmos_write("documents"),
+        None,
+        "hide-document-unstamped",
+    ),
+    "a project is asked for too": ("republish-project", FIRST, eagle_page("Document"), None, "hide-project-unpushed"),
+    "a takedown reaches a new row": ("create", FIRST, cosmos_write("documents"), None, "take-down-project"),
+    "anyone finishes a delete": ("delete", EACH, any_write(), "kill", None),
+    "anyone finishes a narrowing": ("narrow", EACH, cosmos_write("documents"), "kill", None),
+    "a push drops nothing that is owed": ("edit", FIRST, cosmos_write("documents"), "kill", "publish-document"),
+    "a redaction cancels a delete": ("delete", FIRST, cosmos_write("chunks"), "kill", "redact-document"),
+    "a write is conditional": ("edit", FIRST, cosmos_write("documents"), None, "extract-document"),
+    "a write counts when it lands": ("move", EACH, cosmos_write("documents"), "outage", None),
+    "a write without an answer is said": ("edit", FIRST, cosmos_write(), "lost-reply-then-outage", None),
+    "a read sees the run's own writes": ("delete", EACH, cosmos_write(), "lost-reply", None),
+}
+
+
+@pytest.fixture(scope="module")
+def exploration_of():
+    with Stage() as stage:
+        settled = settle(stage)
+        yield cache(lambda name: Exploration(stage, settled, SCENARIOS[name]))
+
+
+def violations(exploration, interleavings):
+    assert interleavings
+    return [
+        f"script/explore --replay {interleaving}: a {violation.kind}: {violation.detail}"
+        for interleaving in interleavings
+        for violation in exploration.explore(interleaving)
+    ]
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_a_run_its_rerun_and_its_restore_keep_every_promise(exploration_of, name):
+    assert violations(exploration_of(name), [Interleaving(name)]) == []
+
+
+@pytest.mark.parametrize("aim", AIMED)
+def test_the_promises_hold_where_a_rule_is_all_that_keeps_them(exploration_of, aim):
+    name, which, match, fault, act = AIMED[aim]
+    exploration = exploration_of(name)
+    moments = [at for at, request in enumerate(exploration.requests) if match(request)][which]
+    assert violations(exploration, [Interleaving(name, at, fault, act) for at in moments]) == []
+
+
+@pytest.mark.parametrize("name", Random(1).sample(list(SCENARIOS), 12))
+def test_the_promises_hold_at_a_random_moment(exploration_of, name):
+    exploration = exploration_of(name)
+    assert violations(exploration, [Random(name).choice(list(exploration.interleavings()))]) == []
+
+
+def test_an_interleaving_is_replayed_from_its_name_with_the_same_requests(exploration_of):
+    exploration = exploration_of("move")
+    interleaving = [each for each in exploration.interleavings() if each.fault and each.act == "seal-document"][-1]
+    first, second = [], []
+
+    exploration.explore(interleaving, first)
+    exploration.explore(Interleaving.parse(str(interleaving)), second)
+
+    assert first == second
+    assert {"     *** seal-document", "  => running.  "} <= set(first)
