@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from enum import Enum
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any, Final
 
 from azure.core.credentials import TokenCredential
@@ -13,7 +14,7 @@ from azure.cosmos import ContainerProxy, CosmosClient
 from azure.cosmos.exceptions import CosmosBatchOperationError, CosmosResourceNotFoundError
 from azure.cosmos.partition_key import NonePartitionKeyValue, NullPartitionKeyValue
 
-from ops.clients.azure import PROBE_ID, Transport, plain_errors
+from ops.clients.azure import PROBE_ID, ServiceError, Transport, plain_errors
 from ops.clients.bounded import batched
 from ops.model.rows import ABSENT, Partition, Row
 
@@ -64,8 +65,13 @@ class Container:
         A read goes to any replica that has reached our session token. A batch goes to the primary, and brings its
         token back, even if it only reads. That token covers one physical partition, and DEMI's containers have one.
         """
-        with self._errors("read"), suppress(CosmosBatchOperationError):
-            self._execute_batch(PROBE_ID, [("read", (PROBE_ID,), {})])
+        try:
+            with self._errors("read"), suppress(CosmosBatchOperationError):
+                self._execute_batch(PROBE_ID, [("read", (PROBE_ID,), {})])
+        except ServiceError as error:
+            # A dry run needs only the Data Reader role. Whoever may not send a batch can't act on an old read either.
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
 
     def read(self, id: str, partition: Partition) -> Row | None:
         with self._errors("read"):

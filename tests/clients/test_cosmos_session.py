@@ -3,6 +3,7 @@
 import pytest
 
 from ops.clients import cosmos
+from ops.clients.azure import ServiceError
 from ops.clients.cosmos_writer import Create, Delete, Patch
 from ops.model.rows import ABSENT
 from ops.sandbox.faults import answer, cosmos_write, lose_reply
@@ -88,3 +89,16 @@ def test_catching_up_isnt_counted_as_a_missing_row(documents, meter):
     documents.catch_up()
 
     assert "404" not in meter.answers()
+
+
+def test_catching_up_fails_when_cosmos_does_but_not_for_a_role_that_only_reads(documents, empty):
+    def is_batch(request):
+        return "x-ms-cosmos-is-batch-request" in request.headers
+
+    forbidden = empty.faults.on(is_batch, answer(403, {"message": "No role."}))
+    documents.catch_up()
+    assert forbidden.fired == 1
+
+    empty.faults.on(is_batch, answer(400, {"message": "No."}))
+    with pytest.raises(ServiceError, match="HTTP 400"):
+        documents.catch_up()
