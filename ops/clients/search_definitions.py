@@ -15,16 +15,16 @@ from ops.model.rows import Row
 from ops.model.search_definitions import ETAG, NOUNS, Kind
 
 ROLE = "Search Service Contributor"
-IDENTITY_API_VERSION = "2024-05-01-preview"  # the stable version refuses a data source's identity
+IDENTITY_API_VERSION = "2024-05-01-preview"  # the stable version neither shows nor takes a data source's identity
 
 
 class Definitions:
     """Reads only. `connection` is what `Services.search_connection()` gives."""
 
     def __init__(self, connection: Mapping[str, Any]) -> None:
-        self._connection = connection
         self._indexes = SearchIndexClient(**connection)
         self._indexers = SearchIndexerClient(**connection)
+        self._data_sources = SearchIndexerClient(**{**connection, "api_version": IDENTITY_API_VERSION})
 
     def index(self, name: str) -> Row | None:
         return self.get("indexes", name)
@@ -38,7 +38,7 @@ class Definitions:
     def get(self, kind: Kind, name: str) -> Row | None:
         readers: dict[Kind, Callable[[str], Any]] = {
             "indexes": self._indexes.get_index,
-            "datasources": self._indexers.get_data_source_connection,
+            "datasources": self._data_sources.get_data_source_connection,
             "indexers": self._indexers.get_indexer,
         }
         with _errors(f"read the {NOUNS[kind]} {name}"), suppress(ResourceNotFoundError):
@@ -47,7 +47,7 @@ class Definitions:
 
     def data_sources(self) -> list[Row]:
         with _errors("list the data sources"):
-            return [source.as_dict() for source in self._indexers.get_data_source_connections()]
+            return [source.as_dict() for source in self._data_sources.get_data_source_connections()]
 
     def indexers(self) -> list[Row]:
         with _errors("list the indexers"):
@@ -60,15 +60,15 @@ class Definitions:
     def close(self) -> None:
         self._indexes.close()
         self._indexers.close()
+        self._data_sources.close()
 
 
 class DefinitionsWriter(Definitions):
     def put(self, kind: Kind, definition: Row, etag: str | None) -> None:
         """Replace the definition that had this etag, or with None create one. A 412 means that it has changed."""
-        preview = SearchIndexerClient(**{**self._connection, "api_version": IDENTITY_API_VERSION})
         writers: dict[Kind, Callable[..., Any]] = {
             "indexes": self._indexes.create_or_update_index,
-            "datasources": preview.create_or_update_data_source_connection,
+            "datasources": self._data_sources.create_or_update_data_source_connection,
             "indexers": self._indexers.create_or_update_indexer,
         }
         condition = MatchConditions.IfNotModified if etag else MatchConditions.IfMissing

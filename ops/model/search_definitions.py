@@ -1,22 +1,25 @@
-"""AI Search definitions as wire JSON: what a data source's query projects, and how two definitions differ."""
+"""AI Search definitions as wire JSON: what fills a field, how two definitions differ, and what a PUT carries."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Literal
 
 from ops.model.rows import Row
+from ops.model.search_queries import Query, properties_in, read_query
 
 Kind = Literal["indexes", "datasources", "indexers"]
 NOUNS: dict[Kind, str] = {"indexes": "index", "datasources": "data source", "indexers": "indexer"}  # in PUT order
 
 ETAG = "@odata.etag"
+SECRET_PARTS = ("encryptionKey", "cache", "vectorSearch")  # these can hold a key or a password
 _SERVER_KEYS = (ETAG, "@odata.context")
 _DEFAULT_SIMILARITY = {"@odata.type": "#Microsoft.Azure.Search.BM25Similarity"}
-_TOKENS = re.compile(r"""--[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|\S""")
+_OWED_NOTE = re.compile(r" ?\[demi-ops: reset owed for ([^\]]+)\]")
+# The parts of an indexer that may change, besides a schedule that stays. Any other can lose rows, or change their keys.
+_HARMLESS_IN_AN_INDEXER = ("description", "dataSourceName", "parameters")
 
 
 @dataclass(frozen=True)
@@ -29,55 +32,66 @@ class Change:
     additive: bool = True
 
 
+@dataclass(frozen=True)
+class SignIn:
+    """A keyless sign-in to Cosmos. The account and the identity are resource ids."""
+
+    account: str
+    database: str
+    identity: str
+
+
 def projected_columns(query: str | None) -> set[str] | None:
     """The names that a query gives its columns, or None when it passes whole rows on, as SELECT * does."""
-    columns = set()
-    for tokens in _select_list(query or "SELECT *"):
-        if tokens[-1] == "*" or tokens[0].upper() == "VALUE":
-            return None
-        name = tokens[-2] if tokens[-1] == "]" and len(tokens) > 1 else tokens[-1]
-        if re.fullmatch(r"\w+", name := name.strip("\"'")):
-            columns.add(name)
-    return columns
-
-
-def _select_list(query: str) -> list[list[str]]:
-    tokens = [token for token in _TOKENS.findall(query) if not token.startswith("--")]
-    items: list[list[str]] = [[]]
-    depth = 0
-    for previous, token in pairwise(tokens):
-        if depth == 0 and token.upper() == "FROM" and previous != ".":
-            break
-        depth += (token in "([{") - (token in ")]}")
-        if depth == 0 and token == ",":
-            items.append([])
-        else:
-            items[-1].append(token)
-    return [item for item in items if item]
+    columns = read_query(query).columns
+    return None if columns is None else set(columns)
 
 
 def field_names(index: Row | None) -> list[str]:
     return [field["name"] for field in index["fields"]] if index else []
 
 
-def unfilled_fields(fields: list[str], data_source: Row, indexer: Row) -> list[str]:
+def unfilterable_fields(fields: Iterable[str], index: Row | None) -> list[str]:
+    """Those that the index lacks, or can't filter on."""
+    defined = map(_with_defaults, essence(index["fields"]) if index else [])
+    filterable = {field["name"] for field in defined if field["filterable"]}
+    return [name for name in fields if name not in filterable]
+
+
+def unfilled_fields(fields: Iterable[str], data_source: Row, indexer: Row) -> list[str]:
     """Those of an index's fields that no column of the data source reaches."""
-    columns = projected_columns(data_source["container"].get("query"))
-    if columns is None:
-        return []
-    sources = {
-        mapping.get("targetFieldName") or mapping["sourceFieldName"]: mapping["sourceFieldName"]
-        for mapping in indexer.get("fieldMappings") or []
-    }
+    return [name for name in fields if _feed(name, data_source, indexer) is None]
+
+
+def uncopied_fields(fields: Iterable[str], data_source: Row, indexer: Row) -> list[str]:
+    """Those of an index's fields that aren't filled from the row's property of the same name, and from that alone."""
+    encoded = {name for name, mapping in _mappings(indexer).items() if "mappingFunction" in mapping}
+    feeds = {name: _feed(name, data_source, indexer) or "" for name in fields}
+    return [name for name, feed in feeds.items() if name in encoded or properties_in(feed) != {name}]
+
+
+def _feed(field: str, data_source: Row, indexer: Row) -> str | None:
+    """The expression of the column that fills the field."""
+    source = _mappings(indexer).get(field, {}).get("sourceFieldName", field)
     # A mapping may point into a column, as in /currentPhaseName/name.
-    return [name for name in fields if sources.get(name, name).strip("/").split("/")[0] not in columns]
+    return read_query(data_source["container"].get("query")).column(source.strip("/").split("/")[0])
 
 
-def changes(kind: Kind, live: Row | None, desired: Row) -> list[Change]:
+def _mappings(indexer: Row) -> dict[str, Row]:
+    """By the field that each fills."""
+    mappings = essence(indexer.get("fieldMappings") or [])
+    return {mapping.pop("targetFieldName", mapping["sourceFieldName"]): mapping for mapping in mappings}
+
+
+def changes(kind: Kind, live: Row | None, desired: Row, filled: Collection[str] = ()) -> list[Change]:
+    """`filled` is for an indexer: the fields of its live index that get values now."""
     if live is None:
         return [Change("(the whole definition)", None, "new")]
-    compare = {"indexes": _index_changes, "datasources": _data_source_changes, "indexers": _indexer_changes}[kind]
-    return list(compare(_essence(live), _essence(desired)))
+    if kind == "indexes":
+        return list(_index_changes(essence(live), essence(desired)))
+    if kind == "indexers":
+        return list(_indexer_changes(essence(live), essence(desired), filled))
+    return list(_data_source_changes(essence(owing(live, ())), essence(owing(desired, ()))))
 
 
 def _index_changes(live: Row, desired: Row) -> Iterator[Change]:
@@ -95,35 +109,49 @@ def _index_changes(live: Row, desired: Row) -> Iterator[Change]:
 
 
 def _data_source_changes(live: Row, desired: Row) -> Iterator[Change]:
-    for source in (live, desired):
-        source.pop("credentials", None)  # the service never shows them
-        source.pop("identity", None)
-    for change in _differences("", live, desired, additive=True):
-        if change.path != "container.query":
+    for change in _differences("", _without_sign_in(live), _without_sign_in(desired), additive=True):
+        if change.path == "container.query":
+            yield change
+            yield from _query_changes(read_query(change.live), read_query(change.desired))
+        else:
             same_rows = change.path not in ("type", "container.name")
             yield Change(change.path, change.live, change.desired, same_rows and change.desired is not None)
-            continue
-        yield change
-        old, new = projected_columns(change.live), projected_columns(change.desired)
-        if old is None and new is not None:
-            yield Change("columns", "all", ", ".join(sorted(new)), additive=False)
-        elif old is not None and new is not None:
-            yield from (Change(f"columns.{name}", None, "selected") for name in sorted(new - old))
-            yield from (Change(f"columns.{name}", "selected", None, additive=False) for name in sorted(old - new))
 
 
-def _indexer_changes(live: Row, desired: Row) -> Iterator[Change]:
+def _query_changes(old: Query, new: Query) -> Iterator[Change]:
+    if old.rows != new.rows:
+        yield Change("rows", old.rows or "all", new.rows or "all", additive=False)
+    if old.columns is None and new.columns is not None:
+        yield Change("columns", "all", ", ".join(sorted(new.columns)), additive=False)
+        return
+    for name in sorted({*(old.columns or ()), *(new.columns or ())}):
+        before, after = old.column(name), new.column(name)
+        if before != after:
+            yield Change(f"columns.{name}", before, after, additive=before is None)
+
+
+def _indexer_changes(live: Row, desired: Row, filled: Collection[str]) -> Iterator[Change]:
     for indexer in (live, desired):
         indexer.get("schedule", {}).pop("startTime", None)  # the service fills it in
         indexer.setdefault("disabled", False)
-        indexer["fieldMappings"] = {
-            mapping.pop("targetFieldName", mapping["sourceFieldName"]): mapping
-            for mapping in indexer.get("fieldMappings", [])
-        }
+        indexer["fieldMappings"] = _mappings(indexer)
+        if indexer.setdefault("parameters", {}).pop("base64EncodeKeys", False):
+            indexer["base64EncodeKeys"] = True  # the one parameter that isn't harmless
     for change in _differences("", live, desired, additive=True):
-        # A changed mapping can change the key, and every row would then be in the index twice.
-        remaps = change.path.startswith("fieldMappings.") and (change.live is not None or change.path.count(".") > 1)
-        yield Change(change.path, change.live, change.desired, not remaps and change.path != "targetIndexName")
+        yield Change(change.path, change.live, change.desired, _keeps_the_index_filled(change, filled))
+
+
+def _keeps_the_index_filled(change: Change, filled: Collection[str]) -> bool:
+    match change.path.split("."):
+        case ["fieldMappings", field] if change.live is None:
+            # A new source overwrites a field's values. For the key, it puts every row in the index twice.
+            return field not in filled or change.desired == {"sourceFieldName": field}
+        case ["schedule", *_]:
+            return change.desired is not None
+        case ["disabled"]:
+            return not change.desired
+        case parts:
+            return parts[0] in _HARMLESS_IN_AN_INDEXER
 
 
 def _differences(path: str, live: Any, desired: Any, *, additive: bool) -> Iterator[Change]:
@@ -134,13 +162,13 @@ def _differences(path: str, live: Any, desired: Any, *, additive: bool) -> Itera
         yield Change(path, live, desired, additive)
 
 
-def _essence(value: Any) -> Any:
+def essence(value: Any) -> Any:
     """A copy without the server's own keys, or the nulls and empty lists with which it pads a definition."""
     if isinstance(value, list):
-        return [_essence(item) for item in value]
+        return [essence(item) for item in value]
     if not isinstance(value, dict):
         return value
-    kept = {key: _essence(item) for key, item in value.items() if key not in _SERVER_KEYS}
+    kept = {key: essence(item) for key, item in value.items() if key not in _SERVER_KEYS}
     return {key: item for key, item in kept.items() if item not in (None, [], {})}
 
 
@@ -156,18 +184,43 @@ def _described(field: Row) -> str:
 
 
 def for_put(definition: Row) -> Row:
-    """A file that was saved from a GET carries an etag that is no longer true."""
-    return {key: value for key, value in definition.items() if key not in _SERVER_KEYS}
+    """A file that was saved from a GET carries an etag that is no longer true, and maybe another service's sign-in."""
+    return {key: value for key, value in _without_sign_in(definition).items() if key not in _SERVER_KEYS}
 
 
-def keyless(data_source: Row, *, subscription: str, group: str, account: str, database: str, identity: str) -> Row:
+def _without_sign_in(definition: Row) -> Row:
+    return {key: value for key, value in definition.items() if key not in ("credentials", "identity")}
+
+
+def identity_of(data_source: Row) -> str | None:
+    return (data_source.get("identity") or {}).get("userAssignedIdentity")
+
+
+def signing_in(data_source: Row, sign_in: SignIn) -> Row:
     """The data source, signing in to Cosmos as the search service's user-assigned identity."""
-    resource = f"/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.DocumentDB/databaseAccounts"
-    connection = f"ResourceId={resource}/{account};Database={database};IdentityAuthType=AccessToken"
+    connection = f"ResourceId={sign_in.account};Database={sign_in.database};IdentityAuthType=AccessToken"
     return data_source | {
         "credentials": {"connectionString": connection},
         "identity": {
             "@odata.type": "#Microsoft.Azure.Search.DataUserAssignedIdentity",
-            "userAssignedIdentity": identity,
+            "userAssignedIdentity": sign_in.identity,
         },
     }
+
+
+def signing_in_as_before(data_source: Row, live: Row) -> Row:
+    identity = {"identity": live["identity"]} if live.get("identity") else {}
+    return data_source | {"credentials": {"connectionString": "<unchanged>"}} | identity
+
+
+def resets_owed(data_source: Row | None) -> set[str]:
+    """The indexers that the note in its description names."""
+    note = _OWED_NOTE.search((data_source or {}).get("description") or "")
+    return set(note[1].split(", ")) if note else set()
+
+
+def owing(data_source: Row, indexers: Collection[str]) -> Row:
+    """The data source, with a description that notes a reset as owed for just these indexers."""
+    own = _OWED_NOTE.sub("", data_source.get("description") or "")
+    note = f"[demi-ops: reset owed for {', '.join(sorted(indexers))}]" if indexers else ""
+    return data_source | {"description": " ".join(filter(None, (own, note))) or None}

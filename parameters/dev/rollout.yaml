@@ -6,3 +6,5 @@ live: false  # Only apply can write.
 # only: chunks
 # datasources: demi-chunks-ds  # Forces the reset.
 # no_wait: true
+# plan: runs/the-reviewed-dry-run
+# digest: "0123456789ab"  # As its report shows it.

@@ -1,6 +1,8 @@
 """The Search service under test: the stand-in, or the real one that DEMI_CONTRACT_SEARCH_ENDPOINT names.
 
 On a real service the suite creates indexes named contract-<random> and deletes them. It touches no other.
+The indexer tests also make a data source and an indexer of that name. They only read the projects container, and need
+DEMI_CONTRACT_SEARCH_SOURCE, a keyless connection string, and DEMI_CONTRACT_SEARCH_IDENTITY, which signs in with it.
 """
 
 import os
@@ -13,15 +15,20 @@ import pytest
 from azure.core.credentials import AzureKeyCredential
 from azure.identity import DefaultAzureCredential
 from azure.search.documents import SearchClient
-from azure.search.documents.indexes import SearchIndexClient
+from azure.search.documents.indexes import SearchIndexClient, SearchIndexerClient
 
 from ops.sandbox.cosmos import CosmosService
 from ops.sandbox.http import Server
 from ops.sandbox.search import SearchService
+from ops.sandbox.search.sign_in import IDENTITY, WORKING_SIGN_IN
 
 REAL_ENDPOINT = os.environ.get("DEMI_CONTRACT_SEARCH_ENDPOINT")
 # The rest of the suite may reach only loopback.
 MARKS = [pytest.mark.enable_socket] if REAL_ENDPOINT else []
+SOURCE = WORKING_SIGN_IN["credentials"]["connectionString"]
+if REAL_ENDPOINT:
+    SOURCE = os.environ.get("DEMI_CONTRACT_SEARCH_SOURCE")
+SOURCE_IDENTITY = os.environ.get("DEMI_CONTRACT_SEARCH_IDENTITY") if REAL_ENDPOINT else IDENTITY
 
 
 def field(name, kind="Edm.String", *attributes):
@@ -54,28 +61,47 @@ class Scratch:
         eventually(lambda: self.rows.get_document_count() == len(rows))
 
 
-def eventually(holds):
+def eventually(holds, within_s=30):
     """A real service shows a write after some seconds. The stand-in shows it at once."""
-    deadline = time.monotonic() + (30 if REAL_ENDPOINT else 0)
+    deadline = time.monotonic() + (within_s if REAL_ENDPOINT else 0)
     while not holds():
-        assert time.monotonic() < deadline, "The index never showed the change."
+        assert time.monotonic() < deadline, "The service never showed the change."
         time.sleep(0.5)
+
+
+@dataclass
+class Service:
+    indexes: SearchIndexClient
+    indexers: SearchIndexerClient
+    preview: SearchIndexerClient
+
+
+@contextmanager
+def _clients(endpoint, credential):
+    with (
+        SearchIndexClient(endpoint, credential) as indexes,
+        SearchIndexerClient(endpoint, credential, api_version="2024-07-01") as indexers,
+        SearchIndexerClient(endpoint, credential, api_version="2024-05-01-preview") as preview,
+    ):
+        yield Service(indexes, indexers, preview)
 
 
 @contextmanager
 def connect(folder):
     if REAL_ENDPOINT:
         key = os.environ.get("DEMI_CONTRACT_SEARCH_KEY")
-        with SearchIndexClient(REAL_ENDPOINT, AzureKeyCredential(key) if key else DefaultAzureCredential()) as client:
-            yield client
+        with _clients(REAL_ENDPOINT, AzureKeyCredential(key) if key else DefaultAzureCredential()) as service:
+            yield service
         return
     with (
         closing(CosmosService(folder / "cosmos.db", "a2V5")) as cosmos,
-        closing(SearchService(folder / "search.db", "key", cosmos)) as service,
+        closing(SearchService(folder / "search.db", "key", cosmos)) as search,
     ):
-        server = Server("search", service.handle)
-        with SearchIndexClient(server.url, AzureKeyCredential("key")) as client:
-            yield client
+        cosmos.create_containers()
+        cosmos.put("projects", {"id": "1"})
+        server = Server("search", search.handle)
+        with _clients(server.url, AzureKeyCredential("key")) as service:
+            yield service
         server.stop()
 
 

@@ -19,8 +19,8 @@ ROWS = [
 
 @pytest.fixture(scope="module")
 def indexes(tmp_path_factory):
-    with connect(tmp_path_factory.mktemp("search")) as client:
-        yield client
+    with connect(tmp_path_factory.mktemp("search")) as service:
+        yield service.indexes
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,8 @@ def refusal(action):
         ("projectId eq null", "d"),
         ("projectId eq ''", "e"),
         ("projectId eq 'O''Neil'", "c"),
+        ("projectId gt '' and projectId le '1'", "ab"),
+        ("projectId gt '1'", "c"),
         ("typeId eq 'Letter'", ""),
         ("search.in(typeId, 'map, letter')", "abc"),
         ("search.in(projectId, 'O''Neil|2', '|')", "c"),
@@ -182,6 +184,15 @@ def test_a_field_can_be_added_in_place_and_old_rows_read_null_in_it(index):
     wider = [*FIELDS, field("added", "Edm.Int32", "filterable")]
     index.indexes.create_or_update_index({"name": index.name, "fields": wider})
     eventually(lambda: index.ids("added eq null") == ["a"])
+
+
+def test_a_point_field_takes_geojson_on_the_globe_and_nothing_else(index):
+    wider = [*FIELDS, field("place", "Edm.GeographyPoint", "filterable")]
+    index.indexes.create_or_update_index({"name": index.name, "fields": wider})
+    index.fill([{"id": "a", "place": {"type": "Point", "coordinates": [-123.5, 49.5]}}])
+    assert index.ids("place ne null") == ["a"]
+    for place in ([-123.5, 49.5], {"type": "Point", "coordinates": [49.5, -123.5]}):
+        assert refusal(lambda row={"id": "b", "place": place}: index.rows.upload_documents([row])).status_code == 400
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,13 @@
 import pytest
 
-from ops.model.search_definitions import changes, projected_columns, unfilled_fields
+from ops.model.search_definitions import (
+    changes,
+    owing,
+    projected_columns,
+    resets_owed,
+    uncopied_fields,
+    unfilled_fields,
+)
 
 KEY = {"name": "id", "type": "Edm.String", "key": True}
 INDEX = {"name": "x", "fields": [KEY]}
@@ -81,3 +88,56 @@ def test_an_indexer_may_gain_a_mapping_and_may_not_change_one():
 def test_a_field_is_filled_by_its_own_column_or_through_a_mapping():
     indexer = {"fieldMappings": [{"sourceFieldName": "id", "targetFieldName": "chunkId"}]}
     assert unfilled_fields(["id", "chunkId", "typeId"], source("SELECT c.id FROM c"), indexer) == ["typeId"]
+
+
+TRACKED = "WHERE c._ts >= @HighWaterMark ORDER BY c._ts"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        ("SELECT c.a FROM c", 'select r["a"] as a from root r', []),
+        ("SELECT c.a FROM c", f"SELECT c.a a FROM c {TRACKED}", []),
+        ("SELECT c.a FROM c WHERE c.b = 1", "SELECT c.a FROM c WHERE c.b=1 AND c._ts >= @HighWaterMark", []),
+        ("SELECT c.a FROM c", "SELECT * FROM c", []),
+        ("SELECT c.a FROM c", "SELECT c.b AS a FROM c", ["columns.a"]),
+        ("SELECT c.a FROM c", "SELECT c.b.a FROM c", ["columns.a"]),
+        ("SELECT c.b AS a FROM c", "SELECT * FROM c", ["columns.a"]),
+        ("SELECT c.a FROM c WHERE c.isPublished", f"SELECT c.a FROM c {TRACKED}", ["rows"]),
+        ("SELECT * FROM c", "SELECT VALUE c.inner FROM c", ["rows"]),
+    ],
+)
+def test_a_query_may_be_respelt_and_may_not_change_what_a_column_holds_or_which_rows_pass(old, new, lost):
+    assert [path for path, additive in summary("datasources", source(old), source(new)).items() if not additive] == lost
+
+
+@pytest.mark.parametrize(
+    ("change", "additive"),
+    [
+        ({"schedule": {"interval": "PT10M"}}, True),
+        ({"parameters": {"batchSize": 100}}, True),
+        ({"fieldMappings": [*INDEXER["fieldMappings"], {"sourceFieldName": "read"}]}, True),
+        ({"fieldMappings": [*INDEXER["fieldMappings"], {"sourceFieldName": "a", "targetFieldName": "read"}]}, False),
+        ({"schedule": None}, False),
+        ({"disabled": True}, False),
+        ({"parameters": {"base64EncodeKeys": True}}, False),
+        ({"skillsetName": "other"}, False),
+    ],
+    ids=str,
+)
+def test_an_indexer_may_change_only_in_ways_that_keep_its_index_filled(change, additive):
+    live = INDEXER | {"schedule": {"interval": "PT5M"}}
+    assert list(summary("indexers", live, live | change, ["id", "read"]).values()) == [additive]
+
+
+def test_a_copied_field_comes_from_its_own_property_alone():
+    query = source("SELECT ToString(c.a) AS a, c.x AS b, c.c ?? c.x AS c, c.d AS x FROM c")
+    indexer = {"fieldMappings": [{"sourceFieldName": "x", "targetFieldName": "d"}]}
+    assert uncopied_fields("abcde", query, indexer) == ["b", "c", "e"]
+
+
+@pytest.mark.parametrize("description", [None, "Ours [really]."])
+def test_a_note_of_owed_resets_is_no_change_and_leaves_the_description_as_it_was(description):
+    plain = source(None, description=description)
+    noted = owing(plain, {"b", "a"})
+    assert (resets_owed(noted), changes("datasources", noted, plain), owing(noted, ())) == ({"a", "b"}, [], plain)

@@ -19,6 +19,7 @@ from azure.search.documents.indexes import SearchIndexClient, SearchIndexerClien
 from ops.sandbox.cosmos import CosmosService
 from ops.sandbox.http import Server
 from ops.sandbox.search import SearchService, index_key, write_definitions
+from ops.sandbox.search.sign_in import WORKING_SIGN_IN
 
 KEY = "a2V5"
 INDEXER = "chunks-indexer"
@@ -77,7 +78,7 @@ def run(box):
 
 
 def mark(execution, which):
-    return json.loads(execution[f"{which}TrackingState"])["highWaterMark"]
+    return json.loads(execution[f"{which}TrackingState"])[{"initial": "highWaterMark", "final": "HighWaterMark"}[which]]
 
 
 def values(box, field):
@@ -95,13 +96,49 @@ def test_a_new_indexer_runs_at_once_and_encodes_its_keys(box):
 
 
 def test_documents_and_projects_are_indexed_under_their_own_ids(box):
-    box.cosmos.put("projects", {"id": "7", "name": "Mine", "read": ["public"], "isPublished": True, "other": 1})
-    box.cosmos.put("documents", {"id": "d", "projectId": 7, "isPublished": False})
+    def filled(index):
+        return [{name: value for name, value in row.items() if value is not None} for row in box.search.rows(index)]
+
+    project = {"id": "7", "read": ["public"], "centroid": {"type": "Point", "coordinates": [-123.1, 49]}}
+    box.cosmos.put("projects", project | {"abbreviation": "M", "eagleId": "e", "status": "not selected"})
+    box.cosmos.put("documents", {"id": "d", "projectId": 7, "type": "Map", "isPublished": False})
     box.search.run_indexers()
-    assert box.search.rows("projects") == [{"id": "7", "name": "Mine", "read": ["public"], "isPublished": True}]
-    assert box.search.rows("documents") == [
-        {"id": "d", "projectId": "7", "displayName": None, "read": [], "isPublished": False}
-    ]
+    assert filled("projects") == [project | {"displayName": "M", "legacyEagleId": "e"}]
+    assert filled("documents") == [{"id": "d", "projectId": "7", "type": "Map", "read": [], "isPublished": False}]
+
+
+def test_with_one_search_unit_a_run_waits_unseen_for_another_indexers_to_end(box):
+    box.search.queue_runs = box.search.hold_runs = True
+    box.indexers.run_indexer("documents-indexer")
+    box.search.hold_runs = False
+    box.cosmos.put("chunks", chunk(2))
+    box.indexers.run_indexer(INDEXER)
+    box.search.run_indexers()
+    assert (len(history(box)), len(box.search.rows("chunks"))) == (1, 2)
+    box.search.finish_runs()
+    assert [each["itemsProcessed"] for each in history(box)] == [1, 2]
+
+
+def test_a_run_under_way_shows_no_tracking_state(box):
+    box.search.hold_runs = True
+    assert run(box)["initialTrackingState"] is None
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [("demi-search", "devbox", "identity"), ("=demi;", "=epic;", "'epic'"), ("Id=/subscriptions/0", "Id=/", "account")],
+)
+def test_a_wrong_sign_in_is_accepted_and_fails_the_run(box, right, wrong, cause):
+    preview = SearchIndexerClient(box.url, AzureKeyCredential(KEY), api_version="2024-05-01-preview")
+    sign_in = json.loads(json.dumps(WORKING_SIGN_IN).replace(right, wrong))
+    preview.create_or_update_data_source_connection(definition(box, "datasources", SOURCE) | sign_in)
+    assert cause in run(box)["errorMessage"]
+
+
+def test_a_data_source_with_an_account_key_needs_no_identity(box):
+    box.indexers.delete_data_source_connection(SOURCE)
+    widen_source(box, credentials={"connectionString": "AccountEndpoint=http://127.0.0.1;Database=demi"})
+    assert run(box)["status"] == "success"
 
 
 def test_a_run_pulls_only_what_was_written_since_the_last(box):

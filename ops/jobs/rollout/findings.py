@@ -11,7 +11,7 @@ State = Literal["done", "owed", "waiting", "unknown", "operator"]
 @dataclass(frozen=True)
 class Next:
     note: str
-    job: str
+    job: str | None = None  # None when no command of ours can help
     arguments: tuple[str, ...] = ()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from shlex import join, quote
 
 from ops.clients import cosmos, queue, search, search_definitions
-from ops.jobs.rollout.apply import account_name
+from ops.jobs.rollout.sign_in import account_name
 from ops.runs.run import Run
 
 

@@ -61,6 +61,7 @@ class History:
             entries.append(latest)
         self.entries = sorted(entries, key=lambda entry: entry.started)
         self.runs = [entry for entry in self.entries if entry.status != "reset"]
+        self.resets = [entry.started for entry in self.entries if entry.status == "reset"]
 
     @property
     def is_busy(self) -> bool:
@@ -72,14 +73,12 @@ class History:
         return next((run for run in reversed(self.runs) if not run.is_running), None)
 
     @property
-    def last_reset(self) -> datetime | None:
-        return next((entry.started for entry in reversed(self.entries) if entry.status == "reset"), None)
-
-    @property
     def mark(self) -> float | None:
         """The `_ts` up to which rows have been pulled, and won't be again."""
-        for run in reversed(self.runs):
-            mark = run.first_mark if run.is_running else run.last_mark
+        for entry in reversed(self.entries):
+            if entry.status == "reset":
+                return NO_MARK
+            mark = entry.first_mark if entry.is_running or entry.last_mark is None else entry.last_mark
             if mark is not None:
                 return mark
         return None
@@ -89,7 +88,8 @@ class History:
 
 
 def _mark(tracking_state: str | None) -> float | None:
+    """The service writes highWaterMark in some entries, and HighWaterMark in others."""
     try:
-        return float(json.loads(tracking_state or "{}")["highWaterMark"])
+        return float(json.loads((tracking_state or "{}").lower())["highwatermark"])
     except (ValueError, TypeError, KeyError):
         return None

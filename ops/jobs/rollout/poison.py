@@ -9,6 +9,7 @@ from ops.clients.decoding import parse_json
 from ops.clients.queue import Message
 from ops.engine.stamping import Comparer, Comparison
 from ops.errors import Failed
+from ops.jobs.rollout.sealed import sealed_among
 from ops.model.chunks import is_pending
 from ops.runs.run import Run
 
@@ -31,6 +32,7 @@ def read_poison(run: Run, queue: str) -> Poison | None:
     comparer = Comparer(run.services)
     documents = comparer.reread({id for id in ids if id})
     compared = {each.document["id"]: each for each in comparer.compare(list(documents.values()))}
+    sealed = sealed_among(run, documents)
     table = run.table("poison", f"Messages in {queue}", ["Document", "State", "Queued (UTC)", "Repair"])
     repairs = []
     for message, id in zip(contents.first, ids, strict=True):
@@ -38,7 +40,7 @@ def read_poison(run: Run, queue: str) -> Poison | None:
         if id is None or id not in compared:
             table.add(id or "", GONE if id else UNREADABLE, queued, "")
         elif compared[id].stale or is_pending(documents[id]):
-            repairs.append(_repair(compared[id]))
+            repairs.append(_repair(compared[id], is_sealed=id in sealed))
             table.add(id, OWED, queued, run.command("backfill", *repairs[-1]))
         else:
             table.add(id, REPAIRED, queued, "")
@@ -56,9 +58,9 @@ def _document_id(message: Message) -> str | None:
     return None
 
 
-def _repair(comparison: Comparison) -> list[str]:
-    """By the project that the document is in now, which the message may not name."""
+def _repair(comparison: Comparison, *, is_sealed: bool) -> list[str]:
+    """By the project that the document is in now, which the message may not name. A sealed one's isn't shown."""
     document = comparison.document
-    if document.get("projectId"):
+    if document.get("projectId") and not is_sealed:
         return ["--live", "--project", str(document["projectId"])]
     return ["--live", "--pending"] if is_pending(document) else ["--live"]

@@ -1,7 +1,13 @@
-"""Resets that are owed. A PUT leaves no sign that one is, so the debt is written down before the PUT."""
+"""Resets, from the moment one is owed until its run has ended.
+
+Any machine can read where one stands. Until it is made, a note in the data source's description says that it is owed.
+After that, the indexer's history shows it. A file on the machine that made it outlasts the history's 50 entries.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,8 +19,10 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from ops.clients.decoding import read_json
 from ops.errors import Failed, Refused
 from ops.jobs.rollout.history import Execution, History
+from ops.model.rows import Row
+from ops.model.search_definitions import resets_owed
 from ops.runs.files import replace_file
-from ops.runs.target import Target
+from ops.runs.run import Run
 
 Stage = Literal["owed", "starting", "running", "done", "failed", "lost"]
 
@@ -30,9 +38,9 @@ class Reset(BaseModel, frozen=True):
     @classmethod
     def in_history(cls, indexer: str, history: History) -> Self | None:
         """The last reset that the service remembers, for one that was made from another machine."""
-        if history.last_reset is None:
+        if not history.resets:
             return None
-        just_before = history.last_reset - timedelta(microseconds=1)
+        just_before = history.resets[-1] - timedelta(microseconds=1)
         return cls(indexer=indexer, reason="an earlier reset didn't end well", requested=True, after=just_before)
 
 
@@ -51,6 +59,20 @@ class Standing:
         return self.stage in ("starting", "running")
 
 
+def last_reset(name: str, data_source: Row | None, history: History, recorded: Reset | None) -> Reset | None:
+    """The indexer's latest reset, owed or made, by whichever machine."""
+    if name in resets_owed(data_source):
+        return Reset(indexer=name, reason="an earlier apply didn't get as far as the reset")
+    if recorded and not _was_repeated(recorded, history):
+        return recorded
+    return Reset.in_history(name, history)
+
+
+def _was_repeated(reset: Reset, history: History) -> bool:
+    since = [moment for moment in history.resets if reset.after is None or moment > reset.after]
+    return reset.requested and len(since) > 1
+
+
 def standing(reset: Reset, history: History) -> Standing:
     """The verdict comes from the earliest full pull after the reset, never from a later tick."""
     name = reset.indexer
@@ -64,8 +86,11 @@ def standing(reset: Reset, history: History) -> Standing:
         if reset.run_started and any(run.succeeded for run in runs):
             return Standing("done", f"The reset of {name} took, and it has run to the end since.")
         return Standing("lost", f"The history of {name} no longer shows that its reset took and was run to the end.")
+    if not runs:
+        return Standing("starting", f"{name} was reset, and its run hasn't begun. It may wait behind another indexer.")
     if all(run.first_mark is None for run in runs):
-        return Standing("starting", f"{name} was reset, and the run that follows hasn't shown yet.")
+        pulled = f"has pulled {runs[-1].processed:,} rows, and doesn't say yet where it began"
+        return Standing("starting", f"{name} was reset. The run that followed {pulled}.", runs[-1])
     return Standing("lost", f"The reset of {name} didn't take: the next run began at the old high-water mark.")
 
 
@@ -93,26 +118,40 @@ def _minute(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
-class Ledger:
-    """One file an indexer, in the target's state folder."""
+class ResetFiles:
+    """One file an indexer, in the target's state folder. A run that can't write there goes on without."""
 
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._folder = self._path("").parent
 
     def all(self) -> dict[str, Reset]:
-        resets = map(_read, sorted(self._path("").parent.glob("reset-*.json")))
+        resets = map(_read, sorted(self._folder.glob("reset-*.json")))
         return {reset.indexer: reset for reset in resets}
 
     def save(self, reset: Reset) -> None:
-        replace_file(self._path(reset.indexer), reset.model_dump_json(indent=1).encode())
+        with self._writing():
+            replace_file(self._path(reset.indexer), reset.model_dump_json(indent=1).encode())
 
-    def settle(self, reset: Reset) -> None:
-        """Strike it out, unless an apply has recorded a newer one meanwhile."""
-        if self.all().get(reset.indexer) == reset:
-            self._path(reset.indexer).unlink(missing_ok=True)
+    def keep_up(self, recorded: Reset | None, now: Standing) -> None:
+        """Keep what the history now shows of a recorded reset, unless an apply has recorded a newer one meanwhile."""
+        if recorded is None or self.all().get(recorded.indexer) != recorded:
+            return
+        if now.stage == "done":
+            with self._writing():
+                self._path(recorded.indexer).unlink(missing_ok=True)
+        elif now.stage == "running" and now.run:
+            self.save(recorded.model_copy(update={"run_started": now.run.started}))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._run.log.info(f"Can't write in {self._folder} ({error.strerror}). The service's record is enough.")
 
     def _path(self, indexer: str) -> Path:
-        return self._target.state_file(f"reset-{quote(indexer, safe='')}.json")
+        return self._run.target.state_file(f"reset-{quote(indexer, safe='')}.json")
 
 
 def _read(path: Path) -> Reset:

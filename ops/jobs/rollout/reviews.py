@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -17,11 +18,24 @@ class EarlierRuns:
         self._newest_first = [result for result in run.earlier_runs() if now - result.started_at < REVIEW_LASTS]
 
     def last(self, job: str, **parameters: Any) -> Result | None:
+        return next((result for result in self._matching(job, parameters) if result.status != "refused"), None)
+
+    def reviewed_plan(self, job: str, **parameters: Any) -> tuple[str, ...]:
+        """The flags that hold a live run to the last dry run. Empty if that has no plan, or it was refused."""
+        for result in self._matching(job, parameters):
+            if result.status == "refused" and result.parameters.get("plan"):
+                break
+            if result.status != "refused":
+                plan = result.details.get("plan") or result.parameters.get("plan")
+                return ("--plan", plan, "--digest", result.details["digest"]) if plan else ()
+        return ()
+
+    def _matching(self, job: str, parameters: dict[str, Any]) -> Iterator[Result]:
+        """A parameter that a run didn't have counts as empty, or off."""
         for result in self._newest_first:
-            matches = all(result.parameters.get(name) == value for name, value in parameters.items())
-            if result.job == job and matches and result.status != "refused":
-                return result
-        return None
+            given = result.parameters
+            if result.job == job and all((given.get(name) or None) == (v or None) for name, v in parameters.items()):
+                yield result
 
     def clear_to_write(self, job: str, **parameters: Any) -> bool:
         """After a dry run that passed, or to finish a live run that began to write and didn't."""

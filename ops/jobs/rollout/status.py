@@ -1,4 +1,4 @@
-"""Where an environment stands on each step of the rollout, and the one command to run next. Nothing here writes."""
+"""Where an environment stands on each step of the rollout, and the one command to run next. It only reads Azure."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 from ops.errors import Failed, Refused
 from ops.jobs.backfill.order import check_order
-from ops.jobs.rollout.findings import Finding, Next
+from ops.jobs.rollout.findings import Finding, Next, State
 from ops.jobs.rollout.pipeline import Pipeline
 from ops.jobs.rollout.poison import read_poison
 from ops.jobs.rollout.reviews import EarlierRuns
+from ops.jobs.rollout.sign_in import REPLACE_THE_SIGN_IN
 from ops.jobs.rollout.survey import CAUSES, Survey, Surveyor
+from ops.runs.result import Result
 from ops.runs.run import Run
 
 T = TypeVar("T")
@@ -29,7 +31,19 @@ STEPS = {
 }
 ROUTINE_BACKLOG = 0.01  # of the chunks. The app writes all day, so the indexer is always a little behind.
 USUAL_QUEUE = "chunk-restamp"
-_COUNTERS = ("indexRows", "unstampedInIndex", "stranded", "notPulledYet", "pending", "poisonTotal", "poisonOwed")
+_COUNTERS = (
+    "indexRows",
+    "unstampedInIndex",
+    "stranded",
+    "missingFromIndex",
+    "notPulledYet",
+    "pending",
+    "poisonTotal",
+    "poisonOwed",
+)
+_BEGIN_DRY = "Begin with this dry run, for a reviewer."
+_GO_LIVE = "Its dry run has passed: once that is reviewed, go live."
+_UNSCOPED = dict.fromkeys(("project", "ids", "exclude"))
 
 
 class Status:
@@ -47,13 +61,13 @@ class Status:
         self._run.result.details["complete"] = False
         self._judge("list_ids", self._list_ids)
         if pipeline := self._attempt(lambda: Pipeline(self._run), "index", "data_source", "indexer"):
-            apply = self._apply(pipeline)
+            apply = self._apply(pipeline, "Apply the search definitions, before the app is deployed.")
             self._judge("index", lambda: pipeline.judge_index(apply))
             self._judge("data_source", lambda: pipeline.judge_data_source(apply))
-            self._warn_of_drift(pipeline)
-        surveyor = Surveyor(self._run, pipeline.history.mark if pipeline else None)
-        if survey := self._attempt(surveyor.survey, "backfill", "indexer"):
-            self._record(survey, knows_the_mark=bool(pipeline))
+            self._compare_with_folder(pipeline)
+        mark = pipeline.history.mark if pipeline else None
+        if survey := self._attempt(Surveyor(self._run, mark).survey, "backfill", "indexer"):
+            self._record(survey, knows_the_mark=mark is not None)
             self._judge("backfill", lambda: self._backfill(survey))
             if pipeline:
                 self._judge("indexer", lambda: self._indexer(survey, pipeline))
@@ -77,40 +91,64 @@ class Status:
     def _reviewed(self, purpose: str, job: str, *arguments: str, **parameters: Any) -> Next:
         """The dry run, until one has passed, and then the live run."""
         if self._earlier.clear_to_write(job, **parameters):
-            return Next(
-                f"{purpose} Its dry run has passed: once that is reviewed, go live.", job, (*arguments, "--live")
-            )
-        return Next(f"{purpose} Begin with this dry run, for a reviewer.", job, arguments)
+            return Next(f"{purpose} {_GO_LIVE}", job, (*arguments, "--live"))
+        return Next(f"{purpose} {_BEGIN_DRY}", job, arguments)
 
     def _list_ids(self) -> Finding:
         check = check_order(self._run, "corpus")[0]
         if check.passed:
             return Finding("done", check.finding)
-        last = self._earlier.last("list_ids", live=True)
-        if last and last.status == "passed":
+        last = self._earlier.last("list_ids", **_UNSCOPED)
+        if last and _read_another_eagle(last):
+            cause = (
+                "The last list-ids found most of the stored documents unknown to its Eagle. "
+                "Set EAGLE_API_BASE to the Eagle that this database was seeded from."
+            )
+            return Finding("owed", f"{check.finding} {cause}", Next(f"{cause} Then make this dry run.", "list_ids"))
+        last = self._earlier.last("list_ids", live=True, **_UNSCOPED)
+        if last and last.status == "passed" and not _read_another_eagle(last):
             self._backfill_flags = ("--skip-order-checks",)  # its other checks are steps 1 and 2, which come first
             return Finding("done", f"{check.finding} But list-ids has run to the end, so Eagle has no ids for these.")
-        return Finding("owed", check.finding, self._reviewed("Give the documents their List ids.", "list_ids"))
+        return Finding(
+            "owed", check.finding, self._reviewed("Give the documents their List ids.", "list_ids", **_UNSCOPED)
+        )
 
-    def _apply(self, pipeline: Pipeline) -> Next:
-        purpose = "Apply the search definitions, before the app is deployed."
+    def _apply(self, pipeline: Pipeline, purpose: str, *, reset: bool = False) -> Next:
+        """The dry run of apply, until one has passed, and then the live run of its plan."""
+        replace = pipeline.has_doubtful_sign_in
+        forced = [pipeline.source["name"]] if pipeline.source and (reset or replace) else []
+        parameters = {"action": "apply", "only": [pipeline.name], "datasources": forced, "replace_sign_in": replace}
+        plan = self._earlier.reviewed_plan("rollout", **parameters)
+        if plan and self._earlier.clear_to_write("rollout", **parameters):
+            return Next(f"{purpose} {_GO_LIVE}", "rollout", ("apply", *self._flags, "--live", *plan))
         if self._folder is None:
             purpose += " First set SEARCH_DEFINITIONS_DIR to DEMI's azure/search folder."
-        arguments = ("apply", "--only", pipeline.name, *self._flags)
-        return self._reviewed(purpose, "rollout", *arguments, action="apply", only=[pipeline.name])
+        arguments = ["apply", "--only", pipeline.name, *self._flags, *(["--datasources", *forced] if forced else [])]
+        if replace:
+            return Next(f"{purpose} {REPLACE_THE_SIGN_IN}", "rollout", (*arguments, "--replace-sign-in"))
+        return Next(f"{purpose} {_BEGIN_DRY}", "rollout", tuple(arguments))
 
-    def _warn_of_drift(self, pipeline: Pipeline) -> None:
+    def _compare_with_folder(self, pipeline: Pipeline) -> None:
         folder = self._folder
-        if folder and not any(self._findings[step].state == "owed" for step in ("index", "data_source")):
-            try:
-                if drifted := pipeline.drift(folder):
-                    self._run.warn(f"{folder} differs from {', '.join(drifted)}. A dry run of apply shows how.")
-            except (Failed, Refused) as error:
-                self._run.warn(f"The definitions weren't compared with the folder. {error}")
+        if folder is None:
+            return
+        owed = [step for step in ("index", "data_source") if self._findings[step].state == "owed"]
+        try:
+            if owed and (lacking := pipeline.lacking_after(folder)):
+                cause = f"The definitions in {folder} lack {', '.join(lacking)}, so applying them wouldn't help."
+                update = Next(f"{cause} Bring that folder up to date, and run status again. Don't deploy the app yet.")
+                for step in owed:
+                    self._findings[step] = Finding("owed", f"{self._findings[step].evidence} {cause}", update)
+                self._run.warn(cause)
+            elif not owed and (drifted := pipeline.drift(folder)):
+                self._run.warn(f"{folder} differs from {', '.join(drifted)}. A dry run of apply shows how.")
+        except (Failed, Refused) as error:
+            self._run.warn(f"The definitions weren't compared with the folder. {error}")
 
     def _record(self, survey: Survey, *, knows_the_mark: bool) -> None:
-        stranded = survey.causes["stranded"] if knows_the_mark else None
-        self._counters |= {"indexRows": survey.rows, "unstampedInIndex": survey.unstamped, "stranded": stranded}
+        self._counters |= {"indexRows": survey.rows, "unstampedInIndex": survey.unstamped}
+        if knows_the_mark:
+            self._counters |= {"stranded": survey.causes["stranded"], "missingFromIndex": survey.causes["missing"]}
         causes = {CAUSES[cause]: count for cause, count in survey.causes.items()}
         self._run.result.details |= {"callers_see": survey.callers_see, "causes": causes, "is_sample": survey.is_sample}
         if count := survey.causes["documentless"]:
@@ -141,7 +179,13 @@ class Status:
 
     def _indexer(self, survey: Survey, pipeline: Pipeline) -> Finding:
         if trouble := pipeline.trouble():
+            if pipeline.has_doubtful_sign_in:
+                return Finding("owed", trouble, self._apply(pipeline, trouble))
             return Finding("owed", trouble, Next(f"{trouble} Mend that, and look again.", "rollout", ("status",)))
+        if missing := survey.causes["missing"]:
+            evidence = f"{survey.counted(missing)} chunks aren't in the index, although the indexer has passed them."
+            pull = self._apply(pipeline, "Reset the indexer, so that it pulls every chunk again.", reset=True)
+            return Finding("owed", evidence, pipeline.if_idle(pull))
         if stranded := survey.causes["stranded"]:
             evidence = (
                 f"Stranded chunks: {survey.counted(stranded)}. They are right in Cosmos, null in the index, and behind "
@@ -150,7 +194,8 @@ class Status:
             return Finding("owed", evidence, self._forced_backfill())
         mark = pipeline.history.mark
         if mark is None:
-            return Finding("waiting", "The indexer's history doesn't show how far it has pulled.")
+            state: State = "unknown" if pipeline.history.last_ended else "waiting"
+            return Finding(state, "The indexer's history doesn't show how far it has pulled.")
         backlog = self._run.services.container("chunks").count("c._ts > @mark", {"@mark": int(mark)})
         self._counters["notPulledYet"] = backlog
         if survey.causes["awaiting"] or backlog > survey.rows * ROUTINE_BACKLOG:
@@ -225,4 +270,9 @@ class Status:
 
 
 def _corpus_walk(*, force: bool) -> dict[str, Any]:
-    return {"force": force, "project": None, "pending": False}
+    return {"force": force, "pending": False, **_UNSCOPED}
+
+
+def _read_another_eagle(list_ids: Result) -> bool:
+    """Whether most of the stored documents were unknown to the Eagle that the run read."""
+    return bool((list_ids.counters.get("unmatched") or 0) * 2 > (list_ids.counters.get("scanned") or 0))

@@ -1,7 +1,8 @@
 """The chunks index, held against Cosmos.
 
 Cosmos doesn't index parentFieldsVersion, so counting there would read every chunk. The index does the counting, which
-costs no RU, and the chunks container is asked only about a sample of the rows that look wrong.
+costs no RU, and the chunks container is asked only about a sample of the rows that look wrong. `coverage` finds the
+rows that are in only one of the two.
 """
 
 from __future__ import annotations
@@ -16,17 +17,21 @@ from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, literal
 from ops.engine.stamping import Comparer
 from ops.engine.stamping.index_rows import among, lacks_column
+from ops.jobs.rollout.coverage import Coverage
+from ops.jobs.rollout.sealed import sealed_among
 from ops.model import chunks as rules
 from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Row
 from ops.runs.run import Run
 
-Cause = Literal["unstamped", "orphan", "stranded", "awaiting", "documentless"]
+Cause = Literal["unstamped", "orphan", "stranded", "missing", "awaiting", "unplaced", "documentless"]
 CAUSES: dict[Cause, str] = {
     "unstamped": "Not stamped in Cosmos yet",
     "orphan": "Deleted from Cosmos, and still in the index",
     "stranded": "Stranded: right in Cosmos, null in the index",
+    "missing": "In Cosmos, and missing from the index",
     "awaiting": "Right in Cosmos, and waiting for the indexer",
+    "unplaced": "Right in Cosmos, null in the index, and the indexer's mark is unknown",
     "documentless": "In Cosmos, but without a document to copy from",
 }
 DROPPED, PARTIAL, COMPLETE = "filter dropped", "partially applied", "complete"
@@ -38,11 +43,9 @@ DOCUMENTS_A_FILTER = 1000
 MAX_PAGES = 20
 VERSION = "parentFieldsVersion"
 _KEYS = ("chunkId", "documentId", "projectId")
-_CHUNKS = (
-    f"SELECT c.id, c._ts, {', '.join(f'c.{name}' for name in (VERSION, *LIST_FIELDS.values()))} FROM c "
-    "WHERE ARRAY_CONTAINS(@documents, c.documentId) AND ARRAY_CONTAINS(@ids, c.id)"
-)
-_LIST_IDS = f"SELECT c.id, c.parentFieldsPending, {', '.join(f'c.{name}' for name in LIST_FIELDS.values())} FROM c"
+_LIST_IDS = ", ".join(f"c.{name}" for name in LIST_FIELDS.values())
+_CHUNK_COLUMNS = f"c.id, c.documentId, c._ts, c.{VERSION}, {_LIST_IDS}"
+_DOCUMENTS = f"SELECT c.id, c.projectId, c.parentFieldsPending, {_LIST_IDS} FROM c"
 
 
 @dataclass
@@ -64,21 +67,33 @@ class Surveyor:
         self._stale = f"({VERSION} lt {rules.PARENT_FIELDS_VERSION} or {VERSION} eq null)"
         self._seen: set[str] = set()
         self._documentless: set[str] = set()
-        self._findings = run.table("findings", "Index rows that are behind", ["Cause", "Chunk", "Project"])
+        self._findings: list[tuple[Cause, Row]] = []
 
     def survey(self) -> Survey:
         self._index = self._run.services.index("chunks")
         self._has_filters = self._count_if_possible("typeId eq null", "typeId") is not None
         rows, unstamped = self._index.count(), self._count_if_possible(self._stale, VERSION)
         survey = self._survey = Survey(rows, unstamped, self._callers_see(unstamped))
-        behind = self._count_by_project()
+        documents = self._list_documents()
+        behind = self._count_by_project(documents)
         if unstamped is None:
             self._stale = "chunkId ne null"  # every row is behind
         survey.is_sample = (rows if unstamped is None else unstamped) > SAMPLE_ROWS
-        self._examine_unstamped(behind)
-        if unstamped is not None:
-            self._examine_nulls()
+        with self._run.progress("Index rows looked up in Cosmos") as self._progress:
+            self._examine_unstamped(behind)
+            if unstamped is not None:
+                self._examine_nulls(documents)
+        self._examine_coverage(documents)
+        self._list_findings()
         return survey
+
+    def _list_documents(self) -> list[Row]:
+        documents: list[Row] = []
+        with self._run.progress("Documents listed") as progress:
+            for page in self._run.services.container("documents").pages(_DOCUMENTS):
+                documents += page
+                progress.advance(len(page))
+        return documents
 
     def _count_if_possible(self, filter: str, column: str) -> int | None:
         try:
@@ -93,11 +108,10 @@ class Surveyor:
             return DROPPED
         return None if unstamped is None else PARTIAL if unstamped else COMPLETE
 
-    def _count_by_project(self) -> list[str]:
+    def _count_by_project(self, documents: list[Row]) -> list[str]:
         """Fill the table of projects, and return a filter for each that is behind."""
         run, whole = self._run, self._survey
-        listed = run.services.container("documents").query("SELECT DISTINCT c.projectId FROM c")
-        projects = {None if row.get("projectId") is None else str(row["projectId"]) for row in listed}
+        projects = {None if row.get("projectId") is None else str(row["projectId"]) for row in documents}
         counted: list[tuple[str, int, int | None]] = []
         behind = []
         with run.progress("Projects counted", len(projects)) as progress:
@@ -129,14 +143,13 @@ class Surveyor:
             pages = (self._index.find(f"{self._stale} and {scope}", _KEYS, ROWS_A_PROJECT) for scope in projects_behind)
             self._examine(row for page in pages for row in page)
 
-    def _examine_nulls(self) -> None:
+    def _examine_nulls(self, listed: list[Row]) -> None:
         """A data source that selected the version without one of the ids leaves rows that only look complete.
 
         Most nulls are right, so the index is asked only about the documents that have the id.
         """
         nulls = {name: f"not {self._stale} and {name} eq null" for name in LIST_FIELDS.values()}
         left = {name: ROWS_A_NULL_FIELD for name, filter in nulls.items() if self._count_if_possible(filter, name)}
-        listed = self._run.services.container("documents").query(_LIST_IDS) if left else ()
         for documents in batched((row for row in listed if not rules.is_pending(row)), DOCUMENTS_A_FILTER):
             self._run.safe_point()
             for name in left:
@@ -146,20 +159,32 @@ class Surveyor:
                     left[name] -= len(rows)
         self._survey.is_sample |= not all(left.values())
 
+    def _examine_coverage(self, documents: list[Row]) -> None:
+        gaps = Coverage(self._run, self._mark).gaps(row["id"] for row in documents)
+        self._survey.is_sample |= gaps.is_sample
+        projects = {row["id"]: row.get("projectId") for row in documents}
+        found: dict[Cause, list[tuple[str, str]]] = {"orphan": gaps.orphans, "missing": gaps.missing}
+        for cause, chunks in found.items():
+            for id, owner in chunks:
+                if id not in self._seen:
+                    self._note({"chunkId": id, "documentId": owner, "projectId": projects.get(owner)}, cause)
+
     def _examine(self, rows: Iterable[Row], null_field: str | None = None) -> None:
         services = self._run.services
         for batch in batched(rows, 100):
-            self._run.safe_point()
             ids, owners = ([*{row[key] for row in batch if row[key]}] for key in ("chunkId", "documentId"))
-            stored = services.container("chunks").query(_CHUNKS, {"@documents": owners, "@ids": ids})
-            chunks = {chunk["id"]: chunk for chunk in stored}
+            services.container("chunks").catch_up()  # or a chunk that the indexer has just pulled could seem gone
+            stored = services.container("chunks").with_ids(ids, _CHUNK_COLUMNS)
+            chunks = {(chunk["id"], chunk.get("documentId")): chunk for chunk in stored}
             documents = Comparer(services).reread(owners)
             for row in batch:
                 document = documents.get(row["documentId"])
                 is_rightly_null = null_field and document and document.get(null_field) is None
                 # The backfill keeps a row that lacks either id, so it mustn't be asked to purge one.
                 if row["chunkId"] and row["documentId"] and row["chunkId"] not in self._seen and not is_rightly_null:
-                    self._note(row, self._cause(chunks.get(row["chunkId"]), document is not None, null_field))
+                    chunk = chunks.get((row["chunkId"], row["documentId"]))
+                    self._note(row, self._cause(chunk, document is not None, null_field))
+            self._progress.advance(len(batch))
 
     def _cause(self, chunk: Row | None, has_document: bool, null_field: str | None) -> Cause:
         if chunk is None:
@@ -170,7 +195,9 @@ class Surveyor:
             null_field and chunk.get(null_field) is None
         ):
             return "unstamped"
-        return "stranded" if self._mark is not None and chunk["_ts"] <= self._mark else "awaiting"
+        if self._mark is None:
+            return "unplaced"
+        return "stranded" if chunk["_ts"] <= self._mark else "awaiting"
 
     def _note(self, row: Row, cause: Cause) -> None:
         self._seen.add(row["chunkId"])
@@ -178,4 +205,11 @@ class Surveyor:
         if cause == "documentless":
             self._documentless.add(row["documentId"])
         if cause not in ("unstamped", "awaiting"):  # those are routine, and would bury the rest
-            self._findings.add(CAUSES[cause], row["chunkId"], row["projectId"] or "(no project)")
+            self._findings.append((cause, row))
+
+    def _list_findings(self) -> None:
+        table = self._run.table("findings", "Index rows that are behind", ["Cause", "Chunk", "Project"])
+        sealed = sealed_among(self._run, (row["documentId"] for _, row in self._findings))
+        for cause, row in self._findings:
+            project = "(sealed)" if row["documentId"] in sealed else row["projectId"] or "(none known)"
+            table.add(CAUSES[cause], row["chunkId"], project)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ops.errors import Refused
 from ops.jobs.rollout.history import History
-from ops.jobs.rollout.resets import Ledger, Reset, Standing, standing
+from ops.jobs.rollout.resets import Reset, ResetFiles, Standing, last_reset, standing
 from ops.runs.parameters import did_you_mean
 from ops.runs.run import Run
 
@@ -26,20 +26,24 @@ def polls(run: Run, limit_s: float) -> Iterator[None]:
 
 
 def resets_to_watch(run: Run, only: Sequence[str], data_sources: Sequence[str]) -> list[Reset]:
-    """Those on record here. Failing that, the last ones that the service remembers."""
-    service, recorded = run.services.definitions, Ledger(run.target).all()
-    aliases = {
-        each["name"]: {each["name"], each["targetIndexName"], each["dataSourceName"]} for each in service.indexers()
-    }
+    """Each chosen indexer's latest reset. When none is named, those that are unfinished come before the rest."""
+    service, recorded = run.services.definitions, ResetFiles(run).all()
+    indexers = {each["name"]: each for each in service.indexers()}
+    aliases = {name: {name, each["targetIndexName"], each["dataSourceName"]} for name, each in indexers.items()}
     known, asked = {name for names in aliases.values() for name in names}, {*only, *data_sources}
     if unknown := sorted(asked - known):
         raise Refused(f"No live indexer has to do with {unknown[0]}. {did_you_mean(unknown[0], known)}")
-    chosen = [name for name, names in aliases.items() if not asked or names & asked]
-    if not asked and recorded.keys() & chosen:
-        chosen = [name for name in chosen if name in recorded]
-    found = (recorded.get(name) or Reset.in_history(name, History(service.status(name))) for name in chosen)
-    if resets := [reset for reset in found if reset]:
-        return resets
+    resets, unfinished = [], []
+    for name in (name for name, names in aliases.items() if not asked or names & asked):
+        history = History(service.status(name))
+        if reset := last_reset(
+            name, service.data_source(indexers[name]["dataSourceName"]), history, recorded.get(name)
+        ):
+            resets.append(reset)
+            if name in recorded or standing(reset, history).stage != "done":
+                unfinished.append(reset)
+    if resets:
+        return resets if asked else unfinished or resets
     raise Refused(
         "There is no reset to watch, on record here or in the indexers' history.", run.command("rollout", "status")
     )
@@ -57,7 +61,7 @@ def follow(run: Run, resets: Sequence[Reset], *, wait: bool) -> list[Standing]:
         found = [now.words for now in outcomes if now.stage in stages]
         return run.gate(name, measure, len(found), remedy=" ".join(found))
 
-    gate("reset_took", "Resets that weren't seen to take", "owed", "lost", *(() if wait else ("starting",)))
+    gate("reset_took", "Resets that are owed, or didn't take", "owed", "lost")
     gate("run_succeeded", "Runs that failed", "failed")
     if wait and not gate("run_ended", "Runs that hadn't ended when the wait did", "starting", "running"):
         run.warn(f"Gave up waiting after {GIVE_UP_S / 60:.0f} minutes. The indexer carries on: run watch again.")
@@ -65,6 +69,8 @@ def follow(run: Run, resets: Sequence[Reset], *, wait: bool) -> list[Standing]:
 
 
 def _follow(run: Run, reset: Reset, limit_s: float) -> Standing:
+    files = ResetFiles(run)
+    recorded = files.all().get(reset.indexer)
     shown = 0
     with run.progress(f"Rows pulled by {reset.indexer}") as progress:
         for _ in polls(run, limit_s):
@@ -74,9 +80,7 @@ def _follow(run: Run, reset: Reset, limit_s: float) -> Standing:
             shown = pulled
             if not now.is_under_way:
                 break
-    ledger = Ledger(run.target)
-    if now.stage == "done":
-        ledger.settle(reset)
-    elif now.needs_reset and reset.indexer not in ledger.all():  # made elsewhere, and now ours to repeat
-        ledger.save(reset)
+    files.keep_up(recorded, now)
+    if now.needs_reset and reset.requested and not recorded:  # made elsewhere, and soon gone from the history
+        files.save(reset)
     return now

@@ -58,6 +58,8 @@ def cost(result: Result, folder: RunFolder) -> Iterator[Block]:
 def changes(result: Result, folder: RunFolder) -> Iterator[Block | None]:
     for name in ("definitions", "changes", "resets"):
         yield listing(result, name)
+    if digest := result.details.get("digest"):
+        yield Text(f"The plan's digest is {digest}.")
 
 
 def runs(result: Result, folder: RunFolder) -> Iterator[Block | None]:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from ops.model.rows import Row, timestamp
 from ops.sandbox.search.errors import SearchError, refuse_unsupported, with_defaults
 from ops.sandbox.search.schema import Schema, check_in_place, complete_index
+from ops.sandbox.search.sign_in import connection_settings
 from ops.sandbox.search.store import Store
 from ops.sandbox.search.table import Table
 
@@ -119,7 +120,7 @@ def _credentials(given: Row, old: Row | None) -> Row:
         return dict(old["credentials"])
     if old and secret == "<redacted>":
         return {"connectionString": None}
-    settings = {part.partition("=")[0].strip() for part in secret.split(";")}
+    settings = connection_settings(secret).keys()
     if "Database" not in settings or not settings & {"AccountEndpoint", "ResourceId"}:
         raise SearchError("The data source needs a connection string with Database, and AccountEndpoint or ResourceId.")
     return {"connectionString": secret}

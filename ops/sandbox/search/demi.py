@@ -8,7 +8,15 @@ from pathlib import Path
 
 from ops.model.rows import Row
 from ops.sandbox.search.catalog import HIGH_WATER_MARK
-from ops.sandbox.search.schema import BOOLEAN, STRING, STRINGS
+from ops.sandbox.search.schema import BOOLEAN, POINT, STRING, STRINGS
+
+# The fields of the projects index that a project's row holds under another name.
+_RENAMED_IN_PROJECTS = {
+    "displayName": "abbreviation",
+    "proponent": "proponentName",
+    "status": "projectState",
+    "legacyEagleId": "eagleId",
+}
 
 
 def definitions(rolled_out: bool, connection_string: str | None) -> Iterator[tuple[str, Row]]:
@@ -54,20 +62,31 @@ def _chunks(rolled_out: bool) -> Row:
 
 
 def _documents() -> Row:
-    own = [_field("displayName", STRING, "searchable"), _field("projectId", STRING, "filterable")]
-    return {"name": "documents", "fields": _registry_fields() + own}
+    own = [*map(_prose, ("displayName", "documentFileName", "description")), *map(_label, ("type", "projectId"))]
+    return _registry_index("documents", own)
 
 
 def _projects() -> Row:
-    return {"name": "projects", "fields": [*_registry_fields(), _field("name", STRING, "searchable")]}
-
-
-def _registry_fields() -> list[Row]:
-    return [
-        _field("id", STRING, "key", "filterable"),
-        _field("read", STRINGS, "filterable"),
-        _field("isPublished", BOOLEAN, "filterable"),
+    own = [
+        *map(_prose, ("name", "displayName", "description", "proponent")),
+        *map(_label, ("sector", "status", "region", "legacyEagleId")),
+        _field("centroid", POINT, "filterable", "sortable"),
     ]
+    return _registry_index("projects", own)
+
+
+def _registry_index(name: str, own_fields: list[Row]) -> Row:
+    key = _label("id") | {"key": True}
+    visibility = [_field("read", STRINGS, "filterable", "facetable"), _label("isPublished", BOOLEAN)]
+    return {"name": name, "fields": [key, *own_fields, *visibility]}
+
+
+def _label(name: str, kind: str = STRING) -> Row:
+    return _field(name, kind, "filterable", "sortable", "facetable")
+
+
+def _prose(name: str) -> Row:
+    return _label(name) | {"searchable": True, "analyzer": "en.microsoft"}
 
 
 def _data_source(index: Row, connection_string: str | None) -> Row:
@@ -76,7 +95,8 @@ def _data_source(index: Row, connection_string: str | None) -> Row:
     if "content" in names:
         names.remove("content")
         names.insert(names.index("read"), "content")
-    columns = ", ".join(f"c.{name}" for name in [*names, "_ts"])
+    renamed = _RENAMED_IN_PROJECTS if index["name"] == "projects" else {}
+    columns = ", ".join(f"c.{renamed[name]} AS {name}" if name in renamed else f"c.{name}" for name in [*names, "_ts"])
     return {
         "name": f"demi-{index['name']}-ds",
         "type": "cosmosdb",

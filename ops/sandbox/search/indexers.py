@@ -12,6 +12,7 @@ import orjson
 from ops.model.rows import Row, timestamp
 from ops.sandbox.search.errors import SearchError
 from ops.sandbox.search.mapping import map_row
+from ops.sandbox.search.sign_in import check_sign_in
 from ops.sandbox.search.store import Store
 from ops.sandbox.search.table import Table
 
@@ -69,9 +70,12 @@ class Indexers:
             indexer = self._store.get("indexers", name)
             source = self._store.find("datasources", indexer["dataSourceName"])
             progress["run"] = {"indexer": indexer, "source": source, "held": held}
-            entry = _execution("inProgress") | {"initialTrackingState": _tracking_state(progress["mark"])}
-            progress["history"] = [entry, *progress["history"][: HISTORY_LENGTH - 1]]
+            progress["history"] = [_execution("inProgress"), *progress["history"][: HISTORY_LENGTH - 1]]
             self._store.save("progress", progress)
+
+    def running(self) -> list[str]:
+        with self._store.transaction():
+            return [progress["name"] for progress in self._store.all("progress") if progress["run"]]
 
     def release_held(self) -> list[str]:
         with self._store.transaction():
@@ -104,8 +108,9 @@ class Indexers:
         A test writes in one second what real life spreads over hours, and `>=` would pull all of that second again.
         So each run closes its last second, by moving the Cosmos clock on, and the next run starts just after it.
         """
-        if source is None or source["credentials"]["connectionString"] is None:
-            raise SearchError("The indexer's data source is missing, or has no connection string.")
+        if source is None:
+            raise SearchError("The indexer's data source is missing.")
+        check_sign_in(source)
         container, query = source["container"]["name"], source["container"]["query"] or DEFAULT_QUERY
         next_mark = NO_MARK
         if source["dataChangeDetectionPolicy"]:
@@ -133,7 +138,9 @@ class Indexers:
                 errorMessage=failure,
                 endTime=timestamp(datetime.now(UTC)),
                 itemsProcessed=processed,
-                finalTrackingState=_tracking_state(mark),
+                # The service spells the two differently, and doesn't promise either while the run is under way.
+                initialTrackingState=orjson.dumps({"highWaterMark": progress["mark"]}).decode(),
+                finalTrackingState=orjson.dumps({"HighWaterMark": mark}).decode(),
             )
             self._store.save("progress", progress | {"mark": mark, "run": None})
 
@@ -159,7 +166,3 @@ def _execution(status: str) -> Row:
 
 def _in_progress(history: list[Row]) -> Row | None:
     return next((entry for entry in history if entry["status"] == "inProgress"), None)
-
-
-def _tracking_state(mark: int) -> str:
-    return orjson.dumps({"highWaterMark": mark}).decode()

@@ -8,7 +8,7 @@ from typing import Any
 from ops.model.rows import Row
 from ops.sandbox.search.errors import SearchError, expect, with_defaults
 from ops.sandbox.search.odata import compile_filter
-from ops.sandbox.search.schema import STRINGS, Schema
+from ops.sandbox.search.schema import POINT, STRINGS, Schema
 from ops.sandbox.search.table import Table, column
 
 DEFAULT_PAGE = 50
@@ -75,7 +75,8 @@ def _order(schema: Schema, orderby: str) -> str:
         match = re.fullmatch(r"\s*(\w+)(?:\s+(asc|desc))?\s*", clause)
         if not match:
             raise SearchError(f"Invalid expression: the sandbox can't order by '{clause}'.")
-        schema.type_of(match[1], "sortable")
+        if schema.type_of(match[1], "sortable") == POINT:
+            raise SearchError(f"Invalid expression: '{match[1]}' is a point, and is sorted only by a distance.")
         terms.append(f"{column(match[1])} {match[2] or 'asc'}")
     return ", ".join([*terms, "_rowid_"])
 

@@ -12,11 +12,21 @@ from ops.sandbox.search.errors import SearchError, expect, refuse_unsupported, w
 STRING = "Edm.String"
 STRINGS = "Collection(Edm.String)"
 BOOLEAN = "Edm.Boolean"
+POINT = "Edm.GeographyPoint"
+
+
+def _is_point(value: Any) -> bool:
+    match value:
+        case {"type": "Point", "coordinates": [int() | float() as longitude, int() | float() as latitude]}:
+            return abs(longitude) <= 180 and abs(latitude) <= 90
+    return False
+
 
 HOLDS: dict[str, Callable[[Any], bool]] = {
     STRING: lambda value: type(value) is str,
     STRINGS: lambda value: type(value) is list and all(type(item) is str for item in value),
     BOOLEAN: lambda value: type(value) is bool,
+    POINT: _is_point,
     "Edm.Int32": lambda value: type(value) is int and -(2**31) <= value < 2**31,
     "Edm.Int64": lambda value: type(value) is int and -(2**63) <= value < 2**63,
 }
@@ -79,7 +89,7 @@ def _complete_field(given: object) -> Row:
     kind = expect(expect(given, dict, "A field").get("type"), str, "A field's type")
     if kind not in HOLDS:
         raise SearchError(f"The sandbox doesn't support fields of type '{kind}'.")
-    possible = {"searchable": kind in (STRING, STRINGS), "sortable": kind != STRINGS}
+    possible = {"searchable": kind in (STRING, STRINGS), "sortable": kind != STRINGS, "facetable": kind != POINT}
     field = with_defaults(given, _FIELD | possible, "A field")
     refuse_unsupported(field, "normalizer", "dimensions", "vectorSearchProfile", "vectorEncoding")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,127}", field["name"]):

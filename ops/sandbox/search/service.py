@@ -14,6 +14,7 @@ from ops.sandbox.search import batches, catalog, demi, queries
 from ops.sandbox.search.calls import Call
 from ops.sandbox.search.errors import SearchError
 from ops.sandbox.search.indexers import Indexers
+from ops.sandbox.search.sign_in import WORKING_SIGN_IN
 from ops.sandbox.search.store import NOUNS, Store
 from ops.sandbox.search.table import Table, column
 
@@ -28,10 +29,12 @@ class SearchService:
     def __init__(self, path: Path, key: str, cosmos: CosmosService) -> None:
         self.refused_keys: dict[str, int] = {}  # the status that each of these keys gets in an index batch
         self.hold_runs = False  # runs stay in progress until finish_runs()
+        self.queue_runs = False  # one search unit: a run waits, unseen, while another indexer's is in progress
         self.fail_next_run: str | None = None  # the message with which the next run to end fails
         self.ignored_resets = 0  # how many of the next resets are recorded, yet leave the mark standing
 
         self._key = key
+        self._queued: list[str] = []
         self._store = Store(path)
         self._indexers = Indexers(self._store, cosmos)
         # Method and path, the handler, and the query parameters that it takes.
@@ -64,8 +67,8 @@ class SearchService:
 
     def install(self, rolled_out: bool) -> None:
         """Create DEMI's definitions. As on the service, each new indexer runs at once."""
-        for kind, definition in demi.definitions(rolled_out, "AccountEndpoint=http://127.0.0.1;Database=demi"):
-            self._define(kind, definition, conditions={})
+        for kind, definition in demi.definitions(rolled_out, connection_string=None):
+            self._define(kind, definition | WORKING_SIGN_IN if kind == "datasources" else definition, conditions={})
 
     def run_indexers(self) -> None:
         """One scheduled tick. It passes over an indexer that is disabled or already running."""
@@ -79,8 +82,11 @@ class SearchService:
                     raise
 
     def finish_runs(self) -> None:
+        """End the held runs, which lets the queue move."""
         for name in self._indexers.release_held():
             self._finish(name)
+        while self._queued and not self._indexers.running():
+            self._run_indexer(self._queued.pop(0))
 
     def rows(self, index: str) -> list[Row]:
         with self._store.transaction():
@@ -174,6 +180,14 @@ class SearchService:
         return stored, old is None
 
     def _run_indexer(self, name: str) -> None:
+        with self._store.transaction():
+            self._store.get("indexers", name)
+            if name in self._queued:
+                raise SearchError("Another indexer invocation is currently in progress.", 409)
+            running = self._indexers.running()
+            if self.queue_runs and running and name not in running:
+                self._queued.append(name)
+                return
         held = self.hold_runs
         self._indexers.start(name, held)
         if not held:

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from ops.model.rows import Row
-from ops.sandbox.search.schema import BOOLEAN, STRINGS, Schema
+from ops.sandbox.search.schema import BOOLEAN, POINT, STRINGS, Schema
 from ops.sandbox.search.store import Store
 
 # What the jobs filter a million chunks by.
@@ -59,6 +59,8 @@ class Table:
         kind = self.schema.fields[field]["type"]
         if kind == STRINGS:
             return orjson.loads(cell or "[]")
+        if kind == POINT:
+            return orjson.loads(cell or "null")
         return bool(cell) if kind == BOOLEAN and cell is not None else cell
 
     def replace(self, rows: Iterable[Row]) -> None:
@@ -85,4 +87,4 @@ class Table:
 
 
 def _encode(value: Any) -> Any:
-    return orjson.dumps(value).decode() if isinstance(value, list) else value
+    return orjson.dumps(value).decode() if isinstance(value, list | dict) else value

@@ -1,7 +1,11 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from ops.jobs.rollout import apply, watch
 from ops.sandbox import Corpus
+from ops.sandbox.search import demi
 
 TINY = Corpus(documents=60, projects=10)
 
@@ -22,3 +26,12 @@ def aged(open_sandbox):
 @pytest.fixture
 def current(open_sandbox):
     return open_sandbox("current", TINY)
+
+
+@pytest.fixture
+def outdated(aged):
+    """Its definitions folder predates the parent fields too."""
+    folder = Path(aged.variables["SEARCH_DEFINITIONS_DIR"])
+    for kind, definition in demi.definitions(rolled_out=False, connection_string=None):
+        (folder / kind / f"{definition['name']}.json").write_text(json.dumps(definition))
+    return aged

@@ -1,11 +1,13 @@
 """An operator at the keyboard, and one who goes around the tool."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 from urllib.parse import unquote
 
 from azure.core.credentials import AzureKeyCredential
+from azure.search.documents import SearchClient
 
 from ops.clients.search_definitions import DefinitionsWriter
 from ops.jobs.backfill import Backfill
@@ -16,6 +18,7 @@ from ops.model.search_definitions import ETAG
 from tests.support import run, writes
 
 JOBS = {"rollout": Rollout, "backfill": Backfill, "list-ids": ListIds}
+APPLY = ["rollout apply --only chunks", "rollout apply --live --plan RUN"]
 NAMES = {"indexes": "chunks", "datasources": "demi-chunks-ds", "indexers": "chunks-indexer"}
 
 
@@ -41,7 +44,8 @@ def follow_status(sandbox):
     """Do as status says until it says complete, with a scheduled tick after each command. Returns the commands."""
     commands = []
     while not (status := rollout(sandbox).result).details["complete"]:
-        commands.append(status.next_command.removeprefix("demi-ops ").removesuffix(" --env dev"))
+        command = status.next_command.removeprefix("demi-ops ").removesuffix(" --env dev")
+        commands.append(re.sub(r"--plan \S+ --digest \w+", "--plan RUN", command))
         assert len(commands) < 10, commands
         result = obey(sandbox, status.next_command).result
         assert result.status == "passed", result.message
@@ -52,6 +56,11 @@ def follow_status(sandbox):
 def service(sandbox):
     key = AzureKeyCredential(sandbox.variables["SEARCH_KEY"])
     return DefinitionsWriter({"endpoint": sandbox.variables["SEARCH_ENDPOINT"], "credential": key})
+
+
+def index_client(sandbox):
+    key = AzureKeyCredential(sandbox.variables["SEARCH_KEY"])
+    return SearchClient(sandbox.variables["SEARCH_ENDPOINT"], "chunks", key)
 
 
 def file_of(sandbox, kind):
@@ -74,8 +83,20 @@ def put_by_hand(sandbox, kind, edit=lambda definition: None):
     service(sandbox).put(kind, definition, service(sandbox).get(kind, NAMES[kind])[ETAG])
 
 
+def live_identity(sandbox):
+    return service(sandbox).data_source("demi-chunks-ds")["identity"]["userAssignedIdentity"]
+
+
+def another_machine(tmp_path):
+    return {"XDG_STATE_HOME": tmp_path / "their-state", "DEMI_RUNS_DIR": tmp_path / "their-runs"}
+
+
+def with_query(old, new):
+    return lambda source: source["container"].update(query=source["container"]["query"].replace(old, new))
+
+
 def without_column(name):
-    return lambda source: source["container"].update(query=source["container"]["query"].replace(f"c.{name}, ", ""))
+    return with_query(f"c.{name}, ", "")
 
 
 def request_to(method, text):

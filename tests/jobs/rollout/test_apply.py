@@ -14,12 +14,18 @@ from tests.jobs.rollout.helpers import (
     sent,
     service,
     states,
+    with_query,
     without_column,
 )
 from tests.support import failed_gates, report, run_until_killed, table, writes
 
 RESET, RUN = (f"POST /indexers('chunks-indexer')/search.{verb}" for verb in ("reset", "run"))
 PUTS = ["PUT /indexes('chunks')", "PUT /datasources('demi-chunks-ds')", "PUT /indexers('chunks-indexer')"]
+NOTE = PUTS[1]  # that a reset is owed, or is no longer
+
+
+def mapping(source, target):
+    return lambda indexer: indexer["fieldMappings"].append({"sourceFieldName": source, "targetFieldName": target})
 
 
 def test_the_dry_run_shows_the_diff_and_writes_nothing(aged):
@@ -31,28 +37,25 @@ def test_the_dry_run_shows_the_diff_and_writes_nothing(aged):
         r["Part"] for r in table(job, "changes")
     }
     assert "Edm.Int32" in report(job)
-    assert job.result.next_command == "demi-ops rollout apply --live --env dev"
+    plan = f"--plan {job.run.folder.path} --digest {job.result.details['digest']}"
+    assert job.result.next_command == f"demi-ops rollout apply --live {plan} --env dev"
 
 
 def test_the_live_run_puts_conditionally_in_order_resets_and_leaves_nothing_to_do(aged):
     job = rollout(aged, "apply", live=True)
-    assert (job.result.status, sent(aged)) == ("passed", [*PUTS, RESET, RUN])
+    assert (job.result.status, sent(aged)) == ("passed", [*PUTS, RESET, RUN, NOTE])
     assert all(request.headers["if-match"].startswith('"0x') for request in writes(aged)[:3])
-    source = writes(aged)[1].json
-    assert source["credentials"]["connectionString"].endswith(";Database=demi;IdentityAuthType=AccessToken")
-    assert "/resourceGroups/demi-sandbox/providers/Microsoft.DocumentDB/" in source["credentials"]["connectionString"]
-    assert source["identity"]["userAssignedIdentity"] == aged.variables["DS_IDENTITY_ID"]
     assert int(table(job, "runs")[0]["Rows pulled"]) == len(aged.cosmos.rows("chunks"))
     again = rollout(aged, "apply", live=True)
-    assert (again.result.status, len(writes(aged))) == ("passed", 5)
+    assert (again.result.status, len(writes(aged))) == ("passed", 6)
 
 
 def test_naming_a_data_source_forces_its_put_and_the_reset(current):
     rollout(current, "apply", live=True, only="chunks", datasources="demi-chunks-ds")
-    assert sent(current) == [*PUTS[1:], RESET, RUN]
+    assert sent(current) == [*PUTS[1:], RESET, RUN, NOTE]
 
 
-@pytest.mark.parametrize(("only", "expected"), [("chunks-indexer", [*PUTS, RESET, RUN]), ("projects", [])])
+@pytest.mark.parametrize(("only", "expected"), [("chunks-indexer", [*PUTS, RESET, RUN, NOTE]), ("projects", [])])
 def test_only_takes_the_name_of_an_indexer_or_an_index(aged, only, expected):
     assert (rollout(aged, "apply", live=True, only=only).result.status, sent(aged)) == ("passed", expected)
 
@@ -61,7 +64,14 @@ def test_an_index_that_gains_fields_for_columns_already_selected_is_reset(aged):
     put_by_hand(aged, "datasources")
     aged.requests.clear()
     rollout(aged, "apply", live=True)
-    assert sent(aged) == [PUTS[0], RESET, RUN]
+    assert sent(aged) == [NOTE, PUTS[0], RESET, RUN, NOTE]
+
+
+def test_a_forced_data_source_is_noted_before_its_index_gains_fields(aged):
+    put_by_hand(aged, "datasources")
+    aged.requests.clear()
+    job = rollout(aged, "apply", live=True, datasources="demi-chunks-ds")
+    assert (job.result.status, sent(aged)[:2]) == ("passed", [NOTE, PUTS[0]])
 
 
 def test_new_definitions_are_created_and_their_first_run_is_followed(current):
@@ -83,6 +93,8 @@ def test_what_is_asked_for_wrongly_is_refused_before_any_request(aged, tmp_path)
         ({"definitions": tmp_path / "nowhere"}, "holds no definitions"),
         ({"env": {"SEARCH_DEFINITIONS_DIR": None}}, "Give --definitions"),
         ({"env": {"SEARCH_ENDPOINT": None}}, "SEARCH_ENDPOINT isn't set"),
+        ({"digest": "0123456789ab"}, "digest needs plan"),
+        ({"replace_sign_in": True}, "replace_sign_in needs datasources"),
         ({"action": "status"}, "status doesn't take live"),
     ]:
         result = rollout(aged, **{"action": "apply", "live": True} | parameters).result
@@ -106,6 +118,13 @@ def test_a_broken_file_is_named_with_its_fault(aged):
         ("indexes", lambda index: index["fields"].pop(1), "additive"),
         ("datasources", without_column("read"), "additive"),
         ("datasources", without_column("typeId"), "columns"),
+        ("datasources", with_query("c.documentId", "c.projectId AS documentId"), "additive"),
+        ("datasources", with_query("WHERE", "WHERE c.pageNumber = 1 AND"), "additive"),
+        ("datasources", with_query("c.typeId", "c.milestoneId AS typeId"), "columns"),
+        ("indexers", mapping("milestoneId", "typeId"), "columns"),
+        ("indexers", mapping("content", "read"), "additive"),
+        ("indexers", lambda indexer: indexer.pop("schedule"), "additive"),
+        ("indexers", lambda indexer: indexer.update(disabled=True), "additive"),
         ("indexers", lambda indexer: indexer.update(dataSourceName="other-ds"), "references"),
     ],
 )
@@ -113,6 +132,31 @@ def test_a_bad_change_fails_the_dry_run_and_stops_every_put_of_the_live_one(aged
     edit_file(aged, kind, edit)
     assert [failed_gates(rollout(aged, "apply", live=live)) for live in (False, True)] == [[gate], [gate]]
     assert writes(aged) == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"fieldMappings": [{"sourceFieldName": "id", "mappingFunction": {"name": "base64Encode"}}]},
+        {"dataSourceName": "demi-projects-ds"},
+    ],
+    ids=["a new mapping onto the key", "another data source"],
+)
+def test_an_indexer_may_not_put_other_rows_in_its_index(current, change):
+    path = file_of(current, "indexers").with_name("documents-indexer.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    assert (failed_gates(rollout(current, "apply", live=True)), writes(current)) == (["additive"], [])
+
+
+def test_a_folder_that_predates_the_parent_fields_fails_a_gate_and_does_not_clear_the_deploy(outdated):
+    job = rollout(outdated, "apply", live=True, only="chunks", datasources="demi-chunks-ds")
+    assert (failed_gates(job), writes(outdated)) == (["parent_fields", "columns"], [])
+    assert "may be deployed" not in report(job)
+
+
+def test_only_an_apply_of_the_chunks_index_clears_the_deploy(aged):
+    assert "may be deployed" not in rollout(aged, "apply", live=True, only="projects").result.next_note
+    assert "may be deployed" in rollout(aged, "apply", live=True).result.next_note
 
 
 def test_no_secret_in_a_definition_reaches_the_run_folder(aged):
@@ -123,9 +167,7 @@ def test_no_secret_in_a_definition_reaches_the_run_folder(aged):
     assert not [path for path in job.run.folder.path.iterdir() if b"hush" in path.read_bytes()]
 
 
-def test_an_unset_variable_or_a_running_indexer_stops_every_put(aged):
-    unset = rollout(aged, "apply", {"DS_RG": None}, live=True)
-    assert (failed_gates(unset), "Set DS_RG." in unset.result.message) == (["sign_in"], True)
+def test_a_running_indexer_stops_every_put(aged):
     aged.search.hold_runs = True
     aged.search.run_indexers()
     assert (failed_gates(rollout(aged, "apply", live=True)), writes(aged)) == (["idle"], [])
@@ -140,7 +182,7 @@ def test_a_definition_that_someone_changes_meanwhile_is_kept(aged):
 
 def test_a_put_whose_reply_was_lost_is_no_failure(aged):
     aged.faults.on(request_to("PUT", "/datasources"), lose_reply())
-    assert (rollout(aged, "apply", live=True).result.status, sent(aged)[-2:]) == ("passed", [RESET, RUN])
+    assert (rollout(aged, "apply", live=True).result.status, sent(aged)[-3:]) == ("passed", [RESET, RUN, NOTE])
 
 
 def test_a_reset_that_a_killed_run_owes_is_seen_by_status_and_watch_and_made_by_the_next_apply(aged):
@@ -150,14 +192,14 @@ def test_a_reset_that_a_killed_run_owes_is_seen_by_status_and_watch_and_made_by_
     watched = rollout(aged, "watch")
     assert failed_gates(watched) == ["reset_took"]
     aged.requests.clear()
-    assert (obey(aged, watched.result.next_command).result.status, sent(aged)) == ("passed", [RESET, RUN])
+    assert (obey(aged, watched.result.next_command).result.status, sent(aged)) == ("passed", [RESET, RUN, NOTE])
     assert states(rollout(aged))["data_source"] == "done"
 
 
 def test_a_reset_that_does_not_take_is_made_again_even_without_waiting(aged):
     aged.search.ignored_resets = 1
     job = rollout(aged, "apply", live=True, no_wait=True)
-    assert (job.result.status, sent(aged)[3:]) == ("passed", [RESET, RUN] * 2)
+    assert (job.result.status, sent(aged)[3:]) == ("passed", [RESET, RUN, RESET, RUN, NOTE])
 
 
 def test_a_reset_that_never_takes_fails_and_stays_owed(aged):
@@ -180,7 +222,7 @@ def test_a_tick_that_begins_between_the_reset_and_our_run_is_the_run(aged):
     aged.search.hold_runs = True
     aged.faults.on(request_to("POST", "search.reset"), after(aged.search.run_indexers))
     job = rollout(aged, "apply", live=True, no_wait=True)
-    assert (job.result.status, sent(aged)[3:]) == ("passed", [RESET, RUN])
+    assert (job.result.status, sent(aged)[3:]) == ("passed", [RESET, RUN, NOTE])
 
 
 def test_a_missing_role_comes_with_the_commands_that_grant_and_revoke_it(aged):

@@ -94,3 +94,12 @@ def test_a_queue_that_refuses_us_is_unknown(current, env, storage, poison):
     job = rollout(current, env=env | {"AzureWebJobsStorage": wrong})
     assert (states(job)["poison"], job.result.details["complete"]) == ("unknown", False)
     assert job.result.details["grants"][0]["role"] == "Storage Queue Data Reader"
+
+
+def test_the_repair_of_a_sealed_document_does_not_name_its_project(current, env, poison):
+    chunk = current.cosmos.rows("chunks")[0]
+    document = current.cosmos.get("documents", chunk["documentId"], chunk["projectId"])
+    current.cosmos.put("documents", document | {"typeId": "changed", "read": ["compliance"], "sealedAt": "2026-01-01"})
+    poison.send_message(json.dumps({"documentId": document["id"]}))
+    [row] = table(rollout(current, env=env), "poison")
+    assert (row["State"], "--project" in row["Repair"]) == ("still owed", False)

@@ -1,24 +1,30 @@
 """The rollout in the right order, and in each wrong one."""
 
+import json
+
+import pytest
+
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
-from ops.jobs.rollout import survey
+from ops.jobs.rollout import coverage, survey
 from ops.model.chunks import stamp
-from ops.sandbox.faults import answer, cosmos_query
+from ops.sandbox.faults import answer, before, cosmos_query, edit_reply
 from tests.jobs.rollout.helpers import (
+    APPLY,
     edit_file,
     follow_status,
+    index_client,
     put_by_hand,
     request_to,
     rollout,
     service,
     states,
+    with_query,
     without_column,
     wrong_in_index,
 )
 from tests.support import report, run, table, writes
 
-APPLY = ["rollout apply --only chunks", "rollout apply --only chunks --live"]
 FORCE = ["backfill --force", "backfill --force --live"]
 NOW = "2026-01-01T00:00:00.000Z"
 
@@ -182,11 +188,126 @@ def test_a_sample_looks_past_chunks_without_a_document_and_says_that_it_is_one(c
     assert (states(job)["backfill"], "At least 1 chunks" in report(job)) == ("owed", True)
 
 
-def test_status_never_scans_the_chunks_container(aged):
-    rollout(aged)
-    queries = {request.json["query"] for request in filter(cosmos_query("chunks"), aged.requests)}
-    assert queries
-    assert all("@documents, c.documentId" in query or "c._ts > @mark" in query for query in queries)
+def test_status_reads_only_a_few_ranges_of_the_chunks_and_asks_in_forms_that_use_an_index(aged, monkeypatch):
+    monkeypatch.setattr(coverage, "DOCUMENTS_A_RANGE", 5)
+    job = rollout(aged)
+    queries = [request.json["query"] for request in filter(cosmos_query("chunks"), aged.requests)]
+    conditions = [query.partition(" WHERE ")[2] for query in queries]
+    assert all(each.startswith(("c.id IN (", "c.documentId > @after", "c._ts > @mark")) for each in conditions)
+    ranges_read = [query for query in queries if "@after" in query and "COUNT" not in query]
+    assert len(ranges_read) == coverage.RANGES_READ < len([each for each in queries if "COUNT" in each]) / 3
+    assert "Ranges of chunks read: 3 of 3" in (job.run.folder.path / "run.log").read_text()
+
+
+@pytest.mark.parametrize("with_its_document", [False, True])
+def test_a_stamped_index_row_of_a_deleted_chunk_keeps_step_3_open(current, monkeypatch, with_its_document):
+    monkeypatch.setattr(coverage, "DOCUMENTS_A_RANGE", 5)
+    chunk = max(current.cosmos.rows("chunks"), key=lambda row: row["documentId"])
+    current.cosmos.delete("chunks", chunk["id"], chunk["documentId"])
+    if with_its_document:
+        current.cosmos.delete("documents", chunk["documentId"], chunk["projectId"])
+    job = rollout(current)
+    assert (states(job)["backfill"], [row["Chunk"] for row in table(job, "findings")]) == ("owed", [chunk["id"]])
+    assert follow_status(current) == ["backfill", "backfill --live"]
+
+
+def test_an_empty_index_is_not_complete_until_a_reset_has_filled_it(current):
+    rows = current.search.rows("chunks")
+    index_client(current).delete_documents([{"id": row["id"]} for row in rows])
+    current.search.run_indexers()
+    job = rollout(current)
+    assert (states(job)["indexer"], job.result.counters["missingFromIndex"]) == ("owed", len(rows))
+    assert follow_status(current) == [f"{APPLY[0]} --datasources demi-chunks-ds", APPLY[1]]
+    assert len(current.search.rows("chunks")) == len(rows)
+
+
+def test_a_missing_row_is_found_in_any_range_and_behind_an_orphan(current, monkeypatch):
+    row = max(current.search.rows("chunks"), key=lambda row: row["documentId"])
+    index_client(current).delete_documents([{"id": row["id"]}])
+    with monkeypatch.context() as patch:
+        patch.setattr(coverage, "DOCUMENTS_A_RANGE", 5)
+        assert rollout(current).result.counters["missingFromIndex"] == 1
+    current.search.put("chunks", row | {"id": "orphan", "chunkId": "orphan"})
+    assert {each["Chunk"] for each in table(rollout(current), "findings")} == {"orphan", row["chunkId"]}
+
+
+def test_a_chunk_that_the_app_adds_is_neither_missing_nor_an_orphan(current):
+    old = current.cosmos.rows("chunks")[0]
+
+    def add_one_and_pull_it():
+        current.cosmos.put("chunks", old | {"id": "pulled"})
+        current.search.run_indexers()
+
+    current.cosmos.lagging_replica = True
+    current.cosmos.put("chunks", old | {"id": "on-its-way"})
+    assert table(rollout(current), "findings") == []
+    current.faults.on(cosmos_query("chunks"), before(add_one_and_pull_it))
+    assert table(rollout(current), "findings") == []
+
+
+def test_the_chunks_of_a_sealed_document_are_listed_without_its_project(current):
+    chunk = current.cosmos.rows("chunks")[0]
+    document = current.cosmos.get("documents", chunk["documentId"], chunk["projectId"])
+    current.cosmos.put("documents", document | {"projectId": "moved-here", "read": ["compliance"], "sealedAt": NOW})
+    current.cosmos.delete("chunks", chunk["id"], chunk["documentId"])
+    assert [(row["Chunk"], row["Project"]) for row in table(rollout(current), "findings")] == [
+        (chunk["id"], "(sealed)")
+    ]
+
+
+def test_a_folder_that_predates_the_parent_fields_is_named_and_no_apply_is_offered(outdated):
+    run(ListIds, outdated, live=True)
+    result = rollout(outdated).result
+    assert (result.status, result.details["complete"], result.next_command) == ("passed", False, None)
+    assert outdated.variables["SEARCH_DEFINITIONS_DIR"] in result.next_note
+
+
+def test_a_parent_field_that_is_filled_from_another_column_keeps_step_2_open(current):
+    put_by_hand(current, "datasources", with_query("c.typeId", "c.milestoneId AS typeId"))
+    assert states(rollout(current))["data_source"] == "owed"
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_list_ids_that_passed_against_the_wrong_eagle_does_not_count(aged, live):
+    folder = run(ListIds, aged).run.folder
+    earlier = json.loads(folder.result_file.read_text())
+    earlier["counters"] |= {"unmatched": earlier["counters"]["scanned"], "planned": 0, "current": 0}
+    earlier["live"] = earlier["parameters"]["live"] = live
+    folder.result_file.write_text(json.dumps(earlier))
+    job = rollout(aged)
+    assert (states(job)["list_ids"], job.result.next_command) == ("owed", "demi-ops list-ids --env dev")
+    assert "EAGLE_API_BASE" in job.result.next_note
+
+
+def tracking_states(initial, final):
+    """Spell the key of each tracking state so, or with None leave the state out."""
+
+    def edit(reply):
+        for entry in reply.body["executionHistory"]:
+            for name, key in (("initialTrackingState", initial), ("finalTrackingState", final)):
+                [mark] = json.loads(entry[name]).values()
+                entry[name] = key and json.dumps({key: mark})
+
+    return edit_reply(edit)
+
+
+@pytest.mark.parametrize(
+    ("initial", "final", "state", "count"),
+    [
+        (None, "HighWaterMark", "owed", 1),
+        (None, "highWaterMark", "owed", 1),
+        ("highWaterMark", None, "owed", 1),
+        (None, None, "unknown", None),
+    ],
+)
+def test_the_mark_is_read_in_either_spelling_and_without_one_stranding_is_unknown(
+    current, initial, final, state, count
+):
+    current.search.put("chunks", current.search.rows("chunks")[0] | {"parentFieldsVersion": None})
+    current.search.run_indexers()
+    current.faults.on(request_to("GET", "search.status"), tracking_states(initial, final), times=None)
+    job = rollout(current)
+    assert (states(job)["indexer"], job.result.counters["stranded"]) == (state, count)
 
 
 def test_a_failing_indexer_keeps_step_4_open_and_drift_is_noted(current):

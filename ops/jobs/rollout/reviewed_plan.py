@@ -1,0 +1,149 @@
+"""plan.json: what a dry run would PUT, so that a live run can PUT that and nothing else."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from ops.errors import Refused
+from ops.jobs.rollout.folder import Catalog, read_folder
+from ops.jobs.rollout.plan import Planner, Put
+from ops.jobs.rollout.sign_in import account_name
+from ops.model.rows import Row
+from ops.model.search_definitions import NOUNS, SECRET_PARTS, Kind, SignIn, changes, essence, identity_of
+from ops.runs.files import replace_file
+from ops.runs.folder import RunFolder
+from ops.runs.result import Result
+from ops.runs.run import Run
+
+FILE = "plan.json"
+DIGEST_DIGITS = 12
+_AGAIN = "Make a new dry run, and review that."
+
+
+class ReviewedDefinition(BaseModel, frozen=True):
+    kind: Kind
+    desired: Row
+    live: Row | None
+
+    @property
+    def name(self) -> str:
+        return str(self.desired["name"])
+
+
+class ReviewedPlan(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    target: str
+    service: str
+    definitions: list[ReviewedDefinition]
+    datasources: list[str]  # to PUT although they don't differ
+    replace_sign_in: bool
+    sign_in: SignIn | None
+    resets: list[str]
+
+    @classmethod
+    def of(cls, run: Run, planner: Planner) -> Self:
+        return cls(
+            target=run.target.key,
+            service=account_name(run.target.settings.search_endpoint),
+            definitions=[
+                ReviewedDefinition(kind=put.kind, desired=_hidden(put.desired), live=_as_seen(put))
+                for put in planner.affected()
+            ],
+            datasources=list(planner.wishes.forced),
+            replace_sign_in=planner.wishes.replace_sign_in,
+            sign_in=next((put.sign_in for put in planner.plan.puts if put.sign_in), None),
+            resets=[reset.indexer for reset in planner.plan.resets],
+        )
+
+    def save(self, folder: Path) -> str:
+        """Returns the digest."""
+        content = self.model_dump_json(indent=1).encode()
+        replace_file(folder / FILE, content)
+        return _digest(content)
+
+    @classmethod
+    def open(cls, run: Run, folder: Path, review: Result, digest: str | None) -> Self:
+        """The plan that `review` reported, for this run's target."""
+        path = folder / FILE
+        if "digest" not in review.details or not path.is_file():
+            raise Refused(f"{folder} holds no plan. {_AGAIN}")
+        content = path.read_bytes()
+        found = _digest(content)
+        if found != review.details["digest"]:
+            raise Refused(f"{path} has the digest {found}, but its report shows {review.details['digest']}. {_AGAIN}")
+        if digest is not None and digest.lower() != found:
+            raise Refused(f"The plan in {folder} has the digest {found}, not {digest}. It isn't the one you meant.")
+        try:
+            plan = cls.model_validate_json(content)
+        except ValidationError as error:
+            raise Refused(f"{path} isn't a plan that this demi-ops can read. {_AGAIN}") from error
+        ours = f"{run.target.key} and the search service {account_name(run.target.settings.search_endpoint)}"
+        theirs = f"{plan.target} and the search service {plan.service}"
+        if ours != theirs:
+            raise Refused(f"The plan in {folder} is for {theirs}, and this run is aimed at {ours}.")
+        return plan
+
+    def catalog(self, folder: Path | None) -> Catalog:
+        """The definitions folder is read only for the parts that can hold a secret, which the plan leaves out."""
+        catalog: Catalog = {kind: {} for kind in NOUNS}
+        for each in self.definitions:
+            catalog[each.kind][each.name] = each.desired | _secrets(each, folder)
+        return catalog
+
+    def check_against(self, planner: Planner) -> None:
+        """Refuse unless each definition is as the reviewer saw it, or as a run of this plan has left it."""
+        for each in self.definitions:
+            put = planner.compared[each.kind, each.name]
+            if not self._expects(each, _as_seen(put)):
+                raise Refused(f"The live {put.title} has changed since the review. {_AGAIN}")
+        for reset in planner.plan.resets:
+            if reset.indexer not in self.resets:
+                raise Refused(f"A reset of {reset.indexer} is now owed, which the review didn't show. {_AGAIN}")
+
+    def _expects(self, reviewed: ReviewedDefinition, now: Row | None) -> bool:
+        if now is None:
+            return reviewed.live is None
+        identities = [identity_of(reviewed.live or {}), *([self.sign_in.identity] if self.sign_in else [])]
+        if (identity_of(now) or "").lower() not in [(identity or "").lower() for identity in identities]:
+            return False
+        return any(not changes(reviewed.kind, now, known) for known in (reviewed.live, reviewed.desired) if known)
+
+
+def read_review(folder: Path) -> Result:
+    result = RunFolder(folder).load()
+    if result.job != "rollout" or result.parameters.get("action") != "apply" or result.live:
+        raise Refused(f"{folder} isn't a dry run of rollout apply, which is where a plan comes from.")
+    if result.status != "passed":
+        raise Refused(f"The run in {folder} didn't pass (it is {result.status}), so it has no plan to apply.")
+    return result
+
+
+def _secrets(reviewed: ReviewedDefinition, folder: Path | None) -> Row:
+    parts = [part for part in SECRET_PARTS if essence(reviewed.desired.get(part))]
+    filed = read_folder(folder)[reviewed.kind].get(reviewed.name, {}) if parts and folder else {}
+    for part in parts:
+        if _hidden(filed).get(part) != reviewed.desired[part]:
+            raise Refused(
+                f"The plan keeps only a hash of the {part} of {reviewed.name}, since that can hold a secret. "
+                "Give --definitions, with a folder that has it as it was reviewed."
+            )
+    return {part: filed[part] for part in parts}
+
+
+def _as_seen(put: Put) -> Row | None:
+    return put.live and _hidden(essence(put.live))
+
+
+def _hidden(definition: Row) -> Row:
+    secrets = {part: content for part in SECRET_PARTS if (content := essence(definition.get(part)))}
+    hashes = {part: hashlib.sha256(json.dumps(each, sort_keys=True).encode()) for part, each in secrets.items()}
+    return definition | {part: {"sha256": each.hexdigest()} for part, each in hashes.items()}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:DIGEST_DIGITS]
