@@ -91,6 +91,10 @@ class App:
         elif stored.get("levelHeldAt"):
             read = acl.cap(read, stored["read"])
         row = rows.project_from(stored, {"eagle": record})
+        if (stored["sources"].get("eagle") or {}).get("isDeleted"):  # Eagle may take back only its own delete
+            row.pop("isDeleted", None)
+        if row.get("isDeleted"):
+            read = acl.cap(read, acl.read_at(acl.STAFF))
         row = self._write("projects", row, **acl.visibility(read), **(self.push_stamp() if stamped else {}))
         if set(read) != set(stored.get("read", ())) or stored.get("cascadePendingAt"):
             self.cascade(row)

@@ -79,6 +79,16 @@ def left_visible(watch):
             yield Violation("left a document public whose notification Eagle hides", key)
 
 
+def deleted_ids(watch):
+    _, landed = _landed(watch.landed)
+    return landed["projects", "deleted"] | landed["documents", "deleted"]
+
+
+def unaudited(deleted, events):
+    audited = {event["TargetId"] for event in events if event["Outcome"] == "success"}
+    return [Violation("left a delete out of the audit trail", id) for id in sorted(deleted - audited)]
+
+
 def own_levels_changed(watch):
     """The documents whose own level a run changed, which their chunks must follow."""
     edits = [change for change, _, _ in watch.landed if change.table == "documents" and change.before and change.after]

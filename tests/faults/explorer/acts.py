@@ -22,16 +22,16 @@ def _eagle_deletes(stage, scenario):
         stage.eagle.delete_document(scenario.document, Push.STAMPED)
 
 
-def _eagle_publishes_redacted(stage, scenario, push):
+def _eagle_publishes_document(stage, scenario, push=Push.STAMPED, **values):
+    """Even one that had seemed deleted."""
     record = stage.eagle.get("Document", scenario.document)
     record = record or registry.document_record(scenario.document, scenario.project)
-    stage.eagle.save("Document", record | {"read": PUBLISHED, "internalURL": "redacted.pdf"}, push)
+    stage.eagle.save("Document", record | {"read": PUBLISHED} | values, push)
 
 
-def _eagle_publishes_again(stage, scenario):
-    record = stage.eagle.get("Document", scenario.document)
-    record = record or registry.document_record(scenario.document, scenario.project)
-    stage.eagle.save("Document", record | {"read": PUBLISHED}, Push.STAMPED)
+def _eagle_publishes_project(stage, scenario):
+    record = stage.eagle.get("Project", scenario.project) or registry.project_record(scenario.project)
+    stage.eagle.save("Project", record | {"read": PUBLISHED}, Push.UNSTAMPED)
 
 
 def _eagle_uploads(stage, scenario):
@@ -65,13 +65,13 @@ ACTS = {
     "retype-document": partial(_eagle_edits_document, type=registry.MAP),
     "move-document": partial(_eagle_edits_document, project=registry.CEDAR),
     "delete-document": _eagle_deletes,
-    "publish-document": _eagle_publishes_again,
-    "redact-document": partial(_eagle_publishes_redacted, push=Push.STAMPED),
-    "redact-document-unpushed": partial(_eagle_publishes_redacted, push=Push.LOST),
+    "publish-document": _eagle_publishes_document,
+    "redact-document": partial(_eagle_publishes_document, internalURL="redacted.pdf"),
+    "redact-document-unpushed": partial(_eagle_publishes_document, push=Push.LOST, internalURL="redacted.pdf"),
     "upload-document": _eagle_uploads,
     "hide-project": partial(_eagle_edits_project, read=UNPUBLISHED),
     "hide-project-unpushed": partial(_eagle_edits_project, push=Push.LOST, read=UNPUBLISHED),
-    "publish-project": partial(_eagle_edits_project, push=Push.UNSTAMPED, read=PUBLISHED),
+    "publish-project": _eagle_publishes_project,
     "take-down-document": _on_the_document(lambda app, row: app.take_down_document(row)),
     "seal-document": _on_the_document(lambda app, row: app.seal_document(row)),
     "extract-document": _on_the_document(lambda app, row: app.extract(row)),

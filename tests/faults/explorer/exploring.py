@@ -81,6 +81,7 @@ class Exploration:
         self._origin = State.of(stage.sandbox)
         self._parameters = scenario.prepare(stage, lambda job, **given: _run_earlier(stage, job, **given)) or {}
         registry.let_the_indexers_catch_up(stage)
+        stage.sandbox.audit.events.clear()
         self._saved = stage.save()
         self._start = State.of(stage.sandbox)
         self._reset(None)
@@ -120,6 +121,7 @@ class Exploration:
         shutil.rmtree(self._home, ignore_errors=True)
         self._trace = trace
         self._own_levels = {}
+        self._deleted = set()
         self._was_acted_on = False
         self._inherited = outcome.loose_ends(self._start, self._stage.app.decisions)
         self._left_by_acts = set()
@@ -197,6 +199,7 @@ class Exploration:
     def _judge(self, running, role, *, must_pass, undoes_a_run=False):
         watch = running.watch
         self._own_levels |= outcome.own_levels_changed(watch)
+        self._deleted |= outcome.deleted_ids(watch)
         found = list(outcome.untruths(watch, running.result, killed=running.killed))
         if not self._scenario.passes:
             found += [Violation("passed a gate that it must fail", "")] * running.passed
@@ -220,6 +223,7 @@ class Exploration:
         if undoes_a_run:
             ends -= outcome.loose_ends(watch.start, watch.decisions)
         ends |= set(outcome.chunks_left_behind(watch.state, self._own_levels))
+        ends |= set(outcome.unaudited(self._deleted, self._stage.sandbox.audit.events))
         if is_seed:
             ends |= set(outcome.left_visible(watch))
         return sorted(ends, key=str)
@@ -240,7 +244,8 @@ class Exploration:
         facts = [
             *(state.tables, state.eagle, sorted(map(str, decisions.work.items())), decisions.holds),
             *(self._was_acted_on, first.passed, first.watch.knowledge.outdated_answers),
-            sorted(map(str, self._left_by_acts)),
+            *(self._own_levels, bool(first.watch.landed), sorted(map(str, self._left_by_acts))),
+            outcome.unaudited(self._deleted, self._stage.sandbox.audit.events),
         ]
         text = _SECOND.sub(b"", orjson.dumps(facts) + journal_of(first.folder))
         numbers = {}

@@ -12,6 +12,7 @@ def _id(name):
 ALDER, BIRCH, CEDAR, NOTIFICATION = map(_id, ("a", "b", "c", "e"))
 ALDER_1, ALDER_2, CEDAR_1, NOTICE_1, UPLOAD = map(_id, ("da1", "da2", "dc1", "de1", "df1"))
 LETTER, REPORT, MAP = map(_id, ("1a", "1b", "1c"))
+_NAMES = {ALDER: "Alder", BIRCH: "Birch", CEDAR: "Cedar"}
 _PARENTS = {
     ALDER_1: ALDER,
     ALDER_2: ALDER,
@@ -26,6 +27,11 @@ def document_record(id, parent, **values):
     name = id[:8]
     fields = {"displayName": f"Document {name}", "internalURL": f"{name}.pdf", "type": LETTER, "milestone": MAP}
     return {"_id": id, "project": parent, "read": PUBLISHED, "documentSource": "PROJECT", **fields, **values}
+
+
+def project_record(id):
+    name = _NAMES[id]
+    return {"_id": id, "name": name, "description": f"Eagle's {name}.", "read": PUBLISHED}
 
 
 def track_record(id, name, eagle_id):
@@ -46,8 +52,7 @@ def fill_sources(stage):
     service.put("ProjectNotification", {"_id": _id("e2"), "name": "Fir Pit", "read": PUBLISHED})
     for id, name in ((LETTER, "Letter"), (REPORT, "Report"), (MAP, "Map")):
         service.put("List", {"_id": id, "type": "doctype", "name": name, "read": PUBLISHED})
-    for id, name in ((ALDER, "Alder"), (BIRCH, "Birch"), (CEDAR, "Cedar")):
-        service.put("Project", {"_id": id, "name": name, "description": f"Eagle's {name}.", "read": PUBLISHED})
+    service.put_many("Project", map(project_record, _NAMES))
     service.put_many("Document", (document_record(id, parent) for id, parent in _PARENTS.items()))
     stage.track.replace([track_record(1, "Alder", ALDER), track_record(2, "Birch", BIRCH)])
 

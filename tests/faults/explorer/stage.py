@@ -43,6 +43,7 @@ class Saved:
     decisions: Decisions
     now_ms: int
     later_eagle: bool
+    audit_events: list
 
 
 class Stage:
@@ -92,7 +93,8 @@ class Stage:
         for database, copy in zip(self._databases, copies, strict=True):
             database.backup(copy)
         later_eagle = self.sandbox.eagle.hides_documents_of_hidden_projects
-        return Saved(copies, self.track.records(), deepcopy(self.app.decisions), self.now_ms, later_eagle)
+        events = list(self.sandbox.audit.events)
+        return Saved(copies, self.track.records(), deepcopy(self.app.decisions), self.now_ms, later_eagle, events)
 
     def rewind(self, saved):
         for database, copy in zip(self._databases, saved.databases, strict=True):
@@ -101,7 +103,7 @@ class Stage:
         self.app.decisions = deepcopy(saved.decisions)
         self.sandbox.eagle.hides_documents_of_hidden_projects = saved.later_eagle
         self.sandbox.eagle.empty_cache()
-        self.sandbox.audit.events.clear()
+        self.sandbox.audit.events = list(saved.audit_events)
         self.now_ms = saved.now_ms
         self.skew(0)
         random.seed(0)  # of the retries' jitter
