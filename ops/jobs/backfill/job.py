@@ -36,7 +36,6 @@ class Backfill(Job[BackfillParameters]):
     def prepare(self) -> None:
         parameters, services = self.parameters, self.run.services
         services.retry = replace(services.retry, attempts=parameters.max_attempts)
-        services.meter.max_ru_per_second = parameters.max_ru_per_second
         state = parameters.state
         if parameters.scope == "corpus" and state and (state.is_dir() or not state.parent.is_dir()):
             raise Refused(f"state must be a file in a folder that exists, and {state} isn't.")
@@ -132,7 +131,9 @@ class Backfill(Job[BackfillParameters]):
         if kept := counters["pendingKept"]:
             self.run.warn(f"Documents left flagged, because a wrong chunk has a stamp from the future: {kept:,}.")
         if counters["resumed"] and self.parameters.live:  # the app may have flagged rows behind the checkpoints
-            self.result.details["stillFlagged"] = self.run.services.container("documents").count(FLAGGED)
+            documents = self.run.services.container("documents")
+            documents.catch_up()
+            self.result.details["stillFlagged"] = documents.count(FLAGGED)
         if not self.parameters.live:
             writes = counters["planned"] + counters["readsPlanned"] + counters["pendingFound"]
             self.result.details["forecast"] = cost.forecast(

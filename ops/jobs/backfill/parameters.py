@@ -12,26 +12,27 @@ Scope = Literal["corpus", "project", "pending"]
 
 
 class BackfillParameters(WritingParameters):
-    dry_run: Switch = False
-    project: Identifier | None = None
-    pending: Switch = False
-    force: Switch = False
-    concurrency: Annotated[WholeNumber, Field(ge=1, le=8)] = 2
-    max_attempts: Annotated[WholeNumber, Field(ge=1, le=20)] = 12
-    state: Location | None = None
-    max_ru_per_second: Annotated[WholeNumber, Field(ge=0)] = 4000  # of the account's 5,000, which the live API shares
-    max_surplus: Positive | None = None
-    skip_order_checks: Switch = False
+    project: Identifier | None = Field(default=None, description="Walk this one project.")
+    pending: Switch = Field(default=False, description="Walk only the documents flagged parentFieldsPending.")
+    force: Switch = Field(default=False, description="Patch every chunk, even one that is right.")
+    concurrency: Annotated[WholeNumber, Field(ge=1, le=8)] = Field(
+        default=2, description="Partitions walked at once, 1 to 8."
+    )
+    max_attempts: Annotated[WholeNumber, Field(ge=1, le=20)] = Field(
+        default=12, description="Tries for each request, 1 to 20."
+    )
+    state: Location | None = Field(
+        default=None, description="A corpus walk's checkpoints. Defaults to ./backfill-chunk-parent-fields.state.json."
+    )
+    max_surplus: Positive | None = Field(
+        default=None, description="Raise the ceiling on deleting orphaned index rows to this many."
+    )
+    skip_order_checks: Switch = Field(default=False, description="Write even though an earlier step is owed.")
 
     @model_validator(mode="after")
-    def _without_contradictions(self) -> Self:
-        reasons = []
-        if self.live and self.dry_run:
-            reasons.append("live and dry_run contradict each other. Give one of them")
+    def _has_one_scope(self) -> Self:
         if self.project and self.pending:
-            reasons.append("project and pending are two scopes. Give one of them")
-        if reasons:
-            raise ValueError(". ".join(reasons))
+            raise ValueError("project and pending are two scopes. Give one of them")
         return self
 
     @property

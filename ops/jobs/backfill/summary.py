@@ -57,7 +57,7 @@ def headline(parameters: BackfillParameters, counters: Mapping[str, Any], is_who
 
 def suggest_next(run: Run, parameters: BackfillParameters, owed: list[Check]) -> None:
     result, counters = run.result, run.result.counters
-    again = parameters.flags(without=["dry_run"])
+    again = parameters.flags()
     failed = {gate.name for gate in result.failed_gates}
     if result.status == "refused":
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ops.errors import Refused
 from ops.jobs.corpus_stats.by_project import list_by_project
@@ -14,13 +14,18 @@ from ops.jobs.corpus_stats.quality import check_quality
 from ops.jobs.corpus_stats.store import FOLDER, Counts, StoredSnapshot
 from ops.jobs.corpus_stats.take import take_snapshot
 from ops.runs.job import Job, step
-from ops.runs.parameters import Location, Parameters, Switch
+from ops.runs.parameters import Parameters, Switch
+from ops.runs.paths import RunPath
 
 
 class CorpusStatsParameters(Parameters):
-    skip_chunks: Switch = False
-    since: Location | None = None
-    snapshot: Location | None = None
+    skip_chunks: Switch = Field(default=False, description="Don't count chunks, which is most of the cost in RU.")
+    since: RunPath | None = Field(
+        default=None, description="Show what changed since this earlier run or snapshot folder."
+    )
+    snapshot: RunPath | None = Field(
+        default=None, description="Open this run or snapshot folder instead of taking a snapshot."
+    )
 
     @model_validator(mode="after")
     def _skips_only_when_taking(self) -> Self:

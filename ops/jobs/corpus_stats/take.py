@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ops.clients.cosmos import Container
 from ops.engine.stamping.comparison import read_afresh
 from ops.errors import Failed
 from ops.jobs.corpus_stats.columns import (
@@ -27,12 +28,10 @@ from ops.jobs.corpus_stats.tally import CHUNK_FIELDS, Tally
 from ops.model.rows import Row
 from ops.runs.run import Run
 
-MAX_RU_PER_SECOND = 4000  # the live API shares the account's 5,000
-
 
 def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
-    meter, taken_at = run.services.meter, datetime.now(UTC)
-    meter.max_ru_per_second = MAX_RU_PER_SECOND
+    meter = run.services.meter
+    taken_at = datetime.now(UTC)
     with drafting(folder) as draft, closing(Tally()) as tally:
         projects = as_table("projects", (record(PROJECTS, row) for row in _rows(run, "projects", fields_of(PROJECTS))))
         project_ids = set(projects["id"].to_pylist())
@@ -99,14 +98,20 @@ def _pages(run: Run, name: str, fields: Iterable[str], where: str = "") -> Itera
     """Every matching row. The app writes meanwhile, so Cosmos's own count is taken before and after."""
     container = run.services.container(name)
     query = f"SELECT {_selection(fields)} FROM c" + (f" WHERE {where}" if where else "")
-    before, read = container.count(where), 0
+    before = _count_now(container, where)
+    read = 0
     with run.progress(f"Reading {name}", before) as progress:
         for page in container.pages(query):
             yield page
             read += len(page)
             progress.advance(len(page))
-    after = container.count(where)
+    after = _count_now(container, where)
     if read < min(before, after):
         raise Failed(f"Cosmos gave {read:,} of its {min(before, after):,} {name}, so no snapshot was kept. Run again.")
     if not before == read == after:
         run.warn(f"The {name} changed as they were read: {before:,} before, {read:,} read, {after:,} after.")
+
+
+def _count_now(container: Container, where: str) -> int:
+    container.catch_up()
+    return container.count(where)

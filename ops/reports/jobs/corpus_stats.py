@@ -12,7 +12,6 @@ from ops.errors import OpsError
 from ops.jobs.corpus_stats.compare import COUNTERS
 from ops.jobs.corpus_stats.quality import CHECKS
 from ops.jobs.corpus_stats.store import FOLDER
-from ops.jobs.corpus_stats.take import MAX_RU_PER_SECOND
 from ops.reports.blocks import Block, Command, Grid, Section, Text, listing
 from ops.reports.charts import bars
 from ops.reports.snapshot import Snapshot, documents, open_snapshot, places
@@ -84,7 +83,7 @@ def the_snapshot(result: Result, folder: RunFolder) -> Iterator[Block]:
     if counters.get("documents") is None:
         return
     total, for_chunks = counters["request_charge"], counters["chunk_request_charge"]
-    cost = f"Taking the snapshot cost {total:,.0f} request units (RU), paced at {MAX_RU_PER_SECOND:,} a second."
+    cost = f"Taking the snapshot cost {total:,.0f} request units (RU)."
     if for_chunks is None:
         yield Text(f"{cost} Chunks weren't counted.")
     else:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ops.jobs.corpus_stats.store import Manifest, StoredSnapshot
+from ops.runs.paths import read_path, run_folder_for
 
 # Without these, one missing size would turn the whole column into floats.
 _NULLABLE = {pa.string(): pd.StringDtype(), pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -33,7 +34,7 @@ class Snapshot:
 
 def open_snapshot(path: str | Path) -> Snapshot:
     """`path` is a corpus-stats run folder, or the snapshot folder in it."""
-    stored = StoredSnapshot.open(Path(path).expanduser())
+    stored = StoredSnapshot.open(run_folder_for(read_path("path", path)))
 
     def frame(name: str) -> pd.DataFrame:
         typed: pd.DataFrame = stored.table(name).to_pandas(types_mapper=_NULLABLE.get)

@@ -138,10 +138,14 @@ def test_a_flag_whose_row_has_gone_fails_the_run(demi):
 
 
 def test_a_row_that_moves_during_a_pending_repair_is_named_and_the_next_repair_finishes_it(demi):
+    def app_moves_it():
+        demi.edit("a", projectId="2")
+        demi.cosmos.replicate()
+
     demi.add("a", token=OLD)
     demi.faults.on(
         lambda request: cosmos_query("documents")(request) and b"_etag" in request.body,
-        before(lambda: demi.edit("a", projectId="2")),
+        before(app_moves_it),
     )
     job = demi.live(pending=True)
     assert (failed_gates(job), *counts(job, "pendingLeftRaised")) == (["pending_left_raised"], 1)

@@ -150,10 +150,10 @@ def test_counting_chunks_is_paced_and_its_cost_is_reported(demi):
     demi.document("a")
     demi.chunks("a", {})
     dear = edit_reply(lambda reply: Reply(reply.status, reply.body, {**reply.headers, "x-ms-request-charge": "100"}))
-    fault = demi.sandbox.faults.on(cosmos_query("chunks"), dear, times=None)
-    job = demi.stats()
+    fault = demi.sandbox.faults.on(lambda request: "/chunks/docs" in request.path, dear, times=None)
+    job = demi.stats(max_ru_per_second=3000)
 
-    assert job.run.services.meter.max_ru_per_second == 4000
+    assert job.run.services.meter.max_ru_per_second == 3000
     assert job.result.counters["chunk_request_charge"] == 100 * fault.fired > 0
     assert f"Counting chunks cost {100 * fault.fired} RU" in report(job)
 
