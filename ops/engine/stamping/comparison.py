@@ -64,10 +64,13 @@ class Comparer:
 
     def reread(self, document_ids: Iterable[str]) -> dict[str, Row]:
         """The documents as they are now, wherever they are. One that was deleted is left out."""
+        return {id: owner_of_chunks(rows) for id, rows in self.copies_of(document_ids).items()}
+
+    def copies_of(self, document_ids: Iterable[str]) -> dict[str, list[Row]]:
         copies = defaultdict(list)
         for row in read_afresh(self._documents, "id", list(document_ids), DOCUMENT_COLUMNS):
             copies[row["id"]].append(row)
-        return {id: owner_of_chunks(rows) for id, rows in copies.items()}
+        return dict(copies)
 
     def _compared(self, walked: Row, document: Row, chunks: list[Row]) -> Comparison:
         wanted, otherwise = parent_fields(document), (FORCED,) if self._force else ()

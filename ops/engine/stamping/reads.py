@@ -9,7 +9,7 @@ from ops.engine.stamping.comparison import Comparer
 from ops.engine.stamping.patches import Patcher
 from ops.engine.stamping.tally import Tally
 from ops.model import acl
-from ops.model.chunks import chunk_read
+from ops.model.chunks import chunk_read, owner_of_chunks
 from ops.model.rows import Row
 
 ROUNDS = 4
@@ -34,7 +34,8 @@ def read_patches(comparer: Comparer, document_ids: Collection[str]) -> dict[str,
     # A takedown writes the row and then the chunks. Read in the other order, a row that is too old to show the
     # takedown comes with etags that are too old to undo it.
     chunks = comparer.chunks_of(document_ids, "c.id, c.documentId, c.read, c.isPublished, c._etag")
-    documents = comparer.reread(id for id, found in chunks.items() if found)
+    copies = comparer.copies_of(id for id, found in chunks.items() if found)
+    documents = {id: owner_of_chunks(rows) for id, rows in copies.items() if not any(map(acl.is_sealed, rows))}
     return {id: patches for id, document in documents.items() if (patches := _patches(chunks[id], document))}
 
 

@@ -94,6 +94,12 @@ def test_a_takedown_that_never_reaches_the_chunks_is_followed(widened):
     assert reads(widened, "a") == [STAFF] * 2
 
 
+def test_a_public_copy_of_a_sealed_document_does_not_widen_its_chunks(widened):
+    widened.cosmos.put("documents", {"id": "a", "projectId": "0", "read": ["compliance"], "sealedAt": OLD})
+    widened.live(pending=True)
+    assert reads(widened, "a") == [STAFF] * 2
+
+
 def test_a_read_that_cannot_be_written_keeps_the_flag_up(widened):
     widened.faults.on(cosmos_write("chunks"), answer(400, {"message": "No."}), times=None)
     assert failed_gates(widened.live(pending=True)) == ["rejected_writes"]

@@ -212,6 +212,7 @@ def test_an_upload_or_a_delete_between_the_two_passes_is_no_finding(demi):
         demi.chunks("uploaded", {}, {})
         demi.cosmos.delete("chunks", "deleted::0", "deleted")
         demi.cosmos.delete("documents", "deleted", "1")
+        demi.cosmos.replicate()
 
     demi.document("deleted", contentExtracted=True)
     demi.chunks("deleted", {})
