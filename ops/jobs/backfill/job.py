@@ -122,8 +122,8 @@ class Backfill(Job[BackfillParameters]):
         counters, checkpoints = self.result.counters, self._checkpoints
         unreached = self.run.table("unreached", "Partitions that weren't walked to the end", ["Partition", "Documents"])
         missed = {partition: len(ids) for partition, ids in (self._walk.unreached if self._walk else {}).items() if ids}
-        for partition, documents in missed.items():
-            unreached.add(label(partition), documents)
+        for partition, count in missed.items():
+            unreached.add(label(partition), count)
         covered = counters["documents"] + counters["departed"] + counters["checkpointed"]
         short = min(counters["expected"], counters["expectedNow"]) - covered
         counters["unreached"] = max(short, sum(missed.values()))
