@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import secrets
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -12,15 +13,19 @@ from typing import Any, Protocol
 from ops.clients.bounded import batched, in_order
 from ops.clients.web import Web
 from ops.errors import Failed
+from ops.model.documents import parent_ref
+from ops.model.origin import can_be_looked_up
 from ops.model.rows import Row
 
-PAGE_SIZE = 100  # Eagle serves no more than this, whatever is asked
+PAGE_SIZE = 100  # Eagle serves no more documents than this, whatever is asked
+LARGE_PAGE_SIZE = 1000  # of the other datasets. Some versions can't sort projects, so only one page holds them all
 MAX_RECORDS = 5_000_000
 MAX_WALKS = 3
 MAX_FAULTY_PAGES = 10
 # Eagle's query parser turns more than 20 values of one name into an object, which matches nothing.
 WITNESSES = 2
 IDS_PER_LOOKUP = 20 - WITNESSES
+WITNESS_PAGE_SIZE = 10
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,10 @@ OnPage = Callable[[int, int], None]  # distinct records so far, and how many are
 
 class Eagle:
     def __init__(self, web: Web, api_base: str, config_url: str) -> None:
-        self._web, self.api_base, self.config_url = web, api_base, config_url
+        self._web = web
+        self.api_base = api_base
+        self.config_url = config_url
+        self._witnesses: dict[str, list[str]] = {}
 
     def config(self) -> Any:
         return self._web.json("Eagle's config", "GET", self.config_url)
@@ -91,41 +99,49 @@ class Eagle:
 
     def _pages(self, walk: _Walk, in_flight: int) -> Generator[tuple[int, Page], None, None]:
         def numbered(number: int) -> tuple[int, Page]:
-            return number, self._search(walk.dataset, f"page {number}", pageSize=PAGE_SIZE, pageNum=number)
+            return number, self._search(walk.dataset, f"page {number}", pageSize=walk.page_size, pageNum=number)
 
         yield numbered(0)
         start = 1
         while not walk.is_over:  # which the List is at once, since it ignores paging
             wanted = walk.wanted
-            with closing(in_order(numbered, range(start, math.ceil(wanted / PAGE_SIZE)), in_flight)) as pages:
+            with closing(in_order(numbered, range(start, math.ceil(wanted / walk.page_size)), in_flight)) as pages:
                 for page in pages:
                     yield page
                     if walk.is_hopeless:
                         return
             if walk.wanted == wanted:
                 return
-            start = wanted // PAGE_SIZE  # new uploads sort last and shift nothing, so only the end is missing
+            start = wanted // walk.page_size  # new uploads sort last and shift nothing, so only the end is missing
 
-    def still_served(self, dataset: str, ids: Iterable[str], witnesses: Sequence[str]) -> Iterator[str]:
-        """Yield those of `ids` that Eagle answers for now.
+    def look_up(self, dataset: str, ids: Iterable[str]) -> dict[str, Row | None]:
+        """What Eagle serves now for each id: its record, or None. Ids that can't be looked up are left out."""
+        answers: dict[str, Row | None] = {}
+        for batch in batched(filter(can_be_looked_up, dict.fromkeys(ids)), IDS_PER_LOOKUP):
+            records = self._witnessed(dataset, batch)
+            answers |= {id: records.get(id) for id in batch}
+        return answers
 
-        `witnesses` are ids known to be served. They ride along, so that a broken lookup can't read as "all gone".
-        """
-        witnesses = witnesses[:WITNESSES]
-        for batch in batched(ids, IDS_PER_LOOKUP):
-            asked = list(dict.fromkeys([*batch, *witnesses]))
+    def has_documents_under(self, parent_id: str) -> bool:
+        """Whether Eagle serves any document of this project or notification."""
+        page = self._search("Document", "list of one project", pageSize=1, pageNum=0, project=parent_id)
+        return any(parent_ref(record) == parent_id for record in page.records)
+
+    def _witnessed(self, dataset: str, ids: list[str]) -> dict[str, Row]:
+        """Ids known to be served ride along, so that a broken lookup can't read as "all gone"."""
+        for is_retry in (False, True):
+            if is_retry or dataset not in self._witnesses:  # ours may have been unpublished since
+                served = self._search(dataset, "page 0", pageSize=WITNESS_PAGE_SIZE, pageNum=0).records
+                self._witnesses[dataset] = [each["_id"] for each in served if can_be_looked_up(each["_id"])][:WITNESSES]
+            asked = list(dict.fromkeys([*ids, *self._witnesses[dataset]]))
             page = self._search(dataset, "lookup by id", pageSize=PAGE_SIZE, pageNum=0, **{"and[_id]": asked})
-            answered = {record["_id"] for record in page.records}
-            if not answered <= set(asked) or answered.isdisjoint(witnesses) or page.total != len(answered):
-                raise Failed(
-                    f"Eagle's {dataset} lookup by id is unreliable: it left out records that it serves, or sent others."
-                )
-            yield from (id for id in batch if id in answered)
-
-    def witnesses(self, dataset: str) -> list[str]:
-        """A few ids that Eagle serves now."""
-        page = self._search(dataset, "page 0", pageSize=PAGE_SIZE, pageNum=0)
-        return [record["_id"] for record in page.records[:WITNESSES]]
+            records = {record["_id"]: record for record in page.records}
+            is_witnessed = not records.keys().isdisjoint(self._witnesses[dataset])
+            if is_witnessed and records.keys() <= set(asked) and page.total == len(records):
+                return records
+        raise Failed(
+            f"Eagle's {dataset} lookup by id is unreliable: it left out records that it serves, or sent others."
+        )
 
     def page_cap(self) -> int:
         """How many documents one request brings when a thousand are asked for."""
@@ -134,7 +150,8 @@ class Eagle:
     def _search(self, dataset: str, request: str, **query: Any) -> Page:
         what = f"Eagle's {dataset} {request}"
         # Without its plus, the sort key loses its first character and the pages overlap.
-        params = {"dataset": dataset, **query, "sortBy": "+_id"}
+        # The proxy before Eagle keeps each URL's answer for a minute, so no URL is used twice.
+        params = {"dataset": dataset, **query, "sortBy": "+_id", "_": secrets.randbelow(10**15)}
         asked_at = time.monotonic()
         page = _open_envelope(self._web.json(what, "GET", f"{self.api_base}/search", params=params), what)
         return replace(page, asked_at=asked_at, answered_at=time.monotonic())
@@ -162,6 +179,7 @@ class _Walk:
 
     def __init__(self, dataset: str, sink: Sink, limit: int | None) -> None:
         self.dataset, self._sink, self._limit = dataset, sink, limit or MAX_RECORDS
+        self.page_size = PAGE_SIZE if dataset == "Document" else LARGE_PAGE_SIZE
         self._first_answered: dict[int, float] = {}  # by total
         self._has_fallen = False
         self._faulty_pages = 0
@@ -194,10 +212,12 @@ class _Walk:
             # A fall shifts every later page. Pages in flight together may be answered in any order, so they show none.
             self._has_fallen |= any(seen > total and at < page.asked_at for seen, at in self._first_answered.items())
             self._first_answered.setdefault(total, page.answered_at)
+        if number == 0 and len(page.records) == PAGE_SIZE:
+            self.page_size = PAGE_SIZE  # this Eagle caps the dataset as it does documents
         before = len(self._sink)
         records = page.records[: self._limit - before]
         self._sink.add(records)
-        expected = min(PAGE_SIZE, self.wanted - number * PAGE_SIZE)
+        expected = min(self.page_size, self.wanted - number * self.page_size)
         if len(records) < expected:
             self._note(number, f"is short: {len(records)} records of {expected}" if records else "is empty")
         elif repeats := before + len(records) - len(self._sink):

@@ -1,189 +1,197 @@
-"""The one path by which a row is deleted: index rows, chunks, the row, the index rows again, and the audit event."""
+"""The one path by which a row is deleted: the mark, its index rows, its chunks, the audit event, and last the row."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 
-from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete, Operation, Outcome, Patch, Replace
+from ops.clients.bounded import batched
+from ops.clients.cosmos_writer import NOT_FOUND, Delete
+from ops.clients.eagle import IDS_PER_LOOKUP
 from ops.engine.describe import KINDS
-from ops.engine.indexes import purge_indexes
-from ops.engine.session import Session
-from ops.errors import Failed, Refused
+from ops.engine.indexes import INDEXED, Indexes
+from ops.engine.plan import Plan
+from ops.engine.session import MAX_ROUNDS, Session, may_have_landed
+from ops.engine.text import Text
+from ops.engine.writing import Writing
+from ops.errors import Failed
+from ops.model import acl
 from ops.model.changes import Change, is_same_row
-from ops.model.follow_ups import chunks_to_put_back
-from ops.model.rows import PARTITION_FIELD, Row, partition_of
-from ops.runs.files import replace_file
-from ops.runs.store import dump, load
-from ops.runs.target import Target
+from ops.model.deletion import is_marked, marked
+from ops.model.rows import PARTITION_FIELD, Row, partition_of, timestamp
 
-FORMAT = 1
-MAX_ROUNDS = 5
 AFTER_A_FAILURE = "Not deleted, because an earlier write failed"
+_KEPT_CHANGING = f"Another writer changed it during each of {MAX_ROUNDS} attempts."
 
 
-def open_delete_file(target: Target) -> Path:
-    """Holds the delete that is under way. If a run finds it, the one before was cut off in the middle."""
-    return target.state_file("open-delete.json")
+class _Overtaken(Exception):
+    """The delete is no longer right. The message says why."""
 
 
-@dataclass(frozen=True)
-class _OpenDelete:
-    container: str
-    row: Row
-    chunks: list[Row]
-    source: str  # for the audit trail
-    format: int = FORMAT
+class Deleting:
+    def __init__(self, session: Session, plan: Plan, writing: Writing, text: Text, indexes: Indexes) -> None:
+        self._session = session
+        self._plan = plan
+        self._writing = writing
+        self._text = text
+        self._indexes = indexes
+        self._marked: dict[tuple[str, str], Row] = {}  # the deletes under way
 
+    def begin(self, changes: Iterable[Change]) -> None:
+        """Mark these documents ahead of the other writes. A failure ends the run."""
+        for batch in batched(changes, IDS_PER_LOOKUP):
+            objections = self._objections(batch)
+            for change in batch:
+                try:
+                    if change.id not in objections:
+                        self._mark(change)
+                except _Overtaken:
+                    pass  # its own turn reports that
 
-class _Conflict(Exception):
-    """Another writer is at work on the row."""
-
-
-class Deleter:
-    def __init__(self, session: Session, source: str, on_deleted: Callable[[str, Row], None] | None = None) -> None:
-        self._session, self._source, self._on_deleted = session, source, on_deleted
-        self._file = open_delete_file(session.run.target)
-
-    def recover(self) -> None:
-        """Settle a delete that an earlier run left open: finish it if the row is gone, and undo it if not."""
-        if not self._file.exists():
-            return
-        try:
-            delete = _OpenDelete(**load(self._file.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise Refused(f"{self._file} is damaged. Restore the run that was cut off, then remove it.") from error
-        if delete.format != FORMAT:
-            raise Refused(f"{self._file} has format {delete.format}, which needs a newer demi-ops.")
-        outcome = "finished" if self._settle(delete) else "undid"
-        self._session.run.warn(
-            f"An earlier run was cut off while deleting {delete.row['id']}. This run {outcome} that."
-        )
-
-    def delete(self, change: Change) -> bool:
-        """Returns whether the row went. A failure is recorded in the session, and the row keeps its chunks."""
+    def delete(self, container: str, has_failed: Callable[[], bool]) -> None:
+        """Eagle is asked once more, since a plan can be hours old by now. No delete follows a failed write."""
         session = self._session
-        try:
-            delete = self._open(change)
-        except _Conflict as conflict:
-            session.overtaken(change, f"Not deleted: {conflict}")
-            return False
-        conflict_found, failure = "", ""
-        try:
-            self._carry_out(delete)
-        except _Conflict as conflict:
-            conflict_found = str(conflict)
-        except Failed as error:
-            failure = str(error)
-        try:
-            is_gone = self._settle(delete, on_gone=lambda: session.land(change), failed=bool(failure))
-        except Failed as error:
-            session.fail(change, f"{failure} {error} The next live run settles this delete.".strip())
-            return False
-        if not is_gone and failure:
-            session.fail(change, f"{failure} The row stays, with its chunks.")
-        elif not is_gone:
-            session.overtaken(change, f"Not deleted: {conflict_found or 'it was written again meanwhile'}")
-        return is_gone
+        with session.run.progress(f"Deleting {container}", self._plan.count(container, deletes=True)) as progress:
+            for batch in batched(self._plan.deletes(container), IDS_PER_LOOKUP):
+                objections = {} if has_failed() else self._objections(batch)
+                for change in batch:
+                    if has_failed():
+                        session.overtaken(change, [], AFTER_A_FAILURE)
+                    else:
+                        self._delete(change, objections.get(change.id))
+                    progress.advance()
 
-    def _open(self, change: Change) -> _OpenDelete:
+    def finish(self, container: str, row: Row) -> None:
+        """Do what is left of a delete whose row has gone."""
+        self._announce(container, row, succeeded=True)
+        self._sweep(container, row)
+
+    def _objections(self, batch: list[Change]) -> dict[str, str]:
+        session = self._session
+        rows = [self._marked.get((change.container, change.id), change.row) for change in batch]
+        parents = session.read_parents("c.id, c.eagleId, c.sourceSystem, c.demiOwnedAt, c.sources")
+        return session.proof.objections(batch[0].container, rows, parents)
+
+    def _delete(self, change: Change, objection: str | None) -> None:
+        try:
+            try:
+                if objection:
+                    raise _Overtaken(objection)
+                self._remove(change, self._mark(change))
+            except _Overtaken as reason:
+                self._call_off(change, str(reason))
+        except Failed as error:
+            self._session.fail(change, str(error))
+
+    def _mark(self, change: Change) -> Row:
+        """Returns the row as it is stored once it is marked. The journal keeps it unmarked, with its chunks."""
+        session, container = self._session, change.container
+        for _ in range(MAX_ROUNDS):
+            row = self._still_due(change)
+            wanted = marked(container, row, timestamp(datetime.now(UTC))) if container in INDEXED else row
+            if wanted == row:
+                self._marked[container, change.id] = row
+                return row
+            chunks = session.chunks_of(change.id) if container == "documents" else []
+            session.ledger.begin(change)
+            self._marked.setdefault((container, change.id), row)
+            stamp = {"updatedAt": session.updated_at} if session.updated_at else {}
+            session.rewrite(Change(container, row, wanted | stamp), chunks)
+        raise Failed(_KEPT_CHANGING)
+
+    def _still_due(self, change: Change) -> Row:
+        """The stored row, if it carries the mark or is as the plan found it."""
+        copies = self._copies(change.container, change.row)
+        if not copies:
+            raise _Overtaken("It is already gone")
+        row = copies[0]
+        if len(copies) > 1 or acl.is_sealed(row) or not (is_marked(row) or is_same_row(row, change.existing)):
+            raise _Overtaken("It changed after the plan was made")
+        if change.container == "projects" and self._session.fresh("documents").count(partition=change.id):
+            raise _Overtaken("It still has documents")
+        return row
+
+    def _remove(self, change: Change, row: Row) -> None:
+        session, container = self._session, change.container
+        session.ledger.begin(change)
+        is_announced = False
+        try:
+            for _ in range(MAX_ROUNDS + 1):
+                self._indexes.purge(container, change.id)
+                chunks = session.chunks_of(change.id) if container == "documents" else []
+                row = self._mark(change)  # read after the chunks, so they aren't those of a document that is back
+                if chunks:
+                    self._text.remove(row, chunks)
+                    continue
+                if not is_announced:  # afterwards, nothing in the database could say that the event is owed
+                    self._announce(container, row, succeeded=True)
+                    is_announced = True
+                if self._delete_row(change, row):
+                    is_announced = False
+                    self._sweep(container, row)
+                    return
+            raise Failed(_KEPT_CHANGING)
+        except (_Overtaken, Failed) as error:
+            if (container, change.id) in self._marked and (is_announced or isinstance(error, Failed)):
+                self._announce(container, row, succeeded=False)
+            raise
+
+    def _delete_row(self, change: Change, row: Row) -> bool:
+        session, container = self._session, change.container
+        session.journal.record([Change(container, row, None)])
+        outcome = session.container(container).write_one(partition_of(container, row), Delete(row["id"], row["_etag"]))
+        if may_have_landed(outcome):
+            session.ledger.doubt(change)
+        session.require_answers([outcome])
+        # A 404 follows our own delete when its reply is lost, and also the app's move of the row.
+        if not outcome.landed and (outcome.status != NOT_FOUND or self._copies(container, row)):
+            return False
+        del self._marked[container, change.id]
+        session.land(change)
+        session.journal.mark_landed(container, row)
+        return True
+
+    def _sweep(self, container: str, row: Row) -> None:
+        """The mark queued an extraction, and the indexer may have run meanwhile."""
+        session = self._session
+        chunks = session.chunks_of(row["id"]) if container == "documents" else []
+        if chunks and not self._copies(container, row):
+            self._text.remove(row, chunks)
+        self._indexes.purge(container, row["id"])
+        self._have_pulled_again(container, self._copies(container, row))
+
+    def _call_off(self, change: Change, reason: str) -> None:
+        """A row that we had begun on gets back what can still be given back."""
         session, container = self._session, change.container
         copies = self._copies(container, change.row)
-        if len(copies) != 1 or not is_same_row(copies[0], change.existing):
-            raise _Conflict("it changed after the plan was made" if copies else "it is already gone")
-        if container == "projects" and session.container("documents").count(partition=change.id):
-            raise _Conflict("it still has documents")
-        chunks = self._chunks_of(change.id) if container == "documents" else []
-        delete = _OpenDelete(container, copies[0], chunks, self._source)
-        session.journal.record([Change(container, copies[0], None)], chunks)
-        replace_file(self._file, dump(vars(delete)))
-        return delete
+        session.overtaken(change, copies, f"Not deleted. {reason}")
+        had_begun = self._marked.pop((container, change.id), None) or any(map(is_marked, copies))
+        if not had_begun or container not in INDEXED:
+            return
+        session.ledger.call_off(change)
+        if not copies:
+            self._sweep(container, change.row)
+            return
+        self._writing.revisit(container, [change.id])
+        if saved := session.journal.deleted_text(change.id):
+            self._text.put_back(*saved)
+        self._have_pulled_again(container, self._copies(container, change.row))
 
-    def _carry_out(self, delete: _OpenDelete) -> None:
-        row = delete.row
-        purge_indexes(self._session.writers, delete.container, delete.row["id"])
-        if delete.container == "documents":
-            chunks = self._session.container("chunks")
-            _require(chunks.write(row["id"], [Delete(chunk["id"], chunk["_etag"]) for chunk in delete.chunks]))
-            if chunks.count(partition=row["id"]):
-                raise _Conflict("it gained chunks meanwhile")
-        writer = self._session.container(delete.container)
-        _require(writer.write(partition_of(delete.container, row), [Delete(row["id"], row["_etag"])]))
+    def _have_pulled_again(self, container: str, copies: list[Row]) -> None:
+        """For a row that is there after all, although we took it out of search."""
+        self._indexes.pull_again(container, copies)
+        if container == "documents" and copies and not any(map(acl.is_sealed, copies)):
+            self._indexes.pull_again("chunks", self._session.chunks_of(copies[0]["id"]))
 
-    def _settle(self, delete: _OpenDelete, on_gone: Callable[[], None] = lambda: None, failed: bool = False) -> bool:
-        """Goes by what is stored, since a reply may have been lost. Returns whether the row is gone."""
-        copies = self._copies(delete.container, delete.row)
-        if copies:
-            self._put_back(delete, copies[0])
-        else:
-            on_gone()
-            if self._on_deleted:
-                self._on_deleted(delete.container, delete.row)
-            purge_indexes(
-                self._session.writers, delete.container, delete.row["id"]
-            )  # the indexer may have run in between
-        if not copies or failed:
-            self._audit(delete, succeeded=not copies)
-        self._file.unlink()
-        return not copies
-
-    def _put_back(self, delete: _OpenDelete, row: Row) -> None:
-        """Also writes to what was never deleted: only a newer _ts makes the indexer pull its index row again.
-
-        The app can't reach a chunk that isn't back yet, so this goes again until nobody has written meanwhile.
-        """
-        writer, ours = self._session.container(delete.container), set[str | None]()
-        for _ in range(MAX_ROUNDS):
-            outcomes = self._put_chunks_back(delete, row, ours) if delete.container == "documents" else []
-            outcomes += writer.write(partition_of(delete.container, row), [Replace(row, row["_etag"])])
-            _require_no_failure(outcomes)
-            if all(outcome.landed for outcome in outcomes) or not (copies := self._copies(delete.container, row)):
-                return
-            row = copies[0]
-        raise Failed(f"Another writer changed it during each of {MAX_ROUNDS} attempts to put it back.")
-
-    def _put_chunks_back(self, delete: _OpenDelete, row: Row, ours: set[str | None]) -> list[Outcome]:
-        """`ours` collects the etags of the chunks that we put back, which a later round may correct."""
-        present = self._chunks_of(row["id"])
-        theirs = [chunk for chunk in present if chunk["_etag"] not in ours]
-        back = {chunk["id"]: chunk["_etag"] for chunk in present if chunk["_etag"] in ours}
-        operations: list[Operation] = [
-            Replace(chunk, back.pop(chunk["id"])) if chunk["id"] in back else Create(chunk)
-            for chunk in chunks_to_put_back(delete.chunks, theirs, delete.row, row)
-        ]
-        wanted = len(operations)
-        operations += [Delete(id, etag) for id, etag in back.items()]
-        operations += [Patch(chunk["id"], {"documentId": row["id"]}, chunk["_etag"]) for chunk in theirs]
-        outcomes = self._session.container("chunks").write(row["id"], operations)
-        ours.update(outcome.etag for outcome in outcomes[:wanted])
-        _require_no_failure(outcomes)
-        return outcomes
-
-    def _audit(self, delete: _OpenDelete, *, succeeded: bool) -> None:
-        if delete.container != "boundaries" and (trail := self._session.writers.audit_trail()):
-            project_id = delete.row.get(PARTITION_FIELD[delete.container])
-            kind = KINDS[delete.container]
-            trail.record_delete(kind, delete.row["id"], project_id, succeeded=succeeded, source=delete.source)
+    def _announce(self, container: str, row: Row, *, succeeded: bool) -> None:
+        terms = self._session.terms
+        if container in INDEXED and (trail := self._session.writers.audit_trail()):
+            project_id = row.get(PARTITION_FIELD[container])
+            trail.record_delete(KINDS[container], row["id"], project_id, succeeded=succeeded, source=terms.audit_source)
+        terms.on_delete(container, row, succeeded)
 
     def _copies(self, container: str, row: Row) -> list[Row]:
         """Chunks and index rows belong to a document's id, so a copy in any partition counts."""
-        if container == "documents":
-            return self._session.container(container).with_ids([row["id"]])
-        found = self._session.container(container).read(row["id"], partition_of(container, row))
-        return [found] if found else []
-
-    def _chunks_of(self, document_id: str) -> list[Row]:
-        return list(self._session.container("chunks").query("SELECT * FROM c", partition=document_id))
-
-
-def _require(outcomes: list[Outcome]) -> None:
-    _require_no_failure(outcomes)
-    if any(outcome.conflicted and outcome.status != NOT_FOUND for outcome in outcomes):
-        raise _Conflict("it was written to meanwhile")
-
-
-def _require_no_failure(outcomes: list[Outcome]) -> None:
-    for outcome in outcomes:
-        if not outcome.landed and not outcome.conflicted:
-            raise Failed(outcome.error)
+        copies = self._session.copies(container, [row["id"]])[row["id"]]
+        own = partition_of(container, row)
+        return [copy for copy in copies if container == "documents" or partition_of(container, copy) == own]

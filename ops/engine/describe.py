@@ -10,7 +10,15 @@ from ops.model.documents import LIST_FIELDS
 from ops.model.rows import ABSENT, PARTITION_FIELD, Row
 
 SEALED = "(sealed)"
-KINDS = {"projects": "project", "documents": "document", "boundaries": "boundary"}
+KINDS = {
+    "projects": "project",
+    "documents": "document",
+    "boundaries": "boundary",
+    "commentPeriods": "comment period",
+    "comments": "comment",
+    "groups": "group",
+    "inspections": "inspection row",
+}
 _LEVELS = ("sealed", "team", "staff", "IDIR", "public")
 # Other fields appear by name alone.
 _SHOWN_VALUES = frozenset(
@@ -25,12 +33,20 @@ def is_secret(row: Row | None) -> bool:
     return row is not None and acl.level(row.get("read")) == acl.SEALED
 
 
-def identify(container: str, row: Row, *other_versions: Row | None) -> tuple[str, str, str, str]:
+def identify(
+    container: str, row: Row, *other_versions: Row | None, is_sealed: bool = False
+) -> tuple[str, str, str, str]:
     """The cells for the columns Kind, Id, Name and Under."""
-    if is_secret(row) or any(map(is_secret, other_versions)):
+    if is_sealed or is_secret(row) or any(map(is_secret, other_versions)):
         return KINDS[container], str(row.get("id")), SEALED, ""
     under = "" if container == "projects" else row.get(PARTITION_FIELD[container]) or "(none)"
-    return KINDS[container], str(row.get("id")), str(row.get("displayName") or row.get("name") or ""), str(under)
+    name = "" if container == "comments" else row.get("displayName") or row.get("name")  # a comment's is a person's
+    return KINDS[container], str(row.get("id")), str(name or ""), str(under)
+
+
+def counted(count: int, container: str) -> str:
+    plural = "boundaries" if container == "boundaries" else f"{KINDS[container]}s"
+    return f"{count:,} {KINDS[container] if count == 1 else plural}"
 
 
 def visibility(row: Row) -> str:
@@ -46,7 +62,7 @@ def differences(change: Change, fields: list[str]) -> str:
         return SEALED
     shown = [f"{name}: {_value(before, name)} → {_value(after, name)}" for name in fields if name in _SHOWN_VALUES]
     named = ", ".join(name for name in fields if name not in _SHOWN_VALUES)
-    return "\n".join(filter(None, [*shown, named])) or "finishes what an earlier run began"
+    return "\n".join(filter(None, [*shown, named]))
 
 
 def _value(row: Row, name: str) -> str:

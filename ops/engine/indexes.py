@@ -1,36 +1,130 @@
-"""Taking a row out of search. The indexer never sees a delete, so nothing else will."""
+"""The indexer may be hours behind, and never sees a delete. So hiding and deleting write to search themselves."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Literal
+
 from ops.clients import search
+from ops.clients.bounded import batched
+from ops.clients.cosmos_writer import Patch
+from ops.engine.session import MAX_ROUNDS, Session
+from ops.engine.stamping.index_rows import among
 from ops.errors import Failed
-from ops.model.rows import Row
-from ops.runs.services import Writers
+from ops.model import acl
+from ops.model.chunks import owner_of_chunks
+from ops.model.rows import Row, partition_of
 
-MAX_ROUNDS = 20
-
-
-def purge_indexes(writers: Writers, container: str, id: str) -> None:
-    if container == "documents":
-        _purge_chunk_rows(writers.index("chunks"), id)
-        _delete_keys(writers.index("documents"), [id])
-    elif container == "projects":
-        _delete_keys(writers.index("projects"), [id])
+MAX_PURGE_ROUNDS = 20
+INDEXED: dict[str, Literal["projects", "documents"]] = {"projects": "projects", "documents": "documents"}
+_COLUMNS = "c.id, c.projectId, c.read, c.sealedAt, c.updatedAt, c.movedFromProjectId, c.movedFromEtag, c._etag"
 
 
-def _purge_chunk_rows(index: search.IndexWriter, document_id: str) -> None:
-    """A deleted key can still be found for some seconds, so this ends when a search finds no key that is new."""
-    of_document, deleted = f"documentId eq {search.literal(document_id)}", set[str]()
-    for _ in range(MAX_ROUNDS):
-        found: list[Row] = []
-        while len(page := index.find(of_document, ["id"], skip=len(found))) == search.MAX_PAGE:
-            found += page
-        keys = {row["id"] for row in found + page} - deleted
-        if not keys:
+class Indexes:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._obstacle = "" if session.run.services.has_search else "SEARCH_ENDPOINT isn't set."
+        self._is_behind = False
+
+    def narrow(self, container: str, rows: Iterable[Row]) -> None:
+        """Merge these rows' read into their index. Where search can't be written, the run goes on."""
+        hidden = [row for row in rows if not acl.is_public(row.get("read")) and isinstance(row.get("read"), list)]
+        if container not in INDEXED:
             return
-        _delete_keys(index, sorted(keys))
-        deleted |= keys
-    raise Failed(f"The {index.name} index keeps gaining rows of document {document_id}.")
+        for _ in range(MAX_ROUNDS):
+            if not hidden or not self._merge(container, hidden):
+                return
+            hidden = self._narrowed_since(container, hidden)
+
+    def narrow_all(self, container: str) -> None:
+        """Find the index rows that are wider than their hidden row, as a run that was cut off may have left them."""
+        if self._obstacle:
+            return
+        hidden = self._session.fresh(container).query(f"SELECT {_COLUMNS} FROM c WHERE c.isPublished = false")
+        for batch in batched((row for row in hidden if not acl.is_sealed(row)), search.MAX_PAGE // 2):
+            rows = {row["id"]: row for row in batch}
+            try:
+                indexed = self._index(container).find(among("id", rows), ["id", "read"])
+            except Failed as error:
+                self._obstacle, self._is_behind = str(error), True
+                return
+            wider = [each["id"] for each in indexed if acl.is_wider(each["read"], rows[each["id"]].get("read"))]
+            self.narrow(container, self._current(container, wider).values())
+
+    def warn_if_behind(self) -> None:
+        if self._is_behind:
+            self._session.run.warn(
+                f"Rows that are hidden in Cosmos may show in search until their indexer next runs. {self._obstacle}"
+            )
+
+    def purge(self, container: str, id: str) -> None:
+        if container == "documents":
+            self.purge_chunks(id)
+        if container in INDEXED:
+            _delete_keys(self._index(container), [id])
+
+    def purge_chunks(self, document_id: str) -> None:
+        """A deleted key can still be found for some seconds, so this ends when a search finds no key that is new."""
+        index = self._session.writers.index("chunks")
+        of_document, deleted = f"documentId eq {search.literal(document_id)}", set[str]()
+        for _ in range(MAX_PURGE_ROUNDS):
+            found: list[Row] = []
+            while len(page := index.find(of_document, ["id"], skip=len(found))) == search.MAX_PAGE:
+                found += page
+            keys = {row["id"] for row in found + page} - deleted
+            if not keys:
+                return
+            _delete_keys(index, sorted(keys))
+            deleted |= keys
+        raise Failed(f"The {index.name} index keeps gaining rows of document {document_id}.")
+
+    def put_back(self, rows: list[Row]) -> None:
+        """Rows of the chunks index. One whose chunk is in Cosmos by now gives way to what the indexer pulls."""
+        session, index = self._session, self._session.writers.index("chunks")
+        refused = index.upload(rows)
+        session.ledger.index_rows_put_back += len(rows) - len(refused)
+        if refused:
+            status = next(iter(refused.values()))
+            raise Failed(f"AI Search refused to take back {len(refused):,} rows (HTTP {status}).")
+        ids = {row["chunkId"] for row in rows}
+        chunks = session.fresh("chunks").among("documentId", (row["documentId"] for row in rows))
+        self.pull_again("chunks", [chunk for chunk in chunks if chunk["id"] in ids])
+
+    def pull_again(self, container: str, rows: Iterable[Row]) -> None:
+        """Only a newer _ts makes the indexer pull a row. A conflict means that another writer has given it one."""
+        writer = self._session.container(container)
+        for row in rows:
+            if "read" in row and not acl.is_sealed(row):
+                touch = Patch(row["id"], {"read": row["read"]}, row["_etag"])
+                self._session.require_answers([writer.write_one(partition_of(container, row), touch)])
+
+    def _merge(self, container: str, rows: list[Row]) -> bool:
+        if not self._obstacle:
+            merges = [{"id": row["id"], "read": row["read"], "isPublished": False} for row in rows]
+            try:
+                if refused := self._index(container).merge(merges):
+                    self._obstacle = f"AI Search refused {len(refused):,} rows (HTTP {next(iter(refused.values()))})."
+            except Failed as error:
+                self._obstacle = str(error)
+        if self._obstacle:
+            self._is_behind = True
+        else:
+            self._session.ledger.hidden_in_search += len(rows)
+        return not self._obstacle
+
+    def _narrowed_since(self, container: str, merged: list[Row]) -> list[Row]:
+        """A merge has no guard, so it may have covered a later value. One that is wider is left to the indexer."""
+        now = self._current(container, [row["id"] for row in merged])
+        changed = [(row, now[row["id"]]) for row in merged if now.get(row["id"], row).get("read") != row["read"]]
+        self.pull_again(container, (later for row, later in changed if acl.is_wider(later.get("read"), row["read"])))
+        return [later for row, later in changed if acl.is_wider(row["read"], later.get("read")) and later.get("read")]
+
+    def _current(self, container: str, ids: list[str]) -> dict[str, Row]:
+        copies = self._session.copies(container, ids, _COLUMNS)
+        return {id: owner_of_chunks(rows) for id, rows in copies.items() if rows}
+
+    def _index(self, container: str) -> search.IndexWriter:
+        return self._session.writers.index(INDEXED[container])
 
 
 def _delete_keys(index: search.IndexWriter, keys: list[str]) -> None:

@@ -56,6 +56,10 @@ class Journal:
         draft.replace(path)
         return run.resources.enter_context(closing(cls.open(run.folder.path)))
 
+    @staticmethod
+    def is_in(folder: Path) -> bool:
+        return (folder / FILE).is_file()
+
     @classmethod
     def open(cls, folder: Path) -> Self:
         return cls(open_store(folder / FILE, FORMAT))
@@ -87,9 +91,14 @@ class Journal:
         """Whole rows of the chunks index. With its chunk gone, such a row may be the last copy of its text."""
         self._insert([(CHUNKS_INDEX, row["id"], "", pack(row), None, None) for row in rows])
 
-    def mark_landed(self, change: Change) -> None:
+    def mark_landed(self, container: str, copy: Row) -> None:
         """Written with the next record, so that it can't fail. The marks are whole only in a run that passed."""
-        self._landed += [key for key, _, _ in _copies(change)]
+        self._landed.append((container, copy["id"], partition_text(partition_of(container, copy))))
+
+    def has_landed(self, container: str, id: str) -> bool:
+        """Whether a write to this id had landed by the time of the latest record."""
+        query = "SELECT 1 FROM entries WHERE container = ? AND id = ? AND landed"
+        return self._db.execute(query, (container, id)).fetchone() is not None
 
     def commit(self) -> None:
         self.record(())
@@ -105,11 +114,17 @@ class Journal:
         query = "SELECT count(DISTINCT id) FROM entries WHERE container = ?"
         return int(self._db.execute(query, (container,)).fetchone()[0])
 
-    def deleted_document(self, id: str) -> tuple[Row, list[Row]] | None:
-        """The row and its chunks, if the run set out to delete a document that had any."""
-        query = "SELECT before, chunks FROM entries WHERE container = 'documents' AND id = ? AND chunks IS NOT NULL"
+    def deleted_text(self, id: str) -> tuple[Row, list[Row]] | None:
+        """The document and its chunks as they were when the run set out to delete them, if it had any."""
+        query = """
+            SELECT before, chunks FROM entries WHERE container = 'documents' AND id = ? AND chunks IS NOT NULL
+            ORDER BY number
+        """
         found = self._db.execute(query, (id,)).fetchone()
         return (load(found[0]), load(found[1])) if found else None
+
+    def ids_with_text(self) -> list[str]:
+        return [id for (id,) in self._db.execute("SELECT DISTINCT id FROM entries WHERE chunks IS NOT NULL")]
 
     def _grouped(self, where: str, *values: str) -> Iterator[tuple[str, list[Entry]]]:
         query = f"SELECT id, partition, before, after, landed FROM entries WHERE {where} ORDER BY id, number"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
-from ops.engine.describe import KINDS, differences, identify, visibility
+from ops.engine.describe import KINDS, counted, differences, identify, visibility
 from ops.model import acl
-from ops.model.changes import Change, was_moved_from
+from ops.model.changes import Change, Note, was_moved_from
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -16,47 +16,152 @@ ROW_COLUMNS = ("Kind", "Id", "Name", "Under")
 ACTIONS = ("created", "updated", "moved", "deleted")
 Book = Literal["planned", "landed"]
 
+_HALF_MOVED = "Moves whose old copy is still stored"
+_HALF_DELETED = "Deletes that were begun and not finished"
+_CALLED_OFF = "Deletes that were begun and called off"
+_UNANSWERED = "Writes that got no answer, and may have landed"
+
 
 class Ledger:
     def __init__(self, run: Run, book: Book, containers: Iterable[str]) -> None:
-        self._run, self._book = run, book
-        self.actions = {container: dict.fromkeys(ACTIONS, 0) for container in containers}
+        self._run = run
+        self._book = book
+        self.actions: dict[str, dict[str, int]] = {name: dict.fromkeys(ACTIONS, 0) for name in containers}
         self.visibility = dict.fromkeys(("madePublic", "newPublic", "widened", "narrowed"), 0)
+        self.notes: dict[str, Counter[str]] = defaultdict(Counter)  # by container, then by kind
+        self.followed_up = 0
+        self.texts_put_back = 0
+        self.chunks_put_back = 0
+        self.index_rows_put_back = 0
+        self.hidden_in_search = 0
+        self.is_published = False
         self._fields: Counter[str] = Counter()
-        run.result.details[book] = {"actions": self.actions, "visibility": self.visibility, "fields": self._fields}
+        self._partly: dict[tuple[str, str], tuple[Change, str]] = {}
+        self._doubts: dict[tuple[str, str], Change] = {}
+        self._loose_ends: Counter[str] = Counter()
         # A dry run's counters say what would happen, and a live run's what did.
-        self._counters = run.result.counters if run.result.live == (book == "landed") else {}
+        self._keeps_the_counters = run.result.live == (book == "landed")
 
-    def record(self, change: Change) -> None:
+    def publish(self) -> None:
+        """Put the account in the run's result: a plan's once it is whole, and what lands from the start."""
+        self.is_published = True
+        totals = {"actions": self.actions, "visibility": self.visibility, "fields": self._fields}
+        self._run.result.details[self._book] = totals
+        for container in self.actions:
+            self._show_counts(container)
+
+    def record(self, change: Change, *, is_repeat: bool = False) -> None:
+        """`is_repeat` says that the run has written this row before, so that an update doesn't count twice."""
         container, action, before, row = change.container, change.action, change.before, change.row
-        self.actions[container][action] += 1
-        if container in self._counters:
-            self._counters[container][action] += 1
         cells = identify(container, row, before)
+        self.end(change)
+        if change.leaves_the_row:
+            self.followed_up += 1
+            self._add("followed_up", "Documents whose chunks an earlier write left unfinished", (), *cells)
+            return
         if action == "deleted":
             self._add("deleted", "Deleted rows", ("Visible to",), *cells, visibility(row))
         elif before is None:
             self.visibility["newPublic"] += acl.is_public(row.get("read"))
             self._add("created", "New rows", ("Visible to",), *cells, visibility(row))
         else:
-            fields = change.fields
-            self._fields.update(f"{KINDS[container]} {name}" for name in fields)
-            what = differences(change, fields) if fields or not change.source else "removes its other copy"
-            self._add(action, f"{action.capitalize()} rows", ("What differs",), *cells, what)
             # A move that met a conflict landed in two writes, and what people could see before is the old copy.
             is_midway = self._book == "landed" and change.source and was_moved_from(before, change.source)
             self._record_visibility(change.source if change.source and is_midway else before, row, cells)
+            if is_repeat and action == "updated":
+                return
+            fields = change.fields
+            self._fields.update(f"{KINDS[container]} {name}" for name in fields)
+            what = differences(change, fields) if fields else "removes its other copy"
+            self._add(action, f"{action.capitalize()} rows", ("What differs",), *cells, what)
+        self.actions.setdefault(container, dict.fromkeys(ACTIONS, 0))[action] += 1
+        self._show_counts(container)
 
-    def leave_alone(self, container: str, row: Row, reason: str) -> None:
-        self._add("left_alone", "Rows left alone", ("Why",), *identify(container, row), reason)
+    def note(self, note: Note) -> None:
+        self.notes[note.container][note.kind] += 1
+        cells = identify(note.container, note.row)
+        if note.kind == "deferred":
+            title = "Deferred: not in the reviewed plan"
+            self._run.table("deferred", title, (*ROW_COLUMNS, "Change")).add(*cells, note.text)
+        elif note.kind == "withheld":
+            title = "Not made more visible, because Eagle doesn't answer for them"
+            self._run.table("withheld", title, ROW_COLUMNS).add(*cells)
+        else:
+            self._add("left_alone", "Rows left alone", ("Why",), *cells, note.text)
 
-    def defer(self, change: Change, what: str) -> None:
-        if self._book == "landed":  # a second look at a row, whose deferral the plan may already have counted
-            self.leave_alone(change.container, change.before or change.row, "Part of its change wasn't reviewed")
-            return
-        self._run.result.counters[change.container]["deferred"] += 1
-        cells = identify(change.container, change.row, change.before)
-        self._run.table("deferred", "Deferred: not in the reviewed plan", (*ROW_COLUMNS, "Change")).add(*cells, what)
+    def begin(self, change: Change) -> None:
+        """The first write of a move or a delete is on its way."""
+        what = _HALF_DELETED if change.desired is None else _HALF_MOVED
+        self._partly.setdefault((change.container, change.id), (change, what))
+
+    def call_off(self, change: Change) -> None:
+        self._partly[change.container, change.id] = change, _CALLED_OFF
+
+    def end(self, change: Change) -> None:
+        key = change.container, change.id
+        if change.source is not None or change.desired is None:
+            self._partly.pop(key, None)
+        self._doubts.pop(key, None)
+
+    def doubt(self, change: Change) -> None:
+        """Nothing says yet whether this write landed."""
+        self._doubts[change.container, change.id] = change
+
+    def resolve_doubt(self, change: Change) -> None:
+        self._doubts.pop((change.container, change.id), None)
+
+    def close(self) -> None:
+        """List what was left half done. A move counts once its new copy has landed."""
+        partly = [*self._partly.values(), *((change, _UNANSWERED) for change in self._doubts.values())]
+        for change, what in partly:
+            self._add("partly", "Changes that aren't whole", ("What",), *identify(change.container, change.row), what)
+            if what == _HALF_MOVED:
+                self.record(change)
+        self._loose_ends = Counter(what for _, what in partly)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._clauses() and not self._other_work()
+
+    def headline(self) -> str:
+        """As in "Would create 2 projects and 40 documents; update 1 document. New public rows: 38." """
+        is_past = self._book == "landed"
+        if self.is_empty:
+            return "Nothing was changed." if is_past else "Nothing would change."
+        rows = "; ".join(self._clauses())
+        sentences = [f"{rows.capitalize() if is_past else f'Would {rows}'}."] if rows else []
+        seen = {
+            "Stored rows made public": self.visibility["madePublic"],
+            "New public rows": self.visibility["newPublic"],
+            "Made less visible": self.visibility["narrowed"],
+        }
+        counts = {label: count for label, count in seen.items() if count} | self._other_work()
+        return " ".join([*sentences, *(f"{label}: {count:,}." for label, count in counts.items())])
+
+    def _clauses(self) -> list[str]:
+        clauses = []
+        for action in ACTIONS:
+            if rows := [counted(counts[action], name) for name, counts in self.actions.items() if counts[action]]:
+                listed = " and ".join(filter(None, [", ".join(rows[:-1]), rows[-1]]))
+                clauses.append(f"{action if self._book == 'landed' else action[:-1]} {listed}")
+        return clauses
+
+    def _other_work(self) -> dict[str, int]:
+        is_past = self._book == "landed"
+        counts = {
+            f"Documents whose chunks {'were' if is_past else 'are to be'} followed up": self.followed_up,
+            f"Documents {'given' if is_past else 'to give'} their text back": self.texts_put_back,
+            f"Chunks {'put' if is_past else 'to put'} back": self.chunks_put_back,
+            f"Index rows {'put' if is_past else 'to put'} back": self.index_rows_put_back,
+            "Index rows narrowed": 0 if self.visibility["narrowed"] else self.hidden_in_search,
+            **self._loose_ends,
+        }
+        return {label: count for label, count in counts.items() if count}
+
+    def _show_counts(self, container: str) -> None:
+        counters = self._run.result.counters.get(container)
+        if self.is_published and self._keeps_the_counters and isinstance(counters, dict):
+            counters |= self.actions[container]
 
     def _record_visibility(self, before: Row, row: Row, cells: tuple[str, ...]) -> None:
         was, now = before.get("read"), row.get("read")
@@ -73,30 +178,3 @@ class Ledger:
 
     def _add(self, name: str, title: str, columns: tuple[str, ...], *cells: str) -> None:
         self._run.table(f"{self._book}_{name}", title, ROW_COLUMNS + columns).add(*cells)
-
-    @property
-    def is_empty(self) -> bool:
-        return not any(count for counts in self.actions.values() for count in counts.values())
-
-    def headline(self) -> str:
-        """As in "Would create 2 projects and 40 documents; update 1 document. 38 new rows are public." """
-        past = self._book == "landed"
-        if self.is_empty:
-            return "Nothing was changed." if past else "Nothing would change."
-        clauses = []
-        for action in ACTIONS:
-            if rows := [counted(counts[action], name) for name, counts in self.actions.items() if counts[action]]:
-                listed = " and ".join(filter(None, [", ".join(rows[:-1]), rows[-1]]))
-                clauses.append(f"{action if past else action[:-1]} {listed}")
-        sentence = "; ".join(clauses)
-        seen = {
-            "Stored rows made public": self.visibility["madePublic"],
-            "New public rows": self.visibility["newPublic"],
-            "Made less visible": self.visibility["narrowed"],
-        }
-        visible = "".join(f" {label}: {count:,}." for label, count in seen.items() if count)
-        return f"{sentence.capitalize() if past else f'Would {sentence}'}.{visible}"
-
-
-def counted(count: int, container: str) -> str:
-    return f"{count:,} {KINDS[container] if count == 1 else container}"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Self
 
-from ops.model import acl
 from ops.model.changes import Change
 from ops.model.rows import Partition
 from ops.runs.run import Run
@@ -16,6 +16,7 @@ from ops.runs.store import create_store, open_store, pack, partition_text, unpac
 
 FORMAT = 1
 FILE = "plan.sqlite"
+DIGEST_LENGTH = 12
 _SCHEMA = """
 CREATE TABLE changes (
     container TEXT, id TEXT, partition TEXT, action TEXT, narrows INTEGER, existing BLOB, desired BLOB, source BLOB,
@@ -38,19 +39,28 @@ class Plan:
     def open(cls, folder: Path) -> Self:
         return cls(open_store(folder / FILE, FORMAT))
 
-    def commit(self) -> None:
+    def finish(self) -> str:
+        """Put the whole plan on disk, and return its digest."""
         self._db.commit()
+        return self.digest()
+
+    def digest(self) -> str:
+        """A short name for exactly these changes."""
+        digest = hashlib.sha256()
+        query = "SELECT container, id, partition, existing, desired, source FROM changes ORDER BY 1, 2, 3"
+        for cells in self._db.execute(query):
+            digest.update(b"\0".join(cell.encode() if isinstance(cell, str) else cell or b"" for cell in cells) + b"\n")
+        return digest.hexdigest()[:DIGEST_LENGTH]
 
     def close(self) -> None:
         self._db.close()
 
     def add(self, change: Change) -> None:
-        before = change.before
-        narrows = before is not None and acl.is_wider(before.get("read"), change.row.get("read"))
         key = change.container, change.id, partition_text(change.partition)
         rows = pack(change.existing), pack(change.desired), pack(change.source)
         # A repeated key fails a gate, so it doesn't matter which of the two is kept.
-        self._db.execute("REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*key, change.action, narrows, *rows))
+        values = *key, change.action, change.narrows, *rows
+        self._db.execute("REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def find(self, container: str, id: str, partition: Partition) -> Change | None:
         found = self._select("container = ? AND id = ? AND partition = ?", container, id, partition_text(partition))
@@ -60,8 +70,13 @@ class Plan:
         """Narrowings first, since each is a leak until it lands. Then by partition, which is what a batch shares."""
         return self._select("container = ? AND (action = 'deleted') = 0 ORDER BY narrows DESC, partition", container)
 
-    def moves(self) -> Iterator[Change]:
-        return self._select("container = 'documents' AND source IS NOT NULL")
+    def of_row(self, container: str, id: str) -> list[Change]:
+        """In whichever partitions."""
+        return list(self._select("container = ? AND id = ?", container, id))
+
+    def rewrites(self, container: str) -> Iterator[Change]:
+        """The updates and moves."""
+        return self._select("container = ? AND action IN ('updated', 'moved')", container)
 
     def deletes(self, container: str) -> Iterator[Change]:
         return self._select("container = ? AND (action = 'deleted') = 1", container)

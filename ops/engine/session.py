@@ -3,80 +3,122 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 
-from ops.clients.bounded import batched
 from ops.clients.cosmos import Container
+from ops.clients.cosmos_writer import Outcome, Replace, Writer
 from ops.engine.describe import identify
-from ops.engine.journal import Entry, Journal
+from ops.engine.journal import Journal
 from ops.engine.ledger import ROW_COLUMNS, Ledger
+from ops.engine.proof import Proof
+from ops.engine.terms import Terms
+from ops.errors import Failed
 from ops.model import acl
-from ops.model.changes import Change, is_same_row
-from ops.model.rows import Row, partition_of
+from ops.model.changes import Change, Note
+from ops.model.parents import Parents
+from ops.model.rows import Row, timestamp
 from ops.runs.run import Run
-from ops.runs.store import partition_text
+
+TIMED_OUT = 408
+MAX_ROUNDS = 5  # at a row that other writers keep changing
 
 
 class Session:
-    def __init__(self, run: Run, containers: Iterable[str]) -> None:
+    def __init__(self, run: Run, terms: Terms, proof: Proof, limits: dict[str, object]) -> None:
         self.run = run
+        self.terms = terms
+        self.proof = proof
+        self.limits = limits
+        self.updated_at = None if terms.is_undo else timestamp(run.result.started_at)
         self.journal = Journal.begin(run)
         self.writers = run.writers()
         self.container = cache(self.writers.container)
-        self.ledger = Ledger(run, "landed", containers)
+        self.ledger = Ledger(run, "landed", terms.containers)
+        self.ledger.publish()
         self.failures = run.table("failed_writes", "Writes that failed", (*ROW_COLUMNS, "Cause"))
         self.last_error = ""
+        self.parents_at_stake: set[str] = set()  # those with a child that our writes may have left too visible
+        self._failed: set[tuple[str, str]] = set()
+
+    def fresh(self, container: str) -> Writer:
+        """The container, with every write that anyone has made so far in view."""
+        writer = self.container(container)
+        writer.catch_up()
+        return writer
 
     def copies(self, container: str, ids: list[str], fields: str = "*") -> dict[str, list[Row]]:
-        return copies_of(self.container(container), ids, fields)
+        return copies_of(self.fresh(container) if ids else self.container(container), ids, fields)
+
+    def chunks_of(self, document_id: str) -> list[Row]:
+        return list(self.fresh("chunks").query("SELECT * FROM c", partition=document_id))
+
+    def read_parents(self, fields: str = "c.id, c.read") -> Parents:
+        return Parents(read_projects(self.fresh("projects"), fields), self.proof.is_notification, self.limits)
+
+    def rewrite(self, change: Change, chunks: Sequence[Row] = ()) -> bool:
+        """One journalled step of a longer change. Returns whether it landed, and raises unless that is known."""
+        assert change.existing is not None
+        self.journal.record([change], chunks)
+        outcome = self.container(change.container).write_one(
+            change.partition, Replace(change.row, change.existing["_etag"])
+        )
+        self.require_answers([outcome])
+        if outcome.landed:
+            self.journal.mark_landed(change.container, change.row)
+        return outcome.landed
+
+    def require_answers(self, outcomes: Sequence[Outcome]) -> None:
+        """Raise unless each write landed or met another writer."""
+        for outcome in outcomes:
+            if not outcome.landed and not outcome.conflicted:
+                self.run.stop.check()
+                raise Failed(outcome.error)
 
     def land(self, change: Change) -> None:
-        self.journal.mark_landed(change)
-        self.ledger.record(change)
+        """Count a change, before the journal hears that it landed."""
+        self.ledger.record(change, is_repeat=self.journal.has_landed(change.container, change.id))
+        parent_id = change.row.get("projectId" if change.container == "documents" else "id")
+        if isinstance(parent_id, str) and _puts_children_at_stake(change):
+            self.parents_at_stake.add(parent_id)
 
-    def overtaken(self, change: Change, reason: str) -> None:
+    def overtaken(self, change: Change, copies: list[Row], reason: str) -> None:
         """The change is no longer right to make. That isn't a failure."""
         # Named as it is stored now, since what overtook us may be a seal.
-        now = self.copies(change.container, [change.id])[change.id]
-        row = min(now, key=lambda copy: acl.level(copy.get("read")), default=change.before or change.row)
-        self.ledger.leave_alone(change.container, row, reason)
+        row = min(copies, key=lambda copy: acl.level(copy.get("read")), default=change.before or change.row)
+        self.ledger.note(Note(change.container, row, reason))
 
     def fail(self, change: Change, cause: str) -> None:
         self.last_error = cause
-        self.failures.add(*identify(change.container, change.row, change.before), cause)
+        if not self.has_failed_on(change):
+            self.failures.add(*identify(change.container, change.row, change.before), cause)
+        self._failed.add((change.container, change.id))
+        if change.container == "projects" and change.narrows:  # its children are capped all the same
+            self.limits[change.id] = change.row.get("read")
+            self.parents_at_stake.add(change.id)
 
-    def judge(self) -> None:
-        """The gates that follow the writes."""
-        self.journal.commit()
-        remedy = f"{self.last_error} The other writes stand. Running again is safe, and retries these."
-        self.run.gate("writes_landed", "Writes that failed", self.failures, remedy=remedy)
-        missing = self.run.table("unconfirmed", "Writes that Cosmos accepted but doesn't hold", ROW_COLUMNS)
-        for container in self.ledger.actions:
-            with self.run.progress(f"Confirming {container}", self.journal.count(container)) as progress:
-                for batch in batched(self.journal.histories(container), 100):
-                    copies = self.copies(container, [id for id, _ in batch])
-                    for id, entries in batch:
-                        if entry := _unconfirmed(container, entries, copies[id]):
-                            missing.add(*identify(container, entry.after or entry.before or {}))
-                    progress.advance(len(batch))
-        measure = "Accepted writes that weren't there when read back"
-        self.run.gate("writes_confirmed", measure, missing, remedy="Run again, and find out what else writes to them.")
+    def has_failed_on(self, change: Change) -> bool:
+        return (change.container, change.id) in self._failed
+
+
+def may_have_landed(outcome: Outcome) -> bool:
+    """Whether a write that failed did so without a word on its fate."""
+    return outcome.status is None or outcome.status == TIMED_OUT or outcome.status >= 500
+
+
+def read_projects(projects: Container, fields: str = "*") -> dict[str, Row]:
+    return {row["id"]: row for row in projects.query(f"SELECT {fields} FROM c")}
 
 
 def copies_of(container: Container, ids: list[str], fields: str = "*") -> dict[str, list[Row]]:
-    copies: dict[str, list[Row]] = defaultdict(list)
-    for row in container.with_ids(ids, fields) if ids else ():
+    """Each id's rows, in whichever partitions they are."""
+    copies: dict[str, list[Row]] = defaultdict(list, {id: [] for id in ids})
+    for row in container.with_ids(ids, fields):
         copies[row["id"]].append(row)
     return copies
 
 
-def _unconfirmed(container: str, entries: list[Entry], copies: list[Row]) -> Entry | None:
-    """A row that is neither as we left it nor as we found it was written since, which is the app's right."""
-    stored = {partition_text(partition_of(container, copy)): copy for copy in copies}
-    for entry in {entry.partition: entry for entry in entries if entry.landed}.values():
-        now = stored.get(entry.partition)
-        was_moved_on = now is None and bool(copies)
-        if not is_same_row(now, entry.after) and not was_moved_on and (now is None or is_same_row(now, entry.before)):
-            return entry
-    return None
+def _puts_children_at_stake(change: Change) -> bool:
+    if change.container == "projects":
+        return change.narrows or change.action in ("created", "deleted")
+    return change.container == "documents" and (change.widens or change.action in ("created", "moved"))

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from ops.jobs.seed.parameters import SeedParameters
-from ops.jobs.seed.reviewed import Approval
-from ops.jobs.seed.survey import Survey
-from ops.runs.parameters import Location, Parameters, Positive, Switch
+from ops.engine.review import MaxSurplus
+from ops.jobs.seed.job import SeedPreview
+from ops.jobs.seed.parameters import REVIEWED_PARAMETERS, IncludeUnpublished, KeepIds, SeedParameters
+from ops.runs.parameters import Parameters
 
 
 class ReviewParameters(Parameters):
-    max_surplus: Positive | None = None
-    keep_ids: Location | None = None
-    include_unpublished: Switch = False
+    max_surplus: MaxSurplus = None
+    keep_ids: KeepIds = None
+    include_unpublished: IncludeUnpublished = False
 
 
-class ReconcileReview(Survey[ReviewParameters]):
+class ReconcileReview(SeedPreview[ReviewParameters]):
     name = "reconcile_review"
     parameters_type = ReviewParameters
 
     def prepare(self) -> None:
         given = self.parameters.model_dump(exclude_none=True)
-        self.begin(SeedParameters.parse(given | {"reconcile": True, "only": "projects,documents"}), Approval())
+        options = SeedParameters.parse(given | {"reconcile": True, "only": "projects,documents"})
+        self.result.details["options"] = options.model_dump(mode="json", include=set(REVIEWED_PARAMETERS))
+        self.begin(options, None)

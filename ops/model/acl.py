@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any, Final
 
 from ops.model.rows import Row
@@ -68,6 +69,10 @@ def is_wider(read: object, than: object) -> bool:
 def narrowed(read: Any, limit: object) -> Any:
     """`read` as it is, unless it is wider than `limit`."""
     return cap(read, limit) if is_wider(read, limit) else read
+
+
+def widest(reads: list[Any]) -> Any:
+    return reduce(lambda one, other: other if is_wider(other, one) else one, reads)
 
 
 def reach_differs(one: object, other: object) -> bool:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ops.model import acl
-from ops.model.changes import Change, differing_fields, is_same_row
-from ops.model.documents import LIST_FIELDS, own_read
+from ops.model.changes import VISIBILITY, Change, differing_fields, is_same_row, was_moved_from
+from ops.model.deletion import MARK, is_marked
+from ops.model.derived import DERIVED, with_derived
+from ops.model.documents import LIST_FIELDS, no_wider_than, own_read
+from ops.model.moves import absorb, in_place
 from ops.model.rows import ABSENT, Row
-from ops.model.twins import HOLDS
+from ops.model.twins import HOLDS, without_parked
 
-VISIBILITY = frozenset({"read", "ownRead", "isPublished", "isDeleted"})
 # Half of one of these would be a row that neither the reviewer nor Eagle ever saw.
-_TOGETHER = (
-    VISIBILITY,
+TOGETHER = (
+    VISIBILITY | {MARK},
     frozenset({"displayName", "displayNameSort"}),
     frozenset({"s3Key", "fileSize", "fileExt", "mimeType", "uploadSha256"}),
     frozenset({"eacDecision", "eacDecisionSort"}),
@@ -25,35 +27,56 @@ def approved_part(change: Change, reviewed: Change | None) -> Change | None:
     """`reviewed` is the reviewed plan's change to the same row, if it has one."""
     before, desired = change.before, change.desired
     if desired is None:
-        return change if reviewed and reviewed.desired is None and is_same_row(reviewed.existing, before) else None
-    shown = reviewed.desired if reviewed else None
+        was_shown = reviewed and reviewed.desired is None and is_same_row(reviewed.existing, before)
+        return change if was_shown or is_marked(change.row) else None  # a delete that has begun was approved then
     if before is None:
-        was_shown = reviewed and reviewed.action == "created" and shown and _is_same_or_narrower(desired, shown)
-        return change if was_shown else None
+        shown = reviewed.desired if reviewed and reviewed.action == "created" else None
+        return change if shown and _is_same_or_narrower(desired, shown) else None
+    if change.source is None:
+        return replace(change, desired=_approved_row(change.container, before, desired, reviewed))
+    return _approved_move(change, change.source, desired, reviewed)
 
-    shown_fields = set(shown if reviewed.before is None else reviewed.fields) if reviewed and shown else set()
+
+def _approved_move(change: Change, source: Row, desired: Row, reviewed: Change | None) -> Change | None:
+    """A move that has begun is finished, or taken back, whatever the review showed."""
+    was_shown = reviewed is not None and reviewed.action == "moved"
+    if change.existing is None:
+        if was_shown:
+            return replace(change, desired=_approved_row(change.container, source, desired, reviewed))
+        return Change(change.container, source, only_narrowed(source, in_place(desired, source)))
+    if change.withdraws_a_copy or acl.is_sealed(change.existing):
+        return change
+    if not was_shown and not was_moved_from(change.existing, source):
+        return None
+    # What the old copy brings is another writer's work, and no review's to defer.
+    return replace(change, desired=_approved_row(change.container, absorb(change.existing, source), desired, reviewed))
+
+
+def _approved_row(container: str, before: Row, desired: Row, reviewed: Change | None) -> Row:
+    fields = differing_fields(before, desired)
+    shown = without_parked(reviewed.desired) if reviewed and reviewed.desired else {}
+    shown_fields = set(shown if reviewed.before is None else reviewed.fields) if reviewed else set()
+    wanted = without_parked(desired)
     unapproved = {
         name
-        for name in change.fields
-        if not shown or name not in shown_fields or shown.get(name, ABSENT) != desired.get(name, ABSENT)
+        for name in differing_fields(without_parked(before), wanted)
+        if name not in shown_fields or shown.get(name, ABSENT) != wanted.get(name, ABSENT)
     }
-    unapproved = unapproved.union(*(group for group in _TOGETHER if group & unapproved))
+    unapproved = unapproved.union(*(group for group in TOGETHER if group & unapproved))
     if not unapproved:
-        return change
-    if (
-        change.container == "projects" and "eagleId" in change.fields
-    ):  # a twin is taken over once, so whole or not at all
-        unapproved |= {*change.fields, *VISIBILITY}
+        return desired
+    if container == "projects" and "eagleId" in fields and not unapproved <= DERIVED:
+        unapproved |= {*fields, *VISIBILITY}  # a twin is taken over once, so whole or not at all
     row = {name: value for name, value in desired.items() if name not in unapproved}
     row |= {name: before[name] for name in unapproved if name in before}
-    if "read" in unapproved:
-        row = only_narrowed(row, desired)
-    return replace(change, desired=row)
+    if container == "projects" and set(fields) - unapproved - VISIBILITY:
+        row = with_derived(row)
+    return only_narrowed(row, desired) if "read" in unapproved else row
 
 
 def _is_same_or_narrower(desired: Row, shown: Row) -> bool:
     return (
-        VISIBILITY.issuperset(differing_fields(desired, shown))
+        (VISIBILITY | DERIVED).issuperset(differing_fields(desired, shown))
         and not acl.is_wider(desired.get("read"), shown.get("read"))
         and not acl.is_wider(own_read(desired), own_read(shown))
     )
@@ -61,11 +84,8 @@ def _is_same_or_narrower(desired: Row, shown: Row) -> bool:
 
 def only_narrowed(row: Row, desired: Row) -> Row:
     """`row`, with whatever in `desired` makes it less visible."""
-    read = acl.narrowed(row.get("read"), desired.get("read"))
-    own = acl.narrowed(own_read(row), own_read(desired))
-    if "ownRead" in desired and (read != row.get("read") or own != own_read(row)):
-        row = row | {"ownRead": own}  # or the app could never widen the document again
-    row = row | {name: desired[name] for name in ("isDeleted", *HOLDS) if desired.get(name)}
-    if read != row.get("read") or (row.get("isPublished") and isinstance(read, list) and not acl.is_public(read)):
-        row = acl.with_read(row, read)
-    return row
+    narrower = no_wider_than(row, desired, keeps_own="ownRead" in desired)
+    narrower |= {name: desired[name] for name in ("isDeleted", *HOLDS) if desired.get(name)}
+    read = narrower.get("read")
+    is_wrongly_published = narrower.get("isPublished") and isinstance(read, list) and not acl.is_public(read)
+    return narrower | {"isPublished": False} if is_wrongly_published else narrower

@@ -5,16 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from ops.model import acl
+from ops.model.documents import own_read
 from ops.model.rows import ABSENT, SYSTEM_FIELDS, Partition, Row, partition_of
+from ops.model.values import has_value
 
 Action = Literal["created", "updated", "moved", "deleted"]
 
 PENDING_PAIR = ("parentFieldsPending", "parentFieldsPendingAt")
 MOVE_MARKERS = ("movedFromProjectId", "movedFromEtag")
-OWED = "chunksOwed"
+OWED = "chunksOwed"  # version 0.1 wrote it where the pending flag now stands
 # These record work in progress, and say nothing about the row itself.
 BOOKKEEPING = SYSTEM_FIELDS | {*PENDING_PAIR, *MOVE_MARKERS, OWED, "cascadePendingAt"}
 _NO_DIFFERENCE = BOOKKEEPING | {"updatedAt"}
+
+VISIBILITY = frozenset({"read", "ownRead", "isPublished", "isDeleted"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +55,10 @@ class Change:
         return self.existing or self.source
 
     @property
+    def stored_copies(self) -> list[Row]:
+        return [row for row in (self.existing, self.source) if row is not None]
+
+    @property
     def id(self) -> str:
         return str(self.row["id"])
 
@@ -60,6 +69,63 @@ class Change:
     @property
     def fields(self) -> list[str]:
         return differing_fields(self.before, self.desired) if self.before and self.desired else []
+
+    @property
+    def emptied_fields(self) -> list[str]:
+        before = self.before or {}
+        return [name for name in self.fields if has_value(before.get(name)) and not has_value(self.row.get(name))]
+
+    @property
+    def leaves_the_row(self) -> bool:
+        """Whether there is no new row, no other value and no copy to remove."""
+        return self.action == "updated" and self.source is None and not self.fields
+
+    @property
+    def narrows(self) -> bool:
+        return self.before is not None and acl.is_wider(self.before.get("read"), self.row.get("read"))
+
+    @property
+    def widens(self) -> bool:
+        return self.before is not None and acl.is_wider(self.row.get("read"), self.before.get("read"))
+
+    @property
+    def may_reveal(self) -> bool:
+        """Whether more people could see the row afterwards, at once or through the app's next cascade."""
+        if self.desired is None:
+            return False
+        own = own_read(self.desired)
+        if self.before is None:
+            return max(acl.level(own), acl.level(self.desired.get("read"))) > acl.STAFF
+        return self.widens or acl.is_wider(own, own_read(self.before))
+
+    @property
+    def is_relinked_in_view(self) -> bool:
+        """Whether a project that more than staff can see comes to stand for another Eagle project."""
+        is_relinked = self.container == "projects" and "eagleId" in self.fields
+        return is_relinked and acl.level(self.row.get("read")) > acl.STAFF
+
+    @property
+    def opens_a_project(self) -> bool:
+        """Whether the documents under a project may be shown by it to more than staff, as they weren't before."""
+        is_in_view = self.container == "projects" and acl.level(self.row.get("read")) > acl.STAFF
+        return is_in_view and (self.may_reveal or self.is_relinked_in_view)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Why a row doesn't become all that was wanted for it."""
+
+    container: str
+    row: Row
+    text: str
+    kind: Literal["left_alone", "deferred", "withheld"] = "left_alone"
+
+    @property
+    def id(self) -> str:
+        return str(self.row["id"])
+
+
+Decision = Change | Note
 
 
 def was_moved_from(copy: Row, other: Row) -> bool:

@@ -34,12 +34,17 @@ _TEXT_FIELDS: Final = {
     "fileExt": "internalExt",
 }
 # Eagle's contentExtracted describes Eagle's own index. A new row has no chunks in DEMI.
-_NOT_EXTRACTED: Final = {
+NOT_EXTRACTED: Final = {
     "contentExtracted": False,
     "contentExtractedAt": None,
     "contentPageCount": 0,
     "contentExtractionError": None,
 }
+EXTRACTION: Final = frozenset(
+    {*NOT_EXTRACTED, "pageNumbered", "pageCount", "extraction", "extractionMethod", "pdfTitle"}
+)
+# JavaScript's white space, which the app's sort key collapses. Unlike Python's, it has U+FEFF and no control codes.
+_WHITE_SPACE: Final = re.compile(r"(?:[^\S\x1c-\x1f\x85]|\ufeff)+")
 _LEADING_PUNCTUATION: Final = re.compile(r"[\W_]*")
 _DIGITS: Final = re.compile(r"[0-9]+")
 _NOT_ASCII: Final = re.compile(r"[^\x00-\x7f]")
@@ -85,7 +90,7 @@ def merge_document(built: Row, stored: Row | None, parent: Row | None) -> Row:
     """The row to store. `parent` is the project's row, or None under a notification, which caps nothing."""
     read = built["read"] if parent is None else acl.cap(built["read"], parent.get("read"))
     if stored is None:
-        return acl.with_read(built | _NOT_EXTRACTED, read)
+        return acl.with_read(built | NOT_EXTRACTED, read)
     if acl.is_sealed(stored) or stored.get("sourceSystem") == "demi":
         return dict(stored)
 
@@ -115,6 +120,16 @@ def cap_document(stored: Row, parent_read: object) -> Row:
     return acl.with_read(stored | {"ownRead": own}, read)
 
 
+def no_wider_than(row: Row, limit: Row, *, keeps_own: bool = True) -> Row:
+    """`row`, with neither its read nor its ownRead wider than `limit`'s. Only documents keep an ownRead."""
+    read = acl.narrowed(row.get("read"), limit.get("read"))
+    own = acl.narrowed(own_read(row), own_read(limit))
+    is_narrowed = read != row.get("read")
+    if keeps_own and (is_narrowed or own != own_read(row)):
+        row = row | {"ownRead": own}  # or the app could never widen the document again
+    return acl.with_read(row, read) if is_narrowed else dict(row)
+
+
 def own_read(row: Row) -> Any:
     """The document's read list before its project capped it."""
     own = row.get("ownRead")
@@ -125,7 +140,7 @@ def sort_name(name: str) -> str:
     """The key that orders names as people expect: without case or accents, and "Item 2" before "Item 10"."""
     if not name.isascii():
         name = _NOT_ASCII.sub(_unless_mark, unicodedata.normalize("NFKD", name))
-    name = " ".join(name.lower().split())
+    name = _WHITE_SPACE.sub(" ", name.lower()).strip(" ")
     if not name[:1].isalnum():
         name = _LEADING_PUNCTUATION.sub("", name, count=1)
     return _DIGITS.sub(lambda digits: digits[0].zfill(12), name)

@@ -6,40 +6,51 @@ from collections.abc import Sequence
 
 from ops.model import acl
 from ops.model.changes import BOOKKEEPING, was_moved_from
-from ops.model.documents import SEED_FIELDS, own_read
+from ops.model.documents import EXTRACTION, SEED_FIELDS, no_wider_than, own_read
 from ops.model.rows import Row
 from ops.model.values import to_number, to_timestamp
 
 _NEVER_ABSORBED = BOOKKEEPING | {"projectId", "read", "ownRead", "isPublished", "updatedAt"}
-EXTRACTION = {
-    *("contentExtracted", "contentExtractedAt", "contentPageCount", "contentExtractionError"),
-    *("pageNumbered", "pageCount", "extraction", "extractionMethod", "pdfTitle"),
-}
 
 
 def current_and_leftover(copies: Sequence[Row], project_id: str | None) -> tuple[Row, Row | None] | None:
-    """By the app's rule: the copy whose marker names the other, else the one under `project_id`, else no answer."""
+    """The copy whose marker names the other, else the one under `project_id`, else the soft-deleted one."""
     if len(copies) == 1:
         return copies[0], None
     if len(copies) > 2:
         return None
     pairs = [(copies[0], copies[1]), (copies[1], copies[0])]
-    marked = [(one, other) for one, other in pairs if was_moved_from(one, other)]
-    if len(marked) == 1:
-        return marked[0]
-    return next(((one, other) for one, other in pairs if project_id and one.get("projectId") == project_id), None)
+    by_marker = [(one, other) for one, other in pairs if was_moved_from(one, other)]
+    by_parent = [(one, other) for one, other in pairs if project_id and one.get("projectId") == project_id]
+    by_delete = [(one, other) for one, other in pairs if one.get("isDeleted") and not project_id]
+    return next((found[0] for found in (by_marker, by_parent, by_delete) if len(found) == 1), None)
 
 
 def outranks(leftover: Row, current: Row) -> bool:
     """Whether the copy that a move was leaving has since been sealed or pushed to, so that it must stay."""
     if not was_moved_from(current, leftover) or acl.is_sealed(current):
         return False
-    return acl.is_sealed(leftover) or pushed_at(leftover) > pushed_at(current)
+    return acl.is_sealed(leftover) or _pushed_at(leftover) > _pushed_at(current)
+
+
+def is_being_moved(copies: Sequence[Row]) -> bool:
+    return any(was_moved_from(copy, other) for copy in copies for other in copies if other is not copy)
+
+
+def no_wider_than_other_copies(copy: Row, copies: Sequence[Row]) -> Row:
+    """The copy, no more visible than the current one, or than any that staff or Eagle hid."""
+    row = copy
+    for other in copies:
+        if other is not copy and _is_hidden_on_purpose(other):
+            row = no_wider_than(row, {"read": other.get("read")})
+        elif other is not copy and was_moved_from(other, copy):
+            row = no_wider_than(row, other)
+    return row
 
 
 def absorb(current: Row, leftover: Row) -> Row:
     """The current copy, with whatever would be lost with the leftover."""
-    if current.get("movedFromEtag") == leftover["_etag"]:
+    if current.get("movedFromEtag") == leftover["_etag"] or acl.is_sealed(current):
         return current
     # After a move began, the old copy's values are the later ones. Without a marker they only fill gaps.
     is_later = was_moved_from(current, leftover)
@@ -49,29 +60,36 @@ def absorb(current: Row, leftover: Row) -> Row:
         if value and name not in _NEVER_ABSORBED | EXTRACTION and (is_later or not current.get(name))
     }
     row |= _extraction_to_take(current, leftover, is_later)
-    if acl.is_held(leftover) or leftover.get("isDeleted") or (is_later and _is_own_narrower(leftover, current)):
-        row = _no_wider_than(row, leftover)
-    return row
+    is_narrowed_since = is_later and acl.is_wider(own_read(current), own_read(leftover))
+    return no_wider_than(row, leftover) if _is_hidden_on_purpose(leftover) or is_narrowed_since else row
 
 
 def take_back(staying: Row, withdrawn: Row) -> Row:
     """The copy that outranks its move, with what the app has done to the other copy since that was made."""
+    if acl.is_sealed(staying):
+        return staying
     row = dict(staying)
     if _extracted_at(withdrawn) > _extracted_at(staying):
         row |= {name: value for name, value in withdrawn.items() if name in EXTRACTION}
     if acl.is_held(withdrawn) and withdrawn["levelHeldAt"] != staying.get("levelHeldAt"):
-        row = _no_wider_than(row | {"levelHeldAt": withdrawn["levelHeldAt"]}, withdrawn)
+        row = no_wider_than(row | {"levelHeldAt": withdrawn["levelHeldAt"]}, withdrawn)
     not_the_apps = _NEVER_ABSORBED | SEED_FIELDS
     return {name: value for name, value in withdrawn.items() if name not in not_the_apps} | row
 
 
-def _no_wider_than(row: Row, other: Row) -> Row:
-    own = acl.narrowed(own_read(row), own_read(other))
-    return acl.with_read(row | {"ownRead": own}, acl.narrowed(row.get("read"), other.get("read")))
+def in_place(row: Row, stored: Row) -> Row:
+    """`row` under the stored copy's project. Where it belongs isn't settled, so it may narrow but not widen."""
+    kept = {name: value for name, value in row.items() if name != "projectId"}
+    kept |= {"projectId": stored["projectId"]} if "projectId" in stored else {}
+    return acl.with_read(kept, acl.narrowed(row["read"], stored.get("read")))
 
 
-def pushed_at(row: Row) -> float:
-    """Epoch milliseconds of Eagle's last push to the row, or 0."""
+def _is_hidden_on_purpose(row: Row) -> bool:
+    return acl.is_sealed(row) or acl.is_held(row) or bool(row.get("isDeleted"))
+
+
+def _pushed_at(row: Row) -> float:
+    """Epoch milliseconds of Eagle's last push to the row, on Eagle's clock, or 0."""
     return to_number(row.get("eaglePushedAt")) or 0
 
 
@@ -85,7 +103,3 @@ def _extraction_to_take(current: Row, leftover: Row, is_later: bool) -> Row:
 
 def _extracted_at(row: Row) -> str:
     return to_timestamp(row.get("contentExtractedAt")) or ""
-
-
-def _is_own_narrower(row: Row, than: Row) -> bool:
-    return acl.is_wider(own_read(than), own_read(row))

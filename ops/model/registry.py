@@ -31,6 +31,7 @@ class Registry:
     missing_from_track: list[str] = field(default_factory=list)
     """Stored Track rows that the export lacks. They are rebuilt from their stored record."""
     parents: dict[str, str] = field(default_factory=dict, repr=False)
+    notifications: frozenset[str] = frozenset()
 
     def parent_of(self, ref: str | None) -> str | None:
         """The `projectId` for a document that names this parent, or None when it has no home."""
@@ -50,6 +51,7 @@ def build_registry(
     eagle_by_id = {record["_id"]: record for record in eagle_records}
 
     registry = Registry(missing_from_track=[_row_id(record) for record in unexported])
+    registry.notifications = frozenset(notification_ids)
     registry.overlap["native"] = len(natives)
     claims = _Claims(natives, registry.conflicts)
     eagle_ids = claims.settle(track_records, stored_rows)
@@ -64,7 +66,7 @@ def build_registry(
         {_row_id(record): _row_id(record) for record in track_records}
         | {record["_id"]: f"eagle-{record['_id']}" for record in unclaimed}
         | claims.owners
-        | {notification_id: notification_id for notification_id in notification_ids}
+        | {notification_id: notification_id for notification_id in registry.notifications}
     )
     return registry
 
@@ -113,12 +115,15 @@ def _row_id(track_record: Row) -> str:
 
 
 def _unexported(exported: list[Row], stored_rows: dict[str, Row]) -> list[Row]:
+    """The stored records of the rows that Track has dropped. One gives up its Eagle id to a row that Track has now."""
     exported_ids = {_row_id(record) for record in exported}
-    return [
+    claimed = {record["epic_guid"] for record in exported if record.get("epic_guid")}
+    records = (
         clean_track(source(row, "track") | {"track_project_id": row_id})
         for row_id, row in stored_rows.items()
         if row_id not in exported_ids and source(row, "track")
-    ]
+    )
+    return [record | {"epic_guid": ""} if record.get("epic_guid") in claimed else record for record in records]
 
 
 def _add_project(registry: Registry, track: Row | None, eagle: Row | None, eagle_id: str | None) -> None:

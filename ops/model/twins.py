@@ -1,6 +1,6 @@
-"""What a project row takes over from its twin: the row that held its Eagle id until now.
+"""What follows an Eagle id from one project row to another. The row that held the id until now is the twin.
 
-The usual twin is `eagle-<id>`, once Track has gained the project.
+The usual twin is `eagle-<id>`, once Track has gained the project. Track can also move the id between its own rows.
 """
 
 from __future__ import annotations
@@ -13,14 +13,20 @@ from ops.model.sources import source
 from ops.model.values import as_object, has_value, to_timestamp
 
 HOLDS: Final = ("levelHeldAt", "sealedAt")
+PARKED: Final = "formerEagle"  # a key of `sources`, since the app's rebuilds keep those
+
+_SYNC_STATE: Final = ("syncOut", "syncVersion")
 # A copy of the sync state would make two rows answer for one record in Eagle.
-_NOT_TAKEN: Final = SYSTEM_FIELDS | {"syncOut", "syncVersion"}
+_NOT_TAKEN: Final = SYSTEM_FIELDS | {*_SYNC_STATE, "foldedInto"}
+_LEAVES_WITH_THE_ID: Final = ("levelHeldAt", "staffEditedAt", "isDeleted")
+_FOLLOWS_THE_ID: Final = (*_LEAVES_WITH_THE_ID, "id", "read", "vis", "demiOwnedAt")
+_STAFF_DATA: Final = ("externalIds", "staffAssignments", "capitalInvestments", "staffNotes")
 
 
 def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
     """The row to merge onto: the twin, under whatever `stored` has of its own."""
     own = stored or {}
-    row = {field: value for field, value in twin.items() if field not in _NOT_TAKEN}
+    row = {field: value for field, value in without_parked(twin).items() if field not in _NOT_TAKEN}
     row |= {field: value for field, value in own.items() if has_value(value) or field not in row}
 
     twin_edits, own_edits = as_object(twin.get("staffEditedAt")), as_object(own.get("staffEditedAt"))
@@ -31,10 +37,11 @@ def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
     if twin_edits:
         row["staffEditedAt"] = twin_edits | own_edits
 
-    eagle = source(twin, "eagle")
+    eagle = source(twin, "eagle") or (source(own, "eagle") if own.get("eagleId") == built["eagleId"] else {})
     if own.get("isDeleted"):  # not Eagle's delete, so Eagle serving the record must not clear it
         eagle = {field: value for field, value in eagle.items() if field != "isDeleted"}
-    row["sources"] = as_object(twin.get("sources")) | as_object(own.get("sources")) | {"eagle": eagle or None}
+    twin_sources = as_object(without_parked(twin).get("sources"))
+    row["sources"] = twin_sources | as_object(own.get("sources")) | {"eagle": eagle or None}
     if twin.get("isDeleted"):
         row["isDeleted"] = twin["isDeleted"]
     if acl.is_sealed(twin):
@@ -44,12 +51,70 @@ def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
 
 
 def with_later_holds(row: Row, twin: Row) -> Row:
-    """A takedown that reached the twin after the row had taken it over."""
-    written_at = max(to_timestamp(row.get(field)) or "" for field in ("updatedAt", *HOLDS))
-    later = {field: twin[field] for field in HOLDS if (to_timestamp(twin.get(field)) or "") > written_at}
+    """The row under a takedown that reached its twin after the row had taken that over."""
+    later = {field: twin[field] for field in HOLDS if (to_timestamp(twin.get(field)) or "") > _decided_at(row, field)}
     if not later or acl.is_sealed(row) or not acl.is_wider(row.get("read"), twin.get("read")):
         return row
     return acl.with_read(row | later, acl.cap(row.get("read"), twin.get("read")))
+
+
+def last_eagle_id(row: Row) -> str | None:
+    """The Eagle project whose values the row holds, although Track may have unlinked it since."""
+    eagle = source(row, "eagle")
+    return (row.get("eagleId") or eagle.get("_id")) if eagle else None
+
+
+def relinked(row: Row, eagle_id: str | None) -> Row:
+    """The row ready to take another Eagle id, with what follows its old one parked until the next holder has it.
+
+    When two rows swap ids, either write would otherwise erase what the other needs.
+    """
+    old_id = last_eagle_id(row)
+    if not old_id or not eagle_id or old_id == eagle_id or acl.is_sealed(row):
+        return row
+    names = (*_FOLLOWS_THE_ID, *as_object(row.get("staffEditedAt")))
+    follows = {name: row[name] for name in names if name in row}
+    leaving = () if row.get("demiOwnedAt") else _LEAVES_WITH_THE_ID
+    kept = {name: value for name, value in row.items() if name not in leaving}
+    return with_parked(kept, parked(row) | {old_id: follows})
+
+
+def parked(row: Row) -> dict[str, Row]:
+    """By Eagle id."""
+    return source(row, PARKED)
+
+
+def with_parked(row: Row, waiting: dict[str, Row]) -> Row:
+    if waiting == parked(row):
+        return row
+    sources = {name: value for name, value in as_object(row.get("sources")).items() if name != PARKED}
+    return row | {"sources": sources | ({PARKED: waiting} if waiting else {})}
+
+
+def without_parked(row: Row) -> Row:
+    return with_parked(row, {})
+
+
+def folded(twin: Row, owner: Row) -> Row:
+    """An `eagle-<id>` row, without what the stored Track row has taken over from it."""
+    gone: tuple[str, ...] = (
+        ("demiOwnedAt", *_SYNC_STATE) if twin.get("demiOwnedAt") and owner.get("demiOwnedAt") else ()
+    )
+    if not twin.get("foldedInto") and not has_data_of_its_own(twin, owner):
+        twin = twin | {"foldedInto": str(owner["id"])}
+        gone += _STAFF_DATA
+    return {name: value for name, value in twin.items() if name not in gone}
+
+
+def has_data_of_its_own(twin: Row, owner: Row) -> bool:
+    return any(has_value(twin.get(name)) and twin[name] != owner.get(name) for name in _STAFF_DATA)
+
+
+def _decided_at(row: Row, hold: str) -> str:
+    """When staff last set or lifted this hold on the row. A lifted one is null, and leaves no date of its own."""
+    if hold not in row:
+        return ""
+    return to_timestamp(row[hold]) or to_timestamp(row.get("updatedAt")) or ""
 
 
 def _read(built: Row, stored: Row | None, twin: Row) -> Any:

@@ -18,6 +18,7 @@ _CHUNK_WORK = {
     "documentsReStamped": "Documents whose chunks were re-stamped",
     "patched": "Chunks re-stamped",
     "pendingCleared": "Flags cleared",
+    "pendingKept": "Flags left up over a chunk that is stamped in the future",
     "pendingConflicts": "Flags left to a newer writer",
     "failedChunks": "Chunks that couldn't be written",
     "readsChanged": "Chunks given their document's new read[]",
@@ -59,6 +60,7 @@ def changes(result: Result, folder: RunFolder) -> Iterator[Block | None]:
         yield bars("Rows in which each field differs", book["fields"])
     for action in ("updated", "moved", "created"):
         yield changed_rows(result, action)
+    yield listing(result, f"{name}_followed_up")
     yield listing(result, "twins")
 
 
@@ -74,9 +76,9 @@ def planned_against_landed(result: Result, folder: RunFolder) -> Iterator[Block 
     labels = {"reviewed": "Reviewed", "planned": "Planned by this run", "landed": "Landed"}
     books = {label: result.details[name]["actions"] for name, label in labels.items() if name in result.details}
     rows: list[list[Cell]] = []
-    for container in books["Landed"]:
+    for container in dict.fromkeys(container for book in books.values() for container in book):
         for action in ACTIONS:
-            counts = [book[container][action] for book in books.values()]
+            counts = [book.get(container, {}).get(action, 0) for book in books.values()]
             if any(counts):
                 match = _SAME if len(set(counts)) == 1 else "✗ differs"
                 rows.append([f"{container.capitalize()} {action}", *counts, match])
@@ -84,6 +86,7 @@ def planned_against_landed(result: Result, folder: RunFolder) -> Iterator[Block 
         yield Text(f"This run applied the plan that was reviewed in {reviewed['run']}.")
     if rows:
         yield Grid("", ["Change", *books, "Match"], rows, marked=[n for n, row in enumerate(rows) if row[-1] != _SAME])
+    yield listing(result, "landed_partly")
     if not result.failed_gates:  # a failed gate lists them itself
         yield listing(result, "failed_writes")
     work = result.details.get("chunks", {})

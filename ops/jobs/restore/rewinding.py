@@ -1,73 +1,182 @@
-"""What a row was before a run touched it. This goes by content, since a killed run never learnt what landed."""
+"""What a row was before a run touched it. Each field goes back if it still holds what the run wrote.
+
+This goes by content, since a killed run never learnt whether its last writes landed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ops.engine.journal import Entry
 from ops.model import acl
-from ops.model.approval import VISIBILITY
-from ops.model.changes import BOOKKEEPING, MOVE_MARKERS, Change, differing_fields, is_same_row
-from ops.model.rows import SYSTEM_FIELDS, Row, partition_of
+from ops.model.approval import TOGETHER
+from ops.model.changes import (
+    BOOKKEEPING,
+    MOVE_MARKERS,
+    VISIBILITY,
+    Change,
+    Decision,
+    Note,
+    differing_fields,
+    is_same_row,
+)
+from ops.model.deletion import is_marked, unmarked
+from ops.model.derived import DERIVED, with_derived
+from ops.model.documents import NOT_EXTRACTED, no_wider_than, own_read
+from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of
+from ops.model.twins import HOLDS
 from ops.runs.store import partition_text
 
+_READ_LISTS = VISIBILITY - {"isDeleted"}
 
-class CannotUndo(Exception):
+
+class _CannotUndo(Exception):
     """The row must be left alone. The message says why."""
 
 
-WRITTEN_SINCE = "It was written since"
+def undo(container: str, entries: Sequence[Entry], copies: Sequence[Row], *, has_text: bool) -> Iterator[Decision]:
+    """Take one id back. With `has_text`, its extraction state waits for its chunks."""
+    try:
+        change = _undoing(container, entries, copies)
+    except _CannotUndo as reason:
+        rows = copies or [row for entry in entries if (row := entry.before or entry.after)]
+        yield Note(container, min(rows, key=lambda row: acl.level(row.get("read"))), str(reason))
+        return
+    if change is None or change.desired is None:
+        yield from [change] if change else []
+        return
+    row = change.desired
+    if written_since := _not_undone(entries, row) - (NOT_EXTRACTED.keys() if has_text else set()):
+        yield Note(
+            container, change.before or row, f"It was written since, and keeps its {', '.join(sorted(written_since))}"
+        )
+    if has_text:
+        row = row | {name: (change.before or {}).get(name, blank) for name, blank in NOT_EXTRACTED.items()}
+    if container == "projects" and written_since and row.keys() >= DERIVED and change.fields:
+        row = with_derived(row)
+    yield Change(container, change.existing, row, change.source)
 
 
-def undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row], *, republish: bool) -> Change | None:
-    """The change that takes one id back. None when it didn't exist and doesn't now."""
+def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) -> Change | None:
+    """None when the id didn't exist and doesn't now."""
+    by_partition: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_partition.setdefault(entry.partition, []).append(entry)
     now = {partition_text(partition_of(container, copy)): copy for copy in copies}
-    partitions = {entry.partition for entry in entries}
-    if container == "documents" and not partitions.issuperset(now):
-        raise CannotUndo("It has moved to another project since")
-    rewound = {
-        key: _rewind(now.get(key), [entry for entry in entries if entry.partition == key], republish)
-        for key in partitions
-    }
-    earlier = {key: row for key, row in rewound.items() if row is not None}
-    surplus = [now[key] for key in partitions if key in now and key not in earlier]
-    if len(earlier) > 1 or len(surplus) > 1:
-        raise CannotUndo("It had two copies, and only one can be current")
-    source = surplus[0] if surplus else None
+    if container == "documents" and not by_partition.keys() >= now.keys():
+        raise _CannotUndo("It has moved to another project since")
+    if any(map(is_marked, copies)) and not any(map(_begins_or_ends_a_row, entries)):
+        raise _CannotUndo("Another run has begun to delete it")
+    if not copies and any(history[-1].after for history in by_partition.values()):
+        if any(history[0].before for history in by_partition.values()):
+            raise _CannotUndo("It was deleted since")
+        return None
+    earlier = {key: history for key, history in by_partition.items() if history[0].before}
+    created = {key: history for key, history in by_partition.items() if key in now and key not in earlier}
+    if len(earlier) > 1 or len(created) > 1:
+        raise _CannotUndo("It had two copies, and only one can be current")
+    source = next((now[key] for key in created), None)
     if not earlier:
-        return Change(container, source, None) if source else None
-    ((key, row),) = earlier.items()
-    if not copies and any(entry.after for entry in entries if entry.partition != key):  # the run only moved it
-        raise CannotUndo("It was deleted since")
+        return next((_uncreated(container, now[key], history) for key, history in created.items()), None)
+    ((key, history),) = earlier.items()
+    row = _rewound(container, now.get(key), history)
+    for new_key, new_history in created.items():
+        row = _moved_back(row, history[-1], _rewound(container, now[new_key], new_history), new_history[0])
     return Change(container, now.get(key), _with_bookkeeping_of(row, now.get(key) or source), source)
 
 
-def _rewind(row: Row | None, entries: Sequence[Entry], republish: bool) -> Row | None:
-    is_ours = False
-    for entry in reversed(entries):
-        if is_same_row(row, entry.after) or is_same_row(row, entry.before):  # the latter never landed, or is undone
-            row, is_ours = entry.before, True
-        elif _was_restored_narrower(row, entry.before):
-            row, is_ours = entry.before if republish else row, True
-        elif is_ours:  # the run's later write went on top of somebody else's, which is what must come back
-            break
-    if not is_ours:
-        raise CannotUndo(WRITTEN_SINCE if row else "It was deleted since")
-    return row
+def _begins_or_ends_a_row(entry: Entry) -> bool:
+    return entry.before is None or entry.after is None or is_marked(entry.after)
 
 
-def _was_restored_narrower(row: Row | None, before: Row | None) -> bool:
-    if row is None or before is None or row.get("updatedAt") != before.get("updatedAt") or acl.is_sealed(row):
+def _uncreated(container: str, stored: Row, history: list[Entry]) -> Change:
+    if not _is_as_left(_rewound(container, stored, history), history[0].after):
+        raise _CannotUndo("It was written since")
+    return Change(container, stored, None)
+
+
+def _moved_back(old: Row, removal: Entry, new: Row, creation: Entry) -> Row:
+    """The old copy, with whatever was written to the new one since the move."""
+    assert creation.after is not None
+    if _is_as_left(new, creation.after):
+        return old
+    if not is_same_row(old, removal.before):
+        raise _CannotUndo("Both of its copies were written since")
+    return _undo_fields("documents", new, old, creation.after)
+
+
+def _rewound(container: str, stored: Row | None, history: list[Entry]) -> Row:
+    """One copy, taken back as far as its creation."""
+    last = history[-1]
+    row = unmarked(stored or last.before or {})
+    is_there_again = stored is not None and last.after is None and not is_same_row(stored, last.before)
+    for entry in () if is_there_again else reversed(history):
+        if entry.before and entry.after:
+            row = _undo_fields(container, row, unmarked(entry.before), unmarked(entry.after))
+    first = history[0].before and unmarked(history[0].before)
+    return _taking(row, first, _READ_LISTS) if first and _is_as_left(row, first) else row
+
+
+def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
+    changed = {*differing_fields(before, after), "updatedAt"}
+    theirs = {
+        name for name in changed if row.get(name, ABSENT) not in (after.get(name, ABSENT), before.get(name, ABSENT))
+    }
+    theirs = theirs.union(*(group for group in TOGETHER if group & theirs - VISIBILITY))
+    if container == "projects" and "eagleId" not in changed:
+        theirs |= {hold for hold in HOLDS if hold in changed and row.get(hold)}  # staff's, passed on from a twin
+    elif container == "projects" and theirs - _READ_LISTS - {"updatedAt"}:
+        theirs = changed  # a link is undone whole or not at all
+    undone = _taking(row, before, changed - theirs - _READ_LISTS)
+    if _READ_LISTS.isdisjoint(changed) or row.get("levelHeldAt") != after.get("levelHeldAt"):
+        return undone
+    as_before = _with_read_lists_undone(undone, before, after, is_ours=_is_as_left(row, after))
+    is_hidden_since = (row.get("isDeleted") and not after.get("isDeleted")) or not theirs.isdisjoint(
+        {*HOLDS, "eagleId"}
+    )
+    return no_wider_than(undone, as_before, keeps_own=container == "documents") if is_hidden_since else as_before
+
+
+def _with_read_lists_undone(row: Row, before: Row, after: Row, *, is_ours: bool) -> Row:
+    """The app rewrites a list without changing whom it lets in, so these are compared by that."""
+    has_our_read = is_ours or not acl.reach_differs(row.get("read"), after.get("read"))
+    has_our_own = is_ours or not acl.reach_differs(own_read(row), own_read(after))
+    if has_our_read and has_our_own:
+        return _taking(row, before, _READ_LISTS)
+    if "ownRead" not in row:
+        return row
+    own = own_read(before) if has_our_own else own_read(row)
+    read = before.get("read") if has_our_read else row.get("read")
+    return acl.with_read(row | {"ownRead": own}, acl.narrowed(read, own))
+
+
+def _is_as_left(row: Row, left: Row | None) -> bool:
+    """Whether nothing has written to the row since, except a restore that gave it less visibility or no text yet."""
+    if left is None or row.get("updatedAt") != left.get("updatedAt") or acl.is_sealed(row):
         return False
-    only_visibility = (VISIBILITY - {"isDeleted"}).issuperset(differing_fields(row, before))
-    return only_visibility and not acl.is_wider(row.get("read"), before.get("read"))
+    is_textless = not row.get("contentExtracted") and left.get("contentExtracted")
+    ignored = _READ_LISTS.union(NOT_EXTRACTED if is_textless else ())
+    return ignored.issuperset(differing_fields(row, left)) and not acl.is_wider(row.get("read"), left.get("read"))
+
+
+def _not_undone(entries: Sequence[Entry], row: Row) -> set[str]:
+    """The fields that the run changed, and that don't go back."""
+    first = next(unmarked(entry.before) for entry in entries if entry.before)
+    later = [unmarked(entry.after) for entry in entries if entry.after]
+    changed = {name for after in later for name in differing_fields(first, after)}
+    return changed.intersection(differing_fields(first, row))
+
+
+def _taking(row: Row, other: Row, names: frozenset[str] | set[str]) -> Row:
+    """`row`, with these fields as `other` has or lacks them."""
+    kept = {name: value for name, value in row.items() if name not in names}
+    return kept | {name: other[name] for name in names if name in other}
 
 
 def _with_bookkeeping_of(row: Row, stored: Row | None) -> Row:
     """Flags and markers describe the chunks and cascades as they are now, so they don't go back in time."""
     if stored is None:
-        return {name: value for name, value in row.items() if name not in SYSTEM_FIELDS}
+        return _taking(row, {}, SYSTEM_FIELDS)
     is_in_place = stored.get("projectId") == row.get("projectId")
     kept = BOOKKEEPING if is_in_place else BOOKKEEPING - SYSTEM_FIELDS - set(MOVE_MARKERS)
-    content = {name: value for name, value in row.items() if name not in BOOKKEEPING}
-    return content | {name: value for name, value in stored.items() if name in kept}
+    return _taking(_taking(row, {}, BOOKKEEPING), stored, kept)

@@ -1,126 +1,131 @@
-"""Deciding what becomes of each document. The plan and every retry after a conflict go through the same rules."""
+"""What each document should be, given Eagle's record and the stored copies. The engine adds the caps."""
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
-from ops.engine.capping import caps
-from ops.engine.ledger import Ledger
-from ops.engine.parents import Parents
-from ops.jobs.seed.reviewed import Approval
-from ops.model import acl
-from ops.model.changes import Change, was_moved_from
-from ops.model.documents import cap_document, merge_document
-from ops.model.follow_ups import is_unfinished
-from ops.model.freshness import PUSHED_SINCE, Freshness
-from ops.model.moves import absorb, current_and_leftover, outranks, take_back
+from ops.model import acl, twins
+from ops.model.changes import Change, Decision, Note
+from ops.model.deletion import unmarked
+from ops.model.documents import build_document, cap_document, merge_document, parent_ref
+from ops.model.moves import absorb, current_and_leftover, in_place, outranks, take_back
+from ops.model.parents import Parents
+from ops.model.registry import Registry
 from ops.model.rows import Row
 
 
 @dataclass(frozen=True)
 class DocumentPlanner:
-    parents: Parents
-    notifications: Container[str]
+    registry: Registry
+    eagle_ids: Mapping[str, str | None]  # of the projects that were stored or built when the registry was
+    labels: Mapping[str, str]
     sent_to_eagle: Container[str]
-    freshness: Freshness
-    approval: Approval
     writes_projects: bool
 
-    def decide(self, built: Row | None, copies: list[Row], ledger: Ledger) -> list[Change]:
-        """`built` is None for a stored document that this fetch has no row for. It is still capped."""
+    def decide(self, record: Row | None, copies: list[Row], parents: Parents) -> Iterator[Decision]:
+        """`record` is None for a document that Eagle doesn't serve."""
+        project_id = self._project_id(record, copies, parents) if record else None
+        built = build_document(record, project_id, self.labels) if record and project_id else None
         if not copies:
-            return self._create(built, ledger) if built else []
-        resolved = current_and_leftover(copies, built["projectId"] if built else None)
-        if resolved and resolved[1] and outranks(resolved[1], resolved[0]):
-            return [Change("documents", resolved[1], take_back(resolved[1], resolved[0]), source=resolved[0])]
-        if resolved is None or (reason := self._why_left_alone(copies)):
-            if built:
-                unclear = "It has several copies, and nothing says which is current"
-                ledger.leave_alone("documents", min(copies, key=_level), reason if resolved else unclear)
-            return caps(copies, self.parents) or self._unfinished(copies)
-        current, leftover = resolved
-        if leftover is not None:
-            return self._finish_move(built, current, leftover, ledger)
-        if built is None:
-            return caps(copies, self.parents) or self._unfinished(copies)
-        if current.get("isDeleted"):
-            ledger.leave_alone("documents", current, "Eagle serves it, but it stays soft-deleted and capped at staff")
-        if built["projectId"] != current.get("projectId") and (move := self._move(built, current, ledger)):
-            return [move]
-        change = Change("documents", current, self._merged_in_place(built, current))
-        return [part] if (part := self.approval.to_write(change, ledger)) else self._unfinished(copies)
+            yield from self._create(built, parents) if built else ()
+        elif (resolved := current_and_leftover(copies, project_id)) is None:
+            yield from _note(copies, "It has several copies, and nothing says which is current") if built else ()
+        elif (leftover := resolved[1]) is not None:
+            yield from self._finish_move(built, resolved[0], leftover, parents)
+        elif built is None:
+            yield from _capped_at_named_parent(resolved[0], parent_ref(record), parents) if record else ()
+        else:
+            yield from self._update(built, resolved[0], parents)
 
-    def is_settled(self, built: Row, stored: Row) -> bool:
-        """Whether the row is right as it is, and not merely left alone or deferred."""
-        return self._merged_in_place(built, stored) == stored
+    def _project_id(self, record: Row, copies: list[Row], parents: Parents) -> str | None:
+        ref = parent_ref(record)
+        for copy in copies:  # the app may have filed it under a project that came after the registry
+            id = copy.get("projectId")
+            if id in parents.projects and id not in self.eagle_ids and parents.eagle_id_of(id) == ref:
+                return str(id)
+        return self.registry.parent_of(ref)
 
-    def _create(self, built: Row, ledger: Ledger) -> list[Change]:
+    def _create(self, built: Row, parents: Parents) -> Iterator[Decision]:
+        project_id = built["projectId"]
+        row = merge_document(built, None, parents.of(project_id))
         if built["id"] in self.sent_to_eagle:
-            ledger.leave_alone("documents", {"id": built["id"]}, "DEMI holds it under an id of its own")
-            return []
-        change = Change("documents", None, merge_document(built, None, self.parents.of(built["projectId"])))
-        part = self.approval.trim(change, ledger)
-        if part and self.writes_projects and not self._has_home(built):
-            ledger.leave_alone("documents", change.row, "Its project isn't stored yet")
-            return []
-        return [part] if part else []
+            yield Note("documents", {"id": built["id"]}, "DEMI holds it under an id of its own")
+        elif self._is_ready(project_id, parents) or not (self.writes_projects or project_id in parents.projects):
+            yield Change("documents", None, row)
+        else:
+            yield Note("documents", row, "Its project isn't stored yet")
 
-    def _move(self, built: Row, current: Row, ledger: Ledger) -> Change | None:
-        parent = self.parents.of(built["projectId"])
-        change = Change("documents", None, merge_document(built, current, parent), source=current)
-        if not self.approval.allows(change):
-            ledger.defer(change, f"would be moved from {current.get('projectId')}")
-            return None
-        if not self._has_home(built):
-            ledger.leave_alone("documents", current, f"It can't move until project {built['projectId']} is stored")
-            return None
-        return self.approval.trim(change, ledger)
+    def _update(self, built: Row, stored: Row, parents: Parents) -> Iterator[Decision]:
+        if reason := _why_not_merged(stored):
+            yield Note("documents", stored, reason)
+            return
+        row, project_id = unmarked(stored), built["projectId"]  # Eagle serves it, which calls off a delete of ours
+        if row.get("isDeleted"):
+            yield Note("documents", stored, "Eagle serves it, but it stays soft-deleted and capped at staff")
+        if project_id != stored.get("projectId"):
+            if self._is_ready(project_id, parents):
+                moved = merge_document(built, row, _new_parent(project_id, stored, parents))
+                yield Change("documents", None, moved, source=stored)
+                return
+            yield Note("documents", stored, f"It can't move until project {project_id} is stored")
+        if (merged := _merged_in_place(built, row, parents)) != stored:
+            yield Change("documents", stored, merged)
 
-    def _finish_move(self, built: Row | None, current: Row, leftover: Row, ledger: Ledger) -> list[Change]:
-        row = absorb(current, leftover)
-        if built:
-            row = self._merged_in_place(built, row)
-        elif parent := self.parents.of(current.get("projectId")):
-            row = cap_document(row, parent["read"])
-        change = Change("documents", current, row, source=leftover)
-        if not was_moved_from(current, leftover) and not self.approval.allows(change):
-            ledger.defer(change, f"would lose its old copy under {leftover.get('projectId')}")
-            return caps([current, leftover], self.parents)
-        # What the old copy brings is another writer's work, and no review's to defer.
-        part = self.approval.trim(Change("documents", absorb(current, leftover), row), ledger)
-        return [Change("documents", current, part.row if part else row, source=leftover)]
+    def _finish_move(self, built: Row | None, current: Row, leftover: Row, parents: Parents) -> Iterator[Decision]:
+        if outranks(leftover, current):
+            yield Change("documents", leftover, take_back(leftover, current), source=current)
+        elif reason := _why_not_merged(leftover):
+            yield from _note([current, leftover], reason)
+        else:
+            row = absorb(current, leftover)
+            is_merged = built is not None and not _why_not_merged(current)
+            yield Change(
+                "documents", current, _merged_in_place(built, row, parents) if built and is_merged else row, leftover
+            )
 
-    def _merged_in_place(self, built: Row, stored: Row) -> Row:
-        """Under its stored project, and no wider than the one that Eagle names either."""
-        row = merge_document(built, stored, self.parents.of(built["projectId"]))
-        if built["projectId"] == stored.get("projectId"):
-            return row
-        del row["projectId"]
-        row |= {"projectId": stored["projectId"]} if "projectId" in stored else {}
-        parent = self.parents.of(stored.get("projectId"))
-        # Where it belongs isn't settled, so neither is its level: it may narrow, but not widen.
-        row = acl.with_read(row, acl.narrowed(row["read"], stored.get("read")))
-        return cap_document(row, parent["read"]) if parent else row
-
-    def _why_left_alone(self, copies: list[Row]) -> str:
-        for row in copies:
-            if acl.is_sealed(row):
-                return "It is sealed"
-            if self.freshness.is_newer(row):
-                return PUSHED_SINCE
-            if row.get("sourceSystem") == "demi":
-                return "It was made in DEMI"
-        return ""
-
-    def _has_home(self, built: Row) -> bool:
-        return self.parents.is_stored(built["projectId"]) or built["projectId"] in self.notifications
-
-    @staticmethod
-    def _unfinished(copies: list[Row]) -> list[Change]:
-        """A change that writes nothing itself, so that the follow-ups of an earlier run are finished."""
-        return [Change("documents", copies[0], copies[0])] if len(copies) == 1 and is_unfinished(copies[0]) else []
+    def _is_ready(self, project_id: str, parents: Parents) -> bool:
+        """Whether the parent is stored, and stands for the Eagle project that the registry says it does."""
+        if project_id not in parents.projects:
+            return project_id not in self.eagle_ids and parents.is_notification(project_id)
+        eagle_id = parents.eagle_id_of(project_id)
+        return self.eagle_ids.get(project_id, eagle_id) == eagle_id
 
 
-def _level(row: Row) -> int:
-    return acl.level(row.get("read"))
+def _why_not_merged(row: Row) -> str | None:
+    if acl.is_sealed(row):
+        return "It is sealed"
+    return "It was made in DEMI" if row.get("sourceSystem") == "demi" else None
+
+
+def _note(copies: list[Row], reason: str) -> Iterator[Note]:
+    """Named by its most hidden copy."""
+    yield Note("documents", min(copies, key=lambda copy: acl.level(copy.get("read"))), reason)
+
+
+def _merged_in_place(built: Row, stored: Row, parents: Parents) -> Row:
+    """Under its stored project, and no wider than the one that Eagle names either."""
+    named = built["projectId"]
+    if named == stored.get("projectId"):
+        return merge_document(built, stored, parents.of(named))
+    row = in_place(merge_document(built, stored, parents.of(stored.get("projectId"))), stored)
+    limit = (parents.of(named) or {}).get("read") if named in parents.projects else parents.limits.get(named)
+    return row if limit is None else cap_document(row, limit)
+
+
+def _new_parent(project_id: str, stored: Row, parents: Parents) -> Row | None:
+    """A takedown of the twin that the document leaves may not have reached its new project yet."""
+    parent, twin = parents.of(project_id), parents.projects.get(str(stored.get("projectId")))
+    if parent is None or twin is None or twins.last_eagle_id(twin) != parents.eagle_id_of(project_id):
+        return parent
+    return twins.with_later_holds(parents.projects.get(project_id, {}) | parent, twin)
+
+
+def _capped_at_named_parent(stored: Row, ref: str | None, parents: Parents) -> Iterator[Change]:
+    """Eagle has moved the document under a parent that it doesn't serve."""
+    if ref is None or ref == parents.eagle_id_of(stored.get("projectId")):
+        return
+    named = next((row for row in parents.projects.values() if row.get("eagleId") == ref), None)
+    parent = parents.of(named["id"] if named else ref)
+    if parent is not None and (row := cap_document(stored, parent["read"])) != stored:
+        yield Change("documents", stored, row)

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ops.engine.describe import SEALED
+from ops.model import acl
+from ops.model.coordinates import NONE_USABLE
+from ops.model.documents import LIST_FIELDS, parent_ref
+from ops.model.registry import Registry
+from ops.model.rows import Row
+from ops.model.values import reference
 from ops.runs.run import Run
 
 UNSTATED = "not stated"
@@ -33,6 +41,66 @@ class Figure:
         if self.of and earlier.of:
             return abs(self.count / self.of - earlier.count / earlier.of) > LARGE_MOVE_SHARE
         return abs(self.count - earlier.count) > max(LARGE_MOVE_ROWS, earlier.count * LARGE_MOVE_SHARE)
+
+
+def measure_registry(run: Run, registry: Registry, track_records: int, eagle_projects: int, boundaries: int) -> None:
+    run.result.details["facts"] = {
+        "trackRecords": track_records,
+        "eagleProjects": eagle_projects,
+        "overlap": registry.overlap,
+        "coordinatesRepaired": len({id for id, note in registry.coordinates if note != NONE_USABLE}),
+        "coordinatesUnusable": sum(note == NONE_USABLE for _, note in registry.coordinates),
+        "boundaries": boundaries,
+    }
+    for id, note in registry.coordinates:
+        run.table("coordinates", "Coordinates that needed repair", ("Project", "What was done")).add(id, note)
+    if missing := registry.missing_from_track:
+        run.warn(
+            f"Track's list lacks {len(missing):,} stored projects (the first is {missing[0]}), so it may be out of "
+            "date. They keep their stored Track values."
+        )
+
+
+def measure_documents(
+    run: Run, records: Iterable[Row], registry: Registry, labels: Mapping[str, str], sealed: Container[str]
+) -> dict[str, int]:
+    """Also lists the documents that have no parent, and the List refs that have no label."""
+    facts = Counter(dict.fromkeys(("documents", "publicByRead", "publicAndFlagged", "underNotification"), 0))
+    parent_refs: Counter[str] = Counter()
+    unresolved: Counter[tuple[str, str]] = Counter()
+    dropped = run.table("dropped", "Documents dropped for want of a parent", ("Id", "Name", "Parent ref"))
+    for record in records:
+        name, ref = record.get("displayName") or record.get("documentFileName"), parent_ref(record)
+        facts["documents"] += 1
+        facts["s3KeyNull"] += record.get("s3Key") is None
+        facts["withoutFileKey"] += not record.get("internalURL")
+        facts["sizeAsString"] += isinstance(record.get("internalSize"), str)
+        facts["contentExtracted"] += record.get("contentExtracted") is True
+        facts["withoutName"] += not name
+        facts["publicByRead"] += acl.is_public(record.get("read"))
+        facts["publicAndFlagged"] += acl.is_public(record.get("read")) and record.get("isPublished") is True
+        facts["underNotification"] += ref in registry.notifications
+        if registry.parent_of(ref) is not None:
+            refs = ((field, reference(record.get(field))) for field in LIST_FIELDS)
+            unresolved.update([(field, id) for field, id in refs if id and id not in labels])
+        elif record["_id"] in sealed:
+            dropped.add(record["_id"], SEALED, "")
+        else:
+            dropped.add(record["_id"], str(name or ""), ref or "(none)")
+            parent_refs[ref or "(none)"] += 1
+    for parent, count in parent_refs.most_common():
+        run.table("dropped_parents", "The parents that they name", ("Parent ref", "Documents")).add(parent, count)
+    for (field, id), count in unresolved.most_common():
+        run.table("unresolved_refs", "List refs that keep their raw id", ("Field", "Ref", "Documents")).add(
+            field, id, count
+        )
+    return {
+        **facts,
+        "dropped": len(dropped),
+        "droppedParentRefs": len(parent_refs),
+        "unresolvedRefs": unresolved.total(),
+        "listItems": len(labels),
+    }
 
 
 def figures(facts: Mapping[str, Any]) -> Iterator[Figure]:
@@ -64,9 +132,16 @@ def figures(facts: Mapping[str, Any]) -> Iterator[Figure]:
 
 
 def compare_with_previous(run: Run) -> None:
-    """Keep the figures of the last whole seed of this target that passed, and point out large moves."""
+    """Point out large moves since the last whole live seed of this target, or else since its first whole dry one.
+
+    Against the latest dry run, a second look at a broken source would find nothing moved.
+    """
     seeds = (result for result in run.earlier_runs() if result.status == "passed" and "facts" in result.details)
-    result = next((result for result in seeds if not result.details["options"]["limit_documents"]), None)
+    whole = [result for result in seeds if not result.details["options"]["limit_documents"]]
+    alike = [
+        result for result in whole if result.details["facts"].keys() >= run.result.details["facts"].keys()
+    ] or whole
+    result = next((result for result in alike if result.live), alike[-1] if alike else None)
     if result is None:
         return
     run.result.details["previous"] = {

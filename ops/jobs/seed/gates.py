@@ -1,81 +1,76 @@
-"""The gates on the rows themselves. They collect offenders while the plan is made, and judge when it is whole."""
+"""The seed's own gates: on its sources, on the registry, and on the keep file."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from ops.engine.describe import KINDS, SEALED, identify, is_secret, visibility
+from ops.engine.describe import KINDS, SEALED, identify, is_secret
 from ops.engine.ledger import ROW_COLUMNS
-from ops.model import acl
-from ops.model.changes import Change
+from ops.model.ceiling import ceiling
 from ops.model.registry import Registry
 from ops.model.rows import Row
-from ops.model.storage import refusal
+from ops.model.values import has_value
 from ops.runs.run import Run
+from ops.runs.tables import Table
 
 FIRST_SYNTHETIC_ID = 8_000_000
 MAX_REPEATED_NAMES = 20
+MAX_PERCENT_LACKING = 90
+FEWEST_RECORDS = 5  # fewer say nothing about a source
 
 
-class RowGates:
+class SourceFields:
+    """A source that renames a field still parses, and every row would lose that value. This notices it."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._unstorable = run.table("unstorable", "Rows that can't be stored", ("Kind", "Id", "Why"))
-        self._without_read = run.table("without_read", "Rows without read[]", ROW_COLUMNS)
-        self._without_key = run.table("without_partition_key", "Rows without a partition key", ROW_COLUMNS)
-        self._out_of_step = run.table("out_of_step", "Rows whose isPublished disagrees with read[]", ROW_COLUMNS)
-        self._exposed = run.table("exposed", "Documents more visible than their project", (*ROW_COLUMNS, "Project is"))
+        self._lost = run.table("lost_fields", "What nearly all of a source lacks", ("Source", "Lacks", "Records", "Of"))
 
-    def refuse(self, container: str, id: object, problem: str) -> None:
-        self._unstorable.add(KINDS[container], str(id), problem)
+    def require(self, source: str, records: Sequence[Row], *fields: str) -> None:
+        for field in fields:
+            self._note(source, field, sum(not has_value(record.get(field)) for record in records), len(records))
 
-    def admit(self, change: Change) -> bool:
-        """Look at the row that a change would leave. Returns whether it can be stored at all."""
-        container, row = change.container, change.row
-        if problem := refusal(container, row):
-            self.refuse(container, row.get("id"), problem)
-            return False
-        if change.existing is None and not (isinstance(change.partition, str) and change.partition.strip()):
-            self._without_key.add(*identify(container, row))
-        if change.desired != change.existing:
-            if not (isinstance(row.get("read"), list) and row["read"]):
-                self._without_read.add(*identify(container, row))
-            if row.get("isPublished") is not acl.is_public(row.get("read")):
-                self._out_of_step.add(*identify(container, row))
-        return True
+    def require_of_documents(self, facts: Mapping[str, int]) -> None:
+        lacking = {
+            "a parent in the registry": facts["dropped"],
+            "internalURL": facts["withoutFileKey"],
+            "a name": facts["withoutName"],
+            "a public read[]": facts["documents"] - facts["publicByRead"],
+        }
+        for what, count in lacking.items():
+            self._note("Eagle's Document", what, count, facts["documents"])
 
-    def check_parent(self, document: Row, parent: Row | None) -> None:
-        """`document` and `parent` are as the run would leave them."""
-        if parent is None:
-            return
-        read, limit = document.get("read"), parent.get("read")
-        is_public_alone = acl.is_public(read) and not acl.is_public(limit)
-        if is_public_alone or (
-            isinstance(read, list) and acl.level(read) > acl.level(limit) and not acl.is_sealed(document)
-        ):
-            self._exposed.add(*identify("documents", document, parent), visibility(parent))
+    def judge(self) -> None:
+        lost = "; ".join(f"{source} lacks {what}" for source, what, _, _ in self._lost.summary.sample)
+        measure = f"Needed fields that over {MAX_PERCENT_LACKING}% of a source's records lack"
+        self._run.gate("source_fields", measure, self._lost, remedy=f"{lost}. Its shape has probably changed.")
 
-    def judge(self, stages: Sequence[str]) -> None:
-        gate, our_fault = self._run.gate, "Mend the stored row, or report a fault in demi-ops if the row is new."
-        first = self._unstorable.summary.sample[:1]
-        cause = "".join(f"The first is {kind} {id!r:.80}: {why}. " for kind, id, why in first)
-        gate("storable", "Rows that can't be stored", self._unstorable, remedy=f"{cause}Mend them at their source.")
-        gate("read_present", "Rows without read[]", self._without_read, remedy=our_fault)
-        gate("partition_key_present", "Rows without a partition key", self._without_key, remedy=our_fault)
-        gate(
-            "published_matches_read",
-            "Rows whose isPublished disagrees with read[]",
-            self._out_of_step,
-            remedy=our_fault,
-        )
-        remedy = (
-            "The seed may not change these rows. Narrow them in DEMI first."
-            if "documents" in stages
-            else "This run would narrow their projects. Add the documents stage, which caps them."
-        )
-        measure = "Documents left public under a non-public project, or otherwise wider than it"
-        gate("public_under_non_public", measure, self._exposed, remedy=remedy)
+    def _note(self, source: str, what: str, lacking: int, records: int) -> None:
+        if records >= FEWEST_RECORDS and lacking * 100 > records * MAX_PERCENT_LACKING:
+            self._lost.add(source, what, lacking, records)
+
+
+def judge_withdrawals(run: Run, withdrawn: Table, stored: int, max_surplus: int | None) -> None:
+    run.gate(
+        "withdrawn_projects",
+        "Projects that Eagle no longer serves, and that would be capped at staff",
+        withdrawn,
+        limit=ceiling(stored, max_surplus),
+        remedy=f"Check EAGLE_API_BASE. If it is real, begin again with --max-surplus {len(withdrawn)}.",
+    )
+
+
+def judge_keep_ids(run: Run, keep: frozenset[str], unknown: list[str], *, would_delete: bool) -> None:
+    """An id that lost a character spares nothing, and the row that it meant would go."""
+    named = ", ".join(unknown[:5]) + (" and more" if len(unknown) > 5 else "")
+    if would_delete:
+        remedy = f"Mend them, or take them out of the file: {named}."
+        run.gate("keep_ids_known", "Ids in keep_ids that name no stored row", len(unknown), remedy=remedy)
+    elif unknown:
+        run.warn(f"Ids in keep_ids that name no stored row, and so spare nothing: {named}.")
+    if not keep:
+        run.warn("The keep_ids file holds no ids, so it spares nothing.")
 
 
 def judge_registry(run: Run, registry: Registry, boundaries: Sequence[Row], stored: dict[str, Row]) -> None:

@@ -1,61 +1,104 @@
-"""The seed job."""
+"""The seed's steps. A reconcile review takes all but the last, so that it shows just what a seed does."""
 
 from __future__ import annotations
 
-from ops.engine.session import Session
-from ops.engine.summary import summarize_writes
-from ops.jobs.seed.applying import Applying
-from ops.jobs.seed.parameters import SeedParameters
-from ops.jobs.seed.reviewed import Approval, adopt_plan
-from ops.jobs.seed.survey import Survey
-from ops.runs.job import step
+from typing import TypeVar
+
+from ops.engine.ledger import ACTIONS
+from ops.engine.plan import Plan
+from ops.engine.review import adopt_plan
+from ops.errors import Refused
+from ops.jobs.seed.facts import compare_with_previous
+from ops.jobs.seed.fetching import Fetch
+from ops.jobs.seed.parameters import REVIEWED_PARAMETERS, SeedParameters
+from ops.jobs.seed.planning import Planning
+from ops.jobs.seed.reconcile_log import ReconcileLog
+from ops.runs.id_file import read_id_file
+from ops.runs.job import Job, step
+from ops.runs.parameters import Parameters
+
+P = TypeVar("P", bound=Parameters)
+
+COUNTERS = ("fetched", "created", "updated", "unchanged", "moved", "dropped", "surplus", "held", "deleted", "deferred")
+NO_SEARCH = "reconcile needs SEARCH_ENDPOINT: without it, deleted text would stay searchable"
 
 
-class Seed(Survey[SeedParameters]):
+class SeedPreview(Job[P]):
+    planning: Planning | None = None
+
+    def begin(self, options: SeedParameters, reviewed: Plan | None) -> None:
+        run = self.run
+        if options.reconcile and not run.services.has_cosmos:
+            raise Refused("reconcile needs COSMOS_ENDPOINT: it compares with the stored rows.")
+        if options.reconcile and not run.services.has_search:
+            if options.live:
+                raise Refused(f"A live {NO_SEARCH}.")
+            run.warn(f"A live run would be refused, because {NO_SEARCH}.")
+        self.options = options
+        self._reviewed = reviewed
+        self._keep = read_id_file(options.keep_ids) if options.keep_ids else frozenset()
+        self._log = ReconcileLog(run) if options.reconcile else None
+        # What a live run has written is known from the start. The rest is unknown until it is measured.
+        known = dict.fromkeys(ACTIONS, 0) if options.live else {}
+        self.result.counters = {stage: dict.fromkeys(COUNTERS) | known for stage in options.stages}
+
+    @step
+    def build_registry(self) -> None:
+        """Read the stored projects, then join Track and Eagle. This says which partition each document belongs in."""
+        self._fetch = Fetch(self.run, self.options)
+        self._fetch.projects_and_boundaries()
+
+    @step
+    def fetch(self) -> None:
+        """Read the stored documents, then Eagle's."""
+        if "documents" in self.options.stages:
+            self._fetch.documents()
+        self._fetch.judge()
+        compare_with_previous(self.run)
+
+    @step
+    def plan(self) -> None:
+        """Decide the deletes, then the projects, then the documents that those cap, then the boundaries."""
+        planning = Planning(self.run, self.options, self._fetch, self._keep, self._reviewed, self._log)
+        planning.make()
+        self.planning = planning
+        planning.describe()
+
+    @step
+    def check(self) -> None:
+        assert self.planning is not None
+        self.planning.judge()
+
+    def summarize(self) -> None:
+        if self.planning is None:
+            return
+        engine = self.planning.engine
+        if self._log:
+            self._log.add_the_rest(engine.draft.plan)
+        if self.run.services.has_cosmos:
+            engine.summarize("seed", self.parameters.flags())
+            return
+        built = ", ".join(f"{counts['fetched']:,} {stage}" for stage, counts in self.result.counters.items())
+        self.result.headline = f"Read {built}. Compared nothing, because COSMOS_ENDPOINT isn't set."
+        self.run.suggest("Set COSMOS_ENDPOINT and run again, to see what would change.")
+
+
+class Seed(SeedPreview[SeedParameters]):
     name = "seed"
     parameters_type = SeedParameters
     writes = "projects and documents"
     needs_cosmos = False
 
     def prepare(self) -> None:
-        options, approval = self.parameters, Approval()
-        if options.plan:
-            options, approval = adopt_plan(self.run, options, options.plan)
-            self.result.parameters = options.model_dump(mode="json")
-        self._session: Session | None = None
-        self.begin(options, approval)
+        self.begin(*adopt_plan(self.run, self.parameters, ("seed", "reconcile_review"), REVIEWED_PARAMETERS))
 
     @step
     def apply(self) -> None:
-        if not self.run.may_write:
-            return
         assert self.planning is not None
-        self._session = Session(self.run, self.options.stages)
-        self._applying = Applying(self._session, self.planning, self.reconcile_log)
-        self._applying.carry_out(self.options.stages)
+        self.planning.engine.apply(linked=self.planning.linked)
 
     def summarize(self) -> None:
         super().summarize()
-        if self._session is None:
-            return
-        summarize_writes(self._session, self.name, self.parameters.flags())
-        if self.result.status != "passed":
-            self._warn_of_unfinished_narrowings(self._session)
-            return
-        if deferred := sum(counters["deferred"] for counters in self.result.counters.values()):
-            note = f"{deferred:,} changes appeared since the review and were deferred. To review them:"
-            self.run.suggest(note, "seed", *self.options.flags(without=("live", "plan")))
-        elif not self._session.ledger.is_empty:
-            undo = self.run.command("restore", self.run.folder.path)
-            self.run.suggest(f"Nothing more is needed. Keep the run folder: if this must be undone, begin with {undo}")
-
-    def _warn_of_unfinished_narrowings(self, session: Session) -> None:
-        if not session.ledger.visibility["narrowed"] or "documents" not in self.options.stages:
-            return
-        if not self._applying.has_capped:
-            self.run.warn("A project may have narrowed while some of its documents haven't. Run again now.")
-        elif (counters := self.result.counters["documents"])["deleted"] < (counters["surplus"] or 0):
-            self.run.warn(
-                "Surplus documents under a project that narrowed were capped instead of deleted, so a rerun holds "
-                "them. A review with --include-unpublished finds them again."
-            )
+        if self.planning and self.result.live and self.result.status == "passed" and self.planning.deferred:
+            note = f"{self.planning.deferred:,} changes appeared since the review and were deferred. To review them:"
+            self.run.suggest(note, "seed", *self.options.flags(without=("live", "plan", "digest")))

@@ -1,39 +1,74 @@
-"""What the planned deletes would take with them, for a reviewer."""
+"""What Eagle has lost, and what deleting it would take away, for a reviewer."""
 
 from __future__ import annotations
 
 import itertools
 from collections import Counter
+from collections.abc import Mapping
 
 from ops.clients.search import literal
 from ops.engine.describe import identify
 from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.plan import Plan
+from ops.engine.work_file import WorkFile
 from ops.errors import Failed
-from ops.jobs.seed.stored import Stored
+from ops.jobs.seed.parameters import SeedParameters
+from ops.jobs.seed.surplus import Surplus
+from ops.model import acl
+from ops.model.ceiling import ceiling
+from ops.model.deletion import is_marked
+from ops.model.parents import Parents
+from ops.model.rows import Row
 from ops.runs.run import Run
 
 MAX_ROWS_MEASURED = 5000  # each costs two requests
 
 
-def list_by_project(run: Run, stored: Stored, surplus_under: Counter[object]) -> None:
+def list_unserved(run: Run, options: SeedParameters, surplus: Surplus, work: WorkFile, planned: Parents) -> None:
+    """What a seed without reconcile leaves behind."""
+
+    def stays_in_view(row: Row) -> bool:
+        return acl.is_public(row.get("read")) and planned.is_public(row.get("projectId"))
+
+    unserved = run.table("unserved", "Public documents that Eagle no longer serves", ROW_COLUMNS)
+    half_deleted = run.table("half_deleted", "Hidden documents whose delete was cut off", ROW_COLUMNS)
+    with run.progress("Asking Eagle again") as progress:
+        for row, reason in surplus.of_documents(work, lambda row: stays_in_view(row) or is_marked(row)):
+            if reason is None:
+                (half_deleted if is_marked(row) else unserved).add(*identify("documents", row))
+            progress.advance()
+    review = run.command("reconcile_review", *(("--keep-ids", options.keep_ids) if options.keep_ids else ()))
+    for table in (unserved, half_deleted):
+        if len(table):
+            run.warn(f"{table.summary.title}: {len(table):,}. A plain seed deletes nothing. To review them: {review}")
+
+
+def record_ceilings(run: Run, deletable: Mapping[str, int], max_surplus: int | None, held: Counter[str]) -> None:
+    run.result.details |= {
+        "eligible": deletable,
+        "ceilings": {container: ceiling(rows, max_surplus) for container, rows in deletable.items()},
+        "heldBecause": held,
+        "searchConfigured": run.services.has_search,
+    }
+
+
+def list_by_project(run: Run, projects: Mapping[str, Row], stored: Counter[object], surplus: Counter[object]) -> None:
+    """`stored` and `surplus` count documents by their projectId."""
     columns = ("Project", "Name", "Surplus documents", "Stored documents", "Note")
     emptied = []
-    for project_id, surplus in sorted(
-        surplus_under.items(), key=lambda pair: -pair[1] / stored.documents_under[pair[0]]
-    ):
-        project, total = stored.projects.get(str(project_id)), stored.documents_under[project_id]
+    for id in sorted(surplus, key=lambda id: -surplus[id] / stored[id]):
+        project = projects.get(str(id))
         name = identify("projects", project)[2] if project else "A notification or unknown project"
-        note = "LOSES ALL ITS DOCUMENTS" if surplus == total else ""
-        run.table("surplus_by_project", "Surplus by project", columns).add(str(project_id), name, surplus, total, note)
-        emptied += [f"{name} ({project_id})"] if note else []
+        note = "LOSES ALL ITS DOCUMENTS" if surplus[id] == stored[id] else ""
+        run.table("surplus_by_project", "Surplus by project", columns).add(str(id), name, surplus[id], stored[id], note)
+        emptied += [f"{name} ({id})"] if note else []
     if emptied:
         more = f", and {len(emptied) - 3:,} more" if len(emptied) > 3 else ""
         run.warn(f"Every document would be deleted from {', '.join(emptied[:3])}{more}.")
 
 
-def measure_cascade(run: Run, plan: Plan) -> None:
-    """Count the chunks and index rows of each. What can't be read is unknown."""
+def measure(run: Run, plan: Plan) -> None:
+    """Count the chunks and index rows of each planned delete. What can't be read is unknown."""
     table = run.table("losses", "Each row, and what would go with it", (*ROW_COLUMNS, "Chunks", "Index rows"))
     totals: dict[str, int | None] = {"chunks": 0, "indexRows": 0}
     can_search = run.services.has_search

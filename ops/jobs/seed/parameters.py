@@ -6,9 +6,17 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ops.runs.parameters import CommaSeparated, Location, Positive, Switch, WholeNumber, WritingParameters, did_you_mean
+from ops.engine.review import PlannedParameters
+from ops.runs.parameters import CommaSeparated, Location, Positive, Switch, WholeNumber, did_you_mean
 
 STAGES = ("projects", "documents", "boundaries")
+# What decides a plan's content. The rest may differ between the review and the live run.
+REVIEWED_PARAMETERS = ("only", "limit_documents", "reconcile", "max_surplus", "keep_ids", "include_unpublished")
+
+KeepIds = Annotated[
+    Location | None, Field(description="A file of ids, one a line, that are left as they are if Eagle lacks them.")
+]
+IncludeUnpublished = Annotated[Switch, Field(description="Also delete surplus rows that Eagle may only be hiding.")]
 
 
 def _stages(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -19,15 +27,20 @@ def _stages(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(stage for stage in STAGES if stage in map(str.lower, names))
 
 
-class SeedParameters(WritingParameters):
-    only: Annotated[tuple[str, ...], CommaSeparated, AfterValidator(_stages)] | None = None
-    limit_documents: Positive | None = None
-    pages_in_flight: Annotated[WholeNumber, Field(ge=1, le=8)] = 4
-    plan: Location | None = None
-    reconcile: Switch = False
-    max_surplus: Positive | None = None
-    keep_ids: Location | None = None
-    include_unpublished: Switch = False
+class SeedParameters(PlannedParameters):
+    only: Annotated[tuple[str, ...], CommaSeparated, AfterValidator(_stages)] | None = Field(
+        default=None, description="Stages to write, of projects, documents and boundaries. Defaults to all three."
+    )
+    limit_documents: Positive | None = Field(default=None, description="Fetch only the first N documents.")
+    pages_in_flight: Annotated[WholeNumber, Field(ge=1, le=8)] = Field(
+        default=4, description="Eagle pages asked for at once, 1 to 8."
+    )
+    reconcile: Switch = Field(default=False, description="Also delete the rows that Eagle no longer serves.")
+    keep_ids: KeepIds = None
+    include_unpublished: IncludeUnpublished = False
+
+    def decides(self, name: str) -> object:
+        return self.stages if name == "only" else super().decides(name)
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -42,9 +55,8 @@ class SeedParameters(WritingParameters):
             reasons.append("reconcile needs both the projects and the documents stage")
         if self.reconcile and self.limit_documents:
             reasons.append("reconcile can't go with limit_documents: every row past the limit would look deleted")
-        if not self.reconcile and not self.plan:
-            options = ("max_surplus", "keep_ids", "include_unpublished")
-            reasons += [f"{name} has no effect without reconcile" for name in options if getattr(self, name)]
+        if self.include_unpublished and not self.reconcile and not self.plan:
+            reasons.append("include_unpublished has no effect without reconcile")
         if reasons:
             raise ValueError(". ".join(reasons))
         return self

@@ -1,177 +1,263 @@
-"""Making the plan: upstream beside what is stored, row by row."""
+"""Making the seed's plan: what was fetched beside what is stored, a container at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from ops.clients.bounded import batched
 from ops.engine.describe import identify
-from ops.engine.ledger import ROW_COLUMNS, Ledger
-from ops.engine.parents import Parents
+from ops.engine.engine import Engine
+from ops.engine.ledger import ACTIONS, ROW_COLUMNS
 from ops.engine.plan import Plan
+from ops.engine.terms import Answers, Found, Terms
+from ops.jobs.seed import losses
 from ops.jobs.seed.documents import DocumentPlanner
-from ops.jobs.seed.gates import RowGates, judge_registry
+from ops.jobs.seed.fetching import Fetch
+from ops.jobs.seed.gates import judge_keep_ids, judge_registry, judge_withdrawals
 from ops.jobs.seed.parameters import SeedParameters
-from ops.jobs.seed.projects import ProjectPlanner
-from ops.jobs.seed.reconcile import Reconciler
-from ops.jobs.seed.reviewed import Approval
-from ops.jobs.seed.stored import Stored
-from ops.jobs.seed.upstream import Upstream
-from ops.jobs.seed.work import Work
-from ops.model import acl
+from ops.jobs.seed.projects import ProjectPlan
+from ops.jobs.seed.reconcile_log import ReconcileLog
+from ops.jobs.seed.surplus import Surplus, Verdict, dropped_documents
 from ops.model.boundaries import merge_boundary
-from ops.model.ceiling import ceiling
-from ops.model.changes import Change
-from ops.model.projects import withdraw_project
-from ops.model.rows import Row
+from ops.model.changes import Change, Decision
+from ops.model.parents import Parents
+from ops.model.projects import is_native
+from ops.model.rows import BadRecord, Row
 from ops.runs.run import Run
 
 
+class SeedPlanner:
+    """Says what rows should be, from the sources as they were read and from whatever Eagle has answered since."""
+
+    def __init__(self, fetch: Fetch, keep: frozenset[str], *, writes_projects: bool) -> None:
+        self._track = fetch.track
+        self._keep = keep
+        self._boundaries = {(row["id"], row["type"]): row for row in fetch.boundaries}
+        eagle_ids = {
+            row["id"]: row.get("eagleId") for row in [*fetch.stored_projects.values(), *fetch.registry.projects]
+        }
+        self.documents = DocumentPlanner(fetch.registry, eagle_ids, fetch.labels, fetch.sent_to_eagle, writes_projects)
+
+    def __call__(self, found: Found) -> Iterator[Decision]:
+        if found.container == "projects":
+            yield from self.projects(found).decide(found)
+        elif found.container == "documents":
+            for id, copies in found.copies.items():
+                yield from self.documents.decide(found.answers.get(id), copies, found.parents)
+        elif found.container == "boundaries":
+            for (id, kind), built in self._boundaries.items():
+                if id in found.copies:
+                    stored = next((row for row in found.copies[id] if row.get("type") == kind), None)
+                    yield Change("boundaries", stored, merge_boundary(built, stored))
+
+    def projects(self, found: Found) -> ProjectPlan:
+        return ProjectPlan(self._track, self._keep, found.parents.projects, found.answers)
+
+
 class Planning:
-    """Once `make()` has run, `plan` is whole, and the planners can decide any row again."""
-
-    documents: DocumentPlanner
-
     def __init__(
-        self, run: Run, options: SeedParameters, upstream: Upstream, work: Work, stored: Stored, approval: Approval
+        self,
+        run: Run,
+        options: SeedParameters,
+        fetch: Fetch,
+        keep: frozenset[str],
+        reviewed: Plan | None,
+        log: ReconcileLog | None,
     ) -> None:
-        self._run, self._options, self._approval = run, options, approval
-        self.upstream, self.work, self.stored = upstream, work, stored
-        self.plan, self.ledger, self.gates = Plan.begin(run), Ledger(run, "planned", options.stages), RowGates(run)
-        self.projects = ProjectPlanner(upstream.registry, upstream.served_projects, upstream.freshness, approval)
-        self._boundaries = {(row["type"], row["id"]): row for row in upstream.boundaries}
+        self._run = run
+        self._options = options
+        self._fetch = fetch
+        self._keep = keep
+        self._log = log
+        terms = Terms(
+            options.stages,
+            follows_eagle=True,
+            include_unpublished=options.include_unpublished,
+            max_surplus=options.max_surplus,
+            keep=keep,
+            reviewed=reviewed,
+            audit_source="seed --reconcile",
+        )
+        self._planner = SeedPlanner(fetch, keep, writes_projects="projects" in options.stages)
+        terms = replace(terms, on_delete=log.add_delete) if log else terms
+        self.engine = Engine(run, terms, self._planner, fetch.stored_projects, fetch.notifications)
+        self._draft = self.engine.draft
+        stored = Parents(fetch.stored_projects, self.engine.proof.is_notification)
+        self._surplus = Surplus(self.engine.proof, stored, keep, options.include_unpublished)
         self._withdrawn = run.table("withdrawn", "Projects that Eagle no longer serves, capped at staff", ROW_COLUMNS)
+        self._counts: dict[str, Counter[str]] = {stage: Counter() for stage in options.stages}
+        self._surplus_under: Counter[object] = Counter()
+        self._deleted_under: Counter[object] = Counter()
+        self._held_because: Counter[str] = Counter()
+        self.linked: set[str] = set()
 
-    def make(self, reconciler: Reconciler | None) -> None:
-        """Deletes are judged first, on the rows as the run found them. Projects come before the documents they cap."""
-        stages, unserved = self._options.stages, self.projects.unserved(self.stored.projects)
+    def make(self) -> None:
+        stages, fetch = self._options.stages, self._fetch
         if stages != ("boundaries",):
-            self.projects.denied = self._denied(set(unserved.values()))
-        if reconciler:
-            reconciler.plan_documents(self.work, self.plan, self.ledger)
-            self.projects.doomed = reconciler.plan_projects(unserved, self.projects.denied, self.plan, self.ledger)
-        self._list_withdrawn(unserved)
-        parents = self._plan_projects() if "projects" in stages else self._parents_unwritten()
+            if self._options.reconcile:
+                self._plan_deletes()
+            self._plan_projects({**fetch.eagle_projects, **self._ask_about_unserved_projects()})
         if "documents" in stages:
-            self._plan_documents(parents)
-        elif "projects" in stages and self._run.services.has_cosmos:
-            self._check_children_of_narrowed(parents)
+            self._plan_documents()
         if "boundaries" in stages:
             self._plan_boundaries()
-        self.plan.commit()
+        self._draft.close(() if stages == ("boundaries",) else {*self._draft.parents.projects, *fetch.documents_under})
+        self._publish_counters()
+
+    def describe(self) -> None:
+        """What a reviewer needs besides the changes themselves."""
+        run, options, fetch = self._run, self._options, self._fetch
+        if options.reconcile:
+            losses.list_by_project(run, fetch.stored_projects, fetch.documents_under, self._surplus_under)
+            if not options.live:
+                losses.measure(run, self._draft.plan)
+        elif "documents" in options.stages and not options.limit_documents:
+            losses.list_unserved(run, options, self._surplus, fetch.work, self._draft.parents)
 
     def judge(self) -> None:
-        run, stored = self._run, self.stored
-        judge_registry(run, self.upstream.registry, self.upstream.boundaries, stored.projects)
-        self.gates.judge(self._options.stages)
-        if not run.services.has_cosmos:
+        run, fetch = self._run, self._fetch
+        judge_registry(run, fetch.registry, fetch.boundaries, fetch.stored_projects)
+        self.engine.check(self._deletable())
+        fetch.listings.judge()
+        if run.services.has_cosmos:
+            judge_withdrawals(run, self._withdrawn, len(fetch.stored_projects), self._options.max_surplus)
+        if self._options.keep_ids:
+            unknown = sorted(id for id in self._keep if not self._names_a_row(id))
+            judge_keep_ids(run, self._keep, unknown, would_delete=self._draft.ceilings.deletes.total() > 0)
+
+    @property
+    def deferred(self) -> int:
+        return sum(notes["deferred"] for notes in self._draft.ledger.notes.values())
+
+    def _unserved_projects(self) -> list[Row]:
+        """The stored projects whose Eagle id wasn't in the fetch, each with the id that the registry gives it."""
+        fetch = self._fetch
+        built = {row["id"]: {"eagleId": row["eagleId"]} for row in fetch.registry.projects}
+        rows = (row | built.get(id, {}) for id, row in fetch.stored_projects.items() if not is_native(row))
+        return [row for row in rows if row.get("eagleId") and row["eagleId"] not in fetch.eagle_projects]
+
+    def _ask_about_unserved_projects(self) -> Answers:
+        return self.engine.proof.ask("projects", self._unserved_projects())
+
+    def _plan_deletes(self) -> None:
+        """Judged on the rows as the run found them."""
+        with self._run.progress("Asking Eagle again") as progress:
+            for verdict in self._surplus.of_documents(self._fetch.work):
+                self._plan_delete("documents", verdict)
+                progress.advance()
+        under = self._fetch.documents_under
+        for verdict in self._surplus.of_projects(
+            self._unserved_projects(), lambda id: self._deleted_under[id] == under[id]
+        ):
+            self._plan_delete("projects", verdict)
+
+    def _plan_delete(self, container: str, verdict: Verdict) -> None:
+        assert self._log is not None
+        row, reason = verdict
+        self._counts[container]["held" if reason else "surplus"] += 1
+        if reason:
+            held = self._run.table("held", "Held: missing from the fetch, but not deleted", (*ROW_COLUMNS, "Why"))
+            held.add(*identify(container, row, is_sealed=row["id"] in self._fetch.sealed), reason)
+            self._held_because[reason] += 1
+        is_planned = not reason and self._draft.add(
+            Found(container, {}, self._draft.parents), [Change(container, row, None)]
+        )
+        if not is_planned:
+            self._log.add_held(container, row, reason)
+        if container == "documents" and not reason:
+            self._surplus_under[row.get("projectId")] += 1
+            self._deleted_under[row.get("projectId")] += bool(is_planned)
+
+    def _plan_projects(self, answers: Answers) -> None:
+        draft, stored = self._draft, self._fetch.stored_projects
+        built = {row["id"] for row in self._fetch.registry.projects}
+        leaving = {change.id for change in draft.plan.deletes("projects")}
+        copies = {id: [stored[id]] if id in stored else [] for id in sorted((built | stored.keys()) - leaving)}
+        found = Found("projects", copies, draft.parents, answers)
+        projects = self._planner.projects(found)
+        for id in stored.keys() - leaving:
+            if projects.is_withdrawn(id):
+                self._withdrawn.add(*identify("projects", stored[id]))
+        decisions = list(projects.decide(found))
+        if "projects" not in self._options.stages:
+            draft.limit(each.row for each in decisions if isinstance(each, Change))
             return
-        miscounted = run.table("miscounted", "Listings that disagree with COUNT", ("Container", "Listed", "COUNT"))
-        for row in stored.miscounted:
-            miscounted.add(*row)
-        measure = "Containers whose listing disagrees with their COUNT"
-        run.gate("listing_complete", measure, miscounted, remedy="The plan may have missed stored rows. Run again.")
-        run.gate(
-            "withdrawn_projects",
-            "Projects that Eagle no longer serves, and that would be capped at staff",
-            self._withdrawn,
-            limit=ceiling(len(stored.projects), self._options.max_surplus),
-            remedy=f"Check EAGLE_API_BASE. If it is real: reconcile-review --max-surplus {len(self._withdrawn)}.",
+        self.linked = projects.linked()
+        changes = draft.add(found, self._with_second_steps(found, decisions))
+        self._counts["projects"]["unchanged"] = len(built - {change.id for change in changes})
+        for id in stored:
+            if owner := projects.replaced_by(id):
+                title = "Eagle-only projects that a Track row has replaced. They stay"
+                table = self._run.table("twins", title, (*ROW_COLUMNS[:3], "Replaced by"))
+                table.add(*identify("projects", stored[id])[:3], owner)
+
+    def _with_second_steps(self, found: Found, decisions: list[Decision]) -> Iterable[Decision]:
+        """A twin gives up its part only once the other row is stored. The plan shows both as they will end."""
+        changes = {each.id: each for each in decisions if isinstance(each, Change)}
+        if self.linked.isdisjoint(changes):
+            return decisions
+        stored = found.parents.projects
+        midway = {**stored, **{id: change.row for id, change in changes.items()}}
+        projects = self._planner.projects(replace(found, parents=replace(found.parents, projects=midway)))
+        for id in self.linked.intersection(midway, found.copies):
+            changes[id] = Change("projects", stored.get(id), projects.wanted(id))
+        return [*(each for each in decisions if not isinstance(each, Change)), *changes.values()]
+
+    def _plan_documents(self) -> None:
+        draft, fetch = self._draft, self._fetch
+        with self._run.progress("Planning documents", fetch.work.count_ids()) as progress:
+            for batch in fetch.work.batches():
+                copies = {
+                    id: rows
+                    for id, rows in batch.copies.items()
+                    if id in batch.records or not draft.plan.of_row("documents", id)
+                }
+                found = Found("documents", copies, draft.parents, batch.records)
+                changes = draft.add(found, self._decide_documents(found))
+                changed = {change.id for change in changes if not change.leaves_the_row}
+                self._counts["documents"]["changed"] += len(changed & batch.records.keys())
+                for verdict in dropped_documents(batch.copies, batch.records, fetch.registry):
+                    self._counts["documents"]["changed"] -= verdict[0]["id"] in changed
+                    if self._options.reconcile:
+                        self._plan_delete("documents", verdict)
+                progress.advance(len(batch.copies))
+        counters = self._run.result.counters["documents"]
+        self._counts["documents"]["unchanged"] = (
+            counters["fetched"] - counters["dropped"] - self._counts["documents"]["changed"]
         )
 
-    def decide_boundary(self, key: tuple[object, str], existing: Row | None, ledger: Ledger) -> list[Change]:
-        change = Change("boundaries", existing, merge_boundary(self._boundaries[str(key[0]), key[1]], existing))
-        return [part] if (part := self._approval.to_write(change, ledger)) else []
-
-    def _denied(self, eagle_ids: set[str]) -> set[str]:
-        witnesses = sorted(self.upstream.served_projects)[:5]
-        return eagle_ids - set(self._run.services.eagle.still_served("Project", sorted(eagle_ids), witnesses))
-
-    def _list_withdrawn(self, unserved: dict[str, str]) -> None:
-        for id, eagle_id in unserved.items():
-            row = self.stored.projects[id]
-            is_spared = id in self.projects.doomed or self.upstream.freshness.is_newer(row)
-            if eagle_id in self.projects.denied and not is_spared and withdraw_project(row) != row:
-                self._withdrawn.add(*identify("projects", row))
-
-    def _plan_projects(self) -> Parents:
-        stored = self.stored.projects
-        changes = list(self.projects.decide(stored, self.ledger))
-        self._add(changes)
-        self._count("projects", len(self.projects.built), sum(change.id in self.projects.built for change in changes))
-        columns = (*ROW_COLUMNS[:3], "Replaced by")
-        for id, owner in self.projects.twins(stored).items():
-            twins = self._run.table("twins", "Eagle-only projects that a Track row has replaced. They stay", columns)
-            twins.add(*identify("projects", stored[id])[:3], owner)
-        return Parents(stored | {change.id: change.row for change in changes})
-
-    def _parents_unwritten(self) -> Parents:
-        return Parents(self.stored.projects, unwritten=self.projects.wanted(self.stored.projects).values())
-
-    def _plan_documents(self, parents: Parents) -> None:
-        upstream, writes_projects = self.upstream, "projects" in self._options.stages
-        self.documents = DocumentPlanner(
-            parents,
-            upstream.notifications,
-            self.stored.sent_to_eagle,
-            upstream.freshness,
-            self._approval,
-            writes_projects,
-        )
-        settled: set[bytes | None] = set()  # situations in which a document that is as fetched needs no change
-        built_rows = changed = 0
-        with self._run.progress("Planning documents", self.work.count_ids()) as progress:
-            for batch in batched(self.work.documents(), 100):
-                for document in batch:
-                    built_rows += document.built_body is not None
-                    if document.situation in settled:
-                        continue
-                    built, copies = document.rows()
-                    if self._plan_document(document.id, built, copies, parents):
-                        changed += built is not None
-                    elif document.situation and built and self.documents.is_settled(built, copies[0]):
-                        settled.add(document.situation)
-                progress.advance(len(batch))
-        self._count("documents", built_rows, changed)
-
-    def _plan_document(self, id: str, built: Row | None, copies: list[Row], parents: Parents) -> bool:
-        """Returns whether it changes."""
-        if built is None and self.work.is_doomed(id):
-            return False
-        changes = self.documents.decide(built, copies, self.ledger)
-        self._add(changes)
-        for row in _left_by(changes, copies):
-            self.gates.check_parent(row, parents.of(row.get("projectId")))
-        return bool(changes)
-
-    def _check_children_of_narrowed(self, parents: Parents) -> None:
-        """Without the documents stage, nothing would cap them."""
-        documents = self._run.services.container("documents")
-        for change in self.plan.writes("projects"):
-            was, now = change.existing.get("read") if change.existing else ["public"], change.row.get("read")
-            if acl.level(now) < acl.level(was):
-                for row in documents.query("SELECT * FROM c", partition=change.id):
-                    self.gates.check_parent(row, parents.of(change.id))
+    def _decide_documents(self, found: Found) -> Iterator[Decision]:
+        for id, copies in found.copies.items():
+            try:
+                yield from self._planner.documents.decide(found.answers.get(id), copies, found.parents)
+            except BadRecord as error:
+                self._draft.row_gates.refuse("documents", id, str(error))
 
     def _plan_boundaries(self) -> None:
-        stored = self.stored.boundaries
-        changes = [
-            change for key in self._boundaries for change in self.decide_boundary(key, stored.get(key), self.ledger)
-        ]
-        self._add(changes)
-        self._count("boundaries", len(self._boundaries), len(changes))
+        copies: dict[str, list[Row]] = {row["id"]: [] for row in self._fetch.boundaries}
+        for row in self._fetch.stored_boundaries:
+            copies.get(row["id"], []).append(row)
+        changes = self._draft.decide("boundaries", copies)
+        self._counts["boundaries"]["unchanged"] = len(self._fetch.boundaries) - len(changes)
 
-    def _add(self, changes: Iterable[Change]) -> None:
-        for change in changes:
-            if self.gates.admit(change):
-                self.plan.add(change)
-                self.ledger.record(change)
+    def _publish_counters(self) -> None:
+        """Only now, so that a plan that was cut short shows as unknown."""
+        run, options = self._run, self._options
+        for stage, counts in self._counts.items():
+            names = ("unchanged", "surplus", "held") if options.reconcile else ("unchanged",)
+            run.result.counters[stage] |= {name: counts[name] for name in names}
+            run.result.counters[stage]["deferred"] = self._draft.ledger.notes[stage]["deferred"]
+            if not run.services.has_cosmos:
+                run.result.counters[stage] |= dict.fromkeys((*ACTIONS, "unchanged"))
+        if options.reconcile:
+            losses.record_ceilings(run, self._deletable(), options.max_surplus, self._held_because)
 
-    def _count(self, container: str, built: int, changed: int) -> None:
-        self._run.result.counters[container]["unchanged"] = built - changed
+    def _deletable(self) -> dict[str, int]:
+        projects = sum(row.get("sourceSystem") == "eagle" for row in self._fetch.stored_projects.values())
+        return {"documents": self._fetch.documents_from_eagle, "projects": projects} if self._options.reconcile else {}
 
-
-def _left_by(changes: list[Change], copies: list[Row]) -> list[Row]:
-    """The copies of one document once these changes are made."""
-    replaced = [row for change in changes for row in (change.existing, change.source)]
-    return [row for row in copies if not any(row is each for each in replaced)] + [change.row for change in changes]
+    def _names_a_row(self, id: str) -> bool:
+        fetch = self._fetch
+        is_project = any(id in (row["id"], row.get("eagleId")) for row in fetch.stored_projects.values())
+        return is_project or id in fetch.documents_under or fetch.work.is_stored(id)

@@ -1,99 +1,170 @@
-"""Deciding what becomes of each project."""
+"""What each project should be, given Track's records, Eagle's answers and the stored rows."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from ops.engine.ledger import Ledger
-from ops.jobs.seed.reviewed import Approval
-from ops.model import acl
-from ops.model.changes import Change
-from ops.model.freshness import PUSHED_SINCE, Freshness
-from ops.model.moves import pushed_at
+from ops.engine.terms import Answers, Found
+from ops.model import acl, twins
+from ops.model.changes import Change, Decision, Note, differing_fields
+from ops.model.deletion import unmarked
 from ops.model.projects import is_native, merge_project, narrow_project, withdraw_project
-from ops.model.registry import Registry
+from ops.model.registry import build_registry
 from ops.model.rows import Row
-from ops.model.twins import with_later_holds
+from ops.model.sources import source
 
 
-class ProjectPlanner:
-    def __init__(self, registry: Registry, served: set[str], freshness: Freshness, approval: Approval) -> None:
-        self.built = {row["id"]: row for row in registry.projects}
-        self._owners = {row["eagleId"]: row["id"] for row in registry.projects if row["eagleId"]}
-        self._served, self._freshness, self._approval = served, freshness, approval
-        self.denied: set[str] = set()  # Eagle ids that Eagle was asked for again, and didn't answer for
-        self.doomed: set[str] = set()  # project ids that reconcile will delete
+@dataclass(frozen=True)
+class TrackRecords:
+    records: list[Row]
+    read_beside: Mapping[str, Row]  # the stored projects, as they were just before the records were read
+    is_export: bool
 
-    def unserved(self, stored: Mapping[str, Row]) -> dict[str, str]:
-        """The stored projects whose Eagle id wasn't in the fetch, with that id."""
-        eagle_ids = {id: self.built.get(id, row).get("eagleId") for id, row in stored.items() if not is_native(row)}
-        return {id: str(eagle_id) for id, eagle_id in eagle_ids.items() if eagle_id and eagle_id not in self._served}
+    def beside(self, stored: Mapping[str, Row]) -> list[Row]:
+        """The records, except where a row holds a later one."""
+        ids = (str(record["track_project_id"]) for record in self.records)
+        return [record | self._later(stored.get(id, {})) for id, record in zip(ids, self.records, strict=True)]
 
-    def twins(self, stored: Mapping[str, Row]) -> dict[str, str]:
-        """The stored `eagle-<id>` rows whose Eagle id now belongs to another row, with that row's id."""
-        owners = {row.get("eagleId"): id for id, row in stored.items() if is_native(row)} | self._owners
-        return {
-            id: owners[row["eagleId"]]
-            for id, row in stored.items()
-            if id not in self.built and not is_native(row) and row.get("eagleId") and row["eagleId"] in owners
-        }
+    def _later(self, row: Row) -> Row:
+        """An export has no date, and Track keeps current a row that it pushes to."""
+        has_changed = source(row, "track") != source(self.read_beside.get(row.get("id", ""), {}), "track")
+        return source(row, "track") if has_changed or (self.is_export and row.get("trackPushedAt")) else {}
 
-    def wanted(self, stored: Mapping[str, Row]) -> dict[str, Row]:
-        """Every project as upstream would have it, before any review."""
-        rows = {id: self._wanted(id, stored) for id in dict.fromkeys([*self.built, *stored])}
-        wanted = {id: row for id, row in rows.items() if row is not None}
-        for id, owner in self.twins(stored).items():
-            if owner in wanted and id not in self.doomed and not self._is_pushed_later(stored[id], stored.get(owner)):
-                wanted[id] = narrow_project(wanted[id], wanted[owner].get("read"))
-        return wanted
 
-    def decide(self, stored: Mapping[str, Row], ledger: Ledger) -> Iterator[Change]:
-        wanted = self.wanted(stored)
-        for id, built in self.built.items():
-            if reason := self._why_left_alone(id, stored):
-                ledger.leave_alone("projects", stored.get(id) or self.twin_of(id, stored) or built, reason)
-        for id, row in wanted.items():
-            if change := self.approved(stored.get(id), row, ledger):
-                yield change
+class _Twin(NamedTuple):
+    rank: int  # the lowest held the Eagle id most recently
+    row: Row
 
-    def approved(self, existing: Row | None, row: Row, ledger: Ledger) -> Change | None:
-        return self._approval.to_write(Change("projects", existing, row), ledger)
 
-    def _wanted(self, id: str, stored: Mapping[str, Row]) -> Row | None:
-        row, built, twin = stored.get(id), self.built.get(id), self.twin_of(id, stored)
-        if id in self.doomed:  # narrowed first, it would look unpublished to a rerun and be held
+_HOLDS_IT, _PARKED, _UNLINKED, _EAGLE_ONLY = range(4)
+
+
+class ProjectPlan:
+    """Every project as its sources would have it. Eagle has no say in a project whose id isn't among the answers."""
+
+    def __init__(self, track: TrackRecords, keep: frozenset[str], stored: Mapping[str, Row], answers: Answers) -> None:
+        served = [record for record in answers.values() if record]
+        registry = build_registry(track.beside(stored), served, stored.values())
+        self._built = {row["id"]: row for row in registry.projects}
+        self._stored = dict(stored)
+        self._keep = keep
+        self._denied = {id for id, record in answers.items() if record is None}
+        natives = {row.get("eagleId"): id for id, row in stored.items() if is_native(row)}
+        self._owners = natives | {row["eagleId"]: id for id, row in self._built.items()}
+        self._relinked = {id: twins.relinked(row, self._eagle_id(id)) for id, row in stored.items()}
+        self._holders = _holders(self._relinked)
+
+    def decide(self, found: Found) -> Iterator[Decision]:
+        for id in found.copies:
+            row, wanted = self._stored.get(id), self.wanted(id)
+            if reason := self._why_left_alone(id):
+                yield Note("projects", row or self._built[id], reason)
+            elif row and (owner := self._stored_owner(id)) and twins.has_data_of_its_own(row, owner):
+                yield Note("projects", row, f"Its staff data differs from that of project {owner['id']}, and stays")
+            if wanted is not None and wanted != row:
+                yield Change("projects", row, wanted)
+
+    def wanted(self, id: str) -> Row | None:
+        if (row := self._merged(id)) is None or acl.is_sealed(row):
             return row
-        if not self._why_left_alone(id, stored):
-            merged = merge_project(built, row, twin) if built else row
-            if row and merged and self._freshness.is_newer(row, "trackPushedAt"):
-                merged = narrow_project(row, merged.get("read"))  # Track's push is newer, but Eagle still decides that
-            row = merged
-            if row and (not row.get("eagleId") or row["eagleId"] in self.denied):
-                row = withdraw_project(row)
-        # Until the Track row existed, Eagle's pushes landed on its twin.
-        if row and twin and self._is_pushed_later(twin, row):
-            row = narrow_project(row, twin.get("read"))
-        return with_later_holds(row, twin) if row and twin else row
+        if owner_id := self.replaced_by(id):
+            row = narrow_project(row, (self._merged(owner_id) or row).get("read"))
+        if owner := self._stored_owner(id):
+            row = twins.folded(row, owner)
+        return twins.with_parked(row, {old: kept for old, kept in twins.parked(row).items() if self._awaits(old)})
 
-    def _why_left_alone(self, id: str, stored: Mapping[str, Row]) -> str | None:
-        row, twin = stored.get(id), self.twin_of(id, stored)
-        if row and acl.is_sealed(row):
+    def replaced_by(self, id: str) -> str | None:
+        """For a stored `eagle-<id>` row: the row that its Eagle id now belongs to."""
+        row = self._stored.get(id)
+        if row is None or id in self._built or is_native(row) or not row.get("eagleId"):
+            return None
+        return self._owners.get(row["eagleId"])
+
+    def is_withdrawn(self, id: str) -> bool:
+        """Whether the project is capped at staff because Eagle has denied it."""
+        row = self._stored[id]
+        return self._eagle_id(id) in self._denied and not self._is_kept(id) and withdraw_project(row) != row
+
+    def linked(self) -> set[str]:
+        """The projects that take something from another row, or give something to one."""
+        ids = {id for id, row in self._relinked.items() if twins.parked(row)}
+        for id in self._built:
+            if others := self._twins(id):
+                ids |= {id, *(twin.row["id"] for twin in others)}
+        return ids
+
+    def _merged(self, id: str) -> Row | None:
+        row, built = self._relinked.get(id), self._built.get(id)
+        if self._why_left_alone(id):
+            return self._stored.get(id)
+        if built is not None:
+            row = self._rebuilt(built, row and unmarked(row) if source(built, "eagle") else row)
+        if row is None or is_native(row):
+            return row
+        is_unserved = not row.get("eagleId") or row["eagleId"] in self._denied
+        return withdraw_project(row) if is_unserved and not self._is_kept(id) else row
+
+    def _rebuilt(self, built: Row, row: Row | None) -> Row:
+        others = self._twins(built["id"])
+        twin = others[0].row if others else None
+        if row and twin and (others[0].rank == _PARKED or twins.last_eagle_id(row) not in (None, built["eagleId"])):
+            # Merged by itself first, so that the old Eagle project's values go and the twin's can come.
+            row = twins.take_over(built, merge_project(built, row), twin)
+        row = merge_project(built, row, twin)
+        for other in others:
+            row = twins.with_later_holds(row, other.row)
+        return row
+
+    def _why_left_alone(self, id: str) -> str | None:
+        row = self._stored.get(id, {})
+        if id not in self._built:
+            return None
+        if acl.is_sealed(row):
             return "It is sealed"
-        if any(each and self._freshness.is_newer(each) for each in (row, twin)):
-            return PUSHED_SINCE
+        others = self._twins(id)
+        folded_into = others[0].row.get("foldedInto") if others else None
+        if folded_into not in (None, id) and row.get("eagleId") != self._built[id]["eagleId"]:
+            return f"Its Eagle project was folded into project {folded_into}"
         return None
 
-    def twin_of(self, id: str, stored: Mapping[str, Row]) -> Row | None:
-        """The stored row that holds this project's Eagle id under another id."""
-        if not (eagle_id := self.built.get(id, {}).get("eagleId")):
-            return None
-        holders = [row for row in stored.values() if row.get("eagleId") == eagle_id and row["id"] != id]
-        # A Track row that held the id is more recent than the eagle-<id> row that it replaced.
-        return min((row for row in holders if not is_native(row)), key=_is_eagle_only, default=None)
+    def _twins(self, id: str) -> list[_Twin]:
+        holders = self._holders.get(self._built[id]["eagleId"], [])
+        return [twin for twin in holders if twin.row["id"] != id or twin.rank == _PARKED]
 
-    def _is_pushed_later(self, row: Row, than: Row | None) -> bool:
-        return self._freshness.is_newer(row) and pushed_at(row) > pushed_at(than or {})
+    def _stored_owner(self, id: str) -> Row | None:
+        """The Track row that has taken this `eagle-<id>` row over."""
+        owner, row = self._stored.get(self.replaced_by(id) or ""), self._stored.get(id, {})
+        is_taken_over = owner and owner.get("eagleId") == row["eagleId"] and not is_native(owner)
+        return owner if is_taken_over and row.get("foldedInto") in (None, self.replaced_by(id)) else None
+
+    def _awaits(self, eagle_id: str) -> bool:
+        """Whether what is parked for this Eagle id has yet to reach a stored row."""
+        owner = self._stored.get(self._owners.get(eagle_id, ""))
+        if owner is None or owner.get("eagleId") != eagle_id:
+            return True
+        return not set(differing_fields(owner, self._merged(owner["id"]) or owner)) <= {"sources"}
+
+    def _eagle_id(self, id: str) -> str | None:
+        eagle_id: str | None = (self._built.get(id) or self._stored[id]).get("eagleId")
+        return eagle_id
+
+    def _is_kept(self, id: str) -> bool:
+        return any(str(name).lower() in self._keep for name in (id, self._eagle_id(id)) if name)
 
 
-def _is_eagle_only(row: Row) -> bool:
-    return str(row["id"]).startswith("eagle-")
+def _holders(projects: Mapping[str, Row]) -> dict[str, list[_Twin]]:
+    """By Eagle id, the rows that hold it or have held it, the most recent first."""
+    holders: dict[str, list[_Twin]] = defaultdict(list)
+    for row in sorted(projects.values(), key=lambda row: str(row.get("updatedAt")), reverse=True):
+        for eagle_id, follows in twins.parked(row).items():
+            holders[eagle_id].append(_Twin(_PARKED, follows))
+        held = row.get("eagleId") or twins.last_eagle_id(row)
+        if held and held not in twins.parked(row) and not is_native(row):
+            is_eagle_only = str(row["id"]).startswith("eagle-")
+            holders[held].append(
+                _Twin(_EAGLE_ONLY if is_eagle_only else _HOLDS_IT if row.get("eagleId") else _UNLINKED, row)
+            )
+    return {eagle_id: sorted(found, key=lambda twin: twin.rank) for eagle_id, found in holders.items()}

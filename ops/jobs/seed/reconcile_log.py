@@ -5,9 +5,13 @@ from __future__ import annotations
 import orjson
 
 from ops.engine.plan import Plan
+from ops.engine.proof import STILL_SERVED
 from ops.errors import Refused
+from ops.jobs.seed.surplus import KEPT
 from ops.model.rows import PARTITION_FIELD, Row, timestamp
 from ops.runs.run import Run
+
+_FLAGS = {KEPT: "kept", STILL_SERVED: "keptLive"}
 
 
 class ReconcileLog:
@@ -20,19 +24,23 @@ class ReconcileLog:
         except OSError as error:
             raise Refused(f"Can't write RECONCILE_LOG, {path}: {error.strerror}.") from error
         run.result.details["reconcileLog"] = str(path)
-        self._deleted: set[tuple[str, str]] = set()
+        self._logged: set[tuple[str, str]] = set()
 
-    def add(self, container: str, row: Row, *, deleted: bool, flag: str | None = None) -> None:
-        line = {"label": container, "id": row["id"], "partitionKey": row.get(PARTITION_FIELD[container])}
-        self._file.write(orjson.dumps(line | {"deleted": deleted} | ({flag: True} if flag else {})) + b"\n")
+    def add_held(self, container: str, row: Row, reason: str | None) -> None:
+        self._add(container, row, deleted=False, flag=_FLAGS.get(reason or "", "held"))
 
-    def add_deleted(self, container: str, row: Row) -> None:
-        self._deleted.add((container, row["id"]))
-        self.add(container, row, deleted=True)
+    def add_delete(self, container: str, row: Row, succeeded: bool) -> None:
+        """Written just before the row goes, so that a kill can't lose it. A second line says if it stayed after all."""
+        self._logged.add((container, row["id"]))
+        self._add(container, row, deleted=succeeded)
 
     def add_the_rest(self, plan: Plan) -> None:
         """The planned deletes that weren't made. In a dry run, that is all of them."""
         for container in ("documents", "projects"):
             for change in plan.deletes(container):
-                if (container, change.id) not in self._deleted:
-                    self.add(container, change.row, deleted=False)
+                if (container, change.id) not in self._logged:
+                    self._add(container, change.row, deleted=False)
+
+    def _add(self, container: str, row: Row, *, deleted: bool, flag: str | None = None) -> None:
+        line = {"label": container, "id": row["id"], "partitionKey": row.get(PARTITION_FIELD[container])}
+        self._file.write(orjson.dumps(line | {"deleted": deleted} | ({flag: True} if flag else {})) + b"\n")

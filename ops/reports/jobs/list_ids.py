@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ops.reports.blocks import Block, Grid, Section
-from ops.reports.changes import changes, not_changed, planned_against_landed
+from ops.reports.changes import changes, not_changed, planned_against_landed, visibility
 from ops.runs.folder import RunFolder
 from ops.runs.result import Result
 
@@ -15,7 +15,7 @@ MEANINGS = {
     "expected": "How many Cosmos counts",
     "unmatched": "Not served by Eagle, so left as they are",
     "current": "Already right",
-    "leftAlone": "Sealed, or pushed to since the fetch began",
+    "leftAlone": "Sealed, or not in the reviewed plan",
     "planned": "Need a List id or its label",
     "patched": "Written",
     "failed": "Couldn't be written",
@@ -33,6 +33,7 @@ def counters(result: Result, folder: RunFolder) -> Iterator[Block]:
 SECTIONS: dict[str, Section] = {
     "Planned against landed": planned_against_landed,
     "Counters": counters,
+    "Visibility": visibility,
     "Changes": changes,
     "Not changed": not_changed,
 }

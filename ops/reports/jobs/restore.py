@@ -41,7 +41,8 @@ def counters(result: Result, folder: RunFolder) -> Iterator[Block | None]:
     if "planned" in result.details:
         rows = {name: counts for name, counts in result.counters.items() if name != "chunks"}
         yield counter_grid(counters_title(result), rows)
-        yield Text(f"Chunks {'put' if result.live else 'to put'} back: {result.counters['chunks']['restored']:,}.")
+        if (restored := result.counters["chunks"]["restored"]) is not None:
+            yield Text(f"Chunks {'put' if result.live else 'to put'} back: {restored:,}.")
 
 
 SECTIONS: dict[str, Section] = {

@@ -25,17 +25,22 @@ _OVER = "✗ OVER"
 
 def deletes(result: Result, folder: RunFolder) -> Iterator[Block | None]:
     eligible = result.details.get("eligible")
+    yield listing(result, "unserved")
+    yield listing(result, "half_deleted")
     if not eligible:
+        if result.details.get("options", {}).get("reconcile") and result.status != "running":
+            yield Text("The surplus is unknown, because the run ended before its plan was whole.")
         return
     rows: list[list[Cell]] = []
     for container, stored in eligible.items():
         counters, ceiling = result.counters[container], result.details["ceilings"][container]
-        verdict = "✓ within" if counters["surplus"] <= ceiling else _OVER
-        rows.append([container, stored, counters["held"], counters["surplus"], ceiling, verdict])
+        surplus = counters["surplus"] if "planned" in result.details else None
+        verdict = "unknown" if surplus is None else "✓ within" if surplus <= ceiling else _OVER
+        rows.append([container, stored, counters["held"], surplus, ceiling, verdict])
     columns = ["Container", "Stored from Eagle", "Held", "Surplus", "Ceiling", "Result"]
     yield Grid("Surplus against the ceiling", columns, rows, marked=[n for n, row in enumerate(rows) if _OVER in row])
     yield listing(result, "surplus_by_project")
-    if measured := listing(result, "losses", "Rows that would be deleted"):
+    if "losses" in result.details and (measured := listing(result, "losses", "Rows that would be deleted")):
         chunks, index_rows = (
             "an unknown number of" if n is None else f"{n:,}" for n in result.details["losses"].values()
         )

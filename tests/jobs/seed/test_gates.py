@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ops.jobs.seed import Seed, documents, intake
+from ops.jobs.seed import Seed, documents
 from ops.sandbox import Corpus
 from ops.sandbox.faults import answer, cosmos_query, eagle_page, edit_reply
 from ops.sandbox.http import Reply
@@ -105,8 +105,8 @@ def test_a_transform_that_breaks_the_acl(empty, monkeypatch, gate, damage):
 
 
 def test_a_transform_that_loses_the_partition_key(empty, monkeypatch):
-    build = intake.build_document
-    monkeypatch.setattr(intake, "build_document", lambda *arguments: build(*arguments) | {"projectId": ""})
+    build = documents.build_document
+    monkeypatch.setattr(documents, "build_document", lambda *arguments: build(*arguments) | {"projectId": ""})
 
     assert_stopped_by("partition_key_present", empty, only="documents")
 

@@ -5,8 +5,8 @@ import pytest
 from ops.errors import Refused
 from ops.jobs.reconcile_review import ReconcileReview
 from ops.jobs.seed import Seed
-from ops.jobs.seed.keep_ids import read_keep_ids
 from ops.model.ceiling import ceiling
+from ops.runs.id_file import read_id_file as read_keep_ids
 from ops.sandbox import Corpus
 from ops.sandbox.faults import after, answer, any_write, before, cosmos_write, eagle_lookup, eagle_page, search_write
 from tests import world

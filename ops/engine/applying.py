@@ -1,0 +1,118 @@
+"""The phases of an apply: mark, write, delete, repair and confirm."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+
+from ops.clients.bounded import batched
+from ops.clients.search import MAX_BATCH
+from ops.engine.children import Children
+from ops.engine.confirming import confirm
+from ops.engine.deleting import Deleting
+from ops.engine.draft import Draft
+from ops.engine.follow_ups import FollowUps
+from ops.engine.hiding import Hiding
+from ops.engine.indexes import INDEXED, Indexes
+from ops.engine.open_delete import end_open_delete
+from ops.engine.rules import Rules
+from ops.engine.sending import Sender
+from ops.engine.session import Session
+from ops.engine.terms import Planner
+from ops.engine.text import Text
+from ops.engine.writing import Writing
+from ops.errors import Failed, Interrupted, OpsError
+from ops.model.changes import Change
+from ops.model.rows import Row
+
+
+class Applying:
+    def __init__(self, session: Session, draft: Draft, planner: Planner) -> None:
+        self._session = session
+        self._draft = draft
+        self._indexes = Indexes(session)
+        self._follow_ups = FollowUps(session)
+        self._text = Text(session, self._indexes)
+        sender = Sender(session, self._follow_ups, self._indexes)
+        children = Children(session.run.services, session.terms, Rules(session.terms, session.proof), planner)
+        self._hiding = Hiding(session, sender, children)
+        self._writing = Writing(session, draft, planner, sender, self._hiding, self._text)
+        self._deleting = Deleting(session, draft.plan, self._writing, self._text, self._indexes)
+
+    def carry_out(
+        self, linked: Collection[str], texts: Iterable[tuple[Row, list[Row]]], index_rows: Iterable[Row]
+    ) -> None:
+        end_open_delete(self._session, self._deleting, self._text, self._indexes)
+        self._deleting.begin(self._deletes_that_a_cap_would_disguise())
+        try:
+            self._write(linked)
+            self._put_back(texts, index_rows)
+            self._delete(linked)
+        except Interrupted:
+            raise
+        except (OpsError, OSError):
+            with suppress(OpsError, OSError):  # a project may have narrowed, and Cosmos may not be what failed
+                self._repair()
+            raise
+        self._repair()
+        confirm(self._session)
+        if "documents" in self._session.terms.containers:
+            self._follow_ups.judge()
+
+    def _deletes_that_a_cap_would_disguise(self) -> Iterator[Change]:
+        """Capped instead of deleted, these would look unpublished to a rerun, and be held."""
+        draft = self._draft
+        opening = {change.id for change in draft.plan.rewrites("projects") if change.opens_a_project}
+        for change in draft.plan.deletes("documents"):
+            project_id = change.row.get("projectId")
+            if project_id in opening or not draft.parents.is_public(project_id):
+                yield change
+
+    def _write(self, linked: Collection[str]) -> None:
+        """Projects come first, since they cap the rest."""
+        self._writing.write("projects", linked)
+        self._writing.revisit("projects", self._staying(linked))
+        if self._draft.plan.count("projects"):
+            self._hiding.cap_children(self._draft.scope & self._session.parents_at_stake)
+        for container in self._session.terms.containers:
+            if container != "projects":
+                self._writing.write(container)
+
+    def _put_back(self, texts: Iterable[tuple[Row, list[Row]]], index_rows: Iterable[Row]) -> None:
+        session = self._session
+        for then, chunks in texts:
+            try:
+                self._text.put_back(then, chunks)
+            except Failed as error:
+                session.fail(Change("documents", then, then), f"Its chunks couldn't be put back. {error}")
+            session.run.safe_point()
+        for rows in batched(index_rows, MAX_BATCH):
+            self._indexes.put_back(rows)
+
+    def _delete(self, linked: Collection[str]) -> None:
+        """Children come first. A project that was to go, and stays, is then decided like any other."""
+        plan = self._draft.plan
+        for container in sorted(self._session.terms.containers, key=lambda name: name == "projects"):
+            if plan.count(container, deletes=True):
+                self._deleting.delete(container, self._has_failed)
+        spared = () if self._has_failed() else (change.id for change in plan.deletes("projects"))
+        self._writing.revisit("projects", {*self._staying(linked), *spared})
+
+    def _repair(self) -> None:
+        """Hide whatever is still too visible, whether our writes, the app's or an earlier run's left it so."""
+        session, scope = self._session, self._draft.scope
+        if scope or session.parents_at_stake or session.terms.is_undo:
+            session.proof.doubt_notifications()
+            writes_documents = "documents" in session.terms.containers
+            self._hiding.cap_documents(session.parents_at_stake.union(scope if writes_documents else ()))
+            self._hiding.cap_children(session.parents_at_stake | scope)
+            for container in INDEXED:
+                self._indexes.narrow_all(container)
+        self._indexes.warn_if_behind()
+
+    def _staying(self, project_ids: Collection[str]) -> set[str]:
+        """Narrowed before its delete, a project would look unpublished to a rerun."""
+        return set(project_ids) - {change.id for change in self._draft.plan.deletes("projects")}
+
+    def _has_failed(self) -> bool:
+        return len(self._session.failures) > 0 or self._follow_ups.has_failed

@@ -1,0 +1,44 @@
+"""The gates that follow the writes."""
+
+from __future__ import annotations
+
+from ops.clients.bounded import batched
+from ops.engine.describe import identify
+from ops.engine.journal import Entry
+from ops.engine.ledger import ROW_COLUMNS
+from ops.engine.session import Session, copies_of
+from ops.model.changes import is_same_row
+from ops.model.rows import Row, partition_of
+from ops.runs.store import partition_text
+
+
+def confirm(session: Session) -> None:
+    run, journal = session.run, session.journal
+    journal.commit()
+    remedy = f"{session.last_error} The other writes stand. Running again is safe, and retries these."
+    run.gate("writes_landed", "Writes that failed", session.failures, remedy=remedy)
+    missing = run.table("unconfirmed", "Writes that Cosmos accepted but doesn't hold", ROW_COLUMNS)
+    for container in session.ledger.actions:
+        with run.progress(f"Confirming {container}", journal.count(container)) as progress:
+            for batch in batched(journal.histories(container), 100):
+                copies = copies_of(session.container(container), [id for id, _ in batch])
+                for id, entries in batch:
+                    if entry := _unconfirmed(container, entries, copies[id]):
+                        missing.add(*identify(container, entry.after or entry.before or {}))
+                progress.advance(len(batch))
+    measure = "Accepted writes that weren't there when read back"
+    run.gate("writes_confirmed", measure, missing, remedy="Run again, and find out what else writes to them.")
+
+
+def _unconfirmed(container: str, entries: list[Entry], copies: list[Row]) -> Entry | None:
+    """A row with another etag than the one that we replaced was written by us, or since, which is the app's right."""
+    stored = {partition_text(partition_of(container, copy)): copy for copy in copies}
+    for entry in {entry.partition: entry for entry in entries if entry.landed}.values():
+        now = stored.get(entry.partition)
+        if entry.before is None:
+            is_lost = not copies and len(entries) == 1
+        else:
+            is_lost = now is not None and now["_etag"] == entry.before["_etag"] and not is_same_row(now, entry.after)
+        if is_lost:
+            return entry
+    return None

@@ -1,0 +1,108 @@
+"""The plan while it is being made. Nothing here writes to a service."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from ops.clients.bounded import batched
+from ops.engine.children import Children
+from ops.engine.gates import Ceilings, RowGates
+from ops.engine.hiding import caps_before_opening
+from ops.engine.ledger import Ledger
+from ops.engine.plan import Plan
+from ops.engine.proof import Proof
+from ops.engine.rules import Rules
+from ops.engine.terms import Answers, Found, Planner, Terms
+from ops.model.changes import Change, Decision
+from ops.model.parents import Parents
+from ops.model.rows import Row, partition_of
+from ops.runs.run import Run
+
+
+class Draft:
+    """Projects are decided before documents, which are capped at the projects as the plan leaves them."""
+
+    def __init__(self, run: Run, terms: Terms, planner: Planner, proof: Proof, projects: Mapping[str, Row]) -> None:
+        self._run = run
+        self._terms = terms
+        self._planner = planner
+        self._proof = proof
+        self._rules = Rules(terms, proof)
+        self._projects = dict(projects)
+        self._limits: dict[str, object] = {}
+        self.parents = Parents(self._projects, proof.is_notification, self._limits)
+        self.plan = Plan.begin(run)
+        self.ledger = Ledger(run, "planned", terms.containers)
+        self.row_gates = RowGates(run, terms)
+        self.ceilings = Ceilings(run, terms)
+        self.scope: frozenset[str] = frozenset()
+
+    def decide(self, container: str, copies: Mapping[str, list[Row]], answers: Answers | None = None) -> list[Change]:
+        """Ask the planner about these rows, and add what the rules allow."""
+        found = Found(container, copies, self.parents, answers or {})
+        return self.add(found, self._planner(found))
+
+    def add(self, found: Found, proposed: Iterable[Decision]) -> list[Change]:
+        """Returns the changes that went into the plan."""
+        decisions = list(proposed)
+        self.ceilings.deletes[found.container] += sum(map(_is_delete, decisions))
+        changes = []
+        for decision in self._rules.vet(found, decisions):
+            if not isinstance(decision, Change):
+                self.ledger.note(decision)
+            elif self._record(decision):
+                changes.append(decision)
+        return changes
+
+    def limit(self, projects: Iterable[Row]) -> None:
+        """Cap documents at these rows too, which this run won't write, so that none gets ahead of its project."""
+        self._limits |= {row["id"]: row.get("read") for row in projects}
+
+    def close(self, scope: Collection[object] = ()) -> None:
+        """Add what hiding takes. `scope` holds the parents whose children the run answers for, changed or not."""
+        self.scope = frozenset(id for id in scope if isinstance(id, str))
+        if self._run.services.has_cosmos:
+            self._cap_documents()
+            self._cap_denied_documents()
+            children = Children(self._run.services, self._terms, self._rules, self._planner)
+            for change in children.changes(self.scope, self.parents, is_plan=True):
+                self._record(change)
+        self._run.result.details["digest"] = self.plan.finish()
+        self.ledger.publish()
+
+    def _record(self, change: Change) -> bool:
+        if not self.row_gates.admit(change):
+            return False
+        self.plan.add(change)
+        self.ledger.record(change)
+        self.ceilings.count(change)
+        if change.container == "projects" and change.desired is not None:
+            self._projects[change.id] = change.desired
+        return True
+
+    def _cap_documents(self) -> None:
+        writes_documents = "documents" in self._terms.containers
+        narrowed = {change.id for change in self.plan.writes("projects") if change.narrows or change.before is None}
+        hidden = [id for id in sorted(self.scope if writes_documents else narrowed) if not self.parents.is_public(id)]
+        for row in self._unplanned_documents(hidden):
+            capped = self.parents.capped(row) if writes_documents else row
+            if capped != row:
+                self._record(Change("documents", row, capped))
+            self.row_gates.check_parent(capped, self.parents.of(row["projectId"]) or {})
+
+    def _cap_denied_documents(self) -> None:
+        opening = [change for change in self.plan.rewrites("projects") if change.opens_a_project]
+        for project in () if self._terms.republish else opening:
+            for rows in batched(self._unplanned_documents([project.id]), 500):
+                for change in caps_before_opening(project.row, rows, self._proof):
+                    self._record(change)
+
+    def _unplanned_documents(self, project_ids: list[str]) -> Iterator[Row]:
+        for row in self._run.services.container("documents").among("projectId", project_ids):
+            planned = (copy for change in self.plan.of_row("documents", row["id"]) for copy in change.stored_copies)
+            if partition_of("documents", row) not in (partition_of("documents", copy) for copy in planned):
+                yield row
+
+
+def _is_delete(decision: Decision) -> bool:
+    return isinstance(decision, Change) and decision.desired is None

@@ -1,0 +1,102 @@
+"""The engine as a job sees it: draft a plan, check it, apply it, and say what happened."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from ops.engine import open_delete
+from ops.engine.applying import Applying
+from ops.engine.draft import Draft
+from ops.engine.gates import judge_chunk_versions
+from ops.engine.ledger import Ledger
+from ops.engine.proof import Proof
+from ops.engine.session import Session, read_projects
+from ops.engine.terms import Planner, Terms
+from ops.model.rows import Row
+from ops.runs.run import Run
+
+
+class Engine:
+    def __init__(
+        self,
+        run: Run,
+        terms: Terms,
+        planner: Planner,
+        projects: Mapping[str, Row] | None = None,
+        notifications: Iterable[str] | None = None,
+    ) -> None:
+        """`projects` are the stored ones and `notifications` the served ones, if the job has already read them."""
+        self._run = run
+        self._terms = terms
+        self._planner = planner
+        self.proof = Proof(run.services, terms, notifications)
+        if projects is None:
+            projects = read_projects(run.services.container("projects"))
+        self.draft = Draft(run, terms, planner, self.proof, projects)
+        self.landed: Ledger | None = None
+
+    def check(self, deletable: Mapping[str, int] | None = None) -> None:
+        """Judge the closed draft. `deletable` is how many rows of a container the job could ever delete."""
+        run = self._run
+        self.draft.row_gates.judge()
+        if not run.services.has_cosmos:
+            return
+        self.draft.ceilings.judge(deletable or {})
+        if "documents" in self._terms.containers:
+            judge_chunk_versions(run, self.draft.plan)
+        if not run.result.live and run.target.state_file(open_delete.FILE).is_file():
+            run.warn("An earlier live run was cut off in the middle of a delete. The next live run ends it first.")
+
+    def apply(
+        self,
+        linked: Collection[str] = (),
+        texts: Iterable[tuple[Row, list[Row]]] = (),
+        index_rows: Iterable[Row] = (),
+    ) -> None:
+        """Make the plan's changes, if the run is live and its gates have passed.
+
+        `linked` are the projects whose changes depend on one another. `texts` are documents as they once were,
+        each with the chunks to put back, and `index_rows` are rows to put back in the chunks index.
+        """
+        if not self._run.may_write:
+            return
+        session = Session(self._run, self._terms, self.proof, dict(self.draft.parents.limits))
+        self.landed = session.ledger
+        Applying(session, self.draft, self._planner).carry_out(linked, texts, index_rows)
+
+    def summarize(self, job: str, arguments: Sequence[object]) -> None:
+        """Set the headline and the next command. `arguments` repeat a live run."""
+        run, result = self._run, self._run.result
+        if self.landed is not None:
+            self.landed.close()
+            result.headline = self.landed.headline()
+            self._suggest_after_writing(self.landed, job, arguments)
+        elif self.draft.ledger.is_published and not result.live:
+            result.headline = self.draft.ledger.headline()
+            self._suggest_after_planning(job)
+        elif result.failed_gates:
+            run.suggest("Deal with the failed gates, then run again.")
+
+    def _suggest_after_planning(self, job: str) -> None:
+        run = self._run
+        if run.result.failed_gates:
+            run.suggest("Deal with the failed gates, then run again. A run that didn't pass has no plan to apply.")
+        elif run.result.status == "passed" and self.draft.ledger.is_empty:
+            run.suggest("Nothing needs doing.")
+        elif run.result.status == "passed":
+            plan = ("--plan", run.folder.path, "--digest", run.result.details["digest"])
+            run.suggest("Once this report is approved, apply exactly what it shows:", job, "--live", *plan)
+
+    def _suggest_after_writing(self, landed: Ledger, job: str, arguments: Sequence[object]) -> None:
+        run = self._run
+        failed = {gate.name for gate in run.result.failed_gates}
+        has_deletes = self.draft.ceilings.deletes.total() > 0
+        if failed and failed <= {"chunks_restamped", "chunks_in_line"} and not has_deletes:
+            run.suggest("The rows are written, but some chunks aren't finished:", "backfill", "--live", "--pending")
+        elif run.result.status != "passed":
+            run.suggest("Running it again is safe, and finishes what is left:", job, *arguments)
+        elif landed.is_empty:
+            run.suggest("Nothing more is needed.")
+        else:
+            undo = run.command("restore", run.folder.path)
+            run.suggest(f"Nothing more is needed. Keep the run folder: if this must be undone, begin with {undo}")

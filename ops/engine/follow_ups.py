@@ -1,0 +1,95 @@
+"""Bringing a document's chunks into line after a write to it, and then taking a move's markers off its row."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+from ops.clients.cosmos_writer import Replace
+from ops.engine.describe import identify
+from ops.engine.ledger import ROW_COLUMNS
+from ops.engine.session import MAX_ROUNDS, Session
+from ops.engine.stamping import Restamper
+from ops.engine.stamping.flags import Flags
+from ops.model import acl
+from ops.model.changes import Change
+from ops.model.chunks import chunk_read, is_pending
+from ops.model.follow_ups import is_unfinished, may_reach_chunks, without_markers
+from ops.model.moves import is_being_moved
+from ops.model.rows import Partition, Row, partition_of
+
+
+class FollowUps:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._run = run = session.run
+        self._restamper = Restamper(run, session.writers)
+        self._counters = run.result.details["chunks"] = {"pendingRaised": 0, "readsChanged": 0}
+        self._unstamped = run.table("unstamped", "Documents whose chunks weren't re-stamped", ROW_COLUMNS)
+        self._unaligned = run.table("unsynced", "Documents whose chunks weren't brought into line", ROW_COLUMNS)
+
+    def with_chunks_to_align(self, changes: Sequence[Change]) -> set[str]:
+        """The ids of the documents that would have a chunk with the wrong read[] after their change."""
+        rows = {change.id: change.row for change in changes if may_reach_chunks(change)}
+        if not rows:
+            return set()
+        chunks = self._session.fresh("chunks").among("documentId", rows, "c.documentId, c.read, c.isPublished")
+        return {chunk["documentId"] for chunk in chunks if chunk_read(chunk, rows[chunk["documentId"]]) is not None}
+
+    def finish(self, ids: list[str], misaligned: Collection[str]) -> None:
+        self._flag_again([id for id in ids if id in misaligned])
+        documents = self._unfinished(ids)
+        if flagged := [row for row in documents if is_pending(row)]:
+            self._restamp(flagged, misaligned)
+        self._remove_markers([row["id"] for row in documents if row.get("movedFromEtag")])
+
+    @property
+    def has_failed(self) -> bool:
+        return len(self._unstamped) + len(self._unaligned) > 0
+
+    def judge(self) -> None:
+        remedy = f"Their flags are up. Run: {self._run.command('backfill', '--live', '--pending')}"
+        self._run.gate("chunks_restamped", "Documents whose chunks weren't re-stamped", self._unstamped, remedy=remedy)
+        measure = "Documents whose chunks may not have their new read[]"
+        self._run.gate("chunks_in_line", measure, self._unaligned, remedy=remedy)
+
+    def _flag_again(self, ids: list[str]) -> None:
+        """The app's own re-stamp may have cleared our flag, and it doesn't look at read[]."""
+        flags = Flags(self._session.container("documents"))
+        for copies in self._session.copies("documents", ids).values():
+            for row in copies:
+                if not is_pending(row) and not acl.is_sealed(row):
+                    flags.raise_afresh(row, datetime.now(UTC))
+
+    def _restamp(self, flagged: list[Row], misaligned: Collection[str]) -> None:
+        self._counters["pendingRaised"] += len(flagged)
+        try:
+            failed = self._restamper.restamp(flagged)
+        finally:
+            self._counters.update(self._restamper.counters())
+        self._run.stop.check()
+        for row in flagged:
+            if row["id"] in failed:
+                self._run.log.info(f"The chunks of document {row['id']} aren't finished. Its flag stays up.")
+                (self._unaligned if row["id"] in misaligned else self._unstamped).add(*identify("documents", row))
+
+    def _unfinished(self, ids: list[str]) -> list[Row]:
+        """A move that is under way comes first."""
+        copies = self._session.copies("documents", ids).values()
+        return [row for found in copies if not is_being_moved(found) for row in found if is_unfinished(row)]
+
+    def _remove_markers(self, ids: list[str]) -> None:
+        """One that stays does no harm, and the next run takes it off."""
+        writer = self._session.container("documents")
+        for _ in range(MAX_ROUNDS):
+            by_partition: dict[Partition, list[Replace]] = defaultdict(list)
+            for row in self._unfinished(ids):
+                if row.get("movedFromEtag"):
+                    by_partition[partition_of("documents", row)].append(Replace(without_markers(row), row["_etag"]))
+            ids = [
+                operation.row["id"]
+                for partition, operations in by_partition.items()
+                for operation, outcome in zip(operations, writer.write(partition, operations), strict=True)
+                if not outcome.landed
+            ]

@@ -1,0 +1,164 @@
+"""The gates that every plan passes. They collect offenders while it is drafted, and judge when it is whole."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+
+from ops.clients.bounded import batched
+from ops.engine.describe import KINDS, identify, visibility
+from ops.engine.ledger import ROW_COLUMNS
+from ops.engine.plan import Plan
+from ops.engine.stamping import DOCUMENTS_AT_ONCE, count_chunks_ahead
+from ops.engine.terms import Terms
+from ops.errors import Failed
+from ops.model import acl
+from ops.model.ceiling import ceiling
+from ops.model.changes import VISIBILITY, Change
+from ops.model.follow_ups import may_write_chunks
+from ops.model.origin import DATASETS
+from ops.model.rows import Row
+from ops.model.storage import refusal
+from ops.runs.run import Run
+
+FEWEST_STRANGERS = 20  # fewer say nothing about which Eagle this is
+
+
+class RowGates:
+    """On each row that the plan would leave."""
+
+    def __init__(self, run: Run, terms: Terms) -> None:
+        self._run = run
+        self._terms = terms
+        self._unstorable = run.table("unstorable", "Rows that can't be stored", ("Kind", "Id", "Why"))
+        self._without_read = run.table("without_read", "Rows without read[]", ROW_COLUMNS)
+        self._without_key = run.table("without_partition_key", "Rows without a partition key", ROW_COLUMNS)
+        self._out_of_step = run.table("out_of_step", "Rows whose isPublished disagrees with read[]", ROW_COLUMNS)
+        self._exposed = run.table("exposed", "Documents more visible than their project", (*ROW_COLUMNS, "Project is"))
+
+    def refuse(self, container: str, id: object, problem: str) -> None:
+        self._unstorable.add(KINDS[container], str(id), problem)
+
+    def admit(self, change: Change) -> bool:
+        """Returns whether the row can be stored at all. What an undo puts back was stored once, as it was."""
+        container, row = change.container, change.desired
+        if row is None or self._terms.is_undo:
+            return True
+        if problem := refusal(container, row):
+            self.refuse(container, row.get("id"), problem)
+            return False
+        if change.existing is None and not (isinstance(change.partition, str) and change.partition.strip()):
+            self._without_key.add(*identify(container, row))
+        if change.existing is None or VISIBILITY.intersection(change.fields):
+            if not (isinstance(row.get("read"), list) and row["read"]):
+                self._without_read.add(*identify(container, row))
+            if row.get("isPublished") is not acl.is_public(row.get("read")):
+                self._out_of_step.add(*identify(container, row))
+        return True
+
+    def check_parent(self, document: Row, parent: Row) -> None:
+        """`document` and `parent` are as the run would leave them."""
+        read, limit = document.get("read"), parent.get("read")
+        if (acl.is_public(read) and not acl.is_public(limit)) or (
+            isinstance(read, list) and acl.level(read) > acl.level(limit)
+        ):
+            self._exposed.add(*identify("documents", document, parent), visibility(parent))
+
+    def judge(self) -> None:
+        gate = self._run.gate
+        first = self._unstorable.summary.sample[:1]
+        cause = "".join(f"The first is {kind} {id!r:.80}: {why}. " for kind, id, why in first)
+        gate("storable", "Rows that can't be stored", self._unstorable, remedy=f"{cause}Mend them at their source.")
+        remedy = "Mend the stored row, or report a fault in demi-ops if the row is new."
+        gate("read_present", "Rows without read[]", self._without_read, remedy=remedy)
+        gate("partition_key_present", "Rows without a partition key", self._without_key, remedy=remedy)
+        gate("published_matches_read", "Rows whose isPublished disagrees with read[]", self._out_of_step, remedy=remedy)
+        remedy = (
+            "No run may change these rows. Narrow them in DEMI first."
+            if "documents" in self._terms.containers
+            else "This run would narrow their projects. Add the documents stage, which caps them."
+        )
+        measure = "Documents left public under a non-public project, or otherwise wider than it"
+        gate("public_under_non_public", measure, self._exposed, remedy=remedy)
+
+
+class Ceilings:
+    """On how much the whole plan takes away or reveals."""
+
+    def __init__(self, run: Run, terms: Terms) -> None:
+        self._run = run
+        self._terms = terms
+        self.deletes: Counter[str] = Counter()  # deferred ones too, so that a review can't split a loss in two
+        self._widened: Counter[str] = Counter()
+        self._emptied: Counter[tuple[str, str]] = Counter()
+
+    def count(self, change: Change) -> None:
+        self._widened[change.container] += change.widens
+        self._emptied.update((change.container, name) for name in change.emptied_fields)
+
+    def judge(self, deletable: Mapping[str, int]) -> None:
+        """`deletable` is how many rows the job could ever delete, where that is fewer than a container holds."""
+        terms = self._terms
+        stored = {name: self._run.services.container(name).count() for name in terms.containers}
+        for container in terms.containers:
+            if container in deletable or self.deletes[container] or terms.is_undo:
+                self._judge_deletes(container, deletable.get(container, stored[container]))
+        if terms.is_undo or (self.deletes.total() and self._run.result.live):
+            indexed = sum(self.deletes[container] for container in DATASETS)
+            self._run.gate(
+                "search_configured",
+                "Deletes that couldn't reach the index",
+                0 if self._run.services.has_search else indexed,
+                remedy="Set SEARCH_ENDPOINT, or their text would stay searchable.",
+            )
+        if not terms.is_undo and terms.reviewed is None:
+            self._judge_unreviewed({name: ceiling(rows, terms.max_surplus) for name, rows in stored.items()})
+
+    def _judge_deletes(self, container: str, rows: int) -> None:
+        deletes = self.deletes[container]
+        self._run.gate(
+            f"surplus_{container}",
+            f"{container.capitalize()} to delete, of {rows:,} that could be",
+            deletes,
+            limit=ceiling(rows, self._terms.max_surplus),
+            remedy=f"Nothing was changed. If they should all go, begin again with --max-surplus {deletes}.",
+        )
+
+    def _judge_unreviewed(self, limits: Mapping[str, int]) -> None:
+        counts = [(container, f"empty {name} on", rows) for (container, name), rows in self._emptied.most_common()]
+        counts += [(container, "widen", rows) for container, rows in self._widened.items()]
+        over = [
+            f"{what} {rows:,} {container}, over the ceiling of {limits[container]:,}"
+            for container, what, rows in counts
+            if rows > limits.get(container, rows)
+        ]
+        finding = f"It would {'; '.join(over[:3])}{'; and more' if len(over) > 3 else ''}."
+        if self._run.result.live:
+            remedy = f"{finding} Make a dry run, have it reviewed, and apply it with --plan."
+            self._run.gate("needs_plan", "Changes too large to make without a review", len(over), remedy=remedy)
+        elif over:
+            self._run.warn(f"A live run needs this plan. {finding}")
+
+
+def judge_chunk_versions(run: Run, plan: Plan) -> None:
+    """A chunk that a later version of the app stamped would stop the run halfway, so it stops it here."""
+    chunks, ahead = run.services.container("chunks"), 0
+    ids = (change.id for change in plan.rewrites("documents") if may_write_chunks(change))
+    with run.progress("Checking chunk versions") as progress:
+        for batch in batched(ids, DOCUMENTS_AT_ONCE):
+            ahead += count_chunks_ahead(chunks, batch)
+            progress.advance(len(batch))
+    remedy = "The app has parent fields that this demi-ops doesn't know. Update it."
+    run.gate("version", "Chunks to re-stamp that have a higher parentFieldsVersion than ours", ahead, remedy=remedy)
+
+
+def require_the_same_eagle(run: Run, public: int, strangers: int, max_surplus: int | None) -> None:
+    """End the run if a whole fetch knows few of the `public` stored documents that came from Eagle."""
+    remedy = (
+        f"These rows probably came from another Eagle than {run.services.eagle.api_base}. Check EAGLE_API_BASE. "
+        f"If they are really gone, begin again with --max-surplus {strangers}."
+    )
+    measure = f"Public documents that Eagle doesn't know, of {public:,} stored from it"
+    limit = max(public // 2, FEWEST_STRANGERS, max_surplus or 0)
+    if not run.gate("same_eagle", measure, strangers, limit=limit, remedy=remedy):
+        raise Failed(run.result.gates[-1].failure)

@@ -1,0 +1,97 @@
+"""Asking Eagle. A row is published only if Eagle serves it now, and deleted only if Eagle has really lost it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from ops.engine.terms import Answers, Terms
+from ops.errors import Failed
+from ops.model import acl
+from ops.model.deletion import is_marked
+from ops.model.origin import DATASETS, can_be_denied, eagle_id, is_eagles, is_update_image
+from ops.model.parents import Parents
+from ops.model.rows import Row
+from ops.runs.services import Services
+
+STILL_SERVED = "Eagle still answers for it"
+HIDDEN_PARENT = "Eagle hides its parent, and so may only be hiding it"
+_EAGLE_ID = re.compile(r"[0-9a-f]{24}")
+
+
+class Proof:
+    def __init__(self, services: Services, terms: Terms, notifications: Iterable[str] | None = None) -> None:
+        """`notifications` are the served ones, if the job has just fetched them."""
+        self._services = services
+        self._terms = terms
+        self._notifications = None if notifications is None else set(notifications)
+        self._are_notifications_old = False
+
+    def ask(self, container: str, rows: Iterable[Row]) -> Answers:
+        ids = [id for row in rows if (id := eagle_id(container, row))]
+        return self._services.eagle.look_up(DATASETS[container], ids) if ids else {}
+
+    def is_notification(self, id: str) -> bool:
+        return self._terms.republish or id.lower() in self._terms.keep or id in self._served_notifications()
+
+    def doubt_notifications(self) -> None:
+        """Have them fetched again when they are next needed."""
+        self._are_notifications_old = True
+
+    def objections(self, container: str, rows: Sequence[Row], parents: Parents) -> dict[str, str]:
+        """By id, why a row may not be deleted."""
+        if self._terms.is_undo:
+            return {}
+        reasons = {row["id"]: reason for row in rows if (reason := _why_never_deleted(container, row))}
+        askable = [row for row in rows if row["id"] not in reasons]
+        answers = self.ask(container, askable)
+        reasons |= {row["id"]: STILL_SERVED for row in askable if answers[str(eagle_id(container, row))]}
+        if container != "documents":
+            return reasons
+        # Asked last, so that a parent that was hidden a moment ago is seen to be.
+        denied = [row for row in askable if row["id"] not in reasons and not is_marked(row)]
+        by_parent = self._objections_of_parents({row.get("projectId") for row in denied}, parents)
+        return reasons | {row["id"]: reason for row in denied if (reason := by_parent.get(row.get("projectId")))}
+
+    def _objections_of_parents(self, ids: set[object], parents: Parents) -> dict[object, str]:
+        projects = {id: parents.projects[str(id)] for id in ids if id in parents.projects}
+        answers = self.ask("projects", projects.values())
+        self.doubt_notifications()
+        reasons = {}
+        for id in ids:
+            if (ref := parents.eagle_id_of(id)) is None:
+                continue
+            if answers.get(ref) if id in projects else ref in self._served_notifications(must_be_fresh=True):
+                continue
+            if id in projects and not is_eagles("projects", projects[id]):
+                reasons[id] = "DEMI owns its project, which Eagle doesn't serve"
+            elif not self._terms.include_unpublished and not self._shows_documents_of(ref):
+                reasons[id] = HIDDEN_PARENT
+        return reasons
+
+    def _shows_documents_of(self, ref: str) -> bool:
+        """Earlier versions of Eagle serve the documents of a hidden parent, and then a missing one is really gone."""
+        return bool(_EAGLE_ID.fullmatch(ref)) and self._services.eagle.has_documents_under(ref)
+
+    def _served_notifications(self, *, must_be_fresh: bool = False) -> set[str]:
+        if self._notifications is None or self._are_notifications_old:
+            try:
+                records = self._services.eagle.fetch_all("ProjectNotification", lambda done, total: None)
+                self._notifications = {record["_id"] for record in records}
+            except Failed:
+                if must_be_fresh or self._notifications is None:  # otherwise an outage would hold up the narrowings
+                    raise
+            self._are_notifications_old = False
+        return self._notifications
+
+
+def _why_never_deleted(container: str, row: Row) -> str | None:
+    if acl.level(row.get("read")) == acl.SEALED:
+        return "It is sealed"
+    if not is_eagles(container, row):
+        return "DEMI owns it"
+    if is_update_image(row):
+        return "It is an Update's image, which an anonymous search never serves"
+    if not can_be_denied(container, row):
+        return "Eagle can't look up its id, which reads as a number"
+    return None

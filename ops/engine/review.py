@@ -1,0 +1,97 @@
+"""A reviewed plan: the run folder of a dry run that passed, which limits what a live run may change."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import closing
+from typing import Annotated, Self, TypeVar
+
+from pydantic import Field, StringConstraints, model_validator
+
+from ops.engine.plan import Plan
+from ops.errors import Refused
+from ops.runs.folder import RunFolder
+from ops.runs.parameters import Identifier, Positive, RunPath, WritingParameters
+from ops.runs.result import Result
+from ops.runs.run import Run
+
+MaxSurplus = Annotated[Positive | None, Field(description="Raise the ceiling to this many rows a container.")]
+
+
+class PlannedParameters(WritingParameters):
+    """What every job with a plan takes."""
+
+    plan: RunPath | None = Field(
+        default=None, description="The run folder of a reviewed dry run. Only its changes are made."
+    )
+    digest: Annotated[Identifier, StringConstraints(to_lower=True)] | None = Field(
+        default=None, description="The digest that the approved report shows. Any other plan is refused."
+    )
+    max_surplus: MaxSurplus = None
+
+    def decides(self, name: str) -> object:
+        """A parameter's value, in the form in which a plan and a flag must agree on it."""
+        return getattr(self, name)
+
+    @model_validator(mode="after")
+    def _digest_needs_a_plan(self) -> Self:
+        if self.digest and not self.plan:
+            raise ValueError("digest has no effect without plan")
+        return self
+
+
+P = TypeVar("P", bound=PlannedParameters)
+
+
+def adopt_plan(run: Run, given: P, jobs: Collection[str], names: Collection[str]) -> tuple[P, Plan | None]:
+    """The parameters to run with, and the reviewed plan. `names` are the parameters that decide a plan's content."""
+    parameters, plan = given, None
+    if given.plan:
+        reviewed = _passed_dry_run(run, RunFolder(given.plan), jobs)
+        plan = run.resources.enter_context(closing(Plan.open(given.plan)))
+        _check_digest(plan.digest(), reviewed, given)
+        parameters = given.model_copy(update=_reviewed_values(reviewed, given, names))
+        run.result.parameters = parameters.model_dump(mode="json")
+        run.result.details["reviewed"] = {"run": str(given.plan), **reviewed.details["planned"]}
+    run.result.details["options"] = parameters.model_dump(mode="json", include=set(names))
+    return parameters, plan
+
+
+def _passed_dry_run(run: Run, folder: RunFolder, jobs: Collection[str]) -> Result:
+    result, path = folder.load(), folder.path
+    if result.job not in jobs or result.live:
+        wanted = " or ".join(job.replace("_", "-") for job in jobs)
+        raise Refused(
+            f"{path} is a {'live' if result.live else 'dry'} {result.job} run. The plan must be a dry {wanted}."
+        )
+    if result.status != "passed":
+        raise Refused(f"The run in {path} didn't pass (it is {result.status}), so it has no plan to apply.")
+    if result.account is None:
+        raise Refused(f"The run in {path} had no COSMOS_ENDPOINT and compared nothing, so it has no plan to apply.")
+    if result.target != run.target.key:
+        raise Refused(f"The plan in {path} is for {result.target}, and this run is aimed at {run.target.key}.")
+    return result
+
+
+def _check_digest(found: str, reviewed: Result, given: PlannedParameters) -> None:
+    shown = reviewed.details.get("digest", found)  # the first release recorded none
+    if found != shown:
+        raise Refused(
+            f"The plan in {given.plan} has the digest {found}, but its report showed {shown}. "
+            "It isn't the plan that was reviewed. Make a new dry run."
+        )
+    if given.digest not in (None, found):
+        raise Refused(f"The plan in {given.plan} has the digest {found}, not {given.digest}. Check which was approved.")
+
+
+def _reviewed_values(result: Result, given: PlannedParameters, names: Collection[str]) -> dict[str, object]:
+    saved = result.details.get("options", result.parameters)
+    reviewed = given.parse({name: saved[name] for name in names if saved.get(name) is not None})
+    for name in given.model_fields_set.intersection(names):
+        asked, shown = given.decides(name), reviewed.decides(name)
+        if asked != shown:
+            raise Refused(
+                f"{name} is given as {asked}, but the plan was reviewed with {shown}. "
+                "Leave it out, or review again with the new value."
+            )
+    return {name: getattr(reviewed, name) for name in names}

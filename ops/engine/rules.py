@@ -1,0 +1,131 @@
+"""What every change passes through, whoever proposed it: when it is planned, and when it is decided again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ops.engine.describe import differences
+from ops.engine.plan import Plan
+from ops.engine.proof import Proof
+from ops.engine.terms import Answers, Found, Terms
+from ops.model import acl
+from ops.model.approval import approved_part
+from ops.model.changes import Change, Decision, Note, differing_fields
+from ops.model.documents import no_wider_than, own_read
+from ops.model.follow_ups import is_unfinished
+from ops.model.moves import is_being_moved, no_wider_than_other_copies
+from ops.model.origin import can_be_looked_up, eagle_id, is_eagles
+from ops.model.parents import Parents
+from ops.model.rows import Row
+
+_STAFF: Row = {"read": acl.read_for(acl.STAFF)}
+
+
+class Rules:
+    def __init__(self, terms: Terms, proof: Proof) -> None:
+        self._terms = terms
+        self._proof = proof
+
+    def vet(self, found: Found, proposed: Iterable[Decision], gated: Plan | None = None) -> list[Decision]:
+        """What may be done of what was proposed, and what must be done besides. `gated` is the run's own plan."""
+        decisions = list(proposed)
+        unproven = [each.row for each in decisions if isinstance(each, Change) and self.needs_proof(each)]
+        unasked = [row for row in unproven if eagle_id(found.container, row) not in found.answers]
+        answers = {**found.answers, **self._proof.ask(found.container, unasked)} if unasked else found.answers
+        vetted: list[Decision] = []
+        for decision in decisions:
+            vetted += self._vet(decision, found.parents, answers, gated) if isinstance(decision, Change) else [decision]
+        if found.container == "documents":
+            vetted += _owed_to_documents(found, vetted)
+        return vetted
+
+    def needs_proof(self, change: Change) -> bool:
+        """A new row that is built from Eagle's record has no earlier state for a late page to undo."""
+        if change.desired is None or self._terms.republish or (change.before is None and self._terms.follows_eagle):
+            return False
+        return (change.may_reveal or change.is_relinked_in_view) and is_eagles(change.container, change.desired)
+
+    def _vet(self, change: Change, parents: Parents, answers: Answers, gated: Plan | None) -> Iterator[Decision]:
+        if _writes_a_sealed_row(change):
+            yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
+            return
+        change = _capped(change if self._terms.is_undo else _under_its_hold(change), parents)
+        if self.needs_proof(change) and not _is_served(change, answers):
+            change = _limited(change, change.before if change.before and not change.is_relinked_in_view else _STAFF)
+            yield Note(change.container, change.row, "Eagle doesn't answer for it", "withheld")
+        if gated is not None and change.may_reveal:
+            change = _limited(change, _widest_gated(change, gated))
+        part: Change | None = change
+        if self._terms.reviewed is not None and not change.leaves_the_row:
+            part = approved_part(change, self._terms.reviewed.find(change.container, change.id, change.partition))
+            if what := _deferred(change, part):
+                yield Note(change.container, change.source or change.row, what, "deferred")
+        if part is not None and not part.leaves_the_row:
+            yield _capped(part, parents)
+
+
+def _is_sealed(row: Row | None) -> bool:
+    return row is not None and acl.is_sealed(row)
+
+
+def _writes_a_sealed_row(change: Change) -> bool:
+    return _is_sealed(change.source) or (_is_sealed(change.existing) and change.desired != change.existing)
+
+
+def _is_served(change: Change, answers: Answers) -> bool:
+    id = eagle_id(change.container, change.row)
+    return id is not None and can_be_looked_up(id) and answers.get(id) is not None
+
+
+def _limited(change: Change, limit: Row) -> Change:
+    return replace(change, desired=no_wider_than(change.row, limit, keeps_own=change.container == "documents"))
+
+
+def _capped(change: Change, parents: Parents) -> Change:
+    if change.container != "documents" or change.desired is None:
+        return change
+    return replace(change, desired=parents.capped(change.desired))
+
+
+def _under_its_hold(change: Change) -> Change:
+    before, row = change.before, change.row
+    if before is None or not change.may_reveal:
+        return change
+    if acl.is_held(before) and row.get("levelHeldAt") == before["levelHeldAt"]:
+        return _limited(change, before)
+    return _limited(change, _STAFF | {"ownRead": own_read(row)}) if row.get("isDeleted") else change
+
+
+def _widest_gated(change: Change, gated: Plan) -> Row:
+    """The wider of what the row is now and what the plan said that it would be."""
+    rows = [planned.row for planned in gated.of_row(change.container, change.id)]
+    rows += [change.before] if change.before else []
+    reads, owns = [row.get("read") for row in rows], list(map(own_read, rows))
+    return {"read": acl.widest(reads), "ownRead": acl.widest(owns)} if rows else _STAFF
+
+
+def _deferred(change: Change, part: Change | None) -> str:
+    if change.action == "moved" and change.source and (part is None or part.source is None):
+        return f"would be moved from {change.source.get('projectId')}"
+    if part is None:
+        return f"would be {change.action}"
+    fields = differing_fields(part.row, change.row)
+    return differences(change, fields) if fields else ""
+
+
+def _owed_to_documents(found: Found, decisions: list[Decision]) -> Iterator[Change]:
+    """For the copies that no change reaches: their caps, and the chunk work that is still owed."""
+    changes: dict[str, list[Change]] = defaultdict(list)
+    for change in decisions:
+        if isinstance(change, Change):
+            changes[change.id].append(change)
+    for id, copies in found.copies.items():
+        reached = [row["_etag"] for change in changes.get(id, ()) for row in change.stored_copies]
+        for copy in copies:
+            if copy["_etag"] in reached or acl.is_sealed(copy):
+                continue
+            row = found.parents.capped(no_wider_than_other_copies(copy, copies))
+            if row != copy or (is_unfinished(copy) and not is_being_moved(copies)):
+                yield Change("documents", copy, row)

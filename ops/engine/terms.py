@@ -1,0 +1,46 @@
+"""What a job tells the engine: a planner, and the terms on which its changes are made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from ops.engine.plan import Plan
+from ops.model.changes import Decision
+from ops.model.parents import Parents
+from ops.model.rows import Row
+
+Answers = Mapping[str, Row | None]
+"""By Eagle id: the record that Eagle serves, or None where it denies the id. An id that wasn't asked is absent."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """What is true of some rows. The copies were read before Eagle was asked, so their etags vouch for its answers."""
+
+    container: str
+    copies: Mapping[str, list[Row]]  # by id, from every partition
+    parents: Parents
+    answers: Answers = field(default_factory=dict)
+
+
+Planner = Callable[[Found], Iterable[Decision]]
+"""Says what the found rows should be. It is asked for the plan, and again whenever a row may have changed since."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    containers: tuple[str, ...]
+    follows_eagle: bool = False
+    """The planner works from Eagle's records, so it gets fresh ones whenever it is asked again."""
+    is_undo: bool = False
+    """The journal is the authority: it may empty, widen and delete what Eagle serves, and updatedAt goes back too."""
+    republish: bool = False
+    include_unpublished: bool = False
+    max_surplus: int | None = None
+    keep: frozenset[str] = frozenset()
+    """A parent named here caps nothing for being gone from Eagle."""
+    reviewed: Plan | None = None
+    audit_source: str = "demi-ops"
+    on_delete: Callable[[str, Row, bool], None] = lambda container, row, succeeded: None
+    """Hears whatever the audit trail does."""

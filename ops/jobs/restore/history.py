@@ -1,0 +1,96 @@
+"""What the run to undo did, as far as its folder can say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from ops.engine import plan
+from ops.engine.journal import Entry, Journal
+from ops.engine.terms import Found
+from ops.errors import Refused
+from ops.jobs.restore.rewinding import undo
+from ops.model.changes import VISIBILITY, Change, Decision, Note
+from ops.model.rows import Row
+from ops.runs.folder import RunFolder
+from ops.runs.run import Run
+from ops.runs.store import partition_text
+
+_NOTIFICATION_ID_LENGTH = 24
+
+
+class History:
+    def __init__(self, run: Run, path: Path) -> None:
+        folder = RunFolder(path)
+        self.result = result = folder.load()
+        if not result.live:
+            raise Refused(f"{path} is a dry {result.job} run. Only a live run can be undone.")
+        if not result.began_writing:
+            raise Refused(f"The run in {path} wrote nothing, so there is nothing to undo.")
+        if not Journal.is_in(path):
+            raise Refused(f"The {result.job} run in {path} has no journal, so it can't be undone.")
+        if result.target != run.target.key:
+            raise Refused(f"{path} wrote to {result.target}, and this run is aimed at {run.target.key}.")
+        if folder.is_alive():
+            raise Refused(f"The run in {path} is still going. Stop it first.")
+        self.journal = run.resources.enter_context(closing(Journal.open(path)))
+        self._is_whole = result.status == "passed"
+        has_unmade_plan = not self._is_whole and (path / plan.FILE).is_file() and self.journal.count("projects")
+        self._plan = run.resources.enter_context(closing(plan.Plan.open(path))) if has_unmade_plan else None
+
+    def __call__(self, found: Found) -> Iterator[Decision]:
+        """The planner: what the found rows were before the run."""
+        for id, copies in found.copies.items():
+            if entries := self._entries(found.container, id):
+                has_text = found.container == "documents" and self.journal.deleted_text(id) is not None
+                for decision in undo(found.container, entries, copies, has_text=has_text):
+                    yield _unless_homeless(decision, found)
+
+    def ids(self, container: str) -> Iterator[str]:
+        yield from (id for id, _ in self.journal.histories(container))
+        if container == "documents" and self._plan:
+            planned = (change for change in self._plan.rewrites(container) if self._is_owed_cap(change))
+            yield from (change.id for change in planned if not self.journal.history(container, change.id))
+
+    def rows(self, container: str) -> Iterator[Row]:
+        """Every version of every row that the run wrote."""
+        for _, entries in self.journal.histories(container):
+            yield from (row for entry in entries for row in (entry.before, entry.after) if row)
+
+    def _entries(self, container: str, id: str) -> list[Entry]:
+        """The writes that landed or may have. Only a copy's last one is in doubt, and only if the run broke off."""
+        entries = self.journal.history(container, id)
+        if not entries:
+            return self._caps_left_to_others(container, id)
+        last = {entry.partition: entry for entry in entries}
+        is_move = len(last) > 1  # both halves are judged by what is stored, since the first release marked neither
+
+        def may_have_landed(entry: Entry) -> bool:
+            is_last = entry is last[entry.partition]
+            return (is_move and (is_last or entry.before is None)) or (is_last and not self._is_whole)
+
+        return [entry for entry in entries if entry.landed or may_have_landed(entry)]
+
+    def _caps_left_to_others(self, container: str, id: str) -> list[Entry]:
+        """A run that narrowed a project answers for its children's caps, although a rerun or the app made them."""
+        caps = filter(self._is_owed_cap, self._plan.of_row(container, id)) if self._plan else ()
+        return [Entry(partition_text(cap.partition), cap.existing, _visibility_only(cap), False) for cap in caps]
+
+    def _is_owed_cap(self, change: Change) -> bool:
+        if change.container == "projects" or change.source is not None or not change.narrows:
+            return False
+        return change.container != "documents" or bool(self.journal.history("projects", str(change.partition)))
+
+
+def _visibility_only(change: Change) -> Row:
+    return (change.existing or {}) | {name: value for name, value in change.row.items() if name in VISIBILITY}
+
+
+def _unless_homeless(decision: Decision, found: Found) -> Decision:
+    if isinstance(decision, Change) and decision.container == "documents" and decision.existing is None:
+        project_id = decision.row.get("projectId")
+        is_project = isinstance(project_id, str) and len(project_id) not in (0, _NOTIFICATION_ID_LENGTH)
+        if is_project and project_id not in found.parents.projects:
+            return Note("documents", decision.row, f"Its project, {project_id}, is gone. Restore that first")
+    return decision

@@ -1,0 +1,50 @@
+"""The text that a run took away and that can come back: documents' chunks, and rows of the chunks index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ops.clients.bounded import batched
+from ops.engine.journal import CHUNKS_INDEX, Journal
+from ops.engine.plan import Plan
+from ops.engine.session import copies_of
+from ops.engine.stamping.index_rows import among
+from ops.model import acl
+from ops.model.chunks import owner_of_chunks
+from ops.model.deletion import text_fits, with_extraction_of
+from ops.model.documents import own_read
+from ops.model.rows import Row
+from ops.runs.services import Services
+
+
+def chunks_owed(services: Services, journal: Journal, plan: Plan) -> dict[str, int]:
+    """The documents that would get their text back once the plan is applied, each with how many chunks it lacks."""
+    owed = {}
+    for id in journal.ids_with_text():
+        then, saved = journal.deleted_text(id) or ({}, [])
+        planned = [change.desired for change in plan.of_row("documents", id)]
+        rows = planned or services.container("documents").with_ids([id])
+        present = list(services.container("chunks").query("SELECT c.id, c.extractedAt FROM c", partition=id))
+        if len(rows) == 1 and (row := rows[0]) and text_fits(then, saved, row, present):
+            missing = {chunk["id"] for chunk in saved} - {chunk["id"] for chunk in present}
+            if missing or with_extraction_of(then, row) != row:
+                owed[id] = len(missing)
+    return owed
+
+
+def index_rows_owed(services: Services, journal: Journal) -> Iterator[Row]:
+    """The journalled rows that the chunks index lacks, each no wider than its document is now."""
+    saved = (entries[0].before for _, entries in journal.histories(CHUNKS_INDEX))
+    for rows in batched(filter(None, saved), 500):
+        indexed = services.index("chunks").find(among("chunkId", (row["chunkId"] for row in rows)), ["id"])
+        present = {row["id"] for row in indexed}
+        documents = copies_of(services.container("documents"), [row["documentId"] for row in rows])
+        for row in rows:
+            if row["id"] not in present:
+                copies = documents[row["documentId"]]
+                yield _no_wider_than(row, owner_of_chunks(copies)) if copies else row
+
+
+def _no_wider_than(index_row: Row, document: Row) -> Row:
+    limit = document.get("read") if acl.is_held(document) or acl.is_sealed(document) else own_read(document)
+    return index_row | {"read": acl.narrowed(index_row.get("read"), limit)}

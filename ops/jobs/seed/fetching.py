@@ -1,0 +1,111 @@
+"""Everything that the seed reads. Stored rows come before their sources, so a write in between shows as a conflict."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ops.engine.describe import is_secret
+from ops.engine.listing import Listings
+from ops.engine.work_file import WorkFile
+from ops.errors import Failed
+from ops.jobs.seed.facts import measure_documents, measure_registry
+from ops.jobs.seed.gates import SourceFields
+from ops.jobs.seed.parameters import SeedParameters
+from ops.jobs.seed.projects import TrackRecords
+from ops.jobs.seed.sources import read_boundaries, read_track, uses_track_api
+from ops.model.documents import list_labels
+from ops.model.registry import build_registry
+from ops.model.rows import BadRecord, Row
+from ops.runs.run import Run
+
+
+class Fetch:
+    def __init__(self, run: Run, options: SeedParameters) -> None:
+        self._run = run
+        self._options = options
+        self._fields = SourceFields(run)
+        self.listings = Listings(run)
+        self.work = WorkFile(run)
+        self.labels: dict[str, str] = {}
+        self.documents_under: Counter[object] = Counter()
+        self.documents_from_eagle = 0
+        self.sent_to_eagle: set[str] = set()  # Eagle's ids for documents that DEMI holds under its own
+        self.sealed: set[str] = set()
+
+    def projects_and_boundaries(self) -> None:
+        run, has_boundaries = self._run, "boundaries" in self._options.stages
+        self.stored_projects = {row["id"]: row for row in self.listings.rows("projects")}
+        self.stored_boundaries = self.listings.rows("boundaries") if has_boundaries else []
+        with self._reading_sources():
+            records, track_source = read_track(run)
+            run.result.details["sources"] = {"Eagle": run.services.eagle.api_base, "Track": track_source}
+            self.boundaries = read_boundaries(run.services) if has_boundaries else []
+            self.eagle_projects = {record["_id"]: record for record in self._whole("Project")}
+            self.notifications = {record["_id"] for record in self._whole("ProjectNotification")}
+            self.track = TrackRecords(records, self.stored_projects, is_export=not uses_track_api(run.target.settings))
+            current = self.track.beside(self.stored_projects)
+            self.registry = build_registry(
+                current, list(self.eagle_projects.values()), self.stored_projects.values(), self.notifications
+            )
+        self._fields.require("Track", records, "name", "epic_guid")
+        self._fields.require("Eagle's Project", list(self.eagle_projects.values()), "read")
+        pairs = zip(current, records, strict=True)
+        if differing := sum(any(now[name] != then[name] for name in then) for now, then in pairs):
+            run.warn(f"Projects where Track's own push differs from the export, and is kept: {differing:,}.")
+        measure_registry(run, self.registry, len(records), len(self.eagle_projects), len(self.boundaries))
+        for stage, rows in (("projects", self.registry.projects), ("boundaries", self.boundaries)):
+            run.result.counters.get(stage, {}).update(fetched=len(rows), dropped=0)
+
+    def documents(self) -> None:
+        run, options, eagle = self._run, self._options, self._run.services.eagle
+        for page in self.listings.pages("documents"):
+            self.work.add_stored(page)
+            for row in page:
+                self._note(row)
+        with self._reading_sources():
+            items = self._whole("List")
+            with run.progress("Eagle Document") as progress:
+                total = eagle.fetch(
+                    "Document", self.work, progress.page, options.pages_in_flight, options.limit_documents
+                )
+        self._fields.require("Eagle's List", items, "name")
+        self.labels = list_labels(items)
+        page_cap = None
+        if not options.limit_documents:
+            with suppress(Failed):  # only a measurement, so it stays unknown
+                page_cap = eagle.page_cap()
+        facts = measure_documents(run, self.work.records(), self.registry, self.labels, self.sealed)
+        run.result.details["facts"] |= facts | {"eagleDocuments": total, "pageCap": page_cap}
+        run.result.counters["documents"] |= {"fetched": len(self.work), "dropped": facts["dropped"]}
+        self._fields.require_of_documents(facts)
+
+    def judge(self) -> None:
+        self._judge_sources(unreadable=0)
+        self._fields.judge()
+        if "documents" in self._options.stages and self._run.services.has_cosmos and not self._options.limit_documents:
+            self.work.require_the_same_eagle(self._options.max_surplus)
+
+    def _whole(self, dataset: str) -> list[Row]:
+        with self._run.progress(f"Eagle {dataset}") as progress:
+            return self._run.services.eagle.fetch_all(dataset, progress.page, self._options.pages_in_flight)
+
+    def _note(self, row: Row) -> None:
+        self.documents_under[row.get("projectId")] += 1
+        self.documents_from_eagle += row.get("sourceSystem") == "eagle"
+        if row.get("eagleId") and row["eagleId"] != row["id"]:
+            self.sent_to_eagle.add(str(row["eagleId"]))
+        if is_secret(row):
+            self.sealed.add(row["id"])
+
+    @contextmanager
+    def _reading_sources(self) -> Iterator[None]:
+        try:
+            yield
+        except (Failed, BadRecord):
+            self._judge_sources(unreadable=1)
+            raise
+
+    def _judge_sources(self, unreadable: int) -> None:
+        self._run.gate("sources_whole", "Sources that couldn't be read whole, or fell short of their total", unreadable)

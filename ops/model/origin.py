@@ -1,0 +1,40 @@
+"""Which rows Eagle has a say in, and which of those it can be asked about."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from ops.model.projects import is_native
+from ops.model.rows import Row
+
+DATASETS: Final = {"projects": "Project", "documents": "Document"}
+_READS_AS_A_NUMBER: Final = re.compile(r"[0-9]+(e[0-9]+)?")
+
+
+def is_eagles(container: str, row: Row) -> bool:
+    """Whether Eagle decides who may see the row."""
+    if container == "documents":
+        return row.get("sourceSystem") != "demi"
+    return container == "projects" and not is_native(row) and not row.get("demiOwnedAt")
+
+
+def eagle_id(container: str, row: Row) -> str | None:
+    found = row.get("eagleId") or (row["id"] if container == "documents" else None)
+    return str(found) if found and container in DATASETS else None
+
+
+def can_be_looked_up(id: str) -> bool:
+    """Eagle takes an id such as 5812e0773 for a number, and so never finds it."""
+    return _READS_AS_A_NUMBER.fullmatch(id) is None
+
+
+def is_update_image(row: Row) -> bool:
+    """Eagle pushes these like any document, and never serves them to an anonymous search."""
+    return row.get("documentSource") == "UPDATE"
+
+
+def can_be_denied(container: str, row: Row) -> bool:
+    """Whether Eagle's silence about the row, when asked by id, means anything."""
+    id = eagle_id(container, row)
+    return is_eagles(container, row) and id is not None and can_be_looked_up(id) and not is_update_image(row)

@@ -1,0 +1,45 @@
+"""What caps a document: its project, or the lack of one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from ops.model import acl
+from ops.model.documents import cap_document
+from ops.model.rows import Row
+
+
+@dataclass(frozen=True)
+class Parents:
+    projects: Mapping[str, Row]
+    is_notification: Callable[[str], bool]
+    """Whether Eagle serves a notification with this id. It is asked only about ids that aren't projects."""
+    limits: Mapping[str, object] = field(default_factory=dict)
+    """The read lists of projects that should have narrowed, and weren't written."""
+
+    def of(self, project_id: object) -> Row | None:
+        """Enough of the parent to cap with. None under a notification, or with no parent named: nothing caps those."""
+        if not isinstance(project_id, str) or not project_id:
+            return None
+        if project_id in self.projects:
+            read = self.projects[project_id].get("read")
+        elif self.is_notification(project_id):
+            return None
+        else:
+            read = acl.read_for(acl.STAFF)
+        return {"read": acl.narrowed(read, self.limits[project_id]) if project_id in self.limits else read}
+
+    def is_public(self, project_id: object) -> bool:
+        parent = self.of(project_id)
+        return parent is None or acl.is_public(parent["read"])
+
+    def capped(self, document: Row) -> Row:
+        parent = self.of(document.get("projectId"))
+        return document if parent is None else cap_document(document, parent["read"])
+
+    def eagle_id_of(self, project_id: object) -> str | None:
+        """The id by which Eagle knows this parent. A notification has the same one in both."""
+        if not isinstance(project_id, str) or not project_id:
+            return None
+        return self.projects[project_id].get("eagleId") if project_id in self.projects else project_id
