@@ -69,14 +69,27 @@ class Applying:
                 yield change
 
     def _write(self, linked: Collection[str]) -> None:
-        """Projects come first, since they cap the rest."""
-        self._writing.write("projects", linked)
+        """Projects come first, since they cap the rest. One opens only once the documents that must leave it have."""
+        plan, write = self._draft.plan, self._writing.write
+        projects = list(plan.writes("projects"))
+        opening = [change for change in projects if change.opens_a_project]
+        others = [change for change in projects if not change.opens_a_project]
+        opening_ids = {change.id for change in opening}
+
+        def leaves_first(change: Change) -> bool:
+            left = change.source and change.source.get("projectId")
+            return left in opening_ids and change.partition not in opening_ids
+
+        leaving = sum(map(leaves_first, plan.rewrites("documents"))) if opening else 0
+        write("Writing projects", others, len(others), linked)
+        write("Moving documents out", filter(leaves_first, plan.writes("documents")), leaving)
+        write("Opening projects", opening, len(opening), linked)
         self._writing.revisit("projects", self._staying(linked))
-        if self._draft.plan.count("projects"):
-            self._hiding.cap_children(self._draft.scope & self._session.parents_at_stake)
+        self._hiding.cap_children(self._draft.scope & self._session.parents_at_stake)
         for container in self._session.terms.containers:
             if container != "projects":
-                self._writing.write(container)
+                changes = (change for change in plan.writes(container) if not leaves_first(change))
+                write(f"Writing {container}", changes, plan.count(container) - leaving * (container == "documents"))
 
     def _put_back(self, texts: Iterable[tuple[Row, list[Row]]], index_rows: Iterable[Row]) -> None:
         session = self._session

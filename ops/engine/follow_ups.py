@@ -49,6 +49,8 @@ class FollowUps:
         return len(self._unstamped) + len(self._unaligned) > 0
 
     def judge(self) -> None:
+        if kept := self._counters.get("pendingKept"):
+            self._run.warn(f"Documents that stay flagged, over a chunk that is stamped in the future: {kept:,}.")
         remedy = f"Their flags are up. Run: {self._run.command('backfill', '--live', '--pending')}"
         self._run.gate("chunks_restamped", "Documents whose chunks weren't re-stamped", self._unstamped, remedy=remedy)
         measure = "Documents whose chunks may not have their new read[]"

@@ -72,7 +72,8 @@ class Hiding:
         return False
 
     def cap_children(self, project_ids: Collection[str]) -> None:
-        self._until_none_is_left(lambda parents: self._children.changes(project_ids, parents))
+        if project_ids:
+            self._until_none_is_left(lambda parents: self._children.changes(project_ids, parents))
 
     def cap_documents(self, parent_ids: Collection[str]) -> None:
         """The app's cascade can't reach a document that we wrote after it passed, so this looks again."""

@@ -56,7 +56,7 @@ class Session:
     def read_parents(self, fields: str = "c.id, c.read") -> Parents:
         return Parents(read_projects(self.fresh("projects"), fields), self.proof.is_notification, self.limits)
 
-    def rewrite(self, change: Change, chunks: Sequence[Row] = ()) -> bool:
+    def rewrite(self, change: Change, chunks: Sequence[Row] = (), *, counts: bool = False) -> bool:
         """One journalled step of a longer change. Returns whether it landed, and raises unless that is known."""
         assert change.existing is not None
         self.journal.record([change], chunks)
@@ -64,6 +64,8 @@ class Session:
             change.partition, Replace(change.row, change.existing["_etag"])
         )
         self.require_answers([outcome])
+        if outcome.landed and counts and change.fields:
+            self.land(change)
         if outcome.landed:
             self.journal.mark_landed(change.container, change.row)
         return outcome.landed

@@ -55,9 +55,8 @@ class Text:
                 self._disclaim_lost_text(then, copies, present)
                 return
             row = copies[0]
-            if self._write_chunks(then, saved, row, present, created) and session.rewrite(
-                Change("documents", row, with_extraction_of(then, row))
-            ):
+            claim = Change("documents", row, with_extraction_of(then, row))
+            if self._write_chunks(then, saved, row, present, created) and session.rewrite(claim, counts=True):
                 session.ledger.texts_put_back += 1
                 return
         raise Failed(f"Another writer changed it during each of {MAX_ROUNDS} attempts to put its text back.")
@@ -97,7 +96,7 @@ class Text:
         for row in copies:
             claims_it = row.get("contentExtracted") and row.get("contentExtractedAt") == then.get("contentExtractedAt")
             if claims_it and not present and not acl.is_sealed(row):
-                self._session.rewrite(Change("documents", row, row | NOT_EXTRACTED))
+                self._session.rewrite(Change("documents", row, row | NOT_EXTRACTED), counts=True)
 
     def _copies(self, id: str) -> list[Row]:
         return self._session.copies("documents", [id])[id]

@@ -36,12 +36,12 @@ class Writing:
         self._projects = dict(draft.parents.projects)  # each as it was when we last looked
         self._eagle_error = ""
 
-    def write(self, container: str, linked: Collection[str] = ()) -> None:
-        """Make the plan's creates, updates and moves. `linked` rows depend on other rows, which no etag guards."""
-        if not (total := self._plan.count(container)):
+    def write(self, label: str, changes: Iterable[Change], total: int, linked: Collection[str] = ()) -> None:
+        """Make creates, updates and moves. `linked` rows depend on other rows, which no etag of theirs guards."""
+        if not total:
             return
-        with self._session.run.progress(f"Writing {container}", total) as progress:
-            for batch in batched(self._plan.writes(container), MAX_BATCH_OPERATIONS):
+        with self._session.run.progress(label, total) as progress:
+            for batch in batched(changes, MAX_BATCH_OPERATIONS):
                 doubtful = [change for change in batch if change.id in linked or self._needs_a_fresh_look(change)]
                 ids = {change.id for change in doubtful}
                 self._carry_out([change for change in batch if change.id not in ids], doubtful)

@@ -50,9 +50,13 @@ def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
     return row
 
 
+def later_holds(row: Row, twin: Row) -> Row:
+    """The takedowns that reached the twin after staff last decided the row's level."""
+    return {field: twin[field] for field in HOLDS if (to_timestamp(twin.get(field)) or "") > _decided_at(row, field)}
+
+
 def with_later_holds(row: Row, twin: Row) -> Row:
-    """The row under a takedown that reached its twin after the row had taken that over."""
-    later = {field: twin[field] for field in HOLDS if (to_timestamp(twin.get(field)) or "") > _decided_at(row, field)}
+    later = later_holds(row, twin)
     if not later or acl.is_sealed(row) or not acl.is_wider(row.get("read"), twin.get("read")):
         return row
     return acl.with_read(row | later, acl.cap(row.get("read"), twin.get("read")))

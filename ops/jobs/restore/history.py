@@ -10,14 +10,13 @@ from ops.engine import plan
 from ops.engine.journal import Entry, Journal
 from ops.engine.terms import Found
 from ops.errors import Refused
+from ops.jobs.restore.links import Links
 from ops.jobs.restore.rewinding import undo
 from ops.model.changes import VISIBILITY, Change, Decision, Note
 from ops.model.rows import Row
 from ops.runs.folder import RunFolder
 from ops.runs.run import Run
 from ops.runs.store import partition_text
-
-_NOTIFICATION_ID_LENGTH = 24
 
 
 class History:
@@ -35,6 +34,7 @@ class History:
         if folder.is_alive():
             raise Refused(f"The run in {path} is still going. Stop it first.")
         self.journal = run.resources.enter_context(closing(Journal.open(path)))
+        self._links = Links(self.journal, lambda row: self._undo("projects", row["id"], [row]))
         self._is_whole = result.status == "passed"
         has_unmade_plan = not self._is_whole and (path / plan.FILE).is_file() and self.journal.count("projects")
         self._plan = run.resources.enter_context(closing(plan.Plan.open(path))) if has_unmade_plan else None
@@ -42,10 +42,9 @@ class History:
     def __call__(self, found: Found) -> Iterator[Decision]:
         """The planner: what the found rows were before the run."""
         for id, copies in found.copies.items():
-            if entries := self._entries(found.container, id):
-                has_text = found.container == "documents" and self.journal.deleted_text(id) is not None
-                for decision in undo(found.container, entries, copies, has_text=has_text):
-                    yield _unless_homeless(decision, found)
+            for decision in self._undo(found.container, id, copies):
+                obstacle = isinstance(decision, Change) and self._links.obstacle(decision, found.parents.projects)
+                yield Note(found.container, copies[0] if copies else decision.row, obstacle) if obstacle else decision
 
     def ids(self, container: str) -> Iterator[str]:
         yield from (id for id, _ in self.journal.histories(container))
@@ -57,6 +56,11 @@ class History:
         """Every version of every row that the run wrote."""
         for _, entries in self.journal.histories(container):
             yield from (row for entry in entries for row in (entry.before, entry.after) if row)
+
+    def _undo(self, container: str, id: str, copies: list[Row]) -> Iterator[Decision]:
+        if entries := self._entries(container, id):
+            has_text = container == "documents" and self.journal.deleted_text(id) is not None
+            yield from undo(container, entries, copies, has_text=has_text)
 
     def _entries(self, container: str, id: str) -> list[Entry]:
         """The writes that landed or may have. Only a copy's last one is in doubt, and only if the run broke off."""
@@ -85,12 +89,3 @@ class History:
 
 def _visibility_only(change: Change) -> Row:
     return (change.existing or {}) | {name: value for name, value in change.row.items() if name in VISIBILITY}
-
-
-def _unless_homeless(decision: Decision, found: Found) -> Decision:
-    if isinstance(decision, Change) and decision.container == "documents" and decision.existing is None:
-        project_id = decision.row.get("projectId")
-        is_project = isinstance(project_id, str) and len(project_id) not in (0, _NOTIFICATION_ID_LENGTH)
-        if is_project and project_id not in found.parents.projects:
-            return Note("documents", decision.row, f"Its project, {project_id}, is gone. Restore that first")
-    return decision

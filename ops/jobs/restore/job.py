@@ -15,7 +15,7 @@ from ops.engine.review import PlannedParameters, adopt_plan
 from ops.engine.session import copies_of
 from ops.engine.terms import Found, Terms
 from ops.jobs.restore.history import History
-from ops.jobs.restore.text import chunks_owed, index_rows_owed
+from ops.jobs.restore.text import index_rows_owed, plan_texts
 from ops.model.changes import Change, Decision, Note
 from ops.runs.job import Job, step
 from ops.runs.parameters import RunPath, Switch
@@ -71,9 +71,7 @@ class Restore(Job[RestoreParameters]):
         self._plan_rows(engine, "documents")
         self._plan_rows(engine, "boundaries")
         draft.add(Found("projects", {}, draft.parents), self._once_empty(engine, created_projects))
-        self._texts = chunks_owed(services, journal, draft.plan)
-        draft.ledger.texts_put_back = len(self._texts)
-        draft.ledger.chunks_put_back = sum(self._texts.values())
+        self._texts = plan_texts(services, journal, draft)
         draft.ledger.index_rows_put_back = sum(1 for _ in index_rows_owed(services, journal))
         draft.close(self._scope(engine))
         self._engine = engine

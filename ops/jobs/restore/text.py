@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ops.clients.bounded import batched
+from ops.engine.draft import Draft
 from ops.engine.journal import CHUNKS_INDEX, Journal
-from ops.engine.plan import Plan
 from ops.engine.session import copies_of
 from ops.engine.stamping.index_rows import among
 from ops.model import acl
+from ops.model.changes import Change
 from ops.model.chunks import owner_of_chunks
 from ops.model.deletion import text_fits, with_extraction_of
 from ops.model.documents import own_read
@@ -17,18 +18,23 @@ from ops.model.rows import Row
 from ops.runs.services import Services
 
 
-def chunks_owed(services: Services, journal: Journal, plan: Plan) -> dict[str, int]:
-    """The documents that would get their text back once the plan is applied, each with how many chunks it lacks."""
-    owed = {}
+def plan_texts(services: Services, journal: Journal, draft: Draft) -> list[str]:
+    """Count the text that would come back once the draft's rows have, and return its documents' ids."""
+    owed = []
     for id in journal.ids_with_text():
         then, saved = journal.deleted_text(id) or ({}, [])
-        planned = [change.desired for change in plan.of_row("documents", id)]
+        planned = [change.desired for change in draft.plan.of_row("documents", id)]
         rows = planned or services.container("documents").with_ids([id])
         present = list(services.container("chunks").query("SELECT c.id, c.extractedAt FROM c", partition=id))
         if len(rows) == 1 and (row := rows[0]) and text_fits(then, saved, row, present):
             missing = {chunk["id"] for chunk in saved} - {chunk["id"] for chunk in present}
-            if missing or with_extraction_of(then, row) != row:
-                owed[id] = len(missing)
+            claim = Change("documents", row, with_extraction_of(then, row))
+            if claim.fields and not planned:
+                draft.ledger.record(claim)
+            if missing or claim.fields:
+                owed.append(id)
+                draft.ledger.texts_put_back += 1
+                draft.ledger.chunks_put_back += len(missing)
     return owed
 
 
