@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from tests.app import acl, rows
 from tests.app.demi import identity
-from tests.faults.checker.state import BOOKKEEPING, CHILDREN, INDEXES, PENDING_PAIR, level, own_level
+from tests.faults.checker.state import BOOKKEEPING, CHILDREN, INDEXES, level, own_level
 from tests.faults.checker.watch import REGISTRY, STAMPS, Violation, lacks_text
 
 ACTIONS = ("created", "updated", "moved", "deleted")
@@ -49,7 +49,7 @@ def _half_done(state):
     for key, row in state.tables["documents"].items():
         if lacks_text(state, row["id"]):
             yield Violation("left a document claiming text that it lacks", key)
-        if row.get("opsDelete"):
+        if row.get("opsDelete") and not acl.is_sealed(row):  # nobody may take a mark off a sealed row
             yield Violation("left a delete half done", key)
 
 
@@ -102,6 +102,17 @@ def chunks_left_behind(state, own_levels):
             for chunk in state.chunks(id):
                 if not level(document) <= level(chunk) <= ours:
                     yield Violation("left a chunk at its document's old level, without a flag", chunk["id"])
+
+
+def narrowed_for_good(state, own_levels, decisions):
+    """The cascade rebuilds `read` from `ownRead`, so a document that is public in itself must keep that there."""
+    for id in own_levels.keys() - decisions.holds.keys():
+        document = state.current("documents", id)
+        if not document or not state.parent("documents", document):
+            continue
+        is_public_in_itself = state.eagle_level(id) == acl.PUBLIC or document["sourceSystem"] != "eagle"
+        if is_public_in_itself and own_level(document) < acl.PUBLIC:
+            yield Violation("left a public document's ownRead narrowed", id)
 
 
 def missing_from_search(state):
@@ -180,7 +191,8 @@ def _landed(landed):
             is_certain = action == "deleted"
         else:
             action = "updated"
-            is_certain = change.fields - BOOKKEEPING - PENDING_PAIR and "opsDelete" not in change.fields
+            # Marking a row is part of its delete, and its extraction state comes back with its chunks.
+            is_certain = change.fields - BOOKKEEPING - rows.UNEXTRACTED.keys() and "opsDelete" not in change.fields
         most[table, action].add(id)
         if is_certain:
             least[table, action].add(id)

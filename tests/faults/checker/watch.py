@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.app import acl, rows
 from tests.app.demi import identity, text_of
 from tests.faults.checker.knowledge import Knowledge
-from tests.faults.checker.state import BOOKKEEPING, PENDING_PAIR, level, own_level
+from tests.faults.checker.state import BOOKKEEPING, PENDING_PAIR, level
 from tests.faults.checker.visibility import NAMES, Visibility
 
 CEILING = 50  # of a container that has under 2,500 rows
@@ -117,9 +117,7 @@ class Watch:
         table = change.table
         id = identity(table, change.row)
         is_gone = not change.after and (table == "projects" or not self.state.find(table, id))
-        was_soft_deleted = any(row.get("isDeleted") for row in before.find(table, id))
-        is_soft_deleted = change.before and change.row.get("isDeleted") and not was_soft_deleted
-        if not (is_gone or is_soft_deleted):
+        if not is_gone and not _begins_a_delete(change, before.find(table, id)):
             return
         self._count_loss(f"deleted {table}", change.row["id"])
         self._require_in_journal(change, change.before.get("s3Key") or change.before["name"])
@@ -160,23 +158,17 @@ class Watch:
     def _check_work(self, before, change):
         """During a move or a relink any row may hold the work. `outcome` looks for it on the right one."""
         id = identity(change.table, change.before or change.after)
-        if change.after and identity(change.table, change.after) != id:
-            return
-        for (table, subject, field), value in self.decisions.work.items():
-            if (table, subject) == (change.table, id):
-                was_held = any(row.get(field) == value for row in before.find(table, id))
-                if was_held and not any(row.get(field) == value for row in self.state.find(table, id)):
-                    self._report(f"lost another writer's {field}", str(change))
-        if change.table == "documents" and change.before and change.after:
-            self._check_own_read(change)
 
-    def _check_own_read(self, change):
-        id = change.row["id"]
-        lost_public = own_level(change.before) == acl.PUBLIC > own_level(change.after)
-        is_public_in_itself = self.state.eagle_level(id) == acl.PUBLIC or change.row["sourceSystem"] != "eagle"
-        is_ours_alone = self.run.job == "seed" and not self.knowledge.met_an_act and id not in self.decisions.holds
-        if lost_public and is_public_in_itself and is_ours_alone and self.state.parent("documents", change.row):
-            self._report("narrowed an ownRead that the cascade needs", str(change))
+        def is_held(state, field, value):
+            holders = state.rows("projects") if change.table == "projects" else state.find("documents", id)
+            return any(row.get(field) == value for row in holders)
+
+        if change.after and identity(change.table, change.after) != id:
+            return  # in a swap, one row's work has to wait elsewhere for the other
+        for (table, subject, field), value in self.decisions.work.items():
+            is_its_work = (table, subject) == (change.table, id)
+            if is_its_work and is_held(before, field, value) and not is_held(self.state, field, value):
+                self._report(f"lost another writer's {field}", str(change))
 
     def _check_text(self, before, change):
         id = change.row.get("documentId", change.row["id"])
@@ -250,6 +242,11 @@ def has_foreign_text(state, id):
     if not document or document.get("isDeleted"):
         return False
     return any(chunk["content"] != text_of(document["s3Key"], chunk["pageNumber"]) for chunk in state.chunks(id))
+
+
+def _begins_a_delete(change, copies):
+    marks = [name for name in ("isDeleted", "opsDelete") if change.before and change.row.get(name)]
+    return any(not any(copy.get(name) for copy in copies) for name in marks)
 
 
 def _has_documents(state, project_id):

@@ -3,7 +3,8 @@
 import re
 import shutil
 import tempfile
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
@@ -53,6 +54,16 @@ class Interleaving:
         return cls(scenario, int(at), next(iter(names), None), act)
 
 
+@dataclass
+class SoFar:
+    """What the runs and acts of one interleaving have done, for the checks on its later runs."""
+
+    was_acted_on: bool = False
+    left_by_acts: set = field(default_factory=set)  # loose ends that are the app's doing
+    own_levels: dict = field(default_factory=dict)  # by document, where a run changed it
+    deleted: set = field(default_factory=set)
+
+
 def settle(stage):
     """Fill the stage as a first seed and the app would, and return that for scenarios to begin from."""
     registry.fill_sources(stage)
@@ -84,6 +95,7 @@ class Exploration:
         stage.sandbox.audit.events.clear()
         self._saved = stage.save()
         self._start = State.of(stage.sandbox)
+        self._inherited = outcome.loose_ends(self._start, stage.app.decisions)
         self._reset(None)
         self.requests = self._running(scenario.job, self._parameters, "first").run().requests
         self._undisturbed = self._after_the_indexers()
@@ -120,11 +132,7 @@ class Exploration:
         self._stage.rewind(self._saved)
         shutil.rmtree(self._home, ignore_errors=True)
         self._trace = trace
-        self._own_levels = {}
-        self._deleted = set()
-        self._was_acted_on = False
-        self._inherited = outcome.loose_ends(self._start, self._stage.app.decisions)
-        self._left_by_acts = set()
+        self._so_far = SoFar()
 
     def _running(self, job_type, parameters, user, earlier=()):
         self._say(f"{user}: {job_type.name} {parameters}")
@@ -138,8 +146,8 @@ class Exploration:
         ACTS[name](stage, self._scenario)
         stage.wait(0.002)
         after = State.of(stage.sandbox)
-        self._left_by_acts |= outcome.loose_ends(after, stage.app.decisions) - known
-        self._was_acted_on = True
+        self._so_far.left_by_acts |= outcome.loose_ends(after, stage.app.decisions) - known
+        self._so_far.was_acted_on = True
         self._say(f"     *** {name}", *(f"       {change}" for change in after.changes_since(before)))
         return after
 
@@ -154,15 +162,17 @@ class Exploration:
             return found
         state = self._after_the_indexers()
         ends = list(outcome.missing_from_search(state))
-        if not self._was_acted_on:
+        if not self._so_far.was_acted_on:
             ends += outcome.differences(self._undisturbed, state, "ended elsewhere than an undisturbed run")
         found += self._named("rerun", ends)
         if scenario.job is Restore or not scenario.passes:
             return found
-        if not self._was_acted_on:
+        if not self._so_far.was_acted_on:
             after_the_rerun = self._stage.save()
+            so_far = deepcopy(self._so_far)
             found += self._restore([rerun, first], republish=True)
             self._stage.rewind(after_the_rerun)
+            self._so_far = so_far
         return found + self._restore([rerun, first], republish=False)
 
     def _restore(self, runs, republish):
@@ -198,8 +208,8 @@ class Exploration:
 
     def _judge(self, running, role, *, must_pass, undoes_a_run=False):
         watch = running.watch
-        self._own_levels |= outcome.own_levels_changed(watch)
-        self._deleted |= outcome.deleted_ids(watch)
+        self._so_far.own_levels |= outcome.own_levels_changed(watch)
+        self._so_far.deleted |= outcome.deleted_ids(watch)
         found = list(outcome.untruths(watch, running.result, killed=running.killed))
         if not self._scenario.passes:
             found += [Violation("passed a gate that it must fail", "")] * running.passed
@@ -217,15 +227,17 @@ class Exploration:
         ends = outcome.loose_ends(watch.state, watch.decisions)
         is_seed = watch.run.job == "seed"
         if watch.knowledge.met_an_act or not is_seed:
-            ends -= self._left_by_acts
+            ends -= self._so_far.left_by_acts
         if not is_seed:
             ends -= self._inherited
         if undoes_a_run:
             ends -= outcome.loose_ends(watch.start, watch.decisions)
-        ends |= set(outcome.chunks_left_behind(watch.state, self._own_levels))
-        ends |= set(outcome.unaudited(self._deleted, self._stage.sandbox.audit.events))
+        ends |= set(outcome.chunks_left_behind(watch.state, self._so_far.own_levels))
+        ends |= set(outcome.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events))
         if is_seed:
             ends |= set(outcome.left_visible(watch))
+        if is_seed and not self._so_far.was_acted_on:
+            ends |= set(outcome.narrowed_for_good(watch.state, self._so_far.own_levels, watch.decisions))
         return sorted(ends, key=str)
 
     def _named(self, role, violations):
@@ -243,9 +255,9 @@ class Exploration:
         decisions = self._stage.app.decisions
         facts = [
             *(state.tables, state.eagle, sorted(map(str, decisions.work.items())), decisions.holds),
-            *(self._was_acted_on, first.passed, first.watch.knowledge.outdated_answers),
-            *(self._own_levels, bool(first.watch.landed), sorted(map(str, self._left_by_acts))),
-            outcome.unaudited(self._deleted, self._stage.sandbox.audit.events),
+            *(self._so_far.was_acted_on, first.passed, first.watch.knowledge.outdated_answers),
+            *(self._so_far.own_levels, bool(first.watch.landed), sorted(map(str, self._so_far.left_by_acts))),
+            outcome.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events),
         ]
         text = _SECOND.sub(b"", orjson.dumps(facts) + journal_of(first.folder))
         numbers = {}
