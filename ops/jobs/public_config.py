@@ -5,6 +5,8 @@ from __future__ import annotations
 import reprlib
 from collections import Counter
 
+from pydantic import Field
+
 from ops.clients.cosmos_writer import Create, Replace
 from ops.clients.decoding import kind_of
 from ops.errors import Failed, Refused
@@ -24,7 +26,9 @@ _HEADLINES = {
 
 
 class PublicConfigParameters(WritingParameters):
-    force: Switch = False
+    force: Switch = Field(
+        default=False, description="Overwrite the stored item. Otherwise only create one that is missing."
+    )
 
 
 class PublicConfig(Job[PublicConfigParameters]):

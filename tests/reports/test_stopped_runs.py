@@ -45,6 +45,13 @@ def parameters_for(job, sandbox):
     return given | particular.get(job, {}) | {"max_ru_per_second": 0}
 
 
+@pytest.fixture
+def without_drawing(monkeypatch):
+    """Charts would take most of the time of a test that makes many reports."""
+    monkeypatch.setattr("ops.reports.charts._svg", lambda *_: "<svg/>")
+
+
+@pytest.mark.usefixtures("without_drawing")
 @pytest.mark.parametrize("job", JOBS)
 def test_a_job_that_is_stopped_at_each_step_has_a_whole_report(aged, job):
     job_type, given = job_named(job), parameters_for(job, aged)
@@ -61,6 +68,7 @@ def test_a_job_that_is_stopped_at_each_step_has_a_whole_report(aged, job):
         assert "no summary" not in report(stopped)
 
 
+@pytest.mark.usefixtures("without_drawing")
 @pytest.mark.parametrize("job", JOBS)
 def test_whatever_a_job_saves_on_its_way_makes_a_whole_report(aged, job, monkeypatch):
     """A kill leaves the last result that was saved, so each is rendered as it is saved."""
@@ -72,7 +80,6 @@ def test_whatever_a_job_saves_on_its_way_makes_a_whole_report(aged, job, monkeyp
         pages.append(page_of(folder))
 
     monkeypatch.setattr("ops.runs.run.SAVE_EVERY_S", 0)
-    monkeypatch.setattr("ops.reports.charts._svg", lambda *_: "<svg/>")  # drawing would take most of the time
     monkeypatch.setattr(RunFolder, "save", save_and_render)
 
     assert run(job_named(job), aged, **given).result.message == ""
