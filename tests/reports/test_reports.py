@@ -129,7 +129,7 @@ def test_a_run_that_failed_early_shows_unknown_and_not_zero(empty):
 def test_the_changes_come_first_unless_a_gate_failed(current):
     current.eagle.delete("Document", world.extracted(current)[0])
     passed = run(ReconcileReview, current)
-    for record in list(current.eagle.rows("Document"))[:70]:
+    for record in list(current.eagle.rows("Document"))[:55]:
         current.eagle.delete("Document", record["_id"])
     failed = run(ReconcileReview, current)
 
