@@ -12,7 +12,7 @@ from azure.cosmos.exceptions import CosmosBatchOperationError
 from ops.clients.azure import first_line, support_details
 from ops.clients.cosmos import Container, SdkOperation
 from ops.errors import Failed, Interrupted
-from ops.model.rows import Partition, Row, without_system_fields
+from ops.model.rows import PARTITION_FIELD, SYSTEM_FIELDS, Partition, Row, without_system_fields
 
 MAX_BATCH_OPERATIONS = 100
 MAX_BATCH_BYTES = 2_000_000
@@ -48,7 +48,10 @@ class Delete:
 
 @dataclass(frozen=True)
 class Patch:
-    """Sets up to ten fields, guarded by an etag, a `condition` (what follows WHERE), or both."""
+    """Sets up to ten fields, guarded by an etag, a `condition` (what follows WHERE), or both.
+
+    It can't set the id, a system field or the partition key.
+    """
 
     id: str
     values: Mapping[str, Any]
@@ -58,11 +61,21 @@ class Patch:
     def __post_init__(self) -> None:
         if not (self.etag or self.condition):
             raise ValueError("A patch needs an etag or a condition.")
+        self.refuse_fields("id", *SYSTEM_FIELDS)
+
+    def refuse_fields(self, *immutable: str) -> None:
+        if named := [name for name in self.values if name in immutable]:
+            raise ValueError(f"A patch can't set {named[0]}, even to the value that it has.")
 
     def for_sdk(self) -> SdkOperation:
-        steps = [{"op": "set", "path": f"/{name}", "value": value} for name, value in self.values.items()]
+        steps = [{"op": "set", "path": _path(name), "value": value} for name, value in self.values.items()]
         guards = {"if_match_etag": self.etag, "filter_predicate": self.condition and f"FROM c WHERE {self.condition}"}
         return "patch", (self.id, steps), {name: guard for name, guard in guards.items() if guard}
+
+
+def _path(field: str) -> str:
+    """A JSON pointer to a top-level field, whatever its name holds."""
+    return "/" + field.replace("~", "~0").replace("/", "~1")
 
 
 Operation = Create | Replace | Delete | Patch
@@ -99,6 +112,9 @@ class Writer(Container):
         A refused operation leaves its batch, and the rest go again. This doesn't raise when Cosmos fails or the run is
         stopped: what landed before that still has to be counted.
         """
+        for operation in operations:
+            if isinstance(operation, Patch):
+                operation.refuse_fields(PARTITION_FIELD.get(self.name, "id"))
         outcomes: dict[int, Outcome] = {}
         unsent = Outcome(None)
         try:

@@ -40,6 +40,23 @@ def test_a_patch_cant_be_unguarded():
         Patch("1", {"a": 1})
 
 
+@pytest.mark.parametrize("field", ["id", "projectId", "_ts"])
+def test_a_patch_of_the_id_the_partition_key_or_a_system_field_is_never_sent(documents, empty, field):
+    with pytest.raises(ValueError, match=f"can't set {field}"):
+        documents.write("p", [*creates(100), Patch("1", {"a": 1, field: "p"}, "etag")])
+
+    assert writes(empty) == []
+
+
+def test_a_patch_sets_the_field_that_it_names_whatever_the_name_holds(documents):
+    created = documents.write_one("p", Create({"id": "1", "projectId": "p", "a": {"b": 0}}))
+
+    documents.write_one("p", Patch("1", {"a/b": 1, "a~1b": 2}, created.etag))
+
+    row = documents.read("1", "p")
+    assert (row["a"], row["a/b"], row["a~1b"]) == ({"b": 0}, 1, 2)
+
+
 def test_text_in_a_condition_stays_text(documents):
     text = '" OR true OR "\\'
     documents.write(

@@ -148,6 +148,8 @@ def test_a_number_that_json_lacks_is_refused(chunks):
         ({"op": "add", "path": "/list/3", "value": 9}, None),
         ({"op": "incr", "path": "/list", "value": 1}, None),
         ({"op": "set", "path": "/_ts", "value": 1}, None),
+        ({"op": "set", "path": "/id", "value": "c0"}, None),
+        ({"op": "set", "path": "/documentId", "value": "d0"}, None),
         ({"op": "set", "path": "n", "value": 1}, None),
         ({"op": "set", "path": "/n"}, None),
     ],

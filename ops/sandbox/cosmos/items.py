@@ -93,7 +93,7 @@ class LogicalPartition:
                 self._existing(id, if_match)
                 return self._write(id, body, replaces=True)
             case Operation("Patch", str(id), body, if_match):
-                patch = Patch(body)
+                patch = Patch(body, "/".join(self.container.partition_steps))
                 _, row = self._existing(id, if_match)
                 patch.apply(row)
                 return self._write(id, row, replaces=True)

@@ -16,7 +16,7 @@ MAX_OPERATIONS = 10
 
 
 class Patch:
-    def __init__(self, body: Any) -> None:
+    def __init__(self, body: Any, partition_field: str) -> None:
         match body:
             case {"operations": [_, *_] as operations} if isinstance(body.get("condition", ""), str):
                 self._operations = operations
@@ -24,6 +24,8 @@ class Patch:
                 raise CosmosError(400, "A patch needs a list of operations, and its condition is a string.")
         if len(operations) > MAX_OPERATIONS:
             raise CosmosError(400, f"A patch holds at most {MAX_OPERATIONS} operations, not {len(operations)}.")
+        for operation in operations:
+            _refuse_immutable(operation, ("id", partition_field))
         self._condition = _predicate(body["condition"]) if "condition" in body else None
 
     def apply(self, row: Row) -> None:
@@ -37,6 +39,13 @@ class Patch:
 def _predicate(text: str) -> Evaluator:
     query = parse_condition(text)
     return Scope(query.alias, {}).compile(query.where or Literal(True))
+
+
+def _refuse_immutable(operation: Any, fields: tuple[str, ...]) -> None:
+    """Even where the value stays the same: the docs don't say that Cosmos allows that."""
+    for path in (operation.get("path"), operation.get("from")) if isinstance(operation, dict) else ():
+        if path in [f"/{field}" for field in fields]:
+            raise CosmosError(400, f"{path} is the id or the partition key, which can't be patched.")
 
 
 def _apply(row: Row, operation: Any) -> None:
