@@ -49,12 +49,12 @@ def template(tmp_path_factory):
 
 @pytest.fixture
 def open_sandbox(template, tmp_path):
-    """`open_sandbox(stored, corpus)` is a running sandbox of the test's own."""
+    """`open_sandbox(stored, corpus)` is a running sandbox of the test's own, whose replica lags."""
     running = []
 
     def start(stored, corpus=SMALL):
         folder = shutil.copytree(template(stored, corpus), tmp_path / f"sandbox-{len(running)}")
-        running.append(Sandbox(folder, record=True).start())
+        running.append(Sandbox(folder, record=True, lagging_replica=True).start())
         return running[-1]
 
     yield start
