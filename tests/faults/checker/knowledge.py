@@ -3,6 +3,7 @@
 import re
 
 from tests.app.demi import identity
+from tests.faults.checker.state import level
 
 _READS_AS_A_NUMBER = re.compile(r"\d+(e\d+)?")
 
@@ -10,6 +11,7 @@ _READS_AS_A_NUMBER = re.compile(r"\d+(e\d+)?")
 class Knowledge:
     def __init__(self):
         self.met_an_act = False
+        self.widened_by_acts = set()  # the table and key of each such row
         self._listed = set()  # Eagle's ids, since the run began
         self._asked = set()
         self._outdated = {}  # for each id that Eagle changed after the run's last look: whether it had asked by id
@@ -35,6 +37,8 @@ class Knowledge:
                 self._outdated[id] = id in self._asked or bool(_READS_AS_A_NUMBER.fullmatch(id))
         changes = after.changes_since(before)
         self._touched |= {(change.table, change.key) for change in changes}
+        edits = [change for change in changes if change.before and change.after]
+        self.widened_by_acts |= {(each.table, each.key) for each in edits if level(each.after) > level(each.before)}
         registry = [change for change in changes if change.table in ("projects", "documents")]
         self._acts_by_subject += registry
         self._unseen += registry

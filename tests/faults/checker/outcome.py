@@ -68,14 +68,16 @@ def left_visible(watch):
     """What Eagle hid before a seed began, and the seed didn't."""
     state = watch.state
 
-    def is_hidden(id):
-        return max(watch.start.eagle_level(id), state.eagle_level(id)) < acl.PUBLIC
+    def shows_although_hidden(table, key, eagle_id):
+        is_hidden = max(watch.start.eagle_level(eagle_id), state.eagle_level(eagle_id)) < acl.PUBLIC
+        is_the_apps_doing = (table, key) in watch.knowledge.widened_by_acts
+        return is_hidden and level(state.tables[table][key]) > acl.STAFF and not is_the_apps_doing
 
     for key, row in state.tables["projects"].items():
-        if level(row) > acl.STAFF and is_hidden(identity("projects", row)) and not row.get("demiOwnedAt"):
+        if not row.get("demiOwnedAt") and shows_although_hidden("projects", key, identity("projects", row)):
             yield Violation("left a project public that Eagle hides", key)
     for key, row in state.tables["documents"].items():
-        if level(row) > acl.STAFF and not state.parent("documents", row) and is_hidden(row.get("projectId")):
+        if not state.parent("documents", row) and shows_although_hidden("documents", key, row.get("projectId")):
             yield Violation("left a document public whose notification Eagle hides", key)
 
 

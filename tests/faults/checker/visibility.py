@@ -36,7 +36,10 @@ class Measure:
         id = identity(self.table, row)
         same = state.tables[self.table].get(key)
         earlier = [same] if same and identity(self.table, same) == id else state.find(self.table, id)
-        return max((self.level_of(state, each) for each in earlier), default=None)
+        levels = [self.level_of(state, each) for each in earlier]
+        if self.level_of is _after_a_cascade:
+            levels += map(level, earlier)  # a cascade can't publish what is public already
+        return max(levels, default=None)
 
 
 class Visibility:

@@ -29,6 +29,7 @@ class Run:
     parameters: dict  # with those of its reviewed plan
     folder: Path
     earlier_folders: tuple = ()  # of the runs whose work it may be finishing
+    deleted_earlier: frozenset = frozenset()  # the ids that those runs deleted
 
 
 class Watch:
@@ -116,6 +117,8 @@ class Watch:
     def _check_delete(self, before, change):
         table = change.table
         id = identity(table, change.row)
+        if (change.before or {}).get("opsDelete"):  # the mark queues an extraction, whose text goes with the row
+            self.decisions.work.pop((table, id, "contentExtractedAt"), None)
         is_gone = not change.after and (table == "projects" or not self.state.find(table, id))
         if not is_gone and not _begins_a_delete(change, before.find(table, id)):
             return
@@ -140,7 +143,8 @@ class Watch:
 
     def _why_it_must_stay(self, table, row):
         if self.run.job == "restore":
-            return "no run created" if any(each["id"] == row["id"] for each in self._origin.rows(table)) else None
+            original = {each["id"] for each in self._origin.rows(table)} - self.run.deleted_earlier
+            return "no run created" if row["id"] in original else None
         if self.run.job != "seed" or row.get("sourceSystem") != "eagle" or row.get("demiOwnedAt"):
             return "isn't Eagle's to delete"
         id = identity(table, row)
@@ -189,6 +193,17 @@ class Watch:
             self._report_unless_raced(
                 "brought back the text of another file", str(change), change, id, lambda s: has_foreign_text(s, id)
             )
+        elif brings_back and self._shows_a_replaced_file(id):
+            self._report("brought back in public a file that Eagle has replaced", str(change))
+
+    def _shows_a_replaced_file(self, id):
+        document = self.state.current("documents", id)
+        if not document or level(document) < acl.PUBLIC or id not in self.state.eagle:
+            return False
+        could_know = not self.run.parameters.get("republish") and not self.knowledge.eagle_changed_unheard(
+            id, by_id=False
+        )
+        return could_know and document["s3Key"] != (self.state.eagle[id]["internalURL"] or "")
 
     def _check_losses(self, before, change):
         if change.table in ("chunks", "chunks index") and not change.after:

@@ -136,8 +136,7 @@ class Exploration:
 
     def _running(self, job_type, parameters, user, earlier=()):
         self._say(f"{user}: {job_type.name} {parameters}")
-        folders = [each.folder for each in earlier]
-        return Running(self._stage, job_type, parameters, self._home / user, self._origin, folders, self._trace)
+        return Running(self._stage, job_type, parameters, self._home / user, self._origin, earlier, self._trace)
 
     def _perform(self, name):
         stage = self._stage

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from ops.jobs.seed import Seed
 from ops.sandbox.faults import any_write
 from ops.sandbox.http import Hangup, Reply
+from tests.faults.checker.outcome import deleted_ids
 from tests.faults.checker.state import CONTAINERS, State
 from tests.faults.checker.watch import Run, Watch
 
@@ -29,7 +30,7 @@ class Killed(Exception):
 class Running:
     """`home` is the user's own folder, for the run and for whatever state a job keeps."""
 
-    def __init__(self, stage, job_type, parameters, home, origin, earlier_folders=(), trace=None):
+    def __init__(self, stage, job_type, parameters, home, origin, earlier=(), trace=None):
         self.folder = home / "run"
         self.requests = []
         self.killed = False
@@ -39,7 +40,8 @@ class Running:
         self._trace = trace
         self._parameters = parameters
         self._services_down = set()
-        run = Run(job_type.name, parameters, self.folder, tuple(earlier_folders))
+        deleted = frozenset(id for each in earlier for id in deleted_ids(each.watch))
+        run = Run(job_type.name, parameters, self.folder, tuple(each.folder for each in earlier), deleted)
         self.watch = Watch(run, State.of(stage.sandbox), stage.app.decisions, origin)
 
     def run(self, at=None, fault=None, act=None):
