@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ops.model.rows import without_system_fields
 from ops.reports.html import write_report
-from ops.sandbox.faults import any_write
+from ops.sandbox.faults import any_write, hang_up
 from ops.sandbox.http import Hangup
 
 ROOT = Path(__file__).parent.parent
@@ -59,6 +59,27 @@ def run_until_killed(job_type, sandbox, match, *, skip=0, landed=True, env=None,
     process.wait(timeout=120)
     fault.times = fault.fired
     return process.returncode == -signal.SIGKILL
+
+
+def run_until_cut_off(job_type, sandbox, match, *, skip=0, env=None, **parameters):
+    """Run a job whose requests stop arriving once a matching one has landed. To the services, that is a kill."""
+
+    def cut_off(request, forward):
+        forward(request)
+        sandbox.faults.on(lambda request: True, hang_up(), times=None)
+        raise Hangup
+
+    fault = sandbox.faults.on(match, cut_off, skip=skip)
+    job = run(job_type, sandbox, env, **parameters)
+    sandbox.faults.clear()
+    assert fault.fired
+    return job
+
+
+def applying(dry):
+    """The command that applies a dry run's plan."""
+    job = "seed" if dry.name == "reconcile_review" else dry.name.replace("_", "-")
+    return f"demi-ops {job} --live --plan {dry.run.folder.path} --digest {dry.result.details['digest']} --env dev"
 
 
 def writes(sandbox):

@@ -104,3 +104,29 @@ def too_visible(sandbox):
     reads = {row["id"]: row["read"] for row in sandbox.cosmos.rows("projects")}
     under_a_project = [row for row in documents(sandbox) if row.get("projectId") in reads]
     return [row["id"] for row in under_a_project if acl.level(row["read"]) > acl.level(reads[row["projectId"]])]
+
+
+def notification_with_a_document(sandbox):
+    notifications = {record["_id"] for record in sandbox.eagle.rows("ProjectNotification")}
+    return next(row["projectId"] for row in documents(sandbox) if row["projectId"] in notifications)
+
+
+def traces(sandbox, document_id):
+    """How many rows, chunks and index rows a document has."""
+    return len(copies(sandbox, document_id)), len(chunks(sandbox, document_id)), len(index_rows(sandbox, document_id))
+
+
+def add_children(sandbox, project_id):
+    """One public row of each kind under the project. Returns each one's container, id and partition."""
+    family = [
+        ("commentPeriods", project_id, {"id": "period", "projectId": project_id}),
+        ("comments", "period", {"id": "comment", "periodId": "period", "name": "A member of the public"}),
+        ("groups", project_id, {"id": "group", "projectId": project_id}),
+        ("inspections", "visit", {"id": "visit", "kind": "Inspection", "projectId": project_id}),
+        ("inspections", "visit", {"id": "element", "kind": "InspectionElement"}),
+        ("inspections", "visit", {"id": "item", "kind": "InspectionItem", "element": "element"}),
+    ]
+    for container, partition, row in family:
+        within = {"inspection": partition} if container == "inspections" else {}
+        sandbox.cosmos.put(container, row | within | acl.visibility(PUBLIC))
+    return [(container, row["id"], partition) for container, partition, row in family]

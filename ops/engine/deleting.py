@@ -90,14 +90,20 @@ class Deleting:
             row = self._still_due(change)
             wanted = marked(container, row, timestamp(datetime.now(UTC))) if container in INDEXED else row
             if wanted == row:
-                self._marked[container, change.id] = row
+                self._note_begun(change, row)
                 return row
             chunks = session.chunks_of(change.id) if container == "documents" else []
-            session.ledger.begin(change)
-            self._marked.setdefault((container, change.id), row)
             stamp = {"updatedAt": session.updated_at} if session.updated_at else {}
-            session.rewrite(Change(container, row, wanted | stamp), chunks)
+            session.ledger.doubt(change)
+            has_landed = session.rewrite(Change(container, row, wanted | stamp), chunks)
+            session.ledger.resolve_doubt(change)
+            if has_landed:
+                self._note_begun(change, wanted)
         raise Failed(_KEPT_CHANGING)
+
+    def _note_begun(self, change: Change, row: Row) -> None:
+        self._marked[change.container, change.id] = row
+        self._session.ledger.begin(change)
 
     def _still_due(self, change: Change) -> Row:
         """The stored row, if it carries the mark or is as the plan found it."""
@@ -113,7 +119,6 @@ class Deleting:
 
     def _remove(self, change: Change, row: Row) -> None:
         session, container = self._session, change.container
-        session.ledger.begin(change)
         is_announced = False
         try:
             for _ in range(MAX_ROUNDS + 1):

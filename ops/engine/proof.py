@@ -32,7 +32,7 @@ class Proof:
         return self._services.eagle.look_up(DATASETS[container], ids) if ids else {}
 
     def is_notification(self, id: str) -> bool:
-        return self._terms.republish or id.lower() in self._terms.keep or id in self._served_notifications()
+        return self._terms.republish or id in self._terms.keep or id in self._served_notifications()
 
     def doubt_notifications(self) -> None:
         """Have them fetched again when they are next needed."""

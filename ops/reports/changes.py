@@ -43,7 +43,8 @@ def visibility(result: Result, folder: RunFolder) -> Iterator[Block | None]:
         return
     yield listing(result, f"{name}_made_public")
     if new := book["visibility"]["newPublic"]:
-        yield Text(f"New rows that are public: {new:,}. They are listed under Changes, each with who can see it.")
+        are = "that the plan would make" if name == "planned" and result.live else "that are"
+        yield Text(f"New rows {are} public: {new:,}. They are listed under Changes, each with who can see it.")
     yield listing(result, f"{name}_widened")
     yield listing(result, f"{name}_narrowed")
     yield listing(result, "withdrawn")

@@ -153,7 +153,29 @@ def test_an_upload_while_one_page_waits_out_a_429_doesnt_start_the_walk_again(ea
 def test_many_ids_are_looked_up_twenty_at_a_time(eagle, sandbox):
     asked = [*sorted(served(sandbox))[10:60], "gone"]
 
-    assert list(eagle.still_served("Document", asked, eagle.witnesses("Document"))) == asked[:-1]
+    assert [id for id, record in eagle.look_up("Document", asked).items() if record] == asked[:-1]
+
+
+def test_an_id_that_reads_as_a_number_is_neither_denied_nor_a_witness(eagle, sandbox):
+    numbers = ["0" * 24, "0" * 22 + "e1"]
+    sandbox.eagle.put_many("Document", [{"_id": id, "read": ["public"]} for id in numbers])
+
+    assert eagle.look_up("Document", [*numbers, "gone"]) == {"gone": None}
+
+
+def test_a_witness_that_was_unpublished_is_replaced(eagle, sandbox):
+    eagle.look_up("Document", ["gone"])
+    for id in sorted(served(sandbox))[:2]:
+        sandbox.eagle.delete("Document", id)
+
+    assert eagle.look_up("Document", ["gone"]) == {"gone": None}
+
+
+def test_no_url_is_used_twice_so_no_cache_can_answer(eagle, sandbox):
+    for _ in range(2):
+        eagle.look_up("Document", ["gone"])
+
+    assert len({str(request.query) for request in sandbox.requests}) == len(sandbox.requests) == 3
 
 
 def test_an_old_document_published_during_the_walk_is_found(eagle, sandbox):

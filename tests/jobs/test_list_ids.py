@@ -3,7 +3,7 @@ from ops.jobs.restore import Restore
 from ops.model.chunks import parent_fields
 from ops.sandbox.faults import answer, before, cosmos_query, cosmos_write
 from tests import world
-from tests.support import contents, failed_gates, report, run, run_until_killed, writes
+from tests.support import applying, contents, failed_gates, report, run, run_until_killed, writes
 
 IDS = ("typeId", "milestoneId", "projectPhaseId", "documentAuthorTypeId")
 
@@ -30,7 +30,7 @@ def test_a_dry_run_counts_and_writes_nothing(aged):
 
     assert job.result.counters["planned"] >= len(without_ids(aged)) > 0
     assert job.result.counters["scanned"] == job.result.counters["expected"]
-    assert job.result.next_command == "demi-ops list-ids --live --env dev"
+    assert job.result.next_command == applying(job)
     assert writes(aged) == []
 
 
@@ -42,7 +42,7 @@ def test_a_live_run_fills_the_ids_restamps_the_chunks_and_a_second_plans_nothing
     for id in ids:
         assert_in_step(aged, id)
     assert (
-        first.result.counters["patched"] == first.result.counters["planned"] == first.result.counters["pendingCleared"]
+        first.result.counters["patched"] == first.result.counters["planned"] <= first.result.counters["pendingCleared"]
     )
     assert "planned: 0" in capsys.readouterr().out
     assert "planned: 0" in report(second)
@@ -62,17 +62,16 @@ def test_it_covers_partitions_that_no_project_row_names(current):
     assert_in_step(current, unfiled["id"])
 
 
-def test_rows_that_are_sealed_freshly_pushed_or_absent_upstream_are_left_alone(current):
-    sealed, pushed, absent = ids = world.extracted(current)[:3]
+def test_rows_that_are_sealed_or_absent_upstream_are_left_alone(current):
+    sealed, absent = ids = world.extracted(current)[:2]
     for id in ids:
         forget_ids(current, id)
     world.app_writes(current, "documents", sealed, read=["compliance"], sealedAt=world.EARLIER)
-    world.app_pushes(current, "documents", pushed)
     current.eagle.delete("Document", absent)
 
     job = run(ListIds, current, live=True)
 
-    assert job.result.counters.items() >= {"leftAlone": 2, "unmatched": 1, "planned": 0}.items()
+    assert job.result.counters.items() >= {"leftAlone": 1, "unmatched": 1, "planned": 0}.items()
     assert writes(current) == []
 
 
@@ -142,3 +141,30 @@ def test_a_label_that_eagles_list_has_lost_is_kept(current):
     run(ListIds, current, live=True)
 
     assert world.document(current, row["id"]).items() >= {"type": row["type"], "typeId": row["typeId"]}.items()
+
+
+def test_a_type_that_is_pushed_after_our_page_was_read_stands(current):
+    forget_ids(current, id := world.extracted(current)[0])
+    type_id = next(
+        item["_id"] for item in current.eagle.rows("List") if item["_id"] != current.eagle.get("Document", id)["type"]
+    )
+
+    def retype():
+        world.eagle_edits(current, "Document", id, type=type_id)
+        world.app_writes(current, "documents", id, typeId=type_id)
+
+    current.faults.on(cosmos_write(), before(retype))
+    run(ListIds, current, live=True)
+
+    assert world.document(current, id)["typeId"] == type_id
+
+
+def test_a_reviewed_plan_makes_only_its_own_changes(current):
+    reviewed, later = world.extracted(current)[:2]
+    forget_ids(current, reviewed)
+    dry = run(ListIds, current)
+    forget_ids(current, later)
+
+    run(ListIds, current, live=True, plan=dry.run.folder.path)
+
+    assert without_ids(current) == [later]

@@ -1,12 +1,23 @@
 import pytest
 
+from ops.jobs.backfill import Backfill
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.runs.folder import runs_in, runs_root
 from ops.sandbox import Corpus
 from ops.sandbox.faults import answer, any_write, before, cosmos_write
 from tests import world
-from tests.support import contents, failed_gates, report, run, run_until_killed, table, writes
+from tests.support import (
+    applying,
+    contents,
+    failed_gates,
+    report,
+    run,
+    run_until_cut_off,
+    run_until_killed,
+    table,
+    writes,
+)
 from tests.world import PUBLIC, STAFF
 
 FLAGS = ("parentFieldsPending", "parentFieldsPendingAt", "parentStampedAt", "cascadePendingAt")
@@ -53,7 +64,7 @@ def test_restore_is_dry_by_default_and_names_the_live_command(current, gone):
     job = run(Restore, current, run=folder, republish=True)
 
     assert (job.result.counters["documents"]["created"], job.result.counters["chunks"]["restored"]) == (1, chunks)
-    assert job.result.next_command == f"demi-ops restore {folder} --live --republish --env dev"
+    assert job.result.next_command == applying(job)
     assert "New rows that are public: 1" in report(job)
     assert writes(current) == []
 
@@ -100,7 +111,7 @@ def test_a_delete_killed_after_its_chunks_is_undone_from_the_journal_alone(curre
     earlier = contents(current)
     assert run_until_killed(Seed, current, cosmos_write("chunks"), live=True, reconcile=True)
 
-    restore(current, newest_run(), {"XDG_STATE_HOME": tmp_path / "another user"})
+    restore(current, newest_run(), {"XDG_STATE_HOME": tmp_path / "another user"}, republish=True)
 
     assert contents(current) == earlier
 
@@ -165,20 +176,21 @@ def test_undoing_a_widening_caps_the_documents_added_since(current):
 
 
 @pytest.mark.parametrize("is_racing", [False, True], ids=["stored", "racing"])
-def test_a_row_that_was_written_since_is_left_alone_and_listed(current, is_racing):
+def test_each_field_that_still_holds_what_the_run_wrote_goes_back_and_the_others_are_listed(current, is_racing):
     id = world.extracted(current)[0]
-    world.eagle_edits(current, "Document", id, displayName="Renamed")
+    name = world.document(current, id)["displayName"]
+    world.eagle_edits(current, "Document", id, displayName="Renamed", description="Ours")
     folder = seeded(current)
 
     def write():
-        world.app_writes(current, "documents", id, pdfTitle="Found")
+        world.app_writes(current, "documents", id, description="Theirs")
 
     current.faults.on(any_write(), before(write)) if is_racing else write()
     job = restore(current, folder)
 
-    assert world.document(current, id).items() >= {"displayName": "Renamed", "pdfTitle": "Found"}.items()
-    assert job.result.counters["documents"].items() >= {"leftAlone": 1, "updated": 0}.items()
-    assert "It was written since" in report(job)
+    assert world.document(current, id).items() >= {"displayName": name, "description": "Theirs"}.items()
+    assert job.result.counters["documents"].items() >= {"leftAlone": 1, "updated": 1}.items()
+    assert "It was written since, and keeps its description" in report(job)
 
 
 def test_what_the_app_wrote_between_the_seeds_read_and_write_is_what_comes_back(current):
@@ -211,12 +223,12 @@ def test_a_created_project_stays_while_it_has_a_document_that_stays(empty):
     )
 
 
-def test_a_row_doesnt_come_back_without_its_chunks(current, gone):
+def test_a_row_whose_chunks_cant_come_back_claims_no_text(current, gone):
     folder = seeded(current)
     current.faults.on(cosmos_write("chunks"), answer(400), times=None)
 
     assert failed_gates(restore(current, folder)) == ["writes_landed"]
-    assert world.copies(current, gone) == []
+    assert world.document(current, gone)["contentExtracted"] is False
 
 
 def test_only_a_live_run_on_this_target_can_be_undone(current, empty, gone):
@@ -250,3 +262,87 @@ def test_undoing_created_projects_or_boundaries_obeys_the_ceiling_too(open_sandb
 
     assert failed_gates(restore(sandbox, folder)) == [f"surplus_{container}"]
     assert writes(sandbox) == []
+
+
+@pytest.mark.parametrize("also_moves", [False, True])
+def test_a_publication_is_undone_although_the_app_has_touched_another_field(current, also_moves):
+    id = world.extracted(current)[0]
+    world.app_writes(current, "documents", id, read=STAFF, ownRead=STAFF)
+    if also_moves:
+        world.eagle_edits(current, "Document", id, project=world.project(current, "2")["eagleId"])
+    folder = seeded(current)
+    world.app_writes(current, "documents", id, pdfTitle="Found", updatedAt=world.EARLIER)
+
+    restore(current, folder)
+
+    expected = {"read": STAFF, "ownRead": STAFF, "projectId": "1", "pdfTitle": "Found"}
+    assert world.document(current, id).items() >= expected.items()
+    assert {tuple(chunk["read"]) for chunk in world.chunks(current, id)} == {("staff",)}
+
+
+def test_a_narrowing_isnt_undone_past_a_later_takedown_even_when_republished(current):
+    world.eagle_unpublishes_project(current, "5")
+    folder = seeded(current)
+    world.staff_take_down(current, "5")
+
+    restore(current, folder, republish=True)
+
+    assert world.project(current, "5")["read"] == STAFF
+    assert world.too_visible(current) == []
+
+
+@pytest.mark.parametrize(("file", "has_text"), [({}, True), ({"s3Key": "redacted.pdf"}, False)])
+def test_a_document_that_a_push_recreated_gets_its_text_back_if_its_file_is_the_same(current, gone, file, has_text):
+    row, chunks = world.document(current, gone), len(world.chunks(current, gone))
+    folder = seeded(current)
+    blank = {"contentExtracted": False, "contentExtractedAt": None, "contentPageCount": 0, "updatedAt": world.EARLIER}
+    current.cosmos.put("documents", row | blank | file | {"description": "Pushed"})
+
+    restore(current, folder)
+
+    assert world.document(current, gone).items() >= {"contentExtracted": has_text, "description": "Pushed"}.items()
+    assert len(world.chunks(current, gone)) == chunks * has_text
+
+
+def test_a_run_that_was_cut_off_and_its_rerun_are_both_undone(current):
+    world.add_children(current, "1")
+    earlier = contents(current, ignoring=(*FLAGS, "updatedAt"))
+    world.eagle_unpublishes_project(current, "1")
+    first = run_until_cut_off(Seed, current, cosmos_write("projects"), live=True).run.folder.path
+
+    for folder in (seeded(current), first):
+        restore(current, folder, republish=True)
+
+    assert contents(current, ignoring=(*FLAGS, "updatedAt")) == earlier
+
+
+def test_a_restore_can_be_undone(current, one_of_each):
+    folder = seeded(current)
+    seeded_rows = contents(current, ignoring=FLAGS)
+
+    restore(current, restore(current, folder, republish=True).run.folder.path, republish=True)
+
+    assert contents(current, ignoring=FLAGS) == seeded_rows
+
+
+def test_a_reviewed_restore_takes_its_run_from_the_plan(current, one_of_each):
+    dry = run(Restore, current, run=seeded(current), republish=True)
+
+    assert run(Restore, current, live=True, plan=dry.run.folder.path).result.status == "passed"
+    assert contents(current, ignoring=FLAGS) == one_of_each
+
+
+def test_purged_index_rows_come_back_no_wider_than_their_document(current):
+    lost, held = world.extracted(current)[:2]
+    indexed = world.index_rows(current, lost)
+    for chunk in world.chunks(current, lost) + world.chunks(current, held):
+        current.cosmos.delete("chunks", chunk["id"], chunk["documentId"])
+    purge = run(Backfill, current, live=True).run.folder.path
+    world.app_writes(current, "documents", held, read=STAFF, levelHeldAt=world.EARLIER)
+
+    assert "Index rows to put back" in run(Restore, current, run=purge).result.headline
+    restore(current, purge)
+
+    assert world.index_rows(current, lost) == indexed
+    assert {tuple(row["read"]) for row in world.index_rows(current, held)} == {("staff",)}
+    assert run(Restore, current, run=purge).result.headline == "Nothing would change."

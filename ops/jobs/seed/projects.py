@@ -152,7 +152,7 @@ class ProjectPlan:
         return eagle_id
 
     def _is_kept(self, id: str) -> bool:
-        return any(str(name).lower() in self._keep for name in (id, self._eagle_id(id)) if name)
+        return not self._keep.isdisjoint((id, self._eagle_id(id)))
 
 
 def _holders(projects: Mapping[str, Row]) -> dict[str, list[_Twin]]:

@@ -53,7 +53,7 @@ class Surplus:
     def _why_held(self, row: Row, *names: object) -> str | None:
         if acl.level(row.get("read")) == acl.SEALED:
             return "It is sealed"
-        if any(str(name).lower() in self.keep for name in names if name):
+        if not self.keep.isdisjoint(names):
             return KEPT
         if not acl.is_public(row.get("read")) and not self.include_unpublished and not is_marked(row):
             return "It isn't public, so an anonymous fetch can't see it"

@@ -131,7 +131,8 @@ def test_json_as_windows_saves_it_gives_the_same_rows(current, encoding):
         ({"reconcile": True, "only": "documents"}, "needs both"),
         ({"reconcile": True, "limit_documents": 5}, "can't go with limit_documents"),
         ({"reconcile": True, "max_surplus": -1}, "greater than or equal to 1"),
-        ({"max_surplus": 100}, "max_surplus has no effect without reconcile"),
+        ({"include_unpublished": True}, "include_unpublished has no effect without reconcile"),
+        ({"digest": "abc"}, "digest has no effect without plan"),
     ],
 )
 def test_contradictory_or_misspelt_parameters_are_refused_before_any_request(empty, parameters, cause):

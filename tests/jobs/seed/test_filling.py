@@ -1,9 +1,10 @@
 import pytest
 
 from ops.jobs.seed import Seed
+from ops.sandbox import Corpus
 from ops.sandbox.faults import answer, cosmos_write, eagle_page, lose_reply, throttle
 from tests import world
-from tests.support import contents, failed_gates, report, run, table, writes
+from tests.support import applying, contents, failed_gates, report, run, table, writes
 
 
 def test_a_dry_run_says_what_would_happen_and_writes_nothing(empty):
@@ -12,7 +13,7 @@ def test_a_dry_run_says_what_would_happen_and_writes_nothing(empty):
     assert seed.result.status == "passed"
     assert seed.result.counters["documents"]["created"] == 119
     assert seed.result.headline.startswith("Would create 10 projects, 119 documents and 12 boundaries.")
-    assert seed.result.next_command == f"demi-ops seed --live --plan {seed.run.folder.path} --env dev"
+    assert seed.result.next_command == applying(seed)
     assert writes(empty) == []
 
 
@@ -201,27 +202,31 @@ def test_a_large_move_since_the_previous_run_on_this_target_is_pointed_out(curre
 
 @pytest.mark.parametrize(
     "values",
-    [{"read": ["staff"]}, {"isPublished": False}, {"isDeleted": True}, {"isFeatured": None}, {"chunksOwed": ["read"]}],
+    [{"read": ["staff"]}, {"isPublished": False}, {"isDeleted": True}, {"isFeatured": None}],
     ids=str,
 )
-def test_a_document_that_differs_in_one_way_from_its_settled_neighbours_is_still_planned(current, values):
+def test_a_stored_document_that_differs_in_one_way_is_planned(current, values):
     last = max(row["id"] for row in world.documents(current, "1"))
     world.app_writes(current, "documents", last, **values)
 
     assert [row["Id"] for row in table(run(Seed, current), "planned_updated")] == [last]
 
 
-def test_a_document_that_is_only_left_alone_doesnt_settle_its_neighbours(current):
-    first, *_, last = sorted(row["id"] for row in world.documents(current, "1"))
-    world.app_pushes(current, "documents", first, read=world.STAFF)
-    world.app_writes(current, "documents", last, read=world.STAFF)
+@pytest.mark.parametrize("is_first_live", [True, False])
+def test_a_second_dry_run_still_points_out_a_large_move(current, is_first_live):
+    run(Seed, current, live=is_first_live)
+    for record in list(current.eagle.rows("Document"))[:96]:
+        world.eagle_edits(current, "Document", record["_id"], internalURL=None)
 
-    assert [row["Id"] for row in table(run(Seed, current), "planned_updated")] == [last]
+    run(Seed, current)
+
+    assert "No file key in internalURL either" in run(Seed, current).result.warnings[0]
 
 
-def test_every_document_that_was_just_pushed_to_is_listed_though_it_needs_no_change(current):
-    ids = sorted(row["id"] for row in world.documents(current, "1"))[-3:]
-    for id in ids:
-        world.app_pushes(current, "documents", id)
+def test_every_project_is_fetched_from_an_eagle_that_cant_sort_them(open_sandbox):
+    sandbox = open_sandbox("empty", Corpus(documents=10, projects=150))
+    sandbox.eagle.sorts_projects = False
 
-    assert [row["Id"] for row in table(run(Seed, current), "planned_left_alone")] == ids
+    seed = run(Seed, sandbox, only="projects")
+
+    assert seed.result.details["facts"]["eagleProjects"] == len(list(sandbox.eagle.rows("Project"))) > 100

@@ -161,7 +161,7 @@ def test_a_source_that_has_lost_a_field(current, dataset, field):
     for record in list(current.eagle.rows(dataset)):
         current.eagle.put(dataset, {name: value for name, value in record.items() if name != field})
 
-    assert f"Eagle's {dataset} lacks" in assert_stopped_by("source_fields", current).result.message
+    assert f"Eagle's {dataset} lacks" in assert_stopped_by("source_fields", current, max_surplus=120).result.message
 
 
 def test_a_track_export_with_only_its_ids(current):

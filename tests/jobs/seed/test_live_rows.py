@@ -1,20 +1,17 @@
 """A re-seed runs against rows that the app and its staff have written, and are writing."""
 
-import time
-
 import pytest
 
 from ops.jobs.seed import Seed
 from ops.sandbox.faults import after, answer, before, cosmos_write
 from tests import world
-from tests.support import contents, failed_gates, report, run, run_until_killed, table, writes
+from tests.support import contents, failed_gates, report, run, run_until_cut_off, run_until_killed, table, writes
 from tests.world import EARLIER, PUBLIC, STAFF
 
 THEIRS = {
     "extraction": {"contentPageCount": 77, "pdfTitle": "Found", "chunkIngestFailures": 2},
     "held level": {"read": STAFF, "ownRead": STAFF, "levelHeldAt": EARLIER},
     "soft delete": {"read": STAFF, "isDeleted": True},
-    "pending token": {"parentFieldsPending": True, "parentFieldsPendingAt": EARLIER},
     "unknown field": {"addedNextYear": {"a": [1]}},
 }
 
@@ -63,20 +60,7 @@ def test_a_sealed_row_is_untouched_and_appears_by_id_only(current, renamed, is_r
     assert "Renamed" not in report(seed)
 
 
-@pytest.mark.parametrize("is_racing", [False, True], ids=["stored", "racing"])
-def test_an_unpublish_pushed_after_our_fetch_began_stands(current, renamed, is_racing):
-    def push():
-        world.app_pushes(current, "documents", renamed, read=STAFF, ownRead=STAFF)
-
-    meanwhile(current, push) if is_racing else push()
-    seed = run(Seed, current, live=True)
-
-    assert seed.result.status == "passed"
-    assert seed.result.counters["documents"]["updated"] == 0
-    assert world.document(current, renamed)["read"] == STAFF
-
-
-def test_a_push_from_long_ago_doesnt_shield_a_row_and_is_kept(current, renamed):
+def test_the_stamp_of_a_push_doesnt_shield_a_row_and_is_kept(current, renamed):
     world.app_writes(current, "documents", renamed, eaglePushedAt=1_000)
 
     run(Seed, current, live=True)
@@ -94,11 +78,11 @@ def test_a_row_deleted_meanwhile_isnt_brought_back(current, renamed):
 def test_a_row_that_the_app_creates_elsewhere_meanwhile_gets_no_second_copy(current, renamed):
     row = world.document(current, world.extracted(current, "2")[0])
     current.cosmos.delete("documents", row["id"], "2")
-    meanwhile(current, lambda: current.cosmos.put("documents", row | {"projectId": "3", "eaglePushedAt": 9e12}))
+    meanwhile(current, lambda: current.cosmos.put("documents", row | {"projectId": "3"}))
 
     run(Seed, current, live=True)
 
-    assert world.document(current, row["id"])["projectId"] == "3"
+    assert world.document(current, row["id"])["contentExtracted"]
 
 
 def test_a_row_that_never_holds_still_fails_the_run(current, renamed):
@@ -121,7 +105,7 @@ def test_a_document_that_demi_sent_to_eagle_gets_no_second_row(current, renamed)
 
 @pytest.mark.parametrize("is_racing", [False, True], ids=["stored", "racing"])
 def test_a_projects_staff_edits_and_app_fields_survive(current, is_racing):
-    theirs = {"name": "Ours", "staffEditedAt": {"name": EARLIER}, "works": [1], "phaseIds": ["a"], "shortCode": "x"}
+    theirs = {"name": "Ours", "staffEditedAt": {"name": EARLIER}, "works": [1], "tags": ["a"], "shortCode": "x"}
     world.eagle_edits(current, "Project", world.project(current, "1")["eagleId"], region="Elsewhere")
 
     def edit():
@@ -198,7 +182,9 @@ def test_a_project_unpublished_before_its_documents_turn_never_gets_a_public_one
 
     run(Seed, current, live=True)
 
-    sent = [operation["resourceBody"] for request in writes(current) for operation in request.json]
+    sent = [
+        operation["resourceBody"] for request in filter(cosmos_write(), current.requests) for operation in request.json
+    ]
     assert {row["isPublished"] for row in sent if row["projectId"] == "2"} == {False}
 
 
@@ -222,12 +208,51 @@ def republished(current):
     return id
 
 
-def test_a_change_of_a_documents_own_acl_reaches_its_chunks_even_after_a_kill(current, republished):
-    assert run_until_killed(Seed, current, cosmos_write("documents"), live=True)
+@pytest.mark.parametrize("is_cut_off", [False, True])
+def test_chunks_get_their_new_acl_and_stamp_although_a_push_rebuilds_the_row(current, republished, is_cut_off):
+    type_id = world.another_type(current, republished)
+    world.eagle_edits(current, "Document", republished, type=type_id)
+    if is_cut_off:
+        run_until_cut_off(Seed, current, cosmos_write("documents"), live=True)
+        world.app_pushes(current, "documents", republished)
+    else:
+        current.faults.on(cosmos_write("documents"), after(lambda: world.app_pushes(current, "documents", republished)))
+
+    assert run(Seed, current, live=True).result.status == "passed"
+    chunks = world.chunks(current, republished)
+    assert {(*row["read"], row["isPublished"], row["typeId"]) for row in chunks} == {(*PUBLIC, True, type_id)}
+    assert world.document(current, republished)["parentFieldsPending"] is False
+
+
+def test_chunks_get_their_new_acl_although_the_app_clears_the_flag(current, republished):
+    lowered = {"parentFieldsPending": False, "parentFieldsPendingAt": None}
+    clear = after(lambda: world.app_writes(current, "documents", republished, **lowered))
+    current.faults.on(cosmos_write("documents"), clear)
+
     run(Seed, current, live=True)
 
-    assert {(*row["read"], row["isPublished"]) for row in world.chunks(current, republished)} == {(*PUBLIC, True)}
+    assert {tuple(row["read"]) for row in world.chunks(current, republished)} == {tuple(PUBLIC)}
+
+
+def test_chunk_work_that_the_first_release_left_owed_is_finished(current, republished):
+    world.app_writes(current, "documents", republished, read=PUBLIC, ownRead=["public"], chunksOwed=["read"])
+    world.eagle_edits(current, "Document", republished, read=["public"])
+
+    assert run(Seed, current, live=True).result.headline == "Documents whose chunks were followed up: 1."
+    assert {tuple(row["read"]) for row in world.chunks(current, republished)} == {tuple(PUBLIC)}
     assert "chunksOwed" not in world.document(current, republished)
+
+
+def test_a_flag_stays_up_over_a_wrong_chunk_that_is_stamped_in_the_future(current):
+    id = world.extracted(current)[0]
+    future = {"parentStampedAt": "2999-01-01T00:00:00.000Z"}
+    current.cosmos.put_many("chunks", [chunk | future for chunk in world.chunks(current, id)])
+    world.eagle_edits(current, "Document", id, type=world.another_type(current, id))
+
+    seed = run(Seed, current, live=True)
+
+    assert (seed.result.status, world.document(current, id)["parentFieldsPending"]) == ("passed", True)
+    assert "stamped in the future: 1" in seed.result.warnings[0]
 
 
 def test_chunks_end_with_the_level_that_staff_set_while_we_wrote_them(current, republished):
@@ -295,10 +320,13 @@ def test_an_export_never_takes_back_what_track_pushed(current):
     assert "Track's own push" in seed.result.warnings[0]
 
 
-@pytest.mark.parametrize(("age_s", "is_kept"), [(0, True), (3600, False)])
-def test_tracks_api_gives_way_only_to_a_push_that_may_be_newer(current, age_s, is_kept):
-    track_pushes_a_name(current, at=(time.time() - age_s) * 1000)
+def test_tracks_api_gives_way_only_to_a_push_that_came_after_our_read(current):
+    track_pushes_a_name(current, at=9e12)
+    run(Seed, current, current.track_variables, live=True)
+    assert world.project(current, "1")["name"] != "Pushed"
 
+    world.eagle_edits(current, "Project", world.project(current, "1")["eagleId"], region="Elsewhere")
+    meanwhile(current, lambda: track_pushes_a_name(current, at=1), "projects")
     run(Seed, current, current.track_variables, live=True)
 
-    assert (world.project(current, "1")["name"] == "Pushed") is is_kept
+    assert world.project(current, "1").items() >= {"name": "Pushed", "region": "Elsewhere"}.items()

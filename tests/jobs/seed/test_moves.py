@@ -3,9 +3,9 @@
 import pytest
 
 from ops.jobs.seed import Seed
-from ops.sandbox.faults import after, any_write, before, cosmos_query, cosmos_write, search_write
+from ops.sandbox.faults import after, answer, any_write, before, cosmos_query, cosmos_write, search_write
 from tests import world
-from tests.support import run, run_until_killed, table, writes
+from tests.support import report, run, run_until_cut_off, run_until_killed, table, writes
 from tests.world import EARLIER, STAFF
 
 
@@ -78,7 +78,12 @@ def test_an_emptied_twin_is_no_wider_than_its_track_row(current):
 
 def test_a_twin_unpublished_while_we_create_its_track_row_narrows_that_row(current):
     twin = world.track_gains_the_eagle_only_project(current)
-    current.faults.on(cosmos_write("projects"), before(lambda: world.app_pushes(current, "projects", twin, read=STAFF)))
+
+    def unpublish():
+        world.eagle_unpublishes_project(current, twin)
+        world.app_pushes(current, "projects", twin, read=STAFF)
+
+    current.faults.on(cosmos_write("projects"), before(unpublish))
 
     run(Seed, current, live=True)
 
@@ -97,6 +102,8 @@ def test_documents_dont_move_to_a_project_that_isnt_stored(current):
 def write_to_the_old_copy_mid_move(sandbox, id, **values):
     def write():
         sandbox.cosmos.put("documents", sandbox.cosmos.get("documents", id, "1") | values)
+        if "eaglePushedAt" in values:  # which Eagle sends because it has moved the document back
+            world.eagle_edits(sandbox, "Document", id, project=world.project(sandbox, "1")["eagleId"])
 
     sandbox.faults.on(cosmos_write("documents"), after(write))
 
@@ -148,7 +155,7 @@ def test_a_move_that_is_taken_back_takes_back_the_chunks_that_the_app_had_restam
         current.cosmos.put_many("chunks", [chunk | {"projectId": "2"} for chunk in world.chunks(current, moving)])
 
     current.faults.on(cosmos_write("documents"), after(restamp))
-    write_to_the_old_copy_mid_move(current, moving, read=["compliance"], sealedAt=EARLIER)
+    write_to_the_old_copy_mid_move(current, moving, eaglePushedAt=9e12)
 
     assert run(Seed, current, live=True).result.status == "passed"
     assert_moved_whole(current, moving, "1")
@@ -238,3 +245,42 @@ def test_a_document_that_eagle_moves_again_after_a_kill_gets_there_in_one_rerun(
 
     assert run(Seed, current, live=True).result.status == "passed"
     assert_moved_whole(current, moving, "3")
+
+
+@pytest.mark.parametrize("keeps_markers", [True, False])
+@pytest.mark.parametrize("hidden", [{"read": ["compliance"], "sealedAt": EARLIER}, {"read": STAFF, "isDeleted": True}])
+def test_the_old_copy_goes_when_the_current_one_is_hidden_after_a_kill(current, moving, hidden, keeps_markers):
+    run_until_cut_off(Seed, current, any_write(), live=True)
+    dropped = {} if keeps_markers else {"movedFromProjectId": None, "movedFromEtag": None}
+    new = current.cosmos.get("documents", moving, "2") | hidden | dropped | {"isPublished": False}
+    sealed = current.cosmos.put("documents", new)
+    if "isDeleted" in hidden:
+        current.eagle.delete("Document", moving)
+
+    assert run(Seed, current, live=True).result.status == "passed"
+    assert world.document(current, moving).items() >= (hidden | {"projectId": "2"}).items()
+    assert "isDeleted" in hidden or world.document(current, moving) == sealed
+
+
+def test_a_copy_beside_a_sealed_one_is_hidden_and_never_named(current, moving):
+    row = world.document(current, moving)
+    current.cosmos.put("documents", row | {"projectId": "3", "read": ["compliance"], "sealedAt": EARLIER})
+
+    seed = run(Seed, current, live=True, reconcile=True)
+
+    assert {tuple(copy["read"]) for copy in world.copies(current, moving)} == {("compliance",)}
+    assert row["displayName"] not in report(seed)
+
+
+def test_moves_that_an_outage_left_half_done_are_counted(current):
+    ids = [row["id"] for row in world.documents(current, "1")]
+    for id in ids:
+        world.eagle_edits(current, "Document", id, project=world.project(current, "2")["eagleId"])
+    outage = after(lambda: current.faults.on(lambda request: request.service == "cosmos", answer(503), times=None))
+    current.faults.on(cosmos_write("documents"), outage)
+
+    seed = run(Seed, current, live=True)
+
+    assert {len(world.copies(current, id)) for id in ids} == {2}
+    assert seed.result.counters["documents"]["moved"] == len(table(seed, "landed_partly")) == 24
+    assert seed.result.headline == "Moved 24 documents. Moves whose old copy is still stored: 24."

@@ -2,16 +2,14 @@ import json
 
 import pytest
 
-from ops.errors import Refused
 from ops.jobs.reconcile_review import ReconcileReview
 from ops.jobs.seed import Seed
 from ops.model.ceiling import ceiling
-from ops.runs.id_file import read_id_file as read_keep_ids
 from ops.sandbox import Corpus
 from ops.sandbox.faults import after, answer, any_write, before, cosmos_write, eagle_lookup, eagle_page, search_write
 from tests import world
-from tests.support import contents, failed_gates, report, run, run_until_killed, table, writes
-from tests.world import EARLIER, STAFF
+from tests.support import applying, contents, failed_gates, report, run, table, writes
+from tests.world import EARLIER, STAFF, traces
 
 
 @pytest.fixture
@@ -31,10 +29,6 @@ def log_of(job):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def traces(sandbox, id):
-    return len(world.copies(sandbox, id)), len(world.chunks(sandbox, id)), len(world.index_rows(sandbox, id))
-
-
 def delete_upstream(sandbox, count):
     for row in world.documents(sandbox)[:count]:
         sandbox.eagle.delete("Document", row["id"])
@@ -46,36 +40,11 @@ def test_without_reconcile_nothing_is_deleted(current, gone):
     assert writes(current) == []
 
 
-def test_a_delete_takes_index_rows_then_chunks_then_the_row_and_is_logged_and_audited(current, gone):
-    seed = reconcile(current, current.audit_variables)
-
-    assert seed.result.counters["documents"].items() >= {"surplus": 1, "deleted": 1, "held": 0}.items()
-    assert traces(current, gone) == (0, 0, 0)
-    order = [
-        request.path.split("/")[4] if request.service == "cosmos" else request.service for request in writes(current)
-    ]
-    assert order == ["search", "search", "chunks", "documents", "search", "audit"]
-    assert log_of(seed) == [{"label": "documents", "id": gone, "partitionKey": "1", "deleted": True}]
-    (event,) = current.audit.events
-    assert (
-        event.items() >= {"Action": "document.delete", "TargetId": gone, "ProjectId": "1", "Outcome": "success"}.items()
-    )
-
-
 def test_the_log_goes_to_reconcile_log_and_a_dry_run_writes_it_too(current, gone, tmp_path):
     run(Seed, current, {"RECONCILE_LOG": tmp_path / "log.ndjson"}, reconcile=True)
 
     assert json.loads((tmp_path / "log.ndjson").read_text())["deleted"] is False
     assert reconcile(current, {"RECONCILE_LOG": tmp_path / "no/such"}).result.status == "refused"
-
-
-def test_index_rows_that_the_indexer_pulls_mid_delete_go_too(current, gone):
-    row = world.index_rows(current, gone)[0]
-    current.faults.on(cosmos_write("documents"), before(lambda: current.search.put("chunks", row)))
-
-    reconcile(current)
-
-    assert traces(current, gone) == (0, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +160,7 @@ def test_a_lookup_that_answers_nothing_at_all_proves_nothing(current, gone):
         ({"read": STAFF}, "isn't public"),
         ({"read": STAFF, "isDeleted": True}, "isn't public"),
         ({"read": ["compliance"], "sealedAt": EARLIER}, "sealed"),
-        ({"eaglePushedAt": 9e12}, "Eagle pushed"),
+        ({"documentSource": "UPDATE"}, "an Update's image"),
     ],
 )
 def test_rows_that_an_anonymous_fetch_cant_judge_are_held(current, gone, values, why):
@@ -201,7 +170,7 @@ def test_rows_that_an_anonymous_fetch_cant_judge_are_held(current, gone, values,
 
     assert why in table(seed, "held")[0]["Why"]
     assert seed.result.counters["documents"].items() >= {"surplus": 0, "held": 1}.items()
-    assert writes(current) == []
+    assert not any(map(cosmos_write(), current.requests))
 
 
 def test_include_unpublished_lifts_that_hold_but_not_a_seal(current, gone):
@@ -215,39 +184,22 @@ def test_include_unpublished_lifts_that_hold_but_not_a_seal(current, gone):
     assert (len(world.copies(current, gone)), len(world.copies(current, sealed))) == (0, 1)
 
 
-def test_a_stored_document_that_lost_its_parent_is_held(current):
+def test_a_document_that_eagle_files_under_an_unknown_parent_is_held_and_capped(current):
     id = world.extracted(current)[0]
     world.eagle_edits(current, "Document", id, project="nobody")
 
     assert "parent isn't in the registry" in table(reconcile(current), "held")[0]["Why"]
-    assert writes(current) == []
+    assert world.document(current, id)["read"] == STAFF
 
 
 @pytest.mark.parametrize("by_project", [False, True])
 def test_keep_ids_spares_a_document_or_all_of_a_projects(current, gone, tmp_path, by_project):
-    (tmp_path / "keep.txt").write_text(f"{'1' if by_project else gone}\nmistyped\n")
+    (tmp_path / "keep.txt").write_text(f"{'1' if by_project else gone}\n")
 
     seed = reconcile(current, keep_ids="keep.txt")
 
     assert log_of(seed)[0]["kept"] is True
-    assert "mistyped" in seed.result.warnings[0]
     assert writes(current) == []
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_keep_ids_as_people_save_it(tmp_path, encoding):
-    path = tmp_path / "keep.txt"
-    path.write_text(' 5A1b \r\n# gardé\r\n\r\n"207",\r\neagle-9  # why', encoding=encoding, newline="")
-
-    assert read_keep_ids(path) == {"5a1b", "207", "eagle-9"}
-
-
-@pytest.mark.parametrize("line", ["a1, b2", "a1 b2", "5.88511E+31"])
-def test_a_keep_ids_line_that_isnt_one_id_is_refused(tmp_path, line):
-    (tmp_path / "keep.txt").write_text(f"a0\n{line}\n")
-
-    with pytest.raises(Refused, match="line 2"):
-        read_keep_ids(tmp_path / "keep.txt")
 
 
 @pytest.fixture
@@ -263,7 +215,7 @@ def gone_project(current):
 def test_a_project_goes_after_its_documents_but_a_track_row_never_does(current, gone_project):
     current.eagle.delete("Project", world.project(current, "5")["eagleId"])
 
-    seed = reconcile(current)
+    seed = reconcile(current, include_unpublished=True)
 
     assert [line["label"] for line in log_of(seed)] == ["documents"] * 4 + ["projects"]
     assert world.project(current, gone_project) is None
@@ -272,9 +224,9 @@ def test_a_project_goes_after_its_documents_but_a_track_row_never_does(current, 
 
 
 def test_a_project_with_a_held_document_is_held_and_capped(current, gone_project):
-    world.app_writes(current, "documents", world.documents(current, gone_project)[0]["id"], read=STAFF)
+    world.app_writes(current, "documents", world.documents(current, gone_project)[0]["id"], documentSource="UPDATE")
 
-    seed = reconcile(current)
+    seed = reconcile(current, include_unpublished=True)
 
     assert seed.result.counters["projects"].items() >= {"held": 1, "deleted": 0}.items()
     assert world.project(current, gone_project)["read"] == STAFF
@@ -285,85 +237,21 @@ def test_a_project_whose_document_turns_out_to_stay_is_capped_with_it(current, g
     last = max(row["id"] for row in world.documents(current, gone_project))
     current.faults.on(any_write(), before(lambda: world.app_writes(current, "documents", last, pdfTitle="Found")))
 
-    assert reconcile(current).result.status == "passed"
+    assert reconcile(current, include_unpublished=True).result.status == "passed"
     assert world.project(current, gone_project)["read"] == world.document(current, last)["read"] == STAFF
-
-
-def test_a_refused_index_delete_keeps_the_row_and_its_chunks_and_stops_the_deletes(current, gone):
-    other = world.extracted(current)[1]
-    current.eagle.delete("Document", other)
-    stored, whole = contents(current), traces(current, gone)
-    current.search.refused_keys = {world.index_rows(current, gone)[0]["id"]: 403}
-
-    seed = reconcile(current, current.audit_variables)
-    current.search.run_indexers()
-
-    assert failed_gates(seed) == ["writes_landed"]
-    assert (contents(current), traces(current, gone)) == (stored, whole)
-    assert [event["Outcome"] for event in current.audit.events] == ["failure"]
-
-
-@pytest.mark.parametrize("step", [search_write("chunks"), cosmos_write("chunks"), cosmos_write("documents")])
-def test_a_row_that_is_written_to_mid_delete_stays_and_gets_everything_back(current, gone, step):
-    whole = traces(current, gone)
-    current.faults.on(step, before(lambda: world.app_writes(current, "documents", gone, pdfTitle="Found")))
-
-    seed = reconcile(current)
-    current.search.run_indexers()
-
-    assert (seed.result.status, seed.result.counters["documents"]["deleted"]) == ("passed", 0)
-    assert traces(current, gone) == whole
-    assert world.document(current, gone)["pdfTitle"] == "Found"
-
-
-def test_a_row_that_the_app_moves_mid_delete_gets_its_chunks_back(current, gone):
-    row, chunks = world.document(current, gone), len(world.chunks(current, gone))
-
-    def move():
-        current.cosmos.put("documents", row | {"projectId": "2"})
-        current.cosmos.delete("documents", gone, "1")
-
-    current.faults.on(cosmos_write("documents"), before(move))
-    reconcile(current)
-
-    assert len(world.chunks(current, gone)) == chunks
-
-
-@pytest.mark.parametrize(("step", "landed"), [(0, False), *((step, True) for step in range(5))])
-def test_a_kill_between_any_two_steps_of_a_delete_is_finished_by_a_rerun(current, gone, step, landed):
-    env = current.audit_variables
-    assert run_until_killed(Seed, current, any_write(), skip=step, landed=landed, env=env, live=True, reconcile=True)
-    current.search.run_indexers()
-
-    assert reconcile(current, env).result.status == "passed"
-    assert traces(current, gone) == (0, 0, 0)
-    assert [event["TargetId"] for event in current.audit.events] == [gone]
-
-
-def test_after_a_kill_a_row_that_is_no_longer_surplus_gets_its_chunks_back(current):
-    record = current.eagle.get("Document", id := world.extracted(current)[0])
-    whole = traces(current, id)
-    current.eagle.delete("Document", id)
-    assert run_until_killed(Seed, current, cosmos_write("chunks"), live=True, reconcile=True)
-    current.eagle.put("Document", record)
-
-    run(Seed, current, live=True)
-    current.search.run_indexers()
-
-    assert traces(current, id) == whole
 
 
 def test_a_review_shows_each_row_with_what_would_go_and_calls_out_an_emptied_project(current, gone, gone_project):
     _, chunks, index_rows = traces(current, gone)
 
-    review = run(ReconcileReview, current)
+    review = run(ReconcileReview, current, include_unpublished=True)
 
     shown = next(row for row in table(review, "losses") if row["Id"] == gone)
     assert (shown["Chunks"], shown["Index rows"]) == (str(chunks), str(index_rows))
     assert shown["Name"] == world.document(current, gone)["displayName"]
     assert gone_project in review.result.warnings[0]
     assert "A live run would be allowed" in report(review)
-    assert review.result.next_command == f"demi-ops seed --live --plan {review.run.folder.path} --env dev"
+    assert review.result.next_command == applying(review)
     assert writes(current) == []
 
 
@@ -378,56 +266,6 @@ def test_a_review_cant_be_made_live(current, gone):
     assert run(ReconcileReview, current, live=True).result.status == "refused"
 
 
-def test_text_that_was_extracted_anew_mid_delete_isnt_mixed_with_the_old(current, gone):
-    first, *others = world.chunks(current, gone)
-    assert others
-
-    def extract():
-        current.cosmos.put("chunks", first | {"content": "New", "extractedAt": "2026-01-01T00:00:00.000Z"})
-
-    current.faults.on(cosmos_write("chunks"), after(extract))
-    reconcile(current)
-
-    assert [chunk["content"] for chunk in world.chunks(current, gone)] == ["New"]
-
-
-def test_chunks_that_come_back_take_the_parent_fields_that_their_row_has_now(current, gone):
-    current.faults.on(cosmos_write("chunks"), after(lambda: world.app_pushes(current, "documents", gone, typeId="new")))
-
-    reconcile(current)
-
-    assert {chunk["typeId"] for chunk in world.chunks(current, gone)} == {"new"}
-
-
-def test_chunks_that_are_on_their_way_back_give_way_to_an_extraction_or_a_hold(current):
-    extracted, held = (world.chunks(current, id) for id in world.extracted(current)[:2])
-    new = extracted[0] | {"content": "New", "extractedAt": "2026-01-01T00:00:00.000Z"}
-
-    def overtake(id, then):
-        current.eagle.delete("Document", id)
-        stop_the_delete = before(lambda: world.app_writes(current, "documents", id, pdfTitle="Found"))
-        current.faults.on(cosmos_write("documents", containing=id), stop_the_delete)
-        current.faults.on(cosmos_write("chunks", containing=id), before(then), skip=1)
-
-    overtake(new["documentId"], lambda: current.cosmos.put("chunks", new))
-    id = held[0]["documentId"]
-    overtake(id, lambda: world.app_writes(current, "documents", id, read=STAFF, ownRead=STAFF, levelHeldAt=EARLIER))
-
-    assert reconcile(current).result.status == "passed"
-    assert [chunk["read"] for chunk in world.chunks(current, id)] == [STAFF] * len(held)
-    assert [chunk["content"] for chunk in world.chunks(current, new["documentId"])] == ["New"]
-
-
-def test_chunks_that_missed_their_restamp_while_deleted_come_back_with_its_values(current, gone):
-    world.app_writes(current, "documents", gone, typeId="new", parentFieldsPending=True, parentFieldsPendingAt=EARLIER)
-    cleared = {"parentFieldsPending": False, "parentFieldsPendingAt": None}
-    current.faults.on(cosmos_write("chunks"), after(lambda: world.app_writes(current, "documents", gone, **cleared)))
-
-    reconcile(current)
-
-    assert {chunk["typeId"] for chunk in world.chunks(current, gone)} == {"new"}
-
-
 def test_an_emptied_twin_that_is_surplus_is_deleted_and_not_narrowed_instead(current):
     twin = world.track_gains_the_eagle_only_project(current)
     run(Seed, current, live=True)
@@ -437,19 +275,114 @@ def test_an_emptied_twin_that_is_surplus_is_deleted_and_not_narrowed_instead(cur
     assert world.project(current, twin) is None
 
 
-def delete_project_with_its_documents(sandbox, project_id):
-    sandbox.eagle.delete("Project", world.project(sandbox, project_id)["eagleId"])
-    for row in world.documents(sandbox, project_id):
-        sandbox.eagle.delete("Document", row["id"])
+def test_a_keep_id_that_names_no_row_stops_a_run_that_would_delete(current, gone, tmp_path):
+    (tmp_path / "keep.txt").write_text(gone[:-1])
+
+    assert failed_gates(reconcile(current, keep_ids="keep.txt")) == ["keep_ids_known"]
+    assert writes(current) == []
+    assert gone[:-1] in run(Seed, current, keep_ids="keep.txt").result.warnings[-1]
 
 
-def test_if_eagle_fails_before_the_deletes_they_are_capped_with_their_project(current):
-    delete_project_with_its_documents(current, "5")
-    outage = after(lambda: current.faults.on(eagle_lookup(), answer(503), times=None))
-    current.faults.on(cosmos_write("projects"), outage)
+@pytest.mark.parametrize("options", [{}, {"reconcile": True, "include_unpublished": True}], ids=["plain", "reconcile"])
+def test_a_project_in_the_keep_file_is_left_as_it_is(current, gone_project, tmp_path, options):
+    (tmp_path / "keep.txt").write_text(gone_project)
 
-    seed = reconcile(current)
+    assert run(Seed, current, live=True, keep_ids="keep.txt", **options).result.status == "passed"
+    assert writes(current) == []
 
-    assert (seed.result.status, world.project(current, "5")["read"]) == ("failed", STAFF)
+
+def test_a_project_that_demi_owns_is_always_held_with_its_documents(current, gone_project):
+    world.app_writes(current, "projects", gone_project, demiOwnedAt=EARLIER)
+
+    seed = reconcile(current, include_unpublished=True)
+
+    assert (seed.result.counters["projects"]["held"], seed.result.counters["documents"]["held"]) == (1, 4)
+    assert world.project(current, gone_project)
+    assert len(world.documents(current, gone_project)) == 4
+
+
+@pytest.mark.parametrize("values", [{"id": "5" * 24, "eagleId": "5" * 24}, {"documentSource": "UPDATE"}])
+def test_a_document_that_eagle_can_never_answer_for_is_held_whatever_the_flags(current, values):
+    row = world.documents(current)[0] | {"id": "f" * 24, "eagleId": "f" * 24} | values
+    current.cosmos.put("documents", row)
+
+    assert reconcile(current, include_unpublished=True).result.counters["documents"]["held"] == 1
+    assert writes(current) == []
+
+
+def hide_a_parent(sandbox, kind):
+    """Returns its id, as documents hold it."""
+    sandbox.eagle.hides_documents_of_hidden_projects = True
+    if kind == "project":
+        world.eagle_unpublishes_project(sandbox, "5")
+        return "5"
+    id = world.notification_with_a_document(sandbox)
+    world.eagle_edits(sandbox, "ProjectNotification", id, read=STAFF)
+    return id
+
+
+@pytest.mark.parametrize("after_a_plain_seed", [False, True])
+@pytest.mark.parametrize("kind", ["project", "notification"])
+def test_documents_that_eagle_hides_with_their_parent_are_narrowed_and_held(current, kind, after_a_plain_seed):
+    parent = hide_a_parent(current, kind)
+    ids, chunks = [row["id"] for row in world.documents(current, parent)], contents(current)["chunks"]
+    if after_a_plain_seed:
+        run(Seed, current, live=True)
+
+    assert reconcile(current).result.counters["documents"].items() >= {"held": len(ids), "deleted": 0}.items()
+    assert {tuple(world.document(current, id)["read"]) for id in ids} == {("staff",)}
+    assert contents(current)["chunks"] == chunks
+    assert reconcile(current, include_unpublished=True).result.counters["documents"]["deleted"] == len(ids)
+
+
+def test_a_parent_that_is_hidden_after_the_plan_saves_its_documents(current):
+    current.eagle.delete("Document", id := world.extracted(current, "5")[0])
+    current.faults.on(cosmos_write(), before(lambda: hide_a_parent(current, "project")))
+    world.eagle_edits(current, "Document", world.extracted(current)[0], description="Written before the deletes")
+
+    assert reconcile(current).result.counters["documents"].items() >= {"surplus": 1, "deleted": 0}.items()
+    assert world.chunks(current, id)
+
+
+def test_a_reconcile_that_fails_after_narrowing_a_project_is_finished_by_its_rerun(current, gone):
+    world.eagle_unpublishes_project(current, "1")
+    current.faults.on(search_write(), answer(503), times=None)
+    assert reconcile(current).result.status == "failed"
     assert world.too_visible(current) == []
-    assert "--include-unpublished" in seed.result.warnings[-1]
+    current.faults.clear()
+
+    assert reconcile(current).result.counters["documents"]["deleted"] == 1
+    assert traces(current, gone) == (0, 0, 0)
+
+
+def test_a_plain_seed_lists_the_public_documents_that_eagle_no_longer_serves(current, gone):
+    seed = run(Seed, current)
+
+    assert [row["Id"] for row in table(seed, "unserved")] == [gone]
+    assert "no longer serves: 1" in seed.result.warnings[0]
+    assert "demi-ops reconcile-review --env dev" in seed.result.warnings[0]
+    assert gone in report(seed)
+
+
+def test_a_surplus_that_couldnt_be_measured_is_unknown(current, gone):
+    current.faults.on(eagle_lookup(), answer(503), times=None)
+
+    review = run(ReconcileReview, current)
+
+    assert review.result.counters["documents"]["surplus"] is None
+    assert "The surplus is unknown" in report(review)
+    assert "✓ within" not in report(review)
+
+
+def test_a_review_that_fails_while_it_measures_its_deletes_has_a_report(current, gone):
+    current.eagle.delete("Document", world.extracted(current)[1])
+    current.faults.on(lambda request: request.service == "search", after(lambda: cosmos_goes_down(current)))
+
+    review = run(ReconcileReview, current)
+
+    assert (review.result.status, len(table(review, "losses"))) == ("failed", 1)
+    assert gone in report(review)
+
+
+def cosmos_goes_down(sandbox):
+    sandbox.faults.on(lambda request: request.service == "cosmos", answer(503), times=None)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 
 import pytest
@@ -200,3 +201,19 @@ def test_a_hold_put_on_a_twin_after_the_review_isnt_lost_when_its_track_row_take
 
     assert world.project(current, "900")["read"] == STAFF
     assert [row["isPublished"] for row in world.documents(current, "900")] == [False] * 4
+
+
+def test_a_plan_that_isnt_the_one_that_its_report_showed_is_refused(current):
+    review = run(Seed, current)
+    world.eagle_edits(current, "Document", world.extracted(current)[0], description="Never reviewed")
+    other = run(Seed, current)
+    shutil.copy(other.run.folder.path / "plan.sqlite", review.run.folder.path)
+
+    assert "It isn't the plan that was reviewed" in apply(current, review).result.message
+    assert "Check which was approved" in apply(current, other, digest=review.result.details["digest"]).result.message
+    assert writes(current) == []
+    assert apply(current, other, digest=other.result.details["digest"].upper()).result.status == "passed"
+
+
+def test_a_dry_run_with_nothing_to_do_offers_no_live_run(current):
+    assert run(Seed, current).result.next_command is None
