@@ -13,7 +13,9 @@ from ops.engine.plan import Plan
 from ops.engine.proof import Proof
 from ops.engine.rules import Rules
 from ops.engine.terms import Answers, Found, Planner, Terms
+from ops.model import acl
 from ops.model.changes import Change, Decision
+from ops.model.documents import own_read
 from ops.model.parents import Parents
 from ops.model.rows import Row, partition_of
 from ops.runs.run import Run
@@ -64,6 +66,7 @@ class Draft:
         if self._run.services.has_cosmos:
             self._cap_documents()
             self._cap_denied_documents()
+            self._follow_up_hidden_chunks()
             children = Children(self._run.services, self._terms, self._rules, self._planner)
             for change in children.changes(self.scope, self.parents, is_plan=True):
                 self._record(change)
@@ -96,6 +99,18 @@ class Draft:
             for rows in batched(self._unplanned_documents([project.id]), 500):
                 for change in caps_before_opening(project.row, rows, self._proof):
                     self._record(change)
+
+    def _follow_up_hidden_chunks(self) -> None:
+        """A published document keeps hidden chunks if its run was cut off and the app then lowered its flag."""
+        services = self._run.services
+        if "documents" not in self._terms.containers or not (self.scope or self._terms.is_undo):
+            return
+        hidden = services.container("chunks").query("SELECT DISTINCT c.documentId FROM c WHERE c.isPublished = false")
+        ids = (chunk.get("documentId") for chunk in hidden)
+        for row in services.container("documents").among("id", filter(None, ids), where="c.isPublished = true"):
+            is_public = acl.is_public(row.get("read")) and acl.is_public(own_read(row)) and not acl.is_sealed(row)
+            if is_public and not self.plan.of_row("documents", row["id"]):
+                self._record(Change("documents", row, row))
 
     def _unplanned_documents(self, project_ids: list[str]) -> Iterator[Row]:
         for row in self._run.services.container("documents").among("projectId", project_ids):

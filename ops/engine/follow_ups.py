@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from collections.abc import Sequence
 
-from ops.clients.cosmos_writer import Replace
+from ops.clients.cosmos_writer import Patch, Replace
 from ops.engine.describe import identify
 from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.session import MAX_ROUNDS, Session
 from ops.engine.stamping import Restamper
-from ops.engine.stamping.flags import Flags
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.chunks import chunk_read, is_pending
@@ -24,24 +22,50 @@ class FollowUps:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._run = run = session.run
-        self._restamper = Restamper(run, session.writers)
+        self._restamper = Restamper(run, session.writers, spares_sealed=True)
         self._counters = run.result.details["chunks"] = {"pendingRaised": 0, "readsChanged": 0}
+        self._narrowed_first = 0
         self._unstamped = run.table("unstamped", "Documents whose chunks weren't re-stamped", ROW_COLUMNS)
         self._unaligned = run.table("unsynced", "Documents whose chunks weren't brought into line", ROW_COLUMNS)
 
-    def with_chunks_to_align(self, changes: Sequence[Change]) -> set[str]:
-        """The ids of the documents that would have a chunk with the wrong read[] after their change."""
-        rows = {change.id: change.row for change in changes if may_reach_chunks(change)}
+    def prepare(self, changes: Sequence[Change]) -> set[str]:
+        """Returns the ids of the documents whose chunks' read[] must follow their change.
+
+        Chunks narrow now, since the app may lower the flag that says so. They widen only after their row.
+        """
+        rows = {change.id: change for change in changes if may_reach_chunks(change)}
         if not rows:
             return set()
-        chunks = self._session.fresh("chunks").among("documentId", rows, "c.documentId, c.read, c.isPublished")
-        return {chunk["documentId"] for chunk in chunks if chunk_read(chunk, rows[chunk["documentId"]]) is not None}
+        writer = self._session.fresh("chunks")
+        misaligned: set[str] = set()
+        narrowings: dict[str, list[Patch]] = defaultdict(list)
+        for chunk in writer.among("documentId", rows, "c.id, c.documentId, c.read, c.isPublished, c._etag"):
+            if (read := chunk_read(chunk, rows[chunk["documentId"]].row)) is not None:
+                misaligned.add(chunk["documentId"])
+                if acl.is_wider(chunk.get("read"), read):
+                    narrowings[chunk["documentId"]].append(Patch(chunk["id"], acl.with_read({}, read), chunk["_etag"]))
+        for id, patches in narrowings.items():
+            self._narrowed_first += sum(outcome.landed for outcome in writer.write(id, patches))
+        self._counters["readsChanged"] = self._restamper.counters()["readsChanged"] + self._narrowed_first
+        return misaligned
 
-    def finish(self, ids: list[str], misaligned: Collection[str]) -> None:
-        self._flag_again([id for id in ids if id in misaligned])
+    def finish(self, ids: list[str], misaligned: set[str]) -> None:
+        """`ids` were written. Chunks that `prepare` found are looked at again, whatever became of their row's write."""
         documents = self._unfinished(ids)
-        if flagged := [row for row in documents if is_pending(row)]:
-            self._restamp(flagged, misaligned)
+        flagged = [row for row in documents if is_pending(row)]
+        self._counters["pendingRaised"] += len(flagged)
+        try:
+            failed = self._restamper.restamp(flagged) if flagged else set()
+            unflagged = misaligned - {row["id"] for row in flagged}
+            failed |= self._restamper.align_reads(unflagged) if unflagged else set()
+        finally:
+            self._counters |= self._restamper.counters()
+            self._counters["readsChanged"] += self._narrowed_first
+        self._run.stop.check()
+        for id in sorted(failed):
+            self._run.log.info(f"The chunks of document {id} aren't finished. Its flag stays up.")
+            row = next((row for row in flagged if row["id"] == id), {"id": id})
+            (self._unaligned if id in misaligned else self._unstamped).add(*identify("documents", row))
         self._remove_markers([row["id"] for row in documents if row.get("movedFromEtag")])
 
     @property
@@ -55,26 +79,6 @@ class FollowUps:
         self._run.gate("chunks_restamped", "Documents whose chunks weren't re-stamped", self._unstamped, remedy=remedy)
         measure = "Documents whose chunks may not have their new read[]"
         self._run.gate("chunks_in_line", measure, self._unaligned, remedy=remedy)
-
-    def _flag_again(self, ids: list[str]) -> None:
-        """The app's own re-stamp may have cleared our flag, and it doesn't look at read[]."""
-        flags = Flags(self._session.container("documents"))
-        for copies in self._session.copies("documents", ids).values():
-            for row in copies:
-                if not is_pending(row) and not acl.is_sealed(row):
-                    flags.raise_afresh(row, datetime.now(UTC))
-
-    def _restamp(self, flagged: list[Row], misaligned: Collection[str]) -> None:
-        self._counters["pendingRaised"] += len(flagged)
-        try:
-            failed = self._restamper.restamp(flagged)
-        finally:
-            self._counters.update(self._restamper.counters())
-        self._run.stop.check()
-        for row in flagged:
-            if row["id"] in failed:
-                self._run.log.info(f"The chunks of document {row['id']} aren't finished. Its flag stays up.")
-                (self._unaligned if row["id"] in misaligned else self._unstamped).add(*identify("documents", row))
 
     def _unfinished(self, ids: list[str]) -> list[Row]:
         """A move that is under way comes first."""

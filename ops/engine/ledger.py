@@ -18,7 +18,8 @@ Book = Literal["planned", "landed"]
 
 _HALF_MOVED = "Moves whose old copy is still stored"
 _HALF_DELETED = "Deletes that were begun and not finished"
-_CALLED_OFF = "Deletes that were begun and called off"
+_DELETE_CALLED_OFF = "Deletes that were begun and called off"
+_MOVE_CALLED_OFF = "Moves that were begun and called off"
 _UNANSWERED = "Writes that got no answer, and may have landed"
 
 
@@ -54,7 +55,7 @@ class Ledger:
         """`is_repeat` says that the run has written this row before, so that an update doesn't count twice."""
         container, action, before, row = change.container, change.action, change.before, change.row
         cells = identify(container, row, before)
-        self.end(change)
+        self._end(change)
         if change.leaves_the_row:
             self.followed_up += 1
             self._add("followed_up", "Documents whose chunks an earlier write left unfinished", (), *cells)
@@ -95,13 +96,8 @@ class Ledger:
         self._partly.setdefault((change.container, change.id), (change, what))
 
     def call_off(self, change: Change) -> None:
-        self._partly[change.container, change.id] = change, _CALLED_OFF
-
-    def end(self, change: Change) -> None:
-        key = change.container, change.id
-        if change.source is not None or change.desired is None:
-            self._partly.pop(key, None)
-        self._doubts.pop(key, None)
+        what = _DELETE_CALLED_OFF if change.desired is None else _MOVE_CALLED_OFF
+        self._partly[change.container, change.id] = change, what
 
     def doubt(self, change: Change) -> None:
         """Nothing says yet whether this write landed."""
@@ -137,6 +133,14 @@ class Ledger:
         }
         counts = {label: count for label, count in seen.items() if count} | self._other_work()
         return " ".join([*sentences, *(f"{label}: {count:,}." for label, count in counts.items())])
+
+    def _end(self, change: Change) -> None:
+        key = change.container, change.id
+        self._doubts.pop(key, None)
+        if change.withdraws_a_copy and key in self._partly:
+            self.call_off(change)
+        elif change.source is not None or change.desired is None:
+            self._partly.pop(key, None)
 
     def _clauses(self) -> list[str]:
         clauses = []

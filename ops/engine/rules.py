@@ -13,12 +13,14 @@ from ops.engine.terms import Answers, Found, Terms
 from ops.model import acl
 from ops.model.approval import approved_part
 from ops.model.changes import Change, Decision, Note, differing_fields
+from ops.model.deletion import is_same_file
 from ops.model.documents import no_wider_than, own_read
 from ops.model.follow_ups import is_unfinished
-from ops.model.moves import is_being_moved, no_wider_than_other_copies
+from ops.model.moves import end_of_move, is_being_moved, no_wider_than_other_copies
 from ops.model.origin import can_be_looked_up, eagle_id, is_eagles
 from ops.model.parents import Parents
 from ops.model.rows import Row
+from ops.model.twins import last_eagle_id, later_holds
 
 _STAFF: Row = {"read": acl.read_for(acl.STAFF)}
 
@@ -30,7 +32,7 @@ class Rules:
 
     def vet(self, found: Found, proposed: Iterable[Decision], gated: Plan | None = None) -> list[Decision]:
         """What may be done of what was proposed, and what must be done besides. `gated` is the run's own plan."""
-        decisions = list(proposed)
+        decisions = _with_moves_ended(found, proposed) if found.container == "documents" else list(proposed)
         unproven = [each.row for each in decisions if isinstance(each, Change) and self.needs_proof(each)]
         unasked = [row for row in unproven if eagle_id(found.container, row) not in found.answers]
         answers = {**found.answers, **self._proof.ask(found.container, unasked)} if unasked else found.answers
@@ -51,19 +53,27 @@ class Rules:
         if _writes_a_sealed_row(change):
             yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
             return
-        change = _capped(change if self._terms.is_undo else _under_its_hold(change), parents)
-        if self.needs_proof(change) and not _is_served(change, answers):
-            change = _limited(change, change.before if change.before and not change.is_relinked_in_view else _STAFF)
-            yield Note(change.container, change.row, "Eagle doesn't answer for it", "withheld")
+        change = change if self._terms.is_undo else _under_its_own_hold(change)
+        change = _capped(_under_its_twins_holds(change, parents), parents)
         if gated is not None and change.may_reveal:
             change = _limited(change, _widest_gated(change, gated))
-        part: Change | None = change
-        if self._terms.reviewed is not None and not change.leaves_the_row:
-            part = approved_part(change, self._terms.reviewed.find(change.container, change.id, change.partition))
-            if what := _deferred(change, part):
+        proven = self._proven(change, answers)
+        if proven is not change:
+            yield Note(change.container, proven.row, "Eagle doesn't answer for it, or for its file", "withheld")
+        part: Change | None = proven
+        if self._terms.reviewed is not None and not proven.leaves_the_row:
+            part = approved_part(proven, self._terms.reviewed.find(change.container, change.id, change.partition))
+            if what := _deferred(proven, part):
                 yield Note(change.container, change.source or change.row, what, "deferred")
+            # What was deferred may be the move to a wider project, or the new file.
+            part = part and self._proven(_capped(part, parents), answers)
         if part is not None and not part.leaves_the_row:
-            yield _capped(part, parents)
+            yield part
+
+    def _proven(self, change: Change, answers: Answers) -> Change:
+        if not self.needs_proof(change) or _is_served(change, answers):
+            return change
+        return _limited(change, change.before if change.before and not change.is_relinked_in_view else _STAFF)
 
 
 def _is_sealed(row: Row | None) -> bool:
@@ -75,8 +85,12 @@ def _writes_a_sealed_row(change: Change) -> bool:
 
 
 def _is_served(change: Change, answers: Answers) -> bool:
+    """A document's file may have been replaced to redact it, and then Eagle doesn't vouch for the old one."""
     id = eagle_id(change.container, change.row)
-    return id is not None and can_be_looked_up(id) and answers.get(id) is not None
+    record = answers.get(id) if id is not None and can_be_looked_up(id) else None
+    if record is None or change.container != "documents":
+        return record is not None
+    return is_same_file(change.row, {"s3Key": str(record.get("internalURL") or "")})
 
 
 def _limited(change: Change, limit: Row) -> Change:
@@ -89,7 +103,17 @@ def _capped(change: Change, parents: Parents) -> Change:
     return replace(change, desired=parents.capped(change.desired))
 
 
-def _under_its_hold(change: Change) -> Change:
+def _under_its_twins_holds(change: Change, parents: Parents) -> Change:
+    """Staff hold an Eagle project, through whichever row stood for it at the time."""
+    if change.container != "projects" or not change.may_reveal or not (id := change.row.get("eagleId")):
+        return change
+    for twin in parents.projects.values():
+        if twin["id"] != change.id and last_eagle_id(twin) == id and later_holds(change.row, twin):
+            change = _limited(change, twin)
+    return change
+
+
+def _under_its_own_hold(change: Change) -> Change:
     before, row = change.before, change.row
     if before is None or not change.may_reveal:
         return change
@@ -113,6 +137,18 @@ def _deferred(change: Change, part: Change | None) -> str:
         return f"would be {change.action}"
     fields = differing_fields(part.row, change.row)
     return differences(change, fields) if fields else ""
+
+
+def _with_moves_ended(found: Found, proposed: Iterable[Decision]) -> list[Decision]:
+    """A move that is under way is finished before all else, or taken back if its old copy must stay."""
+    decisions = list(proposed)
+    for id, copies in found.copies.items():
+        if is_being_moved(copies) and (ending := end_of_move(copies)):
+            own = [each for each in decisions if each.id == id]
+            is_forced = ending.withdraws_a_copy or acl.is_sealed(ending.row)
+            if is_forced or not any(isinstance(each, Change) and each.source for each in own):
+                decisions = [each for each in decisions if each.id != id] + [ending]
+    return decisions
 
 
 def _owed_to_documents(found: Found, decisions: list[Decision]) -> Iterator[Change]:

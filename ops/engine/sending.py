@@ -38,7 +38,7 @@ class Sender:
 
     def _send(self, batch: list[Change]) -> list[Change]:
         session, container = self._session, batch[0].container
-        misaligned = self._follow_ups.with_chunks_to_align(batch)
+        misaligned = self._follow_ups.prepare(batch)
         now = datetime.now(UTC)
         sent = [
             with_follow_ups(each, now, session.updated_at, has_chunks_to_align=each.id in misaligned) for each in batch
@@ -121,7 +121,7 @@ class Sender:
                 is_gone = withdrawn.landed or withdrawn.status == NOT_FOUND
                 outcomes[change.id] = Outcome(NOT_FOUND) if is_gone else withdrawn
                 if is_gone:
-                    self._session.ledger.end(change)
+                    self._session.ledger.call_off(change)
         return outcomes
 
 

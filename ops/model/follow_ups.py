@@ -35,7 +35,9 @@ def may_reach_chunks(change: Change) -> bool:
     """Whether the chunks' read may have to follow. A project's narrowing doesn't reach them."""
     if change.container != "documents" or change.before is None or change.desired is None:
         return False
-    return change.widens or acl.reach_differs(own_read(change.before), own_read(change.desired))
+    return (
+        change.widens or change.leaves_the_row or acl.reach_differs(own_read(change.before), own_read(change.desired))
+    )
 
 
 def may_write_chunks(change: Change) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ops.model import acl
-from ops.model.changes import BOOKKEEPING, was_moved_from
+from ops.model.changes import BOOKKEEPING, Change, was_moved_from
 from ops.model.documents import EXTRACTION, SEED_FIELDS, no_wider_than, own_read
 from ops.model.rows import Row
 from ops.model.values import to_number, to_timestamp
@@ -26,11 +26,21 @@ def current_and_leftover(copies: Sequence[Row], project_id: str | None) -> tuple
     return next((found[0] for found in (by_marker, by_parent, by_delete) if len(found) == 1), None)
 
 
-def outranks(leftover: Row, current: Row) -> bool:
+def _outranks(leftover: Row, current: Row) -> bool:
     """Whether the copy that a move was leaving has since been sealed or pushed to, so that it must stay."""
     if not was_moved_from(current, leftover) or acl.is_sealed(current):
         return False
     return acl.is_sealed(leftover) or _pushed_at(leftover) > _pushed_at(current)
+
+
+def end_of_move(copies: Sequence[Row]) -> Change | None:
+    """The change that leaves one copy of a document whose move is under way."""
+    current, leftover = current_and_leftover(copies, None) or (None, None)
+    if current is None or leftover is None:
+        return None
+    if _outranks(leftover, current):
+        return Change("documents", leftover, take_back(leftover, current), source=current)
+    return Change("documents", current, absorb(current, leftover), source=leftover)
 
 
 def is_being_moved(copies: Sequence[Row]) -> bool:

@@ -30,12 +30,13 @@ def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
     row |= {field: value for field, value in own.items() if has_value(value) or field not in row}
 
     twin_edits, own_edits = as_object(twin.get("staffEditedAt")), as_object(own.get("staffEditedAt"))
-    for field in twin_edits.keys() - own_edits.keys() - _NOT_TAKEN:
+    later_edits = {field: at for field, at in twin_edits.items() if str(at) > str(own_edits.get(field, ""))}
+    for field in later_edits.keys() - _NOT_TAKEN:
         row.pop(field, None)
         if field in twin:
             row[field] = twin[field]
     if twin_edits:
-        row["staffEditedAt"] = twin_edits | own_edits
+        row["staffEditedAt"] = own_edits | later_edits
 
     eagle = source(twin, "eagle") or (source(own, "eagle") if own.get("eagleId") == built["eagleId"] else {})
     if own.get("isDeleted"):  # not Eagle's delete, so Eagle serving the record must not clear it
@@ -57,9 +58,9 @@ def later_holds(row: Row, twin: Row) -> Row:
 
 def with_later_holds(row: Row, twin: Row) -> Row:
     later = later_holds(row, twin)
-    if not later or acl.is_sealed(row) or not acl.is_wider(row.get("read"), twin.get("read")):
+    if not later or acl.is_sealed(row) or acl.is_wider(twin.get("read"), row.get("read")):
         return row
-    return acl.with_read(row | later, acl.cap(row.get("read"), twin.get("read")))
+    return acl.with_read(row | later, acl.narrowed(row.get("read"), twin.get("read")))
 
 
 def last_eagle_id(row: Row) -> str | None:
@@ -69,18 +70,19 @@ def last_eagle_id(row: Row) -> str | None:
 
 
 def relinked(row: Row, eagle_id: str | None) -> Row:
-    """The row ready to take another Eagle id, with what follows its old one parked until the next holder has it.
+    """The row ready for another Eagle id or none, with what follows its old one parked until the next holder has it.
 
     When two rows swap ids, either write would otherwise erase what the other needs.
     """
     old_id = last_eagle_id(row)
-    if not old_id or not eagle_id or old_id == eagle_id or acl.is_sealed(row):
+    if not old_id or eagle_id in (old_id, row.get("eagleId")) or acl.is_sealed(row):
         return row
     names = (*_FOLLOWS_THE_ID, *as_object(row.get("staffEditedAt")))
     follows = {name: row[name] for name in names if name in row}
-    leaving = () if row.get("demiOwnedAt") else _LEAVES_WITH_THE_ID
+    waiting = parked(row) | ({old_id: follows} if row.get("eagleId") else {})
+    leaving = _LEAVES_WITH_THE_ID if eagle_id and not row.get("demiOwnedAt") else ()
     kept = {name: value for name, value in row.items() if name not in leaving}
-    return with_parked(kept, parked(row) | {old_id: follows})
+    return with_parked(kept, waiting)
 
 
 def parked(row: Row) -> dict[str, Row]:

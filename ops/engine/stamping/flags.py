@@ -11,11 +11,13 @@ from ops.model.chunks import is_pending, next_token
 from ops.model.rows import Partition, Row, partition_of
 
 Clearing = Literal["pendingCleared", "pendingConflicts", "pendingMissed", "failed"]
+_NOT_SEALED = "NOT IS_STRING(c.sealedAt) OR NOT ARRAY_CONTAINS(c.read, 'compliance')"
 
 
 class Flags:
-    def __init__(self, documents: Writer) -> None:
+    def __init__(self, documents: Writer, *, spares_sealed: bool = False) -> None:
         self._documents = documents
+        self._spares_sealed = spares_sealed
 
     def raise_afresh(self, document: Row, now: datetime) -> tuple[Row, Outcome]:
         """Under If-Match, so that the new token vouches for the values that we read."""
@@ -31,7 +33,9 @@ class Flags:
         return [
             (row, self._judge(row, outcome))
             for partition, rows in by_partition.items()
-            for row, outcome in zip(rows, self._documents.write(partition, list(map(_clearing, rows))), strict=True)
+            for row, outcome in zip(
+                rows, self._documents.write(partition, list(map(self._clearing, rows))), strict=True
+            )
         ]
 
     def _judge(self, document: Row, outcome: Outcome) -> Clearing:
@@ -42,10 +46,11 @@ class Flags:
             return "pendingMissed"
         return "pendingCleared" if outcome.landed else "failed"
 
-
-def _clearing(document: Row) -> Patch:
-    token = document.get("parentFieldsPendingAt")
-    condition = "NOT IS_STRING(c.parentFieldsPendingAt)"
-    if isinstance(token, str):
-        condition = f"c.parentFieldsPendingAt = {literal(token)}"
-    return Patch(document["id"], {"parentFieldsPending": False, "parentFieldsPendingAt": None}, condition=condition)
+    def _clearing(self, document: Row) -> Patch:
+        token = document.get("parentFieldsPendingAt")
+        condition = "NOT IS_STRING(c.parentFieldsPendingAt)"
+        if isinstance(token, str):
+            condition = f"c.parentFieldsPendingAt = {literal(token)}"
+        if self._spares_sealed:
+            condition = f"({condition}) AND ({_NOT_SEALED})"
+        return Patch(document["id"], {"parentFieldsPending": False, "parentFieldsPendingAt": None}, condition=condition)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -12,6 +12,7 @@ from ops.engine.stamping.index_rows import merge_nulls
 from ops.engine.stamping.patches import Patcher
 from ops.engine.stamping.reads import align_reads
 from ops.engine.stamping.tally import Tally
+from ops.model import acl
 from ops.model.chunks import is_from_the_future, is_pending, loses_a_value, parent_fields, stamp_instant, stamped_at
 from ops.model.rows import Row, timestamp
 from ops.model.values import to_timestamp
@@ -52,13 +53,15 @@ class _Work:
 class Restamper:
     """Threads may share one. It raises only if Cosmos can't be read, a chunk is ahead of us, or the run stops."""
 
-    def __init__(self, run: Run, writers: Writers, *, force: bool = False) -> None:
+    def __init__(self, run: Run, writers: Writers, *, force: bool = False, spares_sealed: bool = False) -> None:
+        """Only the backfill stamps a sealed document's chunks, and writes its pending pair."""
+        self._spares_sealed = spares_sealed
         self._stop = run.stop
         self._began = timestamp(run.result.started_at)
         self._comparer = Comparer(run.services, force=force)
         self._chunks = writers.container("chunks")
         self._patcher = Patcher(self._chunks)
-        self._flags = Flags(writers.container("documents"))
+        self._flags = Flags(writers.container("documents"), spares_sealed=spares_sealed)
         self._index = writers.index("chunks") if run.services.has_search else None
         self._tally = Tally(*COUNTERS)
         self._failures = run.table("failed_documents", "Documents that couldn't be re-stamped", ["Document", "Why"])
@@ -80,6 +83,10 @@ class Restamper:
         A document that only waits for a stamp from the future keeps its flag too, but hasn't failed.
         """
         return self.apply(self._comparer.compare(documents))
+
+    def align_reads(self, document_ids: Collection[str]) -> set[str]:
+        """Only bring the chunks' read into line, whether or not a flag is up. Returns the ids that failed."""
+        return set(align_reads(self._patcher, self._comparer, document_ids, self._tally))
 
     def apply(self, comparisons: Sequence[Comparison]) -> set[str]:
         works = {each.walked["id"]: _Work(each.walked["id"], is_pending(each.walked)) for each in comparisons}
@@ -105,6 +112,8 @@ class Restamper:
 
     def _stamp(self, work: _Work, comparison: Comparison, is_repeat: bool) -> bool:
         """Patch the stale chunks that may be patched. Returns whether the document must be read again."""
+        if self._spares_sealed and acl.is_sealed(comparison.document):
+            return False
         work.source = comparison.document
         due = self._chunks_due(work, comparison)
         if not due and not work.waits_until:

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ops.engine import plan
+from ops.clients.cosmos import Container
+from ops.engine import children, plan
 from ops.engine.journal import Entry, Journal
 from ops.engine.terms import Found
 from ops.errors import Refused
 from ops.jobs.restore.links import Links
 from ops.jobs.restore.rewinding import undo
-from ops.model.changes import VISIBILITY, Change, Decision, Note
+from ops.model import acl
+from ops.model.changes import Change, Decision, Note
+from ops.model.documents import own_read
 from ops.model.rows import Row
 from ops.runs.folder import RunFolder
 from ops.runs.run import Run
@@ -36,21 +39,27 @@ class History:
         self.journal = run.resources.enter_context(closing(Journal.open(path)))
         self._links = Links(self.journal, lambda row: self._undo("projects", row["id"], [row]))
         self._is_whole = result.status == "passed"
-        has_unmade_plan = not self._is_whole and (path / plan.FILE).is_file() and self.journal.count("projects")
+        # A run that narrowed a project answers for its children's caps, although a rerun or the app made them.
+        projects = (entry for _, entries in self.journal.histories("projects") for entry in entries)
+        narrowings = (Change("projects", entry.before, entry.after) for entry in projects if not self._is_whole)
+        self._cut_off_narrowings = {change.id for change in narrowings if change.narrows}
+        has_unmade_plan = self._cut_off_narrowings and (path / plan.FILE).is_file()
         self._plan = run.resources.enter_context(closing(plan.Plan.open(path))) if has_unmade_plan else None
 
     def __call__(self, found: Found) -> Iterator[Decision]:
         """The planner: what the found rows were before the run."""
         for id, copies in found.copies.items():
+            if found.container == "documents" and not self.journal.history("documents", id):
+                yield from self._uncapped(found, id)
             for decision in self._undo(found.container, id, copies):
                 obstacle = isinstance(decision, Change) and self._links.obstacle(decision, found.parents.projects)
                 yield Note(found.container, copies[0] if copies else decision.row, obstacle) if obstacle else decision
 
-    def ids(self, container: str) -> Iterator[str]:
+    def ids(self, container: str, stored: Container) -> Iterator[str]:
         yield from (id for id, _ in self.journal.histories(container))
-        if container == "documents" and self._plan:
-            planned = (change for change in self._plan.rewrites(container) if self._is_owed_cap(change))
-            yield from (change.id for change in planned if not self.journal.history(container, change.id))
+        if container == "documents":
+            under = stored.among("projectId", self._cut_off_narrowings, "c.id")
+            yield from dict.fromkeys(row["id"] for row in under if not self.journal.history(container, row["id"]))
 
     def rows(self, container: str) -> Iterator[Row]:
         """Every version of every row that the run wrote."""
@@ -77,15 +86,14 @@ class History:
         return [entry for entry in entries if entry.landed or may_have_landed(entry)]
 
     def _caps_left_to_others(self, container: str, id: str) -> list[Entry]:
-        """A run that narrowed a project answers for its children's caps, although a rerun or the app made them."""
-        caps = filter(self._is_owed_cap, self._plan.of_row(container, id)) if self._plan else ()
-        return [Entry(partition_text(cap.partition), cap.existing, _visibility_only(cap), False) for cap in caps]
+        """The planned caps of children that keep no ownRead."""
+        planned = self._plan.of_row(container, id) if self._plan and container in children.CONTAINERS else ()
+        return [Entry(partition_text(cap.partition), cap.existing, cap.desired, landed=False) for cap in planned]
 
-    def _is_owed_cap(self, change: Change) -> bool:
-        if change.container == "projects" or change.source is not None or not change.narrows:
-            return False
-        return change.container != "documents" or bool(self.journal.history("projects", str(change.partition)))
-
-
-def _visibility_only(change: Change) -> Row:
-    return (change.existing or {}) | {name: value for name, value in change.row.items() if name in VISIBILITY}
+    def _uncapped(self, found: Found, id: str) -> Iterator[Change]:
+        """As the app's cascade would leave a document that the run never reached."""
+        for row in found.copies[id]:
+            if row.get("projectId") in self._cut_off_narrowings and not (acl.is_held(row) or row.get("isDeleted")):
+                read = acl.cap(own_read(row), (found.parents.of(row["projectId"]) or {}).get("read"))
+                if "ownRead" in row and acl.is_wider(read, row.get("read")):
+                    yield Change("documents", row, acl.with_read(row, read))

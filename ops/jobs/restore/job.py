@@ -106,7 +106,7 @@ class Restore(Job[RestoreParameters]):
         """Returns the deletes of projects, which it leaves out."""
         draft, stored, waiting = engine.draft, self.run.services.container(container), []
         with self.run.progress(f"Comparing {container}", self._history.journal.count(container)) as progress:
-            for ids in batched(self._history.ids(container), 250):
+            for ids in batched(self._history.ids(container, stored), 250):
                 found = Found(container, copies_of(stored, ids), draft.parents)
                 decisions = list(self._history(found))
                 if container == "projects":

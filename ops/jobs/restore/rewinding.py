@@ -90,7 +90,7 @@ def _begins_or_ends_a_row(entry: Entry) -> bool:
 
 
 def _uncreated(container: str, stored: Row, history: list[Entry]) -> Change:
-    if not _is_as_left(_rewound(container, stored, history), history[0].after):
+    if not is_marked(stored) and not _is_as_left(_rewound(container, stored, history), history[0].after):
         raise _CannotUndo("It was written since")
     return Change(container, stored, None)
 

@@ -9,7 +9,7 @@ from ops.model import acl, twins
 from ops.model.changes import Change, Decision, Note
 from ops.model.deletion import unmarked
 from ops.model.documents import build_document, cap_document, merge_document, parent_ref
-from ops.model.moves import absorb, current_and_leftover, in_place, outranks, take_back
+from ops.model.moves import absorb, current_and_leftover, in_place
 from ops.model.parents import Parents
 from ops.model.registry import Registry
 from ops.model.rows import Row
@@ -73,16 +73,13 @@ class DocumentPlanner:
             yield Change("documents", stored, merged)
 
     def _finish_move(self, built: Row | None, current: Row, leftover: Row, parents: Parents) -> Iterator[Decision]:
-        if outranks(leftover, current):
-            yield Change("documents", leftover, take_back(leftover, current), source=current)
-        elif reason := _why_not_merged(leftover):
+        if reason := _why_not_merged(leftover):
             yield from _note([current, leftover], reason)
-        else:
-            row = absorb(current, leftover)
-            is_merged = built is not None and not _why_not_merged(current)
-            yield Change(
-                "documents", current, _merged_in_place(built, row, parents) if built and is_merged else row, leftover
-            )
+            return
+        row = absorb(current, leftover)
+        if built and not _why_not_merged(current):
+            row = _merged_in_place(built, row, parents)
+        yield Change("documents", current, row, source=leftover)
 
     def _is_ready(self, project_id: str, parents: Parents) -> bool:
         """Whether the parent is stored, and stands for the Eagle project that the registry says it does."""

@@ -55,7 +55,7 @@ class ProjectPlan:
         natives = {row.get("eagleId"): id for id, row in stored.items() if is_native(row)}
         self._owners = natives | {row["eagleId"]: id for id, row in self._built.items()}
         self._relinked = {id: twins.relinked(row, self._eagle_id(id)) for id, row in stored.items()}
-        self._holders = _holders(self._relinked)
+        self._holders = _holders(self._relinked, self._built)
 
     def decide(self, found: Found) -> Iterator[Decision]:
         for id in found.copies:
@@ -109,12 +109,10 @@ class ProjectPlan:
 
     def _rebuilt(self, built: Row, row: Row | None) -> Row:
         others = self._twins(built["id"])
-        twin = others[0].row if others else None
-        if row and twin and (others[0].rank == _PARKED or twins.last_eagle_id(row) not in (None, built["eagleId"])):
-            # Merged by itself first, so that the old Eagle project's values go and the twin's can come.
-            row = twins.take_over(built, merge_project(built, row), twin)
-        row = merge_project(built, row, twin)
+        row = merge_project(built, row, others[0].row if others else None)
         for other in others:
+            if other.rank == _PARKED:  # staff may have added to it since the row took over
+                row = merge_project(built, twins.take_over(built, row, other.row))
             row = twins.with_later_holds(row, other.row)
         return row
 
@@ -155,16 +153,21 @@ class ProjectPlan:
         return not self._keep.isdisjoint((id, self._eagle_id(id)))
 
 
-def _holders(projects: Mapping[str, Row]) -> dict[str, list[_Twin]]:
+def _holders(stored: Mapping[str, Row], built: Mapping[str, Row]) -> dict[str, list[_Twin]]:
     """By Eagle id, the rows that hold it or have held it, the most recent first."""
     holders: dict[str, list[_Twin]] = defaultdict(list)
-    for row in sorted(projects.values(), key=lambda row: str(row.get("updatedAt")), reverse=True):
+    for row in sorted(stored.values(), key=lambda row: str(row.get("updatedAt")), reverse=True):
         for eagle_id, follows in twins.parked(row).items():
             holders[eagle_id].append(_Twin(_PARKED, follows))
         held = row.get("eagleId") or twins.last_eagle_id(row)
-        if held and held not in twins.parked(row) and not is_native(row):
-            is_eagle_only = str(row["id"]).startswith("eagle-")
-            holders[held].append(
-                _Twin(_EAGLE_ONLY if is_eagle_only else _HOLDS_IT if row.get("eagleId") else _UNLINKED, row)
-            )
+        # A row that is taking another id has parked all that it gives.
+        is_repointed = twins.last_eagle_id(row) and built.get(row["id"], {}).get("eagleId") not in (None, held)
+        if held and not is_native(row) and (not is_repointed or acl.is_sealed(row)):
+            holders[held].append(_Twin(_rank(row, held), row))
     return {eagle_id: sorted(found, key=lambda twin: twin.rank) for eagle_id, found in holders.items()}
+
+
+def _rank(row: Row, eagle_id: str) -> int:
+    if str(row["id"]).startswith("eagle-"):
+        return _EAGLE_ONLY
+    return _HOLDS_IT if row.get("eagleId") or eagle_id in twins.parked(row) else _UNLINKED
