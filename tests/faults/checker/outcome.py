@@ -12,7 +12,7 @@ ACTIONS = ("created", "updated", "moved", "deleted")
 
 def loose_ends(state, decisions):
     """Everything in DEMI that is more visible than it should be, or half done."""
-    return {*_wider_than_parents(state), *_wider_in_search(state), *_half_done(state), *_undone(state, decisions)}
+    return {*_wider_than_parents(state), *wider_in_search(state), *_half_done(state), *_undone(state, decisions)}
 
 
 def _wider_than_parents(state):
@@ -26,7 +26,7 @@ def _wider_than_parents(state):
             yield Violation("left an old copy wider than the current one", key)
 
 
-def _wider_in_search(state):
+def wider_in_search(state):
     for table in REGISTRY:
         for id, indexed in state.tables[f"{table} index"].items():
             levels = [level(row) for row in state.rows(table) if row["id"] == id]
@@ -118,10 +118,11 @@ def narrowed_for_good(state, own_levels, decisions):
 
 
 def missing_from_search(state):
-    """For a state in which the indexers have just run."""
+    """For a state in which the indexers have just run. A document that awaits extraction gets new chunks anyway."""
+    awaiting = {row["id"] for row in state.rows("documents") if row.get("contentExtracted") is False}
     for index in INDEXES:
         for row in state.rows(index.split()[0]):
-            if row["id"] not in state.tables[index]:
+            if row["id"] not in state.tables[index] and row.get("documentId") not in awaiting:
                 yield Violation(f"lost a row of the {index} for good", row["id"])
 
 
@@ -131,6 +132,10 @@ def differences(expected, found, kind):
         flags = {bool(row.get("parentFieldsPending")) for row in (change.before or {}, change.after or {})}
         if change.fields - BOOKKEEPING or len(flags) > 1:
             yield Violation(kind, str(change))
+
+
+def warns_of_search(result):
+    return any("search" in warning.lower() for warning in result["warnings"])
 
 
 def untruths(watch, result, *, killed):
@@ -177,6 +182,8 @@ def _landed(landed):
     """The ids that each counter must count, and those that it may."""
     least = defaultdict(set)
     most = defaultdict(set)
+    new_copies = {change.key for change, _, _ in landed if change.table == "documents" and not change.before}
+    withdrawn = {change.key for change, _, _ in landed if change.key in new_copies and not change.after}
     for change, before, _ in landed:
         table = change.table
         id = change.row["id"]
@@ -186,7 +193,7 @@ def _landed(landed):
             is_certain = change.before and change.after and change.fields & STAMPS
         elif not change.before:
             action = "moved" if copies else "created"
-            is_certain = True
+            is_certain = change.key not in withdrawn
         elif not change.after:
             # Removing an old copy ends a move, which may be this run's or an earlier one's.
             action = "moved" if len(copies) > 1 else "deleted"

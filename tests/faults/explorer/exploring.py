@@ -97,8 +97,17 @@ class Exploration:
         self._start = State.of(stage.sandbox)
         self._inherited = outcome.loose_ends(self._start, stage.app.decisions)
         self._reset(None)
-        self.requests = self._running(scenario.job, self._parameters, "first").run().requests
+        undisturbed = self._running(scenario.job, self._parameters, "first").run()
+        self.requests = undisturbed.requests
+        self._idleness = list(self._work_not_done(undisturbed.watch))
         self._undisturbed = self._after_the_indexers()
+
+    def _work_not_done(self, watch):
+        """A run that did nothing would keep every promise."""
+        if self._scenario.passes and not watch.landed:
+            yield Violation("run changed nothing", "")
+        if (deleted := outcome.deleted_ids(watch)) != set(self._scenario.deletes):
+            yield Violation("run didn't delete just what its scenario expects", f"it deleted {sorted(deleted)}")
 
     def interleavings(self):
         name = self._scenario.name
@@ -120,6 +129,8 @@ class Exploration:
         first.run(interleaving.at, fault, None if fault else act)
         must_pass = fault in _SURVIVABLE and not (act and not fault)
         found = self._judge(first, "run", must_pass=must_pass)
+        if interleaving.at is None:
+            found += self._idleness
         if fault and act:
             act()
         skew_s = SKEWS_S[(len(first.watch.landed) + len(interleaving.act or "")) % 2]
@@ -218,12 +229,15 @@ class Exploration:
         if not running.killed:
             found += [race for race, persists in watch.races if persists(watch.state)]
         if running.passed:
-            found += self._unfinished(watch, undoes_a_run)
+            found += self._unfinished(running, undoes_a_run)
         return [Violation(f"{role} {each.kind}", each.detail) for each in watch.violations] + self._named(role, found)
 
-    def _unfinished(self, watch, undoes_a_run):
+    def _unfinished(self, running, undoes_a_run):
         """A seed must finish whatever it finds. The other jobs must finish what they began."""
+        watch = running.watch
         ends = outcome.loose_ends(watch.state, watch.decisions)
+        if "search" in running.services_down and outcome.warns_of_search(running.result):
+            ends -= set(outcome.wider_in_search(watch.state))  # the rerun must mend these
         is_seed = watch.run.job == "seed"
         if watch.knowledge.met_an_act or not is_seed:
             ends -= self._so_far.left_by_acts

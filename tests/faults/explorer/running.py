@@ -39,7 +39,7 @@ class Running:
         self._home = home
         self._trace = trace
         self._parameters = parameters
-        self._services_down = set()
+        self.services_down = set()
         deleted = frozenset(id for each in earlier for id in deleted_ids(each.watch))
         run = Run(job_type.name, parameters, self.folder, tuple(each.folder for each in earlier), deleted)
         self.watch = Watch(run, State.of(stage.sandbox), stage.app.decisions, origin)
@@ -79,8 +79,8 @@ class Running:
             self._kill()
         if fault == "throttle":
             return Reply(429, {"message": "Too many requests"}, {"x-ms-retry-after-ms": "5", "Retry-After": "1"})
-        if fault == "outage" or request.service in self._services_down:
-            self._services_down.add(request.service)
+        if fault == "outage" or request.service in self.services_down:
+            self.services_down.add(request.service)
             return Reply(503, {"message": "The service is unavailable."})
         return self._deliver(request, forward(request), fault)
 
@@ -90,7 +90,7 @@ class Running:
         if fault == "kill":
             self._kill()
         if fault == "lost-reply-then-outage":
-            self._services_down.add(request.service)
+            self.services_down.add(request.service)
         if fault:
             raise Hangup
         self.watch.knowledge.hear(request, reply)

@@ -43,6 +43,7 @@ class Scenario:
     job: type = Seed
     document: str = ALDER_1  # what the acts are aimed at
     project: str = ALDER
+    deletes: tuple = ()  # the ids that an undisturbed run deletes
     passes: bool = True  # whether an undisturbed run does. One that doesn't meets faults, but no acts
 
 
@@ -114,20 +115,20 @@ def _hold_and_edit(stage, eagle_id):
     stage.app.edit_project(stage.app.project(eagle_id), description="Staff's first words.")
 
 
-@scenario()
+@scenario(deletes=(ALDER_1,))
 def delete(stage, earlier):
     stage.eagle.delete_document(ALDER_1)
     return RECONCILE
 
 
-@scenario(document=CEDAR_1, project=CEDAR)
+@scenario(document=CEDAR_1, project=CEDAR, deletes=(CEDAR_1, f"eagle-{CEDAR}"))
 def delete_project(stage, earlier):
     stage.eagle.delete_document(CEDAR_1)
     stage.eagle.delete_project(CEDAR)
-    return RECONCILE
+    return RECONCILE | {"include_unpublished": True}  # or both would be held, since Eagle may only be hiding them
 
 
-@scenario()
+@scenario(deletes=(ALDER_1,))
 def delete_and_narrow(stage, earlier):
     stage.eagle.edit("Project", ALDER, read=UNPUBLISHED)
     return delete(stage, earlier)
@@ -193,13 +194,13 @@ def later_eagle_hides(stage, earlier):
     return RECONCILE
 
 
-@scenario()
+@scenario(deletes=(ALDER_1,))
 def later_eagle_deletes(stage, earlier):
     stage.sandbox.eagle.hides_documents_of_hidden_projects = True
     return delete(stage, earlier)
 
 
-@scenario()
+@scenario(deletes=(ALDER_2,))
 def reviewed_plan(stage, earlier):
     republish_document(stage, earlier)
     stage.eagle.delete_document(ALDER_2)
@@ -287,7 +288,7 @@ def restore_move(stage, earlier):
     return _restore_of(move, stage, earlier)
 
 
-@scenario(job=Restore, document=UPLOAD)
+@scenario(job=Restore, document=UPLOAD, deletes=(UPLOAD, "3"))
 def restore_create(stage, earlier):
     return _restore_of(create, stage, earlier)
 
