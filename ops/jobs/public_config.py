@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections import Counter
+from typing import Literal
 
 from pydantic import Field
 
@@ -13,9 +14,13 @@ from ops.errors import Failed, Refused
 from ops.model.public_config import ITEM_ID, PAGES, build_item, fates, shown
 from ops.model.rows import Row
 from ops.runs.job import Job, step
+from ops.runs.outcome import JobOutcome
 from ops.runs.parameters import Switch, WritingParameters
+from ops.runs.result import Part
 
-# For each outcome, what a dry run says and what a live one says.
+Effect = Literal["created", "overwritten", "unchanged", "kept", "superseded"]
+
+# For each effect, what a dry run says and what a live one says.
 _HEADLINES = {
     "created": ("Would create the public item.", "Created the public item."),
     "overwritten": ("Would overwrite the public item.", "Overwrote the public item."),
@@ -31,13 +36,24 @@ class PublicConfigParameters(WritingParameters):
     )
 
 
+class PublicConfigCounters(Part):
+    keys: dict[str, int]
+    written: int | None  # unknown, if the write had no answer
+
+
+class PublicConfigOutcome(JobOutcome):
+    counters: PublicConfigCounters | None = None
+    effect: Effect | None = Field(default=None, alias="outcome")
+
+
 class PublicConfig(Job[PublicConfigParameters]):
     name = "public_config"
     parameters_type = PublicConfigParameters
+    outcome_type = PublicConfigOutcome
     writes = "the public config"
 
-    def prepare(self) -> None:
-        self._planned: str | None = None
+    outcome: PublicConfigOutcome
+    _planned: Effect
 
     @step
     def read(self) -> None:
@@ -54,7 +70,8 @@ class PublicConfig(Job[PublicConfigParameters]):
 
     @step
     def plan(self) -> None:
-        item, stored = self._built.item, self._stored
+        item = self._built.item
+        stored = self._stored
         changes = fates(stored, item)
         keys = self.run.table("item", "The item", ["Key", "Value"])
         for key in item:
@@ -66,15 +83,17 @@ class PublicConfig(Job[PublicConfigParameters]):
         left_out = self.run.table("left_out", "Eagle's keys that aren't public, and are left out", ["Key"])
         for key in self._built.left_out:
             left_out.add(key)
-        tally = Counter(changes.values())
-        self.result.counters["keys"] = {fate: tally[fate] for fate in ("added", "changed", "removed", "same")}
-        self.result.counters["written"] = 0
+        counts = Counter(changes.values())
+        by_fate = {fate: counts[fate] for fate in ("added", "changed", "removed", "same")}
+        self._counters = PublicConfigCounters(keys=by_fate, written=0)
+        self.outcome.counters = self._counters
         if stored is None:
             self._planned = "created"
         else:
             self._planned = "unchanged" if not len(diff) else "overwritten" if self.parameters.force else "kept"
         if not (self.parameters.live and self._must_write):
             self._record(self._planned)
+        self.run.forecast(writes=int(self._must_write))
 
     @step
     def check(self) -> None:
@@ -89,14 +108,15 @@ class PublicConfig(Job[PublicConfigParameters]):
     def apply(self) -> None:
         if not (self.run.may_write and self._must_write):
             return
-        item, stored, config = self._built.item, self._stored, self.run.writers().container("config")
-        outcome = config.write_one(ITEM_ID, Replace(item, stored["_etag"]) if stored else Create(item))
-        if not (outcome.landed or outcome.conflicted):
-            self.result.counters["written"] = None if outcome.status is None else 0
-            raise Failed(f"The item wasn't confirmed as written. {outcome.error}")
+        item = self._built.item
+        config = self.run.writers().container("config")
+        write = config.write_one(ITEM_ID, Replace(item, self._stored["_etag"]) if self._stored else Create(item))
+        if not (write.landed or write.conflicted):
+            self._counters.written = None if write.status is None else 0
+            raise Failed(f"The item wasn't confirmed as written. {write.error}")
         # A conflict may be with our own write, if its reply was lost.
-        is_ours = outcome.landed or set(fates(config.read(ITEM_ID, ITEM_ID), item).values()) == {"same"}
-        self._record(str(self._planned) if is_ours else "superseded")
+        is_ours = write.landed or set(fates(config.read(ITEM_ID, ITEM_ID), item).values()) == {"same"}
+        self._record(self._planned if is_ours else "superseded")
         if self.parameters.force:
             remedy = "Eagle's own push is probably newer. Look at the diff again before forcing."
             self.run.gate(
@@ -104,25 +124,26 @@ class PublicConfig(Job[PublicConfigParameters]):
             )
 
     def summarize(self) -> None:
-        outcome, live = self.result.details.get("outcome"), self.parameters.live
-        if outcome is None or (self.result.failed_gates and outcome != "superseded"):
+        effect = self.outcome.effect
+        if effect is None or (self.result.failed_gates and effect != "superseded"):
             return
-        self.result.headline = _HEADLINES[outcome][live]
-        if outcome in ("kept", "superseded"):
+        self.result.headline = _HEADLINES[effect][self.parameters.live]
+        if effect in ("kept", "superseded"):
             self.run.suggest("To go back to Eagle's config, review the overwrite first.", self.name, "--force")
-        elif self._must_write and not live:
+        elif self._must_write and not self.parameters.live:
             self.run.suggest("Once the item is reviewed, write it.", self.name, *self.parameters.flags(), "--live")
 
     @property
     def _must_write(self) -> bool:
         return self._planned in ("created", "overwritten")
 
-    def _record(self, outcome: str) -> None:
-        self.result.details["outcome"] = outcome
-        self.result.counters["written"] = int(outcome in ("created", "overwritten"))
+    def _record(self, effect: Effect) -> None:
+        self.outcome.effect = effect
+        self._counters.written = int(effect in ("created", "overwritten"))
 
     def _refuse_another_environment(self, payload: Row) -> None:
-        named, ours = payload.get("ENVIRONMENT"), self.run.target.environment
+        named = payload.get("ENVIRONMENT")
+        ours = self.run.target.environment
         if named is not None and str(named).strip().lower() != ours:
             raise Refused(
                 f"Eagle's config says that its ENVIRONMENT is {reprlib.repr(named)}, but this run is aimed at {ours}. "

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
 from ops.runs.folder import RunFolder
+from ops.runs.forecast import Forecast
+from ops.runs.outcome import SavedRun
 from ops.runs.result import Cell, Result
 
 
@@ -42,7 +45,7 @@ class Chart:
 
 
 Block = Text | Command | Grid | Chart
-Section = Callable[[Result, RunFolder], Iterable[Block | None]]
+Section = Callable[[SavedRun[Any]], Iterable[Block | None]] | Callable[[Result, RunFolder], Iterable[Block | None]]
 """Gives a section's blocks. It must cope with a run that ended early; a section without blocks is left out."""
 
 
@@ -57,3 +60,14 @@ def listing(result: Result, name: str, title: str | None = None) -> Grid | None:
     if name.startswith("planned_") and result.live and result.status != "passed":
         title = f"{title} (the plan, not what was written)"
     return Grid(title, list(compress(table.columns, filled)), rows, table.rows, f"{name}.csv")
+
+
+def estimate(forecast: Forecast | None) -> Text | None:
+    """What the live run would cost, unless it would write nothing."""
+    if not forecast or not forecast.writes:
+        return None
+    duration = f"{forecast.seconds} s" if forecast.seconds < 120 else f"{round(forecast.seconds / 60)} minutes"
+    return Text(
+        f"Estimate, not a measurement: a live run would cost about {forecast.request_charge:,} request units "
+        f"(RU) and take {duration} or more, at {forecast.ru_per_second:,} RU a second."
+    )

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ops.reports.blocks import Block, Grid, listing
-from ops.runs.folder import RunFolder
-from ops.runs.result import Cell, Result
+from ops.reports.blocks import Block, Grid, Section, listing
+from ops.runs.outcome import JobOutcome, SavedRun
+from ops.runs.result import Cell
 
 
-def gates(result: Result, folder: RunFolder) -> Iterator[Block | None]:
+def gates(run: SavedRun[JobOutcome]) -> Iterator[Block | None]:
+    result = run.result
     ordered = sorted(result.gates, key=lambda gate: gate.passed)
     rows: list[list[Cell]] = [
         ["✓ passed" if gate.passed else "✗ FAILED", gate.measure, gate.count, gate.limit, gate.name] for gate in ordered
@@ -22,9 +23,10 @@ def gates(result: Result, folder: RunFolder) -> Iterator[Block | None]:
         yield listing(result, gate.table or "")
 
 
-def parameters(result: Result, folder: RunFolder) -> Iterator[Block]:
+def parameters(run: SavedRun[JobOutcome]) -> Iterator[Block]:
+    result = run.result
     environment = result.environment or result.parameters.get("environment")  # the latter, when it was refused
-    shown = {**result.parameters, "environment": environment, "run_dir": str(folder.path)}
+    shown = {**result.parameters, "environment": environment, "run_dir": str(run.folder.path)}
     yield Grid("", ["Parameter", "Value"], [[name, _text(value)] for name, value in shown.items() if value is not None])
 
 
@@ -32,3 +34,6 @@ def _text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return ", ".join(value) if isinstance(value, list) else str(value)
+
+
+SECTIONS: dict[str, Section] = {"Gates": gates, "Parameters": parameters}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import importlib
+import inspect
 import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,10 +17,11 @@ from markupsafe import Markup
 
 from ops.errors import Refused
 from ops.reports import common
-from ops.reports.blocks import Section
+from ops.reports.blocks import Block, Section
 from ops.reports.verdict import judge
 from ops.runs.files import replace_file
 from ops.runs.folder import RunFolder
+from ops.runs.outcome import JobOutcome, SavedRun
 from ops.runs.result import Cell, Result
 
 
@@ -82,7 +84,15 @@ def report_module(job: str) -> ModuleType:
 
 
 def sections_of(job: str) -> dict[str, Section]:
-    return {**report_module(job).SECTIONS, "Gates": common.gates, "Parameters": common.parameters}
+    return {**report_module(job).SECTIONS, **common.SECTIONS}
+
+
+def _blocks(title: str, section: Any, result: Result, folder: RunFolder) -> Iterable[Block | None]:
+    if len(inspect.signature(section).parameters) == 2:  # until every section takes a SavedRun
+        return section(result, folder)  # type: ignore[no-any-return]
+    # The common sections can be read even when the job's outcome is damaged.
+    outcome = JobOutcome() if title in common.SECTIONS else report_module(result.job).OUTCOME.of(result)
+    return section(SavedRun(folder, result, outcome))  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -95,9 +105,11 @@ class Shown:
 
 def show_section(title: str, result: Result, folder: RunFolder, *, in_notebook: bool = False) -> Shown:
     """Never raises for a fault in the section, so that the rest of the report can still be read."""
-    section, parts, fault = sections_of(result.job)[title], [], ""
+    section = sections_of(result.job)[title]
+    parts = []
+    fault = ""
     try:
-        for block in filter(None, section(result, folder)):
+        for block in filter(None, _blocks(title, section, result, folder)):
             parts.append(render("block.html", block=block, folder=folder.path if in_notebook else None))
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]

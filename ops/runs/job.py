@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 from ops.errors import Failed, Interrupted, Refused
 from ops.runs.lock import exclusive
+from ops.runs.outcome import JobOutcome
 from ops.runs.parameters import Parameters
 from ops.runs.result import Result
 from ops.runs.run import Run
@@ -37,14 +38,17 @@ def step(method: Callable[[J], None]) -> Callable[[J], None]:
 class Job(Generic[P]):
     name: ClassVar[str]
     parameters_type: ClassVar[type[Parameters]]
+    outcome_type: ClassVar[type[JobOutcome]] = JobOutcome
     writes: ClassVar[str | None] = None  # live runs that write the same thing exclude each other
     needs_cosmos: ClassVar[bool] = True  # even when dry
 
     parameters: P
+    outcome: JobOutcome  # a job narrows this to its outcome_type
 
     def __init__(self, given: Mapping[str, Any], variables: Mapping[str, str] = os.environ) -> None:
         """Begin a run. Bad parameters end it as refused; they don't raise."""
-        self.run = Run(self.name, given, variables)
+        self.outcome = self.outcome_type()
+        self.run = Run(self.name, given, variables, self.outcome)
         self._remaining = self.steps()
         self._prepared = False
         with self._recording_errors():
@@ -105,12 +109,8 @@ class Job(Generic[P]):
             raise OutOfOrder(f"{name}() has already run. To go again, begin a new run from the first cell.")
         if name != self._remaining[0]:
             raise OutOfOrder(f"{self._remaining[0]}() must run before {name}().")
-        with self._recording_errors():
-            self.result.step = self._remaining.pop(0)
-            self.run.save()
-            self.run.stop.check()
+        with self._recording_errors(), self.run.in_step(self._remaining.pop(0)):
             work()
-            self.run.save()
 
     @contextmanager
     def _recording_errors(self) -> Iterator[None]:

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
 
 FORMAT = 1
 
 Status = Literal["running", "passed", "failed", "refused", "interrupted"]
 Cell = str | int | float | bool | None
+
+
+class Part(BaseModel):
+    """A piece of a job's outcome. Its fields are camelCase in result.json."""
+
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
 
 class Gate(BaseModel):
@@ -60,7 +67,7 @@ class Result(BaseModel):
     warnings: list[str] = []
     next_command: str | None = None
     next_note: str = ""
-    details: dict[str, Any] = {}  # the job's own measurements
+    details: dict[str, Any] = {}  # with `counters`, the job's outcome as JSON: see outcome.py
     tables: dict[str, TableSummary] = {}
 
     @property

@@ -6,13 +6,17 @@ import os
 import signal
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import Any
+
+from pydantic import ValidationError
 
 from ops.errors import Interrupted, OpsError, Refused
 from ops.model.rows import BadRecord
 from ops.runs.folder import RunFolder, runs_in, runs_root
+from ops.runs.forecast import RU_PER_WRITE, forecast
+from ops.runs.outcome import JobOutcome, Outcome_co, SavedRun
 from ops.runs.parameters import Parameters, command_line
 from ops.runs.progress import Progress, open_log, wants_bar
 from ops.runs.result import Gate, Result, Status, TableSummary
@@ -28,9 +32,13 @@ class Run:
     target: Target
     services: Services
 
-    def __init__(self, job: str, given: Mapping[str, Any], variables: Mapping[str, str]) -> None:
+    def __init__(self, job: str, given: Mapping[str, Any], variables: Mapping[str, str], outcome: JobOutcome) -> None:
         self.folder, self.result = RunFolder.begin(job, given, variables)
-        self.variables, self.stop = variables, Stop()
+        self.outcome = outcome
+        self.variables = variables
+        self.stop = Stop()
+        self._worked_s = 0.0
+        self._step_began = time.monotonic()
         self.resources = ExitStack()  # closed when the run ends
         self._bar = wants_bar(variables)
         self.log = open_log(self.folder.path / "run.log", self._bar)
@@ -107,6 +115,41 @@ class Run:
         results = [result for root in roots for _, result in runs_in(root) if result.target == self.target.key]
         return sorted(results, key=lambda result: result.started_at, reverse=True)
 
+    def earlier(self, outcome_type: type[Outcome_co], *jobs: str) -> list[SavedRun[Outcome_co]]:
+        """The readable runs of those jobs on this target, newest first, from the runs folder and beside this run's."""
+        found = []
+        for root in {runs_root(self.variables), self.folder.path.parent}:
+            for folder, result in runs_in(root):
+                if result.job in jobs and result.target == self.target.key:
+                    with suppress(ValidationError):
+                        found.append(SavedRun(folder, result, outcome_type.of(result)))
+        return sorted(found, key=lambda run: run.result.started_at, reverse=True)
+
+    @contextmanager
+    def in_step(self, name: str) -> Iterator[None]:
+        """Save before and after a step, and time it. A notebook's pauses between steps don't count in a forecast."""
+        self.result.step = name
+        self._step_began = time.monotonic()
+        self.save()
+        self.stop.check()
+        yield
+        self.save()
+        self._worked_s += time.monotonic() - self._step_began
+
+    def forecast(self, writes: int, write_ru: float | None = None, *, streams: bool = False) -> None:
+        """In a dry run's step, record what the live run would cost: the reads so far, and these writes."""
+        if self.result.live:
+            return
+        meter = self.services.meter
+        self.outcome.forecast = forecast(
+            read_ru=meter.request_charge,
+            read_seconds=self._worked_s + time.monotonic() - self._step_began,
+            writes=writes,
+            write_ru=writes * RU_PER_WRITE if write_ru is None else write_ru,
+            max_ru_per_second=self.result.parameters["max_ru_per_second"],
+            streams=streams,
+        )
+
     def progress(self, label: str, total: int | None = None) -> Progress:
         return Progress(label, total, self.log, self.safe_point, bar=self._bar)
 
@@ -119,6 +162,7 @@ class Run:
     def save(self) -> None:
         for table in list(self._tables.values()):
             table.flush()
+        self.outcome.write_into(self.result)
         self.folder.save(self.result)
         self._saved = time.monotonic()
 

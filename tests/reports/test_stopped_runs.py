@@ -95,7 +95,7 @@ def config(empty):
 
 @pytest.mark.parametrize("faulty", [lambda: {}["losses"], lambda: Grid("", ["A", "B"], [[1], None])])
 def test_a_section_that_fails_is_named_on_the_first_screen_and_the_rest_is_shown(config, monkeypatch, faulty):
-    def section(result, folder):
+    def section(run):
         yield Text("Before the fault")
         yield faulty()
 
@@ -224,7 +224,7 @@ def test_a_chart_ignores_the_users_settings():
 
 
 def test_a_chart_that_cant_be_drawn_is_shown_as_its_description(config, monkeypatch):
-    def section(result, folder):
+    def section(run):
         yield chart("Counts", "a: 1; b: 2", lambda axes: 1 / 0)
         yield Text("After the chart")
 

@@ -30,7 +30,7 @@ def _opened(folder: Path, started_at: datetime) -> Snapshot:
     return open_snapshot(folder)
 
 
-def _from_snapshot(*parts: Part) -> Section:
+def _from_snapshot(*parts: Part) -> Callable[[Result, RunFolder], Iterator[Block | None]]:
     def section(result: Result, folder: RunFolder) -> Iterator[Block | None]:
         if result.counters.get("documents") is None:
             return
