@@ -9,7 +9,7 @@ from benchmarks.figures import Figure, size_at_most
 from benchmarks.measuring import Measured, Runner, require
 from benchmarks.serving import IDEAL, Conditions
 from ops.jobs.backfill.parameters import BackfillParameters
-from ops.model.chunks import parent_fields, why_stale
+from ops.model.chunks import ParentFields
 from ops.sandbox import Sandbox
 
 ACCOUNT_RU_PER_SECOND = 5000
@@ -75,6 +75,8 @@ def _stamp(runner: Runner, built: Built, conditions: Conditions, **parameters: o
         require("Chunks patched", run.counts["patched"], built.census.chunks)
         with Sandbox(copy.folder) as sandbox:
             documents = sandbox.cosmos.select("documents", "SELECT * FROM c", {})
-            wanted = {row["id"]: parent_fields(row) for row in documents}
+            fields = ParentFields()
+            wanted = {row["id"]: fields.of(row) for row in documents}
             chunks = sandbox.cosmos.select("chunks", "SELECT * FROM c", {})
-            return run, len({row["documentId"] for row in chunks if why_stale(row, wanted[row["documentId"]])})
+            stale = {row["documentId"] for row in chunks if fields.why_stale(row, wanted[row["documentId"]])}
+            return run, len(stale)

@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from azure.cosmos import CosmosClient
 
-from ops.model.chunks import PARENT_FIELDS, parent_fields, why_stale
+from ops.model.chunks import ParentFields
 
 CONCURRENCY = 2
 PAGE_SIZE = 1000
-COLUMNS = ", ".join(f"c.{name}" for name in ("id", *PARENT_FIELDS, "parentFieldsVersion"))
+FIELDS = ParentFields()
+COLUMNS = ", ".join(f"c.{name}" for name in ("id", *FIELDS.indexed))
 
 
 def count_stale() -> dict[str, int]:
@@ -24,9 +25,9 @@ def count_stale() -> dict[str, int]:
             counts: Counter[str] = Counter()
             query = f"SELECT {COLUMNS} FROM c"
             for document in documents.query_items(query, partition_key=project, max_item_count=PAGE_SIZE):
-                wanted = parent_fields(document)
+                wanted = FIELDS.of(document)
                 found = list(chunks.query_items(query, partition_key=document["id"], max_item_count=PAGE_SIZE))
-                stale = [chunk for chunk in found if why_stale(chunk, wanted)]
+                stale = [chunk for chunk in found if FIELDS.why_stale(chunk, wanted)]
                 counts.update(documents=1, chunks=len(found), planned=len(stale))
             return counts
 

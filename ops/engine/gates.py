@@ -9,7 +9,7 @@ from ops.clients.bounded import batched
 from ops.engine.describe import KINDS, identify, visibility
 from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.plan import Plan
-from ops.engine.stamping import DOCUMENTS_AT_ONCE, count_chunks_ahead
+from ops.engine.stamping import DOCUMENTS_AT_ONCE, FOLLOW_THE_APP, count_chunks_ahead
 from ops.engine.terms import Terms
 from ops.errors import Failed
 from ops.model import acl
@@ -143,13 +143,15 @@ class Ceilings:
 def judge_chunk_versions(run: Run, plan: Plan) -> None:
     """A chunk that a later version of the app stamped would stop the run halfway, so it stops it here."""
     chunks, ahead = run.services.container("chunks"), 0
-    ids = (change.id for change in plan.rewrites("documents") if may_write_chunks(change))
+    fields = run.target.settings.parent_fields
+    ids = (change.id for change in plan.rewrites("documents") if may_write_chunks(change, fields))
     with run.progress("Checking chunk versions") as progress:
         for batch in batched(ids, DOCUMENTS_AT_ONCE):
-            ahead += count_chunks_ahead(chunks, batch)
+            ahead += count_chunks_ahead(chunks, batch, fields)
             progress.advance(len(batch))
-    remedy = "The app has parent fields that this demi-ops doesn't know. Update it."
-    run.gate("version", "Chunks to re-stamp that have a higher parentFieldsVersion than ours", ahead, remedy=remedy)
+    run.gate(
+        "version", "Chunks to re-stamp that have a higher parentFieldsVersion than ours", ahead, remedy=FOLLOW_THE_APP
+    )
 
 
 def require_the_same_eagle(run: Run, public: int, strangers: int, max_surplus: int | None) -> None:

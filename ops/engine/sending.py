@@ -40,8 +40,10 @@ class Sender:
         session, container = self._session, batch[0].container
         misaligned = self._follow_ups.prepare(batch)
         now = datetime.now(UTC)
+        fields = session.run.target.settings.parent_fields
         sent = [
-            with_follow_ups(each, now, session.updated_at, has_chunks_to_align=each.id in misaligned) for each in batch
+            with_follow_ups(each, now, session.updated_at, fields, has_chunks_to_align=each.id in misaligned)
+            for each in batch
         ]
         session.journal.record(sent)
         outcomes = self._write_rows(sent)

@@ -66,9 +66,10 @@ class Text:
     ) -> bool:
         """One that was never deleted is written too, since only a newer _ts brings back its index row."""
         stored = {chunk["id"]: chunk for chunk in present}
+        fields = self._session.run.target.settings.parent_fields
         operations: list[Operation] = []
         for chunk in saved:
-            back = chunk_put_back(stored.get(chunk["id"], chunk), then, row)
+            back = chunk_put_back(stored.get(chunk["id"], chunk), then, row, fields)
             operations.append(Replace(back, stored[chunk["id"]]["_etag"]) if chunk["id"] in stored else Create(back))
         outcomes = self._session.container("chunks").write(row["id"], operations)
         for chunk, outcome in zip(saved, outcomes, strict=True):

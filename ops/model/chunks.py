@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ops.model import acl
@@ -10,40 +11,52 @@ from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Row, timestamp
 from ops.model.values import to_timestamp
 
-PARENT_FIELDS = ("projectId", *LIST_FIELDS.values())
-PARENT_FIELDS_VERSION = 1
+FIRST_FIELDS = ("projectId", *LIST_FIELDS.values())
+VERSION = "parentFieldsVersion"
 
 NEVER_STAMPED, OLD_VERSION = "never stamped", "old version"
 
 
-def parent_fields(row: Row) -> Row:
-    """Of a document or a chunk. Each is text or null, and absent is null."""
-    return {name: None if (value := row.get(name)) is None else str(value) for name in PARENT_FIELDS}
+@dataclass(frozen=True)
+class ParentFields:
+    """The fields that a chunk copies from its document, and the version that the app gives to that list."""
 
+    names: tuple[str, ...] = FIRST_FIELDS
+    version: int = 1
 
-def stamp(document: Row, instant: str) -> Row:
-    """The fields that a walk sets on the document's chunks."""
-    return {**parent_fields(document), "parentFieldsVersion": PARENT_FIELDS_VERSION, "parentStampedAt": instant}
+    @property
+    def indexed(self) -> tuple[str, ...]:
+        """The fields that the chunks index must copy and filter on."""
+        return (*self.names, VERSION)
+
+    def of(self, row: Row) -> Row:
+        """The values on a document or a chunk. Each is text or null, and absent is null."""
+        return {name: None if (value := row.get(name)) is None else str(value) for name in self.names}
+
+    def stamp(self, document: Row, instant: str) -> Row:
+        """The fields that a walk sets on the document's chunks."""
+        return {**self.of(document), VERSION: self.version, "parentStampedAt": instant}
+
+    def is_behind(self, chunk: Row) -> bool:
+        """Whether the chunk was stamped at an earlier version, or never."""
+        return (version_of(chunk) or 0) < self.version
+
+    def is_ahead(self, chunk: Row) -> bool:
+        """Whether the chunk was stamped at a later version, which has fields that these lack."""
+        return (version_of(chunk) or 0) > self.version
+
+    def why_stale(self, chunk: Row, wanted: Row) -> tuple[str, ...]:
+        """NEVER_STAMPED, OLD_VERSION or the names of the fields that drifted. Empty when the chunk is right."""
+        if version_of(chunk) is None:
+            return (NEVER_STAMPED,)
+        if self.is_behind(chunk):
+            return (OLD_VERSION,)
+        return tuple(name for name, value in wanted.items() if chunk.get(name) != value)
 
 
 def version_of(chunk: Row) -> float | None:
-    version = chunk.get("parentFieldsVersion")
+    version = chunk.get(VERSION)
     return version if type(version) in (int, float) else None
-
-
-def is_ahead(chunk: Row) -> bool:
-    """Whether the chunk was stamped by code that knows of parent fields which this doesn't."""
-    return (version_of(chunk) or 0) > PARENT_FIELDS_VERSION
-
-
-def why_stale(chunk: Row, wanted: Row) -> tuple[str, ...]:
-    """NEVER_STAMPED, OLD_VERSION or the names of the fields that drifted. Empty when the chunk is right."""
-    version = version_of(chunk)
-    if version is None:
-        return (NEVER_STAMPED,)
-    if version < PARENT_FIELDS_VERSION:
-        return (OLD_VERSION,)
-    return tuple(name for name, value in wanted.items() if chunk.get(name) != value)
 
 
 def loses_a_value(chunk: Row, wanted: Row) -> bool:

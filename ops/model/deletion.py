@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from ops.model import acl
-from ops.model.chunks import chunk_read, is_pending, parent_fields
+from ops.model.chunks import ParentFields, chunk_read, is_pending
 from ops.model.documents import EXTRACTION, NOT_EXTRACTED
 from ops.model.rows import Row
 from ops.model.values import as_object, to_timestamp
@@ -62,10 +62,10 @@ def with_extraction_of(then: Row, now: Row) -> Row:
     return state | now | {name: state[name] for name in NOT_EXTRACTED if name in state}
 
 
-def chunk_put_back(chunk: Row, then: Row, now: Row) -> Row:
+def chunk_put_back(chunk: Row, then: Row, now: Row, fields: ParentFields) -> Row:
     """A saved chunk, with what it missed while the app couldn't reach it."""
-    if is_pending(then) or parent_fields(then) != parent_fields(now):
-        chunk = chunk | parent_fields(now)
+    if is_pending(then) or fields.of(then) != fields.of(now):
+        chunk = chunk | fields.of(now)
     read = chunk_read(chunk, now)
     return chunk if read is None else acl.with_read(chunk, read)
 

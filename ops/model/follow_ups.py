@@ -7,12 +7,14 @@ from datetime import datetime
 
 from ops.model import acl
 from ops.model.changes import MOVE_MARKERS, OWED, Change
-from ops.model.chunks import is_pending, next_token, parent_fields
+from ops.model.chunks import ParentFields, is_pending, next_token
 from ops.model.documents import own_read
 from ops.model.rows import Row, timestamp
 
 
-def with_follow_ups(change: Change, now: datetime, updated_at: str | None, *, has_chunks_to_align: bool) -> Change:
+def with_follow_ups(
+    change: Change, now: datetime, updated_at: str | None, fields: ParentFields, *, has_chunks_to_align: bool
+) -> Change:
     """The change as it is sent."""
     before = change.before
     if change.desired is None or (change.existing and acl.is_sealed(change.existing)):
@@ -26,7 +28,7 @@ def with_follow_ups(change: Change, now: datetime, updated_at: str | None, *, ha
         source = change.source
         if source is not None and not change.withdraws_a_copy:
             row |= {"movedFromProjectId": source.get("projectId"), "movedFromEtag": source["_etag"]}
-        if row.pop(OWED, None) or _has_new_stamp(change) or has_chunks_to_align:
+        if row.pop(OWED, None) or _has_new_stamp(change, fields) or has_chunks_to_align:
             row |= {"parentFieldsPending": True, "parentFieldsPendingAt": next_token(before, now)}
     return replace(change, desired=row)
 
@@ -40,9 +42,9 @@ def may_reach_chunks(change: Change) -> bool:
     )
 
 
-def may_write_chunks(change: Change) -> bool:
+def may_write_chunks(change: Change, fields: ParentFields) -> bool:
     """Whether a change of a stored document may be followed by a re-stamp."""
-    return _has_new_stamp(change) or is_unfinished(change.row) or may_reach_chunks(change)
+    return _has_new_stamp(change, fields) or is_unfinished(change.row) or may_reach_chunks(change)
 
 
 def is_unfinished(document: Row) -> bool:
@@ -55,5 +57,5 @@ def without_markers(document: Row) -> Row:
     return {name: value for name, value in document.items() if name not in MOVE_MARKERS}
 
 
-def _has_new_stamp(change: Change) -> bool:
-    return any(parent_fields(copy) != parent_fields(change.row) for copy in change.stored_copies)
+def _has_new_stamp(change: Change, fields: ParentFields) -> bool:
+    return any(fields.of(copy) != fields.of(change.row) for copy in change.stored_copies)

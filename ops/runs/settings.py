@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
 
 from ops.errors import Refused
+from ops.model.chunks import ParentFields
 from ops.runs.paths import Location
 
 
@@ -62,6 +63,7 @@ class Settings(BaseModel):
     keycloak_realm: str = "eao-epic"
     boundaries_dir: Location | None = None
 
+    chunk_parent_fields_version: PositiveInt = 1
     chunk_restamp_queue: str | None = None
     azurewebjobsstorage__accountname: Annotated[str, Field(pattern="^[a-z0-9]{3,24}$")] | None = None
     azurewebjobsstorage: SecretStr | None = None  # a connection string, for Azurite
@@ -69,6 +71,10 @@ class Settings(BaseModel):
     reconcile_log: Location | None = None
     audit_dcr_endpoint: Address | None = None
     audit_dcr_immutable_id: str | None = None
+
+    @property
+    def parent_fields(self) -> ParentFields:
+        return ParentFields(version=self.chunk_parent_fields_version)
 
     @classmethod
     def read(cls, variables: Mapping[str, str]) -> Self:

@@ -1,6 +1,6 @@
 from ops.jobs.list_ids import ListIds
 from ops.jobs.restore import Restore
-from ops.model.chunks import parent_fields
+from ops.model.chunks import ParentFields
 from ops.sandbox.faults import answer, before, cosmos_query, cosmos_write
 from tests import world
 from tests.support import applying, contents, failed_gates, report, run, run_until_killed, writes
@@ -21,7 +21,7 @@ def forget_ids(sandbox, id):
 def assert_in_step(sandbox, id):
     row = world.document(sandbox, id)
     assert row["typeId"] == sandbox.eagle.get("Document", id)["type"]
-    assert all(parent_fields(chunk) == parent_fields(row) for chunk in world.chunks(sandbox, id))
+    assert all(ParentFields().of(chunk) == ParentFields().of(row) for chunk in world.chunks(sandbox, id))
     assert row["parentFieldsPending"] is False
 
 

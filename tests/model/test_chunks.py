@@ -5,7 +5,8 @@ import pytest
 from ops.model import chunks
 
 EARLY, LATE = "2025-01-01T00:00:00.000Z", "2025-06-01T00:00:00.000Z"
-WANTED = chunks.parent_fields({"projectId": "7", "typeId": "letter"})
+FIELDS = chunks.ParentFields()
+WANTED = FIELDS.of({"projectId": "7", "typeId": "letter"})
 RIGHT = {"projectId": "7", "typeId": "letter", "parentFieldsVersion": 1}
 
 
@@ -22,16 +23,16 @@ RIGHT = {"projectId": "7", "typeId": "letter", "parentFieldsVersion": 1}
     ],
 )
 def test_a_chunk_is_stale_by_its_version_or_by_a_field(change, causes):
-    assert chunks.why_stale(RIGHT | change, WANTED) == causes
+    assert FIELDS.why_stale(RIGHT | change, WANTED) == causes
 
 
 def test_a_stamp_holds_text_or_an_explicit_null():
-    stamp = chunks.stamp({"projectId": 7, "typeId": ""}, EARLY)
+    stamp = FIELDS.stamp({"projectId": 7, "typeId": ""}, EARLY)
     assert (stamp["projectId"], stamp["typeId"], stamp["milestoneId"]) == ("7", "", None)
 
 
 def test_only_a_higher_number_is_ahead():
-    assert [chunks.is_ahead({"parentFieldsVersion": each}) for each in (2, 1, None, "9")] == [True, False, False, False]
+    assert [FIELDS.is_ahead({"parentFieldsVersion": each}) for each in (2, 1, None, "9")] == [True, False, False, False]
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 from ops.engine.stamping.comparison import (
     CHUNK_KEYS,
-    DOCUMENT_COLUMNS,
     DOCUMENTS_AT_ONCE,
+    FOLLOW_THE_APP,
     Comparer,
     Comparison,
     count_chunks_ahead,
@@ -13,7 +13,7 @@ from ops.engine.stamping.restamper import Restamper
 __all__ = [
     "CHUNK_KEYS",
     "DOCUMENTS_AT_ONCE",
-    "DOCUMENT_COLUMNS",
+    "FOLLOW_THE_APP",
     "Comparer",
     "Comparison",
     "Restamper",

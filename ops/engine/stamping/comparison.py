@@ -8,22 +8,17 @@ from dataclasses import dataclass
 
 from ops.clients.cosmos import Container
 from ops.errors import Refused
-from ops.model import chunks as rules
-from ops.model.chunks import PARENT_FIELDS, is_ahead, owner_of_chunks, parent_fields, why_stale
+from ops.model.chunks import VERSION, ParentFields, owner_of_chunks
 from ops.model.rows import Row
 from ops.runs.services import Services
 
 DOCUMENTS_AT_ONCE = 100
 FORCED = "forced"
-
-
-def _columns(*names: str) -> str:
-    return ", ".join(f"c.{name}" for name in ("id", *PARENT_FIELDS, *names))
-
+FOLLOW_THE_APP = "Set CHUNK_PARENT_FIELDS and CHUNK_PARENT_FIELDS_VERSION to the app's list and version."
 
 CHUNK_KEYS = "c.id, c.documentId"
-CHUNK_COLUMNS = _columns("documentId", "parentFieldsVersion", "parentStampedAt", "_ts")
-DOCUMENT_COLUMNS = _columns(
+_OF_A_CHUNK = ("documentId", VERSION, "parentStampedAt", "_ts")
+_OF_A_DOCUMENT = (
     *("parentFieldsPending", "parentFieldsPendingAt", "movedFromProjectId", "movedFromEtag", "updatedAt", "_etag"),
     *("read", "ownRead", "levelHeldAt", "sealedAt"),
 )
@@ -46,19 +41,22 @@ class Comparer:
     def __init__(self, services: Services, *, force: bool = False) -> None:
         self._documents, self._chunks = services.container("documents"), services.container("chunks")
         self._force = force
+        self._fields = fields = services.settings.parent_fields
+        self._chunk_columns = selecting("id", *fields.names, *_OF_A_CHUNK)
+        self.document_columns = selecting("id", *fields.names, *_OF_A_DOCUMENT)
 
     def compare(self, documents: Sequence[Row]) -> list[Comparison]:
         """One query serves all the documents."""
         chunks = self.chunks_of(document["id"] for document in documents)
         # Chunks that name another project may be right: a move can leave the document's old row behind.
-        owners = self.reread(row["id"] for row in documents if _names_another_project(chunks[row["id"]], row))
+        owners = self.reread(row["id"] for row in documents if self._names_another_project(chunks[row["id"]], row))
         return [self._compared(row, owners.get(row["id"], row), chunks[row["id"]]) for row in documents]
 
-    def chunks_of(self, document_ids: Iterable[str], columns: str = CHUNK_COLUMNS) -> dict[str, list[Row]]:
+    def chunks_of(self, document_ids: Iterable[str], columns: str | None = None) -> dict[str, list[Row]]:
         found: dict[str, list[Row]] = {id: [] for id in document_ids}
-        for chunk in read_afresh(self._chunks, "documentId", found, columns):
-            if is_ahead(chunk):
-                raise out_of_date(chunk)
+        for chunk in read_afresh(self._chunks, "documentId", found, columns or self._chunk_columns):
+            if self._fields.is_ahead(chunk):
+                raise _out_of_date(chunk, self._fields)
             found[chunk["documentId"]].append(chunk)
         return found
 
@@ -68,14 +66,24 @@ class Comparer:
 
     def copies_of(self, document_ids: Iterable[str]) -> dict[str, list[Row]]:
         copies = defaultdict(list)
-        for row in read_afresh(self._documents, "id", list(document_ids), DOCUMENT_COLUMNS):
+        for row in read_afresh(self._documents, "id", list(document_ids), self.document_columns):
             copies[row["id"]].append(row)
         return dict(copies)
 
     def _compared(self, walked: Row, document: Row, chunks: list[Row]) -> Comparison:
-        wanted, otherwise = parent_fields(document), (FORCED,) if self._force else ()
-        stale = [(chunk, causes) for chunk in chunks if (causes := why_stale(chunk, wanted) or otherwise)]
+        wanted = self._fields.of(document)
+        otherwise = (FORCED,) if self._force else ()
+        stale = [(chunk, causes) for chunk in chunks if (causes := self._fields.why_stale(chunk, wanted) or otherwise)]
         return Comparison(walked, document, chunks, stale)
+
+    def _names_another_project(self, chunks: list[Row], document: Row) -> bool:
+        project = self._fields.of(document)["projectId"]
+        return any(chunk.get("projectId", project) != project for chunk in chunks)
+
+
+def selecting(*names: str) -> str:
+    """The columns of a query for these fields, each once."""
+    return ", ".join(f"c.{name}" for name in dict.fromkeys(names))
 
 
 def read_afresh(container: Container, field: str, values: Collection[str], columns: str) -> Iterator[Row]:
@@ -85,19 +93,14 @@ def read_afresh(container: Container, field: str, values: Collection[str], colum
     return container.among(field, values, columns)
 
 
-def count_chunks_ahead(chunks: Container, document_ids: Sequence[str]) -> int:
+def count_chunks_ahead(chunks: Container, document_ids: Sequence[str], fields: ParentFields) -> int:
     """How many chunks of these documents have a higher version than ours. Cosmos reads no other document's chunks."""
-    ahead = f"c.parentFieldsVersion > {rules.PARENT_FIELDS_VERSION}"
+    ahead = f"c.{VERSION} > {fields.version}"
     return sum(1 for _ in chunks.among("documentId", document_ids, "c.id", ahead))
 
 
-def out_of_date(chunk: Row) -> Refused:
+def _out_of_date(chunk: Row, fields: ParentFields) -> Refused:
     return Refused(
-        f"Chunk {chunk['id']} has parentFieldsVersion {chunk['parentFieldsVersion']}, and this demi-ops only knows "
-        f"version {rules.PARENT_FIELDS_VERSION}. No such chunk was changed. Update demi-ops, and run it again."
+        f"Chunk {chunk['id']} has {VERSION} {chunk[VERSION]}, and this run stamps version {fields.version}. "
+        f"No such chunk was changed. {FOLLOW_THE_APP}"
     )
-
-
-def _names_another_project(chunks: list[Row], document: Row) -> bool:
-    project = parent_fields(document)["projectId"]
-    return any(chunk.get("projectId", project) != project for chunk in chunks)

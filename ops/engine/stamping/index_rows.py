@@ -12,13 +12,11 @@ from ops.clients.azure import ServiceError
 from ops.clients.cosmos import Container
 from ops.clients.cosmos_writer import Patch, Writer
 from ops.clients.search import MAX_PAGE, Index, IndexWriter, literal
-from ops.engine.stamping.comparison import read_afresh
+from ops.engine.stamping.comparison import read_afresh, selecting
 from ops.engine.stamping.tally import Tally
 from ops.errors import Failed
-from ops.model.chunks import PARENT_FIELDS, parent_fields
+from ops.model.chunks import ParentFields
 from ops.model.rows import Row
-
-_CHUNK_COLUMNS = ", ".join(f"c.{name}" for name in ("id", "documentId", "_etag", *PARENT_FIELDS))
 
 
 def among(field: str, values: Iterable[str]) -> str:
@@ -44,26 +42,29 @@ def lacks_column(error: ServiceError, name: str) -> bool:
     return error.status == 400 and name in str(error)
 
 
-def merge_nulls(index: IndexWriter, chunks: Writer, documents: Sequence[Row], tally: Tally) -> dict[str, str]:
+def merge_nulls(
+    index: IndexWriter, chunks: Writer, documents: Sequence[Row], fields: ParentFields, tally: Tally
+) -> dict[str, str]:
     """Empty the index's fields that are null on these documents' chunks. Returns the documents that failed, and why."""
     try:
-        found = [(name, row) for name in PARENT_FIELDS for row in _holding_a_value(index, name, documents)]
+        found = [(name, row) for name in fields.names for row in _holding_a_value(index, name, documents)]
     except Failed as error:
-        return {row["id"]: str(error) for row in documents if None in parent_fields(row).values()}
+        return {row["id"]: str(error) for row in documents if None in fields.of(row).values()}
     # Read last of all, because a newer walk may have given the field a value again.
-    stored = chunks_behind(chunks, [row for _, row in found])
+    stored = chunks_behind(chunks, [row for _, row in found], fields.names)
     nulls = [(name, row) for name, row in found if _is_null(stored.get(row["chunkId"]), name)]
     failures = _merge(index, nulls, tally)
     # A value that the indexer brought between that read and the merge is now gone from the index.
-    stored = chunks_behind(chunks, [row for _, row in nulls])
+    stored = chunks_behind(chunks, [row for _, row in nulls], fields.names)
     changed = {row["chunkId"] for name, row in nulls if stored.get(row["chunkId"], {}).get(name) is not None}
     return failures | have_pulled_again(chunks, [stored[id] for id in changed])
 
 
-def chunks_behind(chunks: Container, index_rows: Sequence[Row]) -> dict[str, Row]:
-    """By id, the chunks that Cosmos now holds for these index rows."""
+def chunks_behind(chunks: Container, index_rows: Sequence[Row], names: Sequence[str] = ()) -> dict[str, Row]:
+    """By id, the chunks that Cosmos now holds for these index rows, with the fields in `names`."""
     ids = {row["chunkId"] for row in index_rows}
-    found = read_afresh(chunks, "documentId", {row["documentId"] for row in index_rows}, _CHUNK_COLUMNS)
+    columns = selecting("id", "documentId", "_etag", "projectId", *names)
+    found = read_afresh(chunks, "documentId", {row["documentId"] for row in index_rows}, columns)
     return {chunk["id"]: chunk for chunk in found if chunk["id"] in ids}
 
 

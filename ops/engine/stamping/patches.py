@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ops.clients.cosmos_writer import CHANGED, NOT_FOUND, Patch, Writer, literal
-from ops.model.chunks import stamp
+from ops.model.chunks import ParentFields
 from ops.model.rows import Row
 
 FAILURES_BEFORE_GIVING_UP = 5
@@ -26,14 +26,15 @@ class Patching:
 
 
 class Patcher:
-    def __init__(self, chunks: Writer) -> None:
+    def __init__(self, chunks: Writer, fields: ParentFields) -> None:
         self._chunks = chunks
+        self._fields = fields
         self._failures_in_a_row = 0
         self.has_given_up = False  # each failure spends a whole retry budget, so a walk through an outage takes weeks
 
     def stamp(self, document: Row, stale: Sequence[Row], instant: str) -> Patching:
-        values = stamp(document, instant)
-        guard = _guard(instant, values["parentFieldsVersion"])
+        values = self._fields.stamp(document, instant)
+        guard = _guard(instant, self._fields.version)
         return self.send(document["id"], [Patch(chunk["id"], values, condition=guard) for chunk in stale])
 
     def send(self, document_id: str, patches: Sequence[Patch]) -> Patching:

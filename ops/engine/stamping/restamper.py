@@ -13,7 +13,7 @@ from ops.engine.stamping.patches import Patcher
 from ops.engine.stamping.reads import align_reads
 from ops.engine.stamping.tally import Tally
 from ops.model import acl
-from ops.model.chunks import is_from_the_future, is_pending, loses_a_value, parent_fields, stamp_instant, stamped_at
+from ops.model.chunks import is_from_the_future, is_pending, loses_a_value, stamp_instant, stamped_at
 from ops.model.rows import Row, timestamp
 from ops.model.values import to_timestamp
 from ops.runs.run import Run
@@ -60,7 +60,8 @@ class Restamper:
         self._began = timestamp(run.result.started_at)
         self._comparer = Comparer(run.services, force=force)
         self._chunks = writers.container("chunks")
-        self._patcher = Patcher(self._chunks)
+        self._fields = run.target.settings.parent_fields
+        self._patcher = Patcher(self._chunks, self._fields)
         self._flags = Flags(writers.container("documents"), spares_sealed=spares_sealed)
         self._index = writers.index("chunks") if run.services.has_search else None
         self._tally = Tally(*COUNTERS)
@@ -151,7 +152,7 @@ class Restamper:
         if is_pending(work.source):
             return False
         # Once a chunk is patched, only the flag can tell a rerun that the index still holds the value.
-        wanted = parent_fields(work.source)
+        wanted = self._fields.of(work.source)
         return bool(work.waits_until or (self._index and any(loses_a_value(chunk, wanted) for chunk in due)))
 
     def _raise_flag(self, work: _Work, due: list[Row]) -> None:
@@ -174,7 +175,7 @@ class Restamper:
         for work in works:
             if (row := current.get(work.id)) is None:
                 continue
-            has_changed = work.met_newer_stamp or parent_fields(row) != parent_fields(work.source)
+            has_changed = work.met_newer_stamp or self._fields.of(row) != self._fields.of(work.source)
             if not work.source or (has_changed and stamp_instant(row, "") <= work.instant):
                 work.owe_clear(row)
                 again.append(row)
@@ -191,7 +192,7 @@ class Restamper:
         """For every document, since the app's own re-stamp leaves the old value in the index too."""
         if self._index:
             documents = [work.source for work in works.values() if work.source and not work.failure]
-            for id, reason in merge_nulls(self._index, self._chunks, documents, self._tally).items():
+            for id, reason in merge_nulls(self._index, self._chunks, documents, self._fields, self._tally).items():
                 works[id].failure = reason
 
     def _clear_flags(self, works: dict[str, _Work]) -> set[str]:

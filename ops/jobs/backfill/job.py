@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 from ops.engine.describe import is_secret
-from ops.engine.stamping import Restamper, restamper
+from ops.engine.stamping import FOLLOW_THE_APP, Restamper, restamper
 from ops.errors import Refused
 from ops.jobs.backfill import cost, exit_rules, order, summary
 from ops.jobs.backfill.listing import FLAGGED, Listing, label, list_documents
@@ -83,7 +83,7 @@ class Backfill(Job[BackfillParameters]):
         with self._timed():
             ahead = order.chunks_ahead(self.run, self._to_walk)
         if not self.run.gate("version", "Chunks with a higher parentFieldsVersion than this tool's", ahead):
-            raise Refused("This demi-ops is out of date: the app has parent fields that it doesn't know. Update it.")
+            raise Refused(f"This run's parent fields are out of date. {FOLLOW_THE_APP}")
 
     @step
     def walk(self) -> None:

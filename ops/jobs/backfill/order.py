@@ -12,10 +12,10 @@ from ops.clients.search_definitions import Definitions
 from ops.engine.stamping import count_chunks_ahead
 from ops.errors import Failed
 from ops.jobs.backfill.parameters import Scope
-from ops.model import chunks
+from ops.model.chunks import ParentFields
 from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Partition
-from ops.model.search_definitions import projected_columns
+from ops.model.search_definitions import uncopied_fields, unfilterable_fields
 from ops.runs.run import Run
 
 MAX_PERCENT_WITHOUT_IDS = 2
@@ -45,7 +45,7 @@ def chunks_ahead(run: Run, listed: Mapping[Partition, set[str]]) -> int:
     ahead = 0
     with run.progress("Documents checked for a higher version", len(document_ids)) as progress:
         for ids in batched(document_ids, VALUES_IN_A_QUERY):
-            ahead += count_chunks_ahead(container, ids)
+            ahead += count_chunks_ahead(container, ids, run.target.settings.parent_fields)
             progress.advance(len(ids))
     return ahead
 
@@ -67,7 +67,7 @@ def _search(run: Run, scope: Scope) -> Check:
         return Check(subject, "SEARCH_ENDPOINT isn't set, so the index and its data source weren't checked.", None)
     try:
         with closing(Definitions(run.services.search_connection())) as definitions:
-            gaps, sources = _gaps(definitions, run.target.settings.search_index)
+            gaps, sources = _gaps(definitions, run.target.settings.search_index, run.target.settings.parent_fields)
     except Failed as error:
         finding = f"The search definitions couldn't be read. {error}"
         if scope == "corpus":
@@ -81,20 +81,17 @@ def _search(run: Run, scope: Scope) -> Check:
     return Check(subject, finding, False, run.command("rollout", "apply", *only, *named))
 
 
-def _gaps(definitions: Definitions, index_name: str) -> tuple[list[str], list[str]]:
+def _gaps(definitions: Definitions, index_name: str, fields: ParentFields) -> tuple[list[str], list[str]]:
     """What keeps the stamped columns from the index, and the data sources that feed it."""
-    columns, gaps = [*chunks.PARENT_FIELDS, "parentFieldsVersion"], []
-    fields = {field["name"] for field in (definitions.index(index_name) or {}).get("fields", [])}
-    if missing := [name for name in columns if name not in fields]:
-        gaps.append(f"The {index_name} index lacks {', '.join(missing)}.")
-    sources = sorted(
-        {each["dataSourceName"] for each in definitions.indexers() if each["targetIndexName"] == index_name}
-    )
-    if not sources:
+    gaps = []
+    if missing := unfilterable_fields(fields.indexed, definitions.index(index_name)):
+        gaps.append(f"The {index_name} index lacks {', '.join(missing)}, as fields to filter on.")
+    indexers = [each for each in definitions.indexers() if each["targetIndexName"] == index_name]
+    if not indexers:
         gaps.append(f"No indexer fills the {index_name} index.")
-    for name in sources:
+    for indexer in indexers:
+        name = indexer["dataSourceName"]
         source = definitions.data_source(name)
-        projected = projected_columns(source["container"].get("query")) if source else set()
-        if projected is not None and (missing := [column for column in columns if column not in projected]):
+        if missing := uncopied_fields(fields.indexed, source, indexer) if source else list(fields.indexed):
             gaps.append(f"The data source {name} doesn't project {', '.join(missing)}.")
-    return gaps, sources
+    return gaps, sorted({each["dataSourceName"] for each in indexers})

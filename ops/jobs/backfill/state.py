@@ -14,7 +14,6 @@ from ops.clients.decoding import read_json
 from ops.errors import OpsError
 from ops.jobs.backfill.listing import Listing, label
 from ops.jobs.backfill.parameters import BackfillParameters
-from ops.model import chunks
 from ops.model.rows import ABSENT, timestamp
 from ops.model.values import to_timestamp
 from ops.runs.files import replace_file
@@ -56,7 +55,7 @@ class Checkpoints:
         self.state = State(
             format=FORMAT,
             target=run.target.key,
-            parent_fields_version=chunks.PARENT_FIELDS_VERSION,
+            parent_fields_version=run.target.settings.parent_fields.version,
             force=parameters.force,
             digests={name: digest for name, digest in earlier.digests.items() if name in finished},
             walked={name: count for name, count in earlier.walked.items() if name in finished},
@@ -108,7 +107,7 @@ class Checkpoints:
             return f"has format {state.format}, and this demi-ops reads format {FORMAT}"
         if state.target != self._run.target.key:
             return f"was written for another database ({state.target})"
-        if state.parent_fields_version != chunks.PARENT_FIELDS_VERSION:
+        if state.parent_fields_version != self._run.target.settings.parent_fields.version:
             return f"was written for version {state.parent_fields_version} of the parent fields"
         if state.force != self._parameters.force:
             return f"was written by a walk {'with' if state.force else 'without'} force"

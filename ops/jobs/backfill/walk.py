@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from ops.clients import search
 from ops.clients.bounded import batched
 from ops.engine.describe import SEALED, is_secret
-from ops.engine.stamping import DOCUMENT_COLUMNS, DOCUMENTS_AT_ONCE, Comparer, Comparison, Restamper
+from ops.engine.stamping import DOCUMENTS_AT_ONCE, Comparer, Comparison, Restamper
 from ops.engine.stamping.reads import read_patches
 from ops.engine.stamping.tally import Tally
 from ops.jobs.backfill.listing import FLAGGED, NULL_PROJECT, label, names_a_project
@@ -88,7 +88,8 @@ class Walk:
         if self._must_stop:
             return
         scan = Scan(self._scanner, label(partition)) if self._scanner else None
-        query = f"SELECT {DOCUMENT_COLUMNS} FROM c" + (f" WHERE {FLAGGED}" if self._parameters.pending else "")
+        where = f" WHERE {FLAGGED}" if self._parameters.pending else ""
+        query = f"SELECT {self._comparer.document_columns} FROM c{where}"
         seen: set[str] = set()
         is_finished = True
         for documents in batched(self._documents.query(query, partition=partition), COMPARED_AT_ONCE):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ops.clients.cosmos import Container
-from ops.engine.stamping.comparison import read_afresh
+from ops.engine.stamping.comparison import read_afresh, selecting
 from ops.errors import Failed
 from ops.jobs.corpus_stats.columns import (
     DISTRICTS,
@@ -24,7 +24,7 @@ from ops.jobs.corpus_stats.columns import (
     record,
 )
 from ops.jobs.corpus_stats.store import Counts, Manifest, as_table, drafting, write_manifest, write_table
-from ops.jobs.corpus_stats.tally import CHUNK_FIELDS, Tally
+from ops.jobs.corpus_stats.tally import Tally
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -32,12 +32,13 @@ from ops.runs.run import Run
 def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
     meter = run.services.meter
     taken_at = datetime.now(UTC)
-    with drafting(folder) as draft, closing(Tally()) as tally:
+    parent_fields = run.target.settings.parent_fields
+    with drafting(folder) as draft, closing(Tally(parent_fields)) as tally:
         projects = as_table("projects", (record(PROJECTS, row) for row in _rows(run, "projects", fields_of(PROJECTS))))
         project_ids = set(projects["id"].to_pylist())
         outlines = _rows(run, "boundaries", fields_of(DISTRICTS), "c.type = 'Regional District'")
         districts = as_table("districts", (record(DISTRICTS, row) for row in outlines))
-        documents = _documents(_rows(run, "documents", fields_of(DOCUMENTS)), project_ids, tally)
+        documents = _documents(_rows(run, "documents", _document_fields(run)), project_ids, tally)
         counts = Counts(
             projects=len(projects),
             districts=len(districts),
@@ -45,7 +46,7 @@ def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
             request_charge=meter.request_charge,
         )
         if count_chunks:
-            for page in _pages(run, "chunks", CHUNK_FIELDS):
+            for page in _pages(run, "chunks", ("documentId", *parent_fields.indexed)):
                 tally.add_chunks(page)
             counts.chunk_request_charge = round(meter.request_charge - counts.request_charge, 2)
             documents = _with_unmatched_read_again(run, documents, project_ids, tally)
@@ -81,13 +82,13 @@ def _with_unmatched_read_again(run: Run, documents: pa.Table, project_ids: set[s
     """An upload or a delete between the documents' pass and the chunks' would otherwise read as a fault."""
     ids = tally.unmatched()
     tally.forget_documents(ids)
-    rows = read_afresh(run.services.container("documents"), "id", ids, _selection(fields_of(DOCUMENTS)))
+    rows = read_afresh(run.services.container("documents"), "id", ids, selecting(*_document_fields(run)))
     matched = documents.filter(~pc.field("id").isin(pa.array(ids, pa.string())))
     return pa.concat_tables([matched, _documents(rows, project_ids, tally)])
 
 
-def _selection(fields: Iterable[str]) -> str:
-    return ", ".join(f"c.{field}" for field in fields)
+def _document_fields(run: Run) -> list[str]:
+    return [*fields_of(DOCUMENTS), *run.target.settings.parent_fields.names]
 
 
 def _rows(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterator[Row]:
@@ -97,7 +98,7 @@ def _rows(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterat
 def _pages(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterator[list[Row]]:
     """Every matching row. The app writes meanwhile, so Cosmos's own count is taken before and after."""
     container = run.services.container(name)
-    query = f"SELECT {_selection(fields)} FROM c" + (f" WHERE {where}" if where else "")
+    query = f"SELECT {selecting(*fields)} FROM c" + (f" WHERE {where}" if where else "")
     before = _count_now(container, where)
     read = 0
     with run.progress(f"Reading {name}", before) as progress:

@@ -7,11 +7,9 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ops.model.chunks import PARENT_FIELDS, PARENT_FIELDS_VERSION, parent_fields
+from ops.model.chunks import ParentFields
 from ops.model.rows import Row
 from ops.runs.tables import encodable
-
-CHUNK_FIELDS = ("documentId", "parentFieldsVersion", *PARENT_FIELDS)
 
 _TABLES = """
 CREATE TABLE documents (id TEXT, stamp BLOB, sealed INTEGER, extracted INTEGER);
@@ -36,7 +34,8 @@ SELECT id FROM documents WHERE extracted AND id NOT IN (SELECT id FROM chunks WH
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, fields: ParentFields) -> None:
+        self._fields = fields
         self._database = sqlite3.connect("")  # a temporary file, which goes when the process does
         self._database.executescript(_TABLES)
 
@@ -44,7 +43,7 @@ class Tally:
         self._database.close()
 
     def add_document(self, row: Row, cells: Row) -> None:
-        entry = cells["id"], _stamp(row), cells["visibility"] == "sealed", cells.get("is_extracted")
+        entry = cells["id"], self._stamp(row), cells["visibility"] == "sealed", cells.get("is_extracted")
         self._database.execute("INSERT INTO documents VALUES (?, ?, ?, ?)", entry)
 
     def forget_documents(self, ids: Iterable[str]) -> None:
@@ -55,7 +54,9 @@ class Tally:
         return [id for (id,) in self._database.execute(_UNMATCHED)]
 
     def add_chunks(self, chunks: list[Row]) -> None:
-        alike = Counter((_document_id(chunk), _stamp(chunk) if _is_versioned(chunk) else None) for chunk in chunks)
+        alike = Counter(
+            (_document_id(chunk), None if self._fields.is_behind(chunk) else self._stamp(chunk)) for chunk in chunks
+        )
         self._database.executemany("INSERT INTO chunks VALUES (?, ?, ?)", [(*key, n) for key, n in alike.items()])
 
     def totals(self) -> tuple[int, int]:
@@ -74,16 +75,10 @@ class Tally:
                     cells |= {"stamped": stamped, "outdated": chunks - stamped - unstamped, "unstamped": unstamped}
             yield cells
 
+    def _stamp(self, row: Row) -> bytes:
+        return hashlib.blake2b(ascii(self._fields.of(row)).encode(), digest_size=8).digest()
+
 
 def _document_id(chunk: Row) -> str | None:
     id = chunk.get("documentId")
     return encodable(id) if isinstance(id, str) else None
-
-
-def _is_versioned(chunk: Row) -> bool:
-    version = chunk.get("parentFieldsVersion")
-    return isinstance(version, int | float) and not isinstance(version, bool) and version >= PARENT_FIELDS_VERSION
-
-
-def _stamp(row: Row) -> bytes:
-    return hashlib.blake2b(ascii(parent_fields(row)).encode(), digest_size=8).digest()

@@ -7,7 +7,6 @@ from pathlib import Path
 from ops.jobs.rollout.findings import Finding, Next
 from ops.jobs.rollout.folder import read_folder
 from ops.jobs.rollout.history import History
-from ops.jobs.rollout.plan import STAMP_FIELDS
 from ops.jobs.rollout.resets import ResetFiles, last_reset, standing
 from ops.jobs.rollout.sign_in import names_another_identity
 from ops.model.search_definitions import NOUNS, Kind, changes, uncopied_fields, unfilterable_fields
@@ -20,6 +19,7 @@ class Pipeline:
     def __init__(self, run: Run) -> None:
         self._run, service = run, run.services.definitions
         self.name = run.target.settings.search_index
+        self._stamped = run.target.settings.parent_fields.indexed
         self.index = service.index(self.name)
         self.indexer = next((each for each in service.indexers() if each["targetIndexName"] == self.name), None)
         self.source = self.indexer and service.data_source(self.indexer["dataSourceName"])
@@ -40,14 +40,14 @@ class Pipeline:
     def judge_index(self, apply: Next) -> Finding:
         if self.index is None:
             return Finding("owed", f"There is no index named {self.name}.", apply)
-        if missing := unfilterable_fields(STAMP_FIELDS, self.index):
+        if missing := unfilterable_fields(self._stamped, self.index):
             return Finding("owed", f"The {self.name} index can't filter on {', '.join(missing)}.", self.if_idle(apply))
-        return Finding("done", f"The {self.name} index filters on {', '.join(STAMP_FIELDS)}.")
+        return Finding("done", f"The {self.name} index filters on {', '.join(self._stamped)}.")
 
     def judge_data_source(self, apply: Next) -> Finding:
         if not (self.indexer and self.source):
             return Finding("owed", f"No indexer with a data source fills the {self.name} index.", apply)
-        if missing := uncopied_fields(STAMP_FIELDS, self.source, self.indexer):
+        if missing := uncopied_fields(self._stamped, self.source, self.indexer):
             return Finding("owed", f"{self.source['name']} doesn't select {', '.join(missing)}.", self.if_idle(apply))
         selects, name = f"{self.source['name']} selects every parent field.", self.indexer["name"]
         files = ResetFiles(self._run)
@@ -76,11 +76,11 @@ class Pipeline:
     def lacking_after(self, folder: Path) -> list[str]:
         """The parent fields that still wouldn't reach the index once the folder was applied."""
         catalog = read_folder(folder)
-        lacking = unfilterable_fields(STAMP_FIELDS, catalog["indexes"].get(self.name, self.index))
+        lacking = unfilterable_fields(self._stamped, catalog["indexes"].get(self.name, self.index))
         filed = (each for each in catalog["indexers"].values() if each["targetIndexName"] == self.name)
         indexer = next(filed, self.indexer)
         source = indexer and catalog["datasources"].get(indexer["dataSourceName"], self.source)
-        lacking += uncopied_fields(STAMP_FIELDS, source, indexer) if indexer and source else STAMP_FIELDS
+        lacking += uncopied_fields(self._stamped, source, indexer) if indexer and source else self._stamped
         return list(dict.fromkeys(lacking))
 
     def drift(self, folder: Path) -> list[str]:

@@ -13,7 +13,6 @@ from ops.jobs.rollout.folder import Catalog
 from ops.jobs.rollout.history import History
 from ops.jobs.rollout.resets import Reset, ResetFiles, last_reset, standing
 from ops.jobs.rollout.sign_in import names_another_identity, sign_of_another_database, unset_variables
-from ops.model.chunks import PARENT_FIELDS
 from ops.model.rows import Row
 from ops.model.search_definitions import (
     NOUNS,
@@ -30,7 +29,6 @@ from ops.model.search_definitions import (
 )
 from ops.runs.run import Run
 
-STAMP_FIELDS = (*PARENT_FIELDS, "parentFieldsVersion")
 _DIFF_COLUMNS = ["Definition", "Part", "Live", "In the folder"]
 _NEEDS: dict[Kind, str] = {"datasources": "dataSourceName", "indexes": "targetIndexName"}
 
@@ -78,6 +76,7 @@ class Plan:
 class Planner:
     def __init__(self, run: Run, wishes: Wishes) -> None:
         self._run, self.wishes = run, wishes
+        self._stamped = run.target.settings.parent_fields.indexed
         self._catalog = catalog = wishes.catalog
         service = run.services.definitions
         self._live = cache(service.get)
@@ -258,7 +257,7 @@ class Planner:
     def _judge_parent_fields(self) -> None:
         index = self._run.target.settings.search_index
         lacking = (
-            unfilterable_fields(STAMP_FIELDS, self._afterwards("indexes", index)) if self.covers_the_chunks else []
+            unfilterable_fields(self._stamped, self._afterwards("indexes", index)) if self.covers_the_chunks else []
         )
         remedy = (
             f"They are {', '.join(lacking)}. Bring the definitions folder up to date, and don't deploy the app yet."
@@ -272,7 +271,7 @@ class Planner:
         for indexer in self._indexers.values():
             index, name = indexer["targetIndexName"], indexer["dataSourceName"]
             source = self._afterwards("datasources", name)
-            stamps = STAMP_FIELDS if index == run.target.settings.search_index else ()
+            stamps = self._stamped if index == run.target.settings.search_index else ()
             for each in uncopied_fields(stamps, source, indexer) if source else ():
                 unfilled.add(each, name)
             for each in self._unfilled(self._new_fields(indexer), indexer):

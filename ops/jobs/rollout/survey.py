@@ -64,7 +64,8 @@ class Surveyor:
     def __init__(self, run: Run, mark: float | None) -> None:
         """`mark` is the indexer's, read before any index row, so that a tick in between can't look like stranding."""
         self._run, self._mark = run, mark
-        self._stale = f"({VERSION} lt {rules.PARENT_FIELDS_VERSION} or {VERSION} eq null)"
+        self._fields = run.target.settings.parent_fields
+        self._stale = f"({VERSION} lt {self._fields.version} or {VERSION} eq null)"
         self._seen: set[str] = set()
         self._documentless: set[str] = set()
         self._findings: list[tuple[Cause, Row]] = []
@@ -191,9 +192,7 @@ class Surveyor:
             return "orphan"
         if not has_document:
             return "documentless"
-        if (rules.version_of(chunk) or 0) < rules.PARENT_FIELDS_VERSION or (
-            null_field and chunk.get(null_field) is None
-        ):
+        if self._fields.is_behind(chunk) or (null_field and chunk.get(null_field) is None):
             return "unstamped"
         if self._mark is None:
             return "unplaced"

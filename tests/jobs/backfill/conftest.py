@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ops.jobs.backfill import Backfill
-from ops.model.chunks import parent_fields, stamp
+from ops.model.chunks import ParentFields
 from ops.model.rows import ABSENT
 from ops.sandbox.search import index_key
 from tests.support import run
@@ -24,7 +24,7 @@ class Demi:
         row |= {} if project is ABSENT else {"projectId": project}
         row |= {"parentFieldsPending": True, "parentFieldsPendingAt": token} if token else {}
         self.cosmos.put("documents", row)
-        copied = stamp(row, STAMPED_AT) if stamped else {"projectId": row.get("projectId")}
+        copied = ParentFields().stamp(row, STAMPED_AT) if stamped else {"projectId": row.get("projectId")}
         copied["read"] = row["read"]
         self.cosmos.put_many(
             "chunks", ({"id": f"{id}::c{n:03}", "documentId": id, "content": "text", **copied} for n in range(chunks))
@@ -55,7 +55,7 @@ class Demi:
         return all(
             not self.document(id).get("parentFieldsPending")
             and "parentFieldsVersion" in chunk
-            and parent_fields(chunk) == parent_fields(self.document(id))
+            and ParentFields().of(chunk) == ParentFields().of(self.document(id))
             for id in ids
             for chunk in self.chunks(id)
         )

@@ -70,7 +70,7 @@ def test_an_unrelated_write_or_a_missing_token_does_not_keep_a_flag_up(demi):
 def test_a_change_that_the_app_stamped_with_a_slow_clock_is_not_undone(demi, change):
     def app_changes_it():
         demi.edit("a", **change)
-        demi.edit_chunks("a", **chunks.stamp(demi.document("a"), OLD))
+        demi.edit_chunks("a", **chunks.ParentFields().stamp(demi.document("a"), OLD))
 
     demi.add("a")
     demi.faults.on(cosmos_write("chunks"), before(app_changes_it))

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from ops.jobs.backfill import Backfill
-from ops.model import chunks
 from ops.model.rows import timestamp
 from ops.sandbox.faults import answer, before, cosmos_query, cosmos_write, edit_reply
 from ops.sandbox.http import Reply
@@ -41,13 +40,12 @@ def test_a_killed_walk_resumes_after_its_last_partition_and_against_its_first_to
     assert demi.agrees("a", "b", "c")
 
 
-def test_a_finished_walk_never_makes_the_next_skip_work(demi, monkeypatch):
+def test_a_finished_walk_never_makes_the_next_skip_work(demi):
     assert demi.live().result.counters["patched"] == 6
     demi.edit("a", typeId="map")
     assert demi.live().result.counters["patched"] == 2
     assert demi.live(force=True).result.counters["patched"] == 6
-    monkeypatch.setattr(chunks, "PARENT_FIELDS_VERSION", 2)
-    assert demi.live().result.counters["patched"] == 6
+    assert demi.live({"CHUNK_PARENT_FIELDS_VERSION": "2"}).result.counters["patched"] == 6
     assert {chunk["parentFieldsVersion"] for chunk in demi.cosmos.rows("chunks")} == {2}
 
 

@@ -7,7 +7,7 @@ import pytest
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
 from ops.jobs.rollout import coverage, survey
-from ops.model.chunks import stamp
+from ops.model.chunks import ParentFields
 from ops.sandbox.faults import answer, before, cosmos_query, edit_reply
 from tests.jobs.rollout.helpers import (
     APPLY,
@@ -38,7 +38,7 @@ def ingest_as_the_new_app(sandbox):
     """Returns the id of a new chunk, which is right in Cosmos."""
     document = next(row for row in sandbox.cosmos.rows("documents") if row.get("typeId"))
     chunk = {"id": f"{document['id']}::p99::c0", "documentId": document["id"], "content": "new", "read": ["staff"]}
-    sandbox.cosmos.put("chunks", chunk | stamp(document, NOW))
+    sandbox.cosmos.put("chunks", chunk | ParentFields().stamp(document, NOW))
     sandbox.search.run_indexers()
     return chunk["id"]
 
@@ -126,7 +126,7 @@ def test_a_stranded_id_is_found_behind_more_right_nulls_than_a_sample_takes(curr
     untyped = {"id": "0-untyped", "projectId": "1"}
     current.cosmos.put("documents", untyped)
     chunks = ({"id": f"0-untyped::c{number}", "documentId": "0-untyped"} for number in range(survey.ROWS_A_NULL_FIELD))
-    current.cosmos.put_many("chunks", (chunk | stamp(untyped, NOW) for chunk in chunks))
+    current.cosmos.put_many("chunks", (chunk | ParentFields().stamp(untyped, NOW) for chunk in chunks))
     put_by_hand(current, "datasources", without_column("typeId"))
     chunk = ingest_as_the_new_app(current)
     put_by_hand(current, "datasources")
@@ -136,7 +136,9 @@ def test_a_stranded_id_is_found_behind_more_right_nulls_than_a_sample_takes(curr
 
 def test_a_chunk_stamped_with_a_null_that_its_document_has_since_filled_is_owed(current):
     document = next(row for row in current.cosmos.rows("documents") if row.get("typeId"))
-    chunk = {"id": "stamped-early", "documentId": document["id"]} | stamp(document | {"typeId": None}, NOW)
+    chunk = {"id": "stamped-early", "documentId": document["id"]} | ParentFields().stamp(
+        document | {"typeId": None}, NOW
+    )
     current.cosmos.put("chunks", chunk)
     current.search.run_indexers()
     assert (follow_status(current), wrong_in_index(current)) == (["backfill", "backfill --live"], [])
