@@ -60,7 +60,8 @@ def job_command(job: str) -> Any:
 
 
 def _run_job(context: typer.Context) -> None:
-    job, words = str(context.info_name).replace("-", "_"), context.args
+    job = str(context.info_name).replace("-", "_")
+    words = context.args
     command = job_command(job)
     parsed = command.make_context(context.info_name, list(words), parent=context.parent)
     flags = {name: value for name, value in parsed.params.items() if value is not None and value is not False}

@@ -35,7 +35,8 @@ def packaged(name: str) -> Path:
 
 def launch(job: str, flags: Mapping[str, Any], file: str | None, usage_fault: str) -> int:
     """Returns the exit code."""
-    given, refusal = dict(flags), ""
+    given = dict(flags)
+    refusal = ""
     try:
         given = ({} if file is None else read_parameter_file(read_path("-f", file))) | given
         if usage_fault:
@@ -81,7 +82,8 @@ def _execute(job: str, given: dict[str, Any], folder: RunFolder) -> None:
     try:
         message = _run_notebook(job, given, folder)
     except KeyboardInterrupt as interrupt:
-        status, message = "interrupted", f"The run was stopped by {interrupt} before it began."
+        status = "interrupted"
+        message = f"The run was stopped by {interrupt} before it began."
     except Exception as error:
         message = (
             f"The run's process died or couldn't start ({type(error).__name__}: {error}). Running it again is safe."
@@ -118,7 +120,9 @@ def _literal(path: Path) -> str:
 def _record(folder: RunFolder, status: Status, message: str) -> None:
     """End a run that couldn't end itself."""
     result = folder.load()
-    result.status, result.message, result.cut_off = status, message, result.pid is not None
+    result.status = status
+    result.message = message
+    result.cut_off = result.pid is not None
     folder.save(result)
     with (folder.path / "run.log").open("a", encoding="utf-8") as log:
         print(f"{status.upper()}. {message}", file=log)

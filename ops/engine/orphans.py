@@ -7,13 +7,13 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 
 from ops.clients.bounded import batched
 from ops.engine.describe import SEALED, is_secret
 from ops.engine.journal import Journal
 from ops.engine.stamping.comparison import read_afresh
 from ops.engine.stamping.index_rows import among, chunks_behind, have_pulled_again
-from ops.engine.stamping.tally import Tally
 from ops.errors import Failed
 from ops.model.ceiling import ceiling
 from ops.model.rows import Row
@@ -21,6 +21,15 @@ from ops.runs.run import Run
 
 AT_ONCE = 100  # so that little time passes between a point read and its delete
 _SCHEMA = 'CREATE TABLE orphans (id TEXT PRIMARY KEY, chunkId TEXT, documentId TEXT, "partition" TEXT, sealed INTEGER)'
+
+
+@dataclass
+class OrphanCounts:
+    found: int = 0
+    purged: int = 0
+    failed: int = 0
+    partitions_left: int = 0
+    documents_losing_text: int = 0
 
 
 class Orphans:
@@ -34,7 +43,7 @@ class Orphans:
         self._found = run.resources.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
         self._found.row_factory = sqlite3.Row
         self._found.execute(_SCHEMA)
-        self.tally = Tally("orphansFound", "orphansPurged", "orphansFailed", "orphansCapped", "documentsLosingText")
+        self.counts = OrphanCounts()
         self._listed = run.table("orphans", "Orphaned index rows", ["Chunk", "Found under", "Outcome"])
         self._left = run.table("another_pass", "Partitions whose orphans are left for now", ["Partition", "Orphans"])
         self._losing_text = run.table(
@@ -51,12 +60,12 @@ class Orphans:
         ]
         with self._lock:  # two scans can meet the same row
             added = self._found.executemany("INSERT OR IGNORE INTO orphans VALUES (?, ?, ?, ?, ?)", entries).rowcount
-        self.tally.add(orphansFound=added)
+            self.counts.found += added
         return bool(entries)
 
     def purge(self, max_surplus: int | None, *, is_count_whole: bool) -> bool:
         """Hold the count to the ceiling and list the orphans. A live run deletes them. Returns whether none is left."""
-        found = self.tally.totals()["orphansFound"]
+        found = self.counts.found
         is_allowed = is_count_whole and self._is_within_ceiling(found, max_surplus)
         if not found:
             return True
@@ -67,7 +76,7 @@ class Orphans:
             self._list_all("would be deleted")
         else:
             self._delete_all(found)
-        return is_allowed and self._run.result.live and not self.tally.totals()["orphansFailed"]
+        return is_allowed and self._run.result.live and not self.counts.failed
 
     def _is_within_ceiling(self, found: int, max_surplus: int | None) -> bool:
         index = self._run.services.index("chunks")
@@ -96,43 +105,43 @@ class Orphans:
             for id in sorted(stored.keys() - with_text):
                 name, project = (str(stored[id].get(field) or "") for field in ("displayName", "projectId"))
                 self._losing_text.add(id, *((SEALED, "") if id in sealed else (name, project)))
-        self.tally.add(documentsLosingText=len(self._losing_text))
+        self.counts.documents_losing_text = len(self._losing_text)
         if self._losing_text:
             self._run.warn(
                 f"Stored documents that have no chunks, and lose their last searchable text with their orphans: "
                 f"{len(self._losing_text):,}. See losing_text.csv."
             )
 
-    def _leave(self, outcome: str) -> None:
-        self._list_all(outcome)
+    def _leave(self, fate: str) -> None:
+        self._list_all(fate)
         for partition, count in Counter(map(_found_under, self._all())).most_common():
             self._left.add(partition, count)
-        self.tally.add(orphansCapped=len(self._left))
+        self.counts.partitions_left = len(self._left)
 
-    def _list_all(self, outcome: str) -> None:
+    def _list_all(self, fate: str) -> None:
         for orphan in self._all():
-            self._listed.add(orphan["chunkId"], _found_under(orphan), outcome)
+            self._listed.add(orphan["chunkId"], _found_under(orphan), fate)
 
     def _delete_all(self, found: int) -> None:
-        deleter = _Deleter(self._run, self.tally)
+        deleter = _OrphanDeleter(self._run, self.counts)
         with self._run.progress("Orphans", found) as progress:
             for orphans in batched(self._all(), AT_ONCE):
-                outcomes = deleter.delete(orphans)
+                fates = deleter.delete(orphans)
                 for orphan in orphans:
-                    self._listed.add(orphan["chunkId"], _found_under(orphan), outcomes[orphan["id"]])
+                    self._listed.add(orphan["chunkId"], _found_under(orphan), fates[orphan["id"]])
                 progress.advance(len(orphans))
 
     def _all(self) -> Iterator[Row]:
         return map(dict, self._found.execute("SELECT * FROM orphans ORDER BY documentId, chunkId"))
 
 
-class _Deleter:
-    def __init__(self, run: Run, tally: Tally) -> None:
+class _OrphanDeleter:
+    def __init__(self, run: Run, counts: OrphanCounts) -> None:
         writers = run.writers()
         self._index = writers.index("chunks")
         self._chunks = writers.container("chunks")
         self._journal = Journal.begin(run)
-        self._tally = tally
+        self._counts = counts
         self._outage = ""  # each further try would spend a whole retry budget
 
     def delete(self, orphans: Sequence[Row]) -> dict[str, str]:
@@ -142,17 +151,17 @@ class _Deleter:
         except Failed as error:
             self._outage = f"not deleted: {error}"
         if self._outage:
-            self._tally.add(orphansFailed=len(orphans))
+            self._counts.failed += len(orphans)
             return {orphan["id"]: self._outage for orphan in orphans}
         self._journal.record_index_deletes(rows)
         failures = self._send([row["id"] for row in rows])
-        self._tally.add(orphansPurged=len(rows) - len(failures))
+        self._counts.purged += len(rows) - len(failures)
         # A chunk that was extracted again, and indexed before the delete landed, has just lost its row.
         unpulled = have_pulled_again(self._chunks, chunks_behind(self._chunks, rows).values())
         failures |= {row["id"]: unpulled[row["documentId"]] for row in rows if row["documentId"] in unpulled}
-        self._tally.add(orphansFailed=len(failures))
-        outcomes = {orphan["id"]: "no longer an orphan" for orphan in orphans}
-        return outcomes | {row["id"]: "deleted" for row in rows} | failures
+        self._counts.failed += len(failures)
+        fates = {orphan["id"]: "no longer an orphan" for orphan in orphans}
+        return fates | {row["id"]: "deleted" for row in rows} | failures
 
     def _confirmed(self, orphans: Sequence[Row]) -> list[Row]:
         """The whole index rows of those whose chunk a point read doesn't find."""

@@ -12,7 +12,9 @@ from ops.reports.blocks import Chart
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLUE, RED, GREY = "#1a5a96", "#b3261e", "#5f6670"
+BLUE = "#1a5a96"
+RED = "#b3261e"
+GREY = "#5f6670"
 MAX_BARS = 15
 _STYLE: Any = {
     "text.parse_math": False,  # or a name with two dollar signs is drawn as a formula
@@ -60,7 +62,8 @@ def bars(title: str, counts: Mapping[str, float], *, largest_first: bool = True)
     if largest_first or len(shown) > MAX_BARS:
         shown.sort(key=lambda pair: -pair[1])
     if len(shown) > MAX_BARS:
-        title, shown = f"{title} (the largest {MAX_BARS} of {len(shown):,})", shown[:MAX_BARS]
+        title = f"{title} (the largest {MAX_BARS} of {len(shown):,})"
+        shown = shown[:MAX_BARS]
 
     def draw(axes: Axes) -> None:
         drawn = axes.barh(range(len(shown)), [count for _, count in shown], color=BLUE, height=0.7)

@@ -12,7 +12,8 @@ from ops.runs.folder import RunFolder, folders_in, runs_root
 
 def write_index(root: Path) -> Path:
     """A folder that can't be read is named below the list, and never stops the others."""
-    runs, unreadable = [], {}
+    runs = []
+    unreadable = {}
     for folder in folders_in(root):
         try:
             link: dict[str, Any] = {"name": folder.path.name, "has_report": folder.report_file.exists()}

@@ -54,7 +54,8 @@ def show(job: Job[Any], *titles: str) -> None:
 
 def conclude(job: Job[Any]) -> None:
     """End the run and write its report. Raises unless it passed, which is what makes papermill exit 1."""
-    result, folder = job.finish(), job.run.folder
+    result = job.finish()
+    folder = job.run.folder
     publish(folder)
     _display(job, "conclusion.html", report=folder.report_file, **heading(result, folder))
     if result.status != "passed":

@@ -43,7 +43,8 @@ def _column(path: Path, lines: list[str], start: int, delimiter: str, column: in
     rows = csv.reader(lines[start:], delimiter=delimiter, strict=True)
     try:
         for row in rows:
-            cells, number = [cell.strip() for cell in row], start + rows.line_num
+            cells = [cell.strip() for cell in row]
+            number = start + rows.line_num
             if not any(cells) or cells[0].startswith("#"):
                 continue
             if column >= len(cells) or not cells[column]:

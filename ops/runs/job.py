@@ -138,7 +138,9 @@ class Job(Generic[P]):
                 self.summarize()
         except Exception as error:
             # Half a summary may still describe the plan, or offer to apply it.
-            result.headline, result.next_note, result.next_command = "", "", None
+            result.headline = ""
+            result.next_note = ""
+            result.next_command = None
             if result.status == "passed":
                 self.run.record_error(error)
             else:

@@ -104,7 +104,8 @@ class Parameters(BaseModel):
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Refuses with all the reasons at once."""
-        reasons, usable = [], {}
+        reasons = []
+        usable = {}
         for name, value in given.items():
             if name not in cls.model_fields:
                 reasons.append(f"There is no parameter {name}. {did_you_mean(name, cls.model_fields)}")

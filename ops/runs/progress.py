@@ -50,9 +50,14 @@ class Progress:
     def __init__(
         self, label: str, total: int | None, log: logging.Logger, on_update: Callable[[], None], *, bar: bool
     ) -> None:
-        self._label, self._total, self._log, self._on_update = label, total, log, on_update
-        self._done = self._logged = 0
-        self._started = self._last_line = time.monotonic()
+        self._label = label
+        self._total = total
+        self._log = log
+        self._on_update = on_update
+        self._done = 0
+        self._logged = 0
+        self._started = time.monotonic()
+        self._last_line = self._started
         width = min(shutil.get_terminal_size().columns - 1, 100)
         screen = sys.stdout if "JPY_SESSION_NAME" in os.environ else sys.stderr  # JupyterLab paints stderr red
         self._bar = tqdm(
@@ -69,7 +74,8 @@ class Progress:
 
     def page(self, done: int, total: int) -> None:
         """A page has arrived. Each gets a line."""
-        self._total = self._bar.total = total
+        self._total = total
+        self._bar.total = total
         self._move_to(done, line=True)
 
     def advance(self, count: int = 1) -> None:
@@ -83,7 +89,8 @@ class Progress:
         self._on_update()
 
     def _write_line(self) -> None:
-        self._last_line, self._logged = time.monotonic(), self._done
+        self._last_line = time.monotonic()
+        self._logged = self._done
         rate = self._done / max(self._last_line - self._started, 1e-6)
         if self._total and rate:
             eta = tqdm.format_interval(max(self._total - self._done, 0) / rate)

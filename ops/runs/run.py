@@ -53,15 +53,17 @@ class Run:
         return handling(lambda _: self.stop.request("a signal"), *signals)
 
     def aim(self, parameters: Parameters) -> None:
-        """Settle the target. No request has been made yet."""
+        """Choose the target and set up its clients, without making a request."""
         result = self.result
-        result.live, result.parameters = parameters.is_live, parameters.model_dump(mode="json")
+        result.live = parameters.is_live
+        result.parameters = parameters.model_dump(mode="json")
         result.environment = None
         result.environment = choose_environment(parameters.environment, result.live, self.variables)
         self.target = self.resources.enter_context(open_target(result.environment, self.variables))
         self.services = Services(self.target, self.resources, self.stop, self.log)
         self.services.meter.max_ru_per_second = parameters.max_ru_per_second
-        result.target, result.account = self.target.key, self.target.account
+        result.target = self.target.key
+        result.account = self.target.account
         result.database = self.target.settings.cosmos_nosql_database
         mode = "LIVE" if result.live else "dry"
         self.log.info(f"{result.job}: {mode} run on {result.environment}. Run folder: {self.folder.path}")
@@ -78,9 +80,11 @@ class Run:
         self.save()
         return Writers(self.services)
 
-    def gate(self, name: str, measure: str, found: int | Table, *, limit: int = 0, remedy: str = "") -> bool:
+    def gate(
+        self, name: str, measure: str, found: int | Table, *, limit: int = 0, remedy: str = "", table: str | None = None
+    ) -> bool:
         """Judge a count, or a table of offending rows. `measure` says what was counted, as in "Rows without read[]"."""
-        count, table = (found, None) if isinstance(found, int) else (len(found), found.name)
+        count, table = (found, table) if isinstance(found, int) else (len(found), found.name)
         gate = Gate(name=name, passed=count <= limit, count=count, limit=limit, measure=measure, table=table)
         if not gate.passed:
             over = f", over the limit of {limit:,}" if limit else ""
@@ -92,7 +96,8 @@ class Run:
     def table(self, name: str, title: str, columns: Sequence[str]) -> Table:
         """The table of that name, begun if it is new."""
         if name not in self._tables:
-            summary = self.result.tables[name] = TableSummary(title=title, columns=list(columns))
+            summary = TableSummary(title=title, columns=list(columns))
+            self.result.tables[name] = summary
             self._tables[name] = self.resources.enter_context(closing(Table(name, summary, self.folder.path)))
         return self._tables[name]
 
@@ -175,9 +180,11 @@ class Run:
         message = str(error)
         match error:
             case Refused():
-                status, self.result.next_command = "refused", error.next_command
+                status = "refused"
+                self.result.next_command = error.next_command
             case Interrupted() | KeyboardInterrupt():
-                status, message = "interrupted", message or "The run was stopped by a signal."
+                status = "interrupted"
+                message = message or "The run was stopped by a signal."
             case OSError() | sqlite3.OperationalError():
                 message = f"A file on this machine couldn't be read or written: {error}."
             case OpsError() | BadRecord():
@@ -185,7 +192,8 @@ class Run:
             case _:
                 message = f"Unexpected {type(error).__name__}: {error!s:.300}. The traceback is in run.log."
                 self.log.error("Unexpected error", exc_info=error)
-        self.result.status, self.result.message = status, encodable(message)
+        self.result.status = status
+        self.result.message = encodable(message)
 
     def close(self) -> None:
         result = self.result

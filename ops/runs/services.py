@@ -36,13 +36,17 @@ class Services:
     """Clients that read. Those that write come from `Run.writers()`."""
 
     def __init__(self, target: Target, resources: ExitStack, stop: Stop, log: Logger) -> None:
-        self.target, self.settings, self.resources = target, target.settings, resources
+        self.target = target
+        self.settings = target.settings
+        self.resources = resources
         self.meter = Meter(stop.sleep)
         self.retry = replace(
             AZURE_RETRY, sleep=stop.sleep, on_retry=self._log_retry
         )  # may be replaced before first use
         self._web_retry = replace(WEB_RETRY, sleep=stop.sleep, on_retry=self._log_retry)
-        self._stop, self._log, self._lock = stop, log, threading.Lock()
+        self._stop = stop
+        self._log = log
+        self._lock = threading.Lock()
         self._search_clients: dict[str, SearchClient] = {}
         self._containers: dict[str, cosmos.Container] = {}
 
@@ -76,7 +80,8 @@ class Services:
         return self.resources.enter_context(closing(Definitions(self.search_connection())))
 
     def queue(self, name: str) -> queue.Queue:
-        account, secret = self.settings.azurewebjobsstorage__accountname, self.settings.azurewebjobsstorage
+        account = self.settings.azurewebjobsstorage__accountname
+        secret = self.settings.azurewebjobsstorage
         transport = Transport("Queue Storage", self.retry)
         if account:
             client = queue.keyless(account, name, self.identity, transport)
@@ -155,7 +160,8 @@ class Writers:
 
     def audit_trail(self) -> AuditTrail | None:
         services = self._services
-        endpoint, rule = services.settings.audit_dcr_endpoint, services.settings.audit_dcr_immutable_id
+        endpoint = services.settings.audit_dcr_endpoint
+        rule = services.settings.audit_dcr_immutable_id
         if not (endpoint and rule):
             return None
         credential = services.identity if endpoint.startswith("https://") else None

@@ -31,7 +31,8 @@ def open_store(path: Path, version: int) -> sqlite3.Connection:
         (found,) = connection.execute("PRAGMA user_version").fetchone()
         (health,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
-        found, health = 0, str(error)
+        found = 0
+        health = str(error)
     if health != "ok" or found != version:
         connection.close()
         if found > version:

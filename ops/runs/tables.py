@@ -16,7 +16,9 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 class Table:
     def __init__(self, name: str, summary: TableSummary, folder: Path) -> None:
-        self.name, self.summary, self._path = name, summary, folder / f"{name}.csv"
+        self.name = name
+        self.summary = summary
+        self._path = folder / f"{name}.csv"
         self._lock = threading.Lock()
         self._file: TextIO | None = None
         self._writer: Any = None

@@ -1,35 +1,101 @@
-"""The gates that are judged after the walk."""
+"""How a backfill ends: the gates that are judged after the walk, and what to run next."""
 
 from __future__ import annotations
 
+from ops.jobs.backfill.listing import label
+from ops.jobs.backfill.order import Check
+from ops.jobs.backfill.outcome import ScopeCounts
 from ops.jobs.backfill.parameters import BackfillParameters
+from ops.jobs.backfill.walk import Walk
+from ops.runs.result import Result
 from ops.runs.run import Run
 
 NAMED = 10
+FLAG_GATES = {"pending_missed", "pending_left_raised"}
 
 
-def judge(run: Run, parameters: BackfillParameters) -> None:
-    counters = run.result.counters
+def count_unreached(run: Run, scope: ScopeCounts, walk: Walk) -> int:
+    """List the unfinished partitions, and count the documents missed: by their ids, or against Cosmos's own count."""
+    table = run.table("unreached", "Partitions that weren't walked to the end", ["Partition", "Documents"])
+    for partition, ids in walk.unreached.items():
+        if ids:
+            table.add(label(partition), len(ids))
+    covered = walk.counts.documents + walk.counts.departed + scope.checkpointed
+    return max(min(scope.expected, scope.expected_now) - covered, sum(map(len, walk.unreached.values())))
 
-    def gate(name: str, measure: str, counter: str, remedy: str, table: str | None = None) -> None:
-        offenders = run.result.tables.get(table or "")
+
+def judge(run: Run, walk: Walk, unreached: int) -> None:
+    def gate(name: str, measure: str, count: int, remedy: str, table: str) -> None:
+        offenders = run.result.tables.get(table)
         if offenders and offenders.rows:
             named = ", ".join(str(row[0]) for row in offenders.sample[:NAMED])
             remedy += f" See {table}.csv: {named}{' and more' if offenders.rows > NAMED else ''}."
-        run.gate(name, measure, counters[counter], remedy=remedy)
-        run.result.gates[-1].table = table
+        run.gate(name, measure, count, remedy=remedy, table=table)
 
-    gate("coverage", "Documents that the walk never reached", "unreached", "The walk is INCOMPLETE.", "unreached")
-    if parameters.pending:
+    gate("coverage", "Documents that the walk never reached", unreached, "The walk is INCOMPLETE.", "unreached")
+    if walk.parameters.pending:
         moved = "Flagged documents that moved before the walk reached them"
-        gate("pending_left_raised", moved, "pendingLeftRaised", "Their flags are still up.", "pending_left_raised")
-    if not parameters.live:
+        gate("pending_left_raised", moved, len(walk.left_raised), "Their flags are still up.", "pending_left_raised")
+    if not walk.parameters.live:
         return
+    stamped = walk.stamped
     rejected = "Documents with a write that was rejected"
-    gate("rejected_writes", rejected, "failedDocuments", "Those that were flagged stay so.", "failed_documents")
+    gate("rejected_writes", rejected, stamped.failed_documents, "Those that were flagged stay so.", "failed_documents")
     missed = "Flags whose row the clear couldn't find"
-    gate("pending_missed", missed, "pendingMissed", "The rows were moved or deleted.", "pending_missed")
-    if not parameters.pending:
-        reason = f"{counters['orphansSkippedReason']} Their orphans are unknown, not absent."
-        gate("orphans_skipped", "Partitions that couldn't be scanned for orphans", "orphansSkipped", reason)
-        gate("orphans_failed", "Orphans whose delete didn't go through", "orphansFailed", "orphans.csv says why.")
+    gate("pending_missed", missed, stamped.pending_missed, "The rows were moved or deleted.", "pending_missed")
+    if scanner := walk.scanner:
+        reason = f"{scanner.skipped_reason} Their orphans are unknown, not absent."
+        unscanned = "Partitions that couldn't be scanned for orphans"
+        run.gate("orphans_skipped", unscanned, len(scanner.skipped), remedy=reason)
+        undeleted = "Orphans whose delete didn't go through"
+        run.gate("orphans_failed", undeleted, walk.orphan_counts.failed, remedy="orphans.csv says why.")
+
+
+def needs_no_other_walk(result: Result) -> bool:
+    """Whether a --pending repair can finish whatever failed."""
+    return {gate.name for gate in result.failed_gates} <= FLAG_GATES
+
+
+def suggest_after_failure(run: Run, parameters: BackfillParameters, owed: list[Check]) -> None:
+    if run.result.failed_gates and needs_no_other_walk(run.result):
+        _suggest_pending(run, "Finish the documents that moved.")
+    elif owed and parameters.live and run.result.status == "failed":
+        _suggest_owed(run, owed)
+    else:
+        run.suggest(
+            "Once the cause is dealt with, run it again. What was done is kept.", "backfill", *parameters.flags()
+        )
+
+
+def suggest_after_pass(run: Run, walk: Walk, owed: list[Check], *, resumed: bool, still_flagged: bool) -> None:
+    parameters = walk.parameters
+    stamped = walk.stamped
+    if owed and (parameters.live or not parameters.skip_order_checks):
+        _suggest_owed(run, owed)
+    elif not parameters.live and (walk.writes_planned or walk.orphan_counts.found):
+        run.suggest("If this is what you expect, run it live.", "backfill", "--live", *parameters.flags())
+    elif stamped.pending_kept:
+        _suggest_pending(run, "Once the times in pending_kept.csv have passed, finish those documents.")
+    elif still_flagged:
+        _suggest_pending(run, "Documents were flagged since the earlier run passed them.")
+    elif resumed:
+        run.suggest(
+            "The partitions that this run walked need nothing more. Once a live run has finished the walk, "
+            "the next looks at them all."
+        )
+    elif stamped.patched or stamped.reads_changed:
+        run.suggest("Nothing more to run. The indexer's five-minute schedule carries the patches into search.")
+    else:
+        run.suggest("Nothing is left to do.")
+
+
+def _suggest_pending(run: Run, note: str) -> None:
+    run.suggest(note, "backfill", "--live", "--pending")
+
+
+def _suggest_owed(run: Run, owed: list[Check]) -> None:
+    if run.result.live:
+        run.result.next_note = "The step that was overridden is still owed."
+    else:
+        run.result.next_note = "A live run would be refused. This comes first."
+    run.result.next_command = owed[0].command

@@ -15,14 +15,15 @@ NULL_PROJECT = (None, ABSENT)
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListedDocuments:
     ids: dict[Partition, set[str]]
     counted: int  # by Cosmos itself, which catches a listing that was cut short
     sealed: set[str]  # the documents with a sealed copy in any partition, which are shown by id only
 
 
-def list_documents(documents: Container, parameters: BackfillParameters) -> Listing:
-    where, within = FLAGGED if parameters.pending else "", parameters.project or ALL
+def list_documents(documents: Container, parameters: BackfillParameters) -> ListedDocuments:
+    where = FLAGGED if parameters.pending else ""
+    within = parameters.project or ALL
     ids: dict[Partition, set[str]] = {}
     before = documents.count(where, partition=within)
     for row in documents.query(f"SELECT c.id, c.projectId FROM c {where and 'WHERE'} {where}".strip(), None, within):
@@ -34,7 +35,7 @@ def list_documents(documents: Container, parameters: BackfillParameters) -> List
         )
     # The lower count, so that neither an upload nor a delete during the listing reads as a loss.
     counted = min(before, documents.count(where, partition=within))
-    return Listing(ids, counted, {row["id"] for row in documents.query(f"SELECT c.id FROM c WHERE {SEALED}")})
+    return ListedDocuments(ids, counted, {row["id"] for row in documents.query(f"SELECT c.id FROM c WHERE {SEALED}")})
 
 
 def label(partition: Partition) -> str:

@@ -15,7 +15,6 @@ from ops.clients.search import MAX_PAGE, Index
 from ops.engine.orphans import Orphans
 from ops.engine.stamping import CHUNK_KEYS, DOCUMENTS_AT_ONCE, Comparer
 from ops.engine.stamping.index_rows import among, lacks_column, rows_matching
-from ops.engine.stamping.tally import Tally
 from ops.errors import Failed
 from ops.model.rows import Row
 from ops.runs.run import Run
@@ -30,7 +29,7 @@ class Scanner:
         self.stop = run.stop
         self.comparer = Comparer(run.services)
         self.orphans = Orphans(run)
-        self.tally = Tally("orphansSkipped")
+        self.skipped: list[str] = []  # the partitions that weren't scanned to the end
         self.skipped_reason: str | None = None
         self.index: Index | None = None
         if run.services.has_search:
@@ -62,19 +61,19 @@ class Scan:
         return self._index is None
 
     def of_documents(self, chunks: Mapping[str, list[Row]], within: str = "true") -> None:
-        """Among the index rows of documents whose chunks have just been read."""
-        some: dict[str, list[Row]] = {}
+        """Find the orphans among the index rows of documents whose chunks have just been read."""
+        batch: dict[str, list[Row]] = {}
         named = 0
         for id, its_chunks in chunks.items():
-            if some and named + len(its_chunks) > IDS_IN_A_FILTER:
-                self._of_some(some, within)
-                some = {}
+            if batch and named + len(its_chunks) > IDS_IN_A_FILTER:
+                self._of_batch(batch, within)
+                batch = {}
                 named = 0
-            some[id] = its_chunks
+            batch[id] = its_chunks
             named += len(its_chunks)
-        self._of_some(some, within)
+        self._of_batch(batch, within)
 
-    def _of_some(self, chunks: Mapping[str, list[Row]], within: str) -> None:
+    def _of_batch(self, chunks: Mapping[str, list[Row]], within: str) -> None:
         if not self._index or not chunks:
             return
         known = (chunk["id"] for each in chunks.values() for chunk in each)
@@ -84,23 +83,25 @@ class Scan:
                 self._scanner.stop.check()
                 self.found_orphans |= self._scanner.orphans.add(page, self._partition)
 
-    def of_strangers(self, within: str, documents: Iterable[str] = ()) -> None:
-        """Among the index rows that match `within` and belong to none of these documents."""
+    def of_other_documents(self, within: str, documents: Iterable[str] = ()) -> None:
+        """Find the orphans among the index rows that match `within` and belong to none of these documents."""
         known = {"", *documents}
         while self._index:
             with self._skipped_on_failure():
-                others = f"{within} and documentId ne null and documentId ne '' and not {among('documentId', known)}"
-                page = self._index.find(others, ["documentId"])
-                strangers = sorted({row["documentId"] for row in page} - known)
-                for batch in batched(strangers, DOCUMENTS_AT_ONCE):
+                among_others = (
+                    f"{within} and documentId ne null and documentId ne '' and not {among('documentId', known)}"
+                )
+                page = self._index.find(among_others, ["documentId"])
+                others = sorted({row["documentId"] for row in page} - known)
+                for batch in batched(others, DOCUMENTS_AT_ONCE):
                     self.of_documents(self._scanner.comparer.chunks_of(batch, CHUNK_KEYS), within)
-                if len(page) < MAX_PAGE or not strangers:
+                if len(page) < MAX_PAGE or not others:
                     return
-                known.update(strangers)
+                known.update(others)
 
     def close(self) -> None:
         if self._scanner.index is None:
-            self._scanner.tally.add(orphansSkipped=1)
+            self._scanner.skipped.append(self._partition)
 
     @contextmanager
     def _skipped_on_failure(self) -> Iterator[None]:
@@ -108,5 +109,5 @@ class Scan:
             yield
         except Failed as error:
             self._scanner.skipped_reason = str(error)
-            self._scanner.tally.add(orphansSkipped=1)
+            self._scanner.skipped.append(self._partition)
             self._index = None

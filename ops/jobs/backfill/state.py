@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from ops.clients.decoding import read_json
 from ops.errors import OpsError
-from ops.jobs.backfill.listing import Listing, label
+from ops.jobs.backfill.listing import ListedDocuments, label
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.model.rows import ABSENT, timestamp
 from ops.model.values import to_timestamp
@@ -41,7 +41,7 @@ class State(BaseModel):
 
 
 class Checkpoints:
-    def __init__(self, run: Run, parameters: BackfillParameters, listing: Listing) -> None:
+    def __init__(self, run: Run, parameters: BackfillParameters, listing: ListedDocuments) -> None:
         self.path = parameters.state or DEFAULT_PATH.absolute()
         self._run = run
         self._parameters = parameters

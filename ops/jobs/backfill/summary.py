@@ -1,22 +1,21 @@
-"""A backfill in words: the headline, the summary line and the next command."""
+"""A backfill in words: the headline, the summary line, and what a resumed walk leaves out."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 import orjson
 
-from ops.jobs.backfill.order import Check
+from ops.jobs.backfill.outcome import BackfillCounters
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.state import Checkpoints
-from ops.runs.run import Run
 
-FLAG_GATES = {"pending_missed", "pending_left_raised"}
+_DID = ("Patched", "changed", "cleared", "deleted")
+_WOULD = ("A live run would patch", "change", "clear", "delete")
 
 
-def summary_line(scope: str, counters: Mapping[str, Any]) -> str:
-    shown = {name: value for name, value in counters.items() if value is not None or name != "orphansSkippedReason"}
+def summary_line(scope: str, counters: BackfillCounters) -> str:
+    shown = counters.model_dump(by_alias=True, exclude_unset=True)
+    if counters.orphans_skipped_reason is None:
+        del shown["orphansSkippedReason"]
     pairs = (f"{name}={'unknown' if value is None else orjson.dumps(value).decode()}" for name, value in shown.items())
     return f"[backfill] {scope}: {' '.join(pairs)}"
 
@@ -29,68 +28,32 @@ def not_looked_at(checkpoints: Checkpoints) -> str:
     )
 
 
-def headline(parameters: BackfillParameters, counters: Mapping[str, Any], is_whole: bool) -> str:
+def headline(parameters: BackfillParameters, counters: BackfillCounters) -> str:
     where = {"corpus": "", "project": f" of project {parameters.project}", "pending": " flagged as pending"}
-    walked = f"Walked {_many(counters['documents'], 'document')}{where[parameters.scope]}"
-    walked += "" if is_whole else " before it ended"
-    if counters["resumed"]:
-        walked += f", after {counters['checkpointed']:,} in an earlier run"
-    names = ("patched", "readsChanged", "pendingCleared", "orphansPurged")
-    verbs = ("Patched", "changed", "cleared", "deleted")
-    if not parameters.live:
-        names = ("planned", "readsPlanned", "pendingFound", "orphansFound")
-        verbs = ("A live run would patch", "change", "clear", "delete")
-    chunks, reads, flags, orphans = (counters[name] for name in names)
-    deeds = [f"{verbs[0]} {chunks:,} of their {_many(counters['chunks'], 'chunk')}"]
+    walked = f"Walked {_many(counters.documents, 'document')}{where[parameters.scope]}"
+    if counters.unreached is None:
+        walked += " before it ended"
+    if counters.resumed:
+        walked += f", after {counters.checkpointed:,} in an earlier run"
+    if parameters.live:
+        patch, change, clear, delete = _DID
+        counts = (counters.patched, counters.reads_changed, counters.pending_cleared, counters.orphans_purged)
+    else:
+        patch, change, clear, delete = _WOULD
+        counts = (counters.planned, counters.reads_planned, counters.pending_found, counters.orphans_found or 0)
+    chunks, reads, flags, orphans = counts
+    clauses = [f"{patch} {chunks:,} of their {_many(counters.chunks, 'chunk')}"]
     if reads:
-        deeds.append(f"{verbs[1]} who may read {_many(reads, 'chunk')}")
-    deeds.append(f"{verbs[2]} {_many(flags, 'pending flag')}")
+        clauses.append(f"{change} who may read {_many(reads, 'chunk')}")
+    clauses.append(f"{clear} {_many(flags, 'pending flag')}")
     remark = ""
-    if counters["orphansCapped"]:
-        remark = f" It found {_many(counters['orphansFound'], 'orphaned index row')}, and may delete none."
-    elif counters["orphansFound"] is not None:
-        deeds.append(f"{verbs[3]} {_many(orphans, 'orphaned index row')}")
-    elif not parameters.pending:
-        remark = " Orphaned index rows are unknown."
-    return f"{walked}. {', '.join(deeds[:-1])} and {deeds[-1]}.{remark}"
-
-
-def suggest_next(run: Run, parameters: BackfillParameters, owed: list[Check]) -> None:
-    result, counters = run.result, run.result.counters
-    again = parameters.flags()
-    failed = {gate.name for gate in result.failed_gates}
-    if result.status == "refused":
-        return
-    if failed and failed <= FLAG_GATES:
-        run.suggest("Finish the documents that moved.", "backfill", "--live", "--pending")
-    elif owed and parameters.live and result.status in ("passed", "failed"):
-        result.next_note, result.next_command = "The step that was overridden is still owed.", owed[0].command
-    elif result.status != "passed":
-        run.suggest("Once the cause is dealt with, run it again. What was done is kept.", "backfill", *again)
-    elif owed and not parameters.skip_order_checks:
-        result.next_note, result.next_command = "A live run would be refused. This comes first.", owed[0].command
-    elif not parameters.live and any(counters[name] for name in ("planned", "pendingFound", "orphansFound")):
-        run.suggest("If this is what you expect, run it live.", "backfill", "--live", *again)
+    if counters.orphans_found is None:
+        remark = "" if parameters.pending else " Orphaned index rows are unknown."
+    elif counters.orphans_capped:
+        remark = f" It found {_many(counters.orphans_found, 'orphaned index row')}, and may delete none."
     else:
-        _suggest_what_is_left(run)
-
-
-def _suggest_what_is_left(run: Run) -> None:
-    counters = run.result.counters
-    if counters["pendingKept"]:
-        note = "Once the times in pending_kept.csv have passed, finish those documents."
-        run.suggest(note, "backfill", "--live", "--pending")
-    elif run.result.details.get("stillFlagged"):
-        run.suggest("Documents were flagged since the earlier run passed them.", "backfill", "--live", "--pending")
-    elif counters["resumed"]:
-        run.suggest(
-            "The partitions that this run walked need nothing more. Once a live run has finished the walk, "
-            "the next looks at them all."
-        )
-    elif counters["patched"] or counters["readsChanged"]:
-        run.suggest("Nothing more to run. The indexer's five-minute schedule carries the patches into search.")
-    else:
-        run.suggest("Nothing is left to do.")
+        clauses.append(f"{delete} {_many(orphans, 'orphaned index row')}")
+    return f"{walked}. {', '.join(clauses[:-1])} and {clauses[-1]}.{remark}"
 
 
 def _many(count: int, noun: str) -> str:

@@ -5,26 +5,27 @@ from __future__ import annotations
 from ops.clients.bounded import batched
 from ops.engine.stamping import CHUNK_KEYS, DOCUMENTS_AT_ONCE, Comparer
 from ops.engine.stamping.index_rows import among
-from ops.jobs.backfill.listing import Listing, names_a_project
+from ops.jobs.backfill.listing import ListedDocuments, names_a_project
 from ops.jobs.backfill.scan import Scan, Scanner
 from ops.runs.run import Run
 
 LABEL = "(no project with documents)"
 
 
-def sweep_index(scanner: Scanner, listing: Listing) -> None:
-    """Where search can't be scanned at all, the partitions have already said so."""
+def sweep_index(scanner: Scanner, listing: ListedDocuments) -> None:
+    """Find the orphans among the index rows whose project has no documents."""
     projects = [str(partition) for partition in listing.ids if names_a_project(partition)]
     scan = Scan(scanner, LABEL)
-    scan.of_strangers(f"not {among('projectId', projects)}")
-    if not listing.ids:
+    scan.of_other_documents(f"not {among('projectId', projects)}")
+    if not listing.ids:  # otherwise the partitions have already said that search can't be scanned
         scan.close()
 
 
-def list_chunks_without_a_document(run: Run, listing: Listing) -> int:
-    """Nothing can stamp them. They are only listed, because their text may be all that is left of the document."""
+def list_chunks_without_a_document(run: Run, listing: ListedDocuments) -> int:
+    """List and count those chunks. None is deleted, because its text may be all that is left of the document."""
     table = run.table("chunks_without_document", "Chunks whose document has no row", ["Document", "Chunks"])
-    chunks, comparer = run.services.container("chunks"), Comparer(run.services)
+    chunks = run.services.container("chunks")
+    comparer = Comparer(run.services)
     listed = {id for ids in listing.ids.values() for id in ids}
     unlisted = []
     with run.progress("Documents that chunks name") as progress:

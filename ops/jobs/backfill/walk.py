@@ -10,10 +10,12 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from ops.clients import search
 from ops.clients.bounded import batched
 from ops.engine.describe import SEALED, is_secret
+from ops.engine.orphans import OrphanCounts
 from ops.engine.stamping import DOCUMENTS_AT_ONCE, Comparer, Comparison, Restamper
 from ops.engine.stamping.reads import read_patches
 from ops.engine.stamping.tally import Tally
 from ops.jobs.backfill.listing import FLAGGED, NULL_PROJECT, label, names_a_project
+from ops.jobs.backfill.outcome import StampCounts, WalkCounts
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.scan import Scan, Scanner
 from ops.model.chunks import is_pending
@@ -22,10 +24,6 @@ from ops.runs.run import Run
 
 TICK_S = 0.5
 COMPARED_AT_ONCE = 250  # documents: enough that most pages of their chunks are full
-COUNTERS = (
-    *("documents", "nullProject", "departed", "chunks", "planned", "skipped", "staleDocuments"),
-    *("pendingFound", "readsPlanned"),
-)
 
 Checkpoint = Callable[[str, set[str]], None]  # takes a finished partition and its documents
 
@@ -40,14 +38,15 @@ class Walk:
         sealed: set[str],
     ) -> None:
         self._run = run
-        self._parameters = parameters
+        self.parameters = parameters
         self._restamper = restamper
-        self._scanner = scanner
+        self.scanner = scanner
         self._sealed = sealed
         self._documents = run.services.container("documents")
         self._comparer = Comparer(run.services, force=parameters.force)
         self._halted = threading.Event()
-        self.tally = Tally(*COUNTERS)
+        self._counting = threading.Lock()
+        self.counts = WalkCounts()
         self.causes = Tally()
         self.stale_by_partition = Tally()
         self.awaiting_purge: dict[str, set[str]] = {}  # the partitions that are finished but for their orphans
@@ -55,26 +54,39 @@ class Walk:
         self._stale = run.table("stale_documents", "Documents with chunks to patch", ["Document", "Chunks", "Why"])
         self.left_raised = run.table("pending_left_raised", "Flagged documents that weren't reached", ["Document"])
 
-    def through(self, listed: Mapping[Partition, set[str]], checkpoint: Checkpoint, tick: Callable[[], None]) -> None:
-        """`checkpoint` hears of each partition that is left with nothing to do. `tick` runs in the caller's thread."""
+    def through(self, listed: Mapping[Partition, set[str]], checkpoint: Checkpoint, tick: Callable[[], object]) -> None:
+        """Walk the partitions. `checkpoint` hears of each that is finished, and `tick` runs in the caller's thread."""
         self.unreached = {partition: set(ids) for partition, ids in listed.items()}
         largest_first = sorted(listed, key=lambda partition: (-len(listed[partition]), label(partition)))
         with (
             self._run.progress("Documents", sum(map(len, listed.values()))) as progress,
-            ThreadPoolExecutor(self._parameters.concurrency) as pool,
+            ThreadPoolExecutor(self.parameters.concurrency) as pool,
         ):
-            running, shown = {pool.submit(self._partition, each, checkpoint) for each in largest_first}, 0
+            running = {pool.submit(self._partition, each, checkpoint) for each in largest_first}
+            shown = 0
             try:
                 while running:
                     done, running = wait(running, TICK_S, FIRST_EXCEPTION)
                     for future in done:
                         future.result()
                     tick()
-                    walked = self.tally.totals()["documents"]
+                    walked = self.counts.documents
                     progress.advance(walked - shown)
                     shown = walked
             finally:
                 self._halted.set()
+
+    @property
+    def stamped(self) -> StampCounts:
+        return StampCounts.model_validate(self._restamper.counters() if self._restamper else {})
+
+    @property
+    def orphan_counts(self) -> OrphanCounts:
+        return self.scanner.orphans.counts if self.scanner else OrphanCounts()
+
+    @property
+    def writes_planned(self) -> int:
+        return self.counts.planned + self.counts.reads_planned + self.counts.pending_found
 
     @property
     def was_cut_short(self) -> bool:
@@ -87,8 +99,8 @@ class Walk:
     def _partition(self, partition: Partition, checkpoint: Checkpoint) -> None:
         if self._must_stop:
             return
-        scan = Scan(self._scanner, label(partition)) if self._scanner else None
-        where = f" WHERE {FLAGGED}" if self._parameters.pending else ""
+        scan = Scan(self.scanner, label(partition)) if self.scanner else None
+        where = f" WHERE {FLAGGED}" if self.parameters.pending else ""
         query = f"SELECT {self._comparer.document_columns} FROM c{where}"
         seen: set[str] = set()
         is_finished = True
@@ -100,12 +112,14 @@ class Walk:
             ids = [document["id"] for document in documents]
             seen.update(ids)
             self.unreached[partition].difference_update(ids)
-            self.tally.add(documents=len(ids), nullProject=len(ids) * (partition in NULL_PROJECT))
+            with self._counting:
+                self.counts.documents += len(ids)
+                self.counts.null_project += len(ids) if partition in NULL_PROJECT else 0
             is_finished &= self._visit(comparisons, partition, scan)
         is_finished &= self._look_for_unreached(partition)
         if scan:
             if names_a_project(partition):  # the sweep takes the rows that name no project
-                scan.of_strangers(f"projectId eq {search.literal(str(partition))}", seen)
+                scan.of_other_documents(f"projectId eq {search.literal(str(partition))}", seen)
             scan.close()
         if not is_finished or not scan or scan.was_skipped:
             return
@@ -115,7 +129,7 @@ class Walk:
             checkpoint(label(partition), seen)
 
     def _visit(self, comparisons: Sequence[Comparison], partition: Partition, scan: Scan | None) -> bool:
-        """Returns whether every one of the documents is finished."""
+        """Count, re-stamp and scan these documents. Returns whether every one is finished."""
         self._count(comparisons, partition)
         unfinished: set[str] = set()
         if self._restamper:
@@ -126,29 +140,37 @@ class Walk:
         return not unfinished
 
     def _look_for_unreached(self, partition: Partition) -> bool:
-        """A listed document that the walk didn't meet was deleted, has moved, or was lost by the query."""
-        is_finished, unreached = True, self.unreached[partition]
+        """Find out whether each listed document that wasn't met was deleted, has moved, or was lost by the query."""
+        is_finished = True
+        unreached = self.unreached[partition]
         for ids in batched(sorted(unreached), DOCUMENTS_AT_ONCE):
             rows = self._comparer.reread(ids).values()
             lost = {row["id"] for row in rows if partition_of("documents", row) == partition}
-            if self._parameters.pending:
+            if self.parameters.pending:
                 lost = set()
                 for row in filter(is_pending, rows):
                     self.left_raised.add(row["id"])
-            elif self._parameters.scope == "corpus":  # its new partition may be behind us
+            elif self.parameters.scope == "corpus":  # its new partition may be behind us
                 moved = [row for row in rows if row["id"] not in lost]
                 is_finished &= self._visit(self._comparer.compare(moved), partition, None)
             unreached -= set(ids) - lost
-            self.tally.add(departed=len(ids) - len(lost))
+            with self._counting:
+                self.counts.departed += len(ids) - len(lost)
         return is_finished and not unreached
 
     def _count(self, comparisons: Sequence[Comparison], partition: Partition) -> None:
         stale = [each for each in comparisons if each.stale]
-        chunks, planned = sum(len(each.chunks) for each in comparisons), sum(len(each.stale) for each in stale)
-        self.tally.add(chunks=chunks, planned=planned, skipped=chunks - planned, staleDocuments=len(stale))
+        chunks = sum(len(each.chunks) for each in comparisons)
+        planned = sum(len(each.stale) for each in stale)
         flagged = [each.walked["id"] for each in comparisons if is_pending(each.walked)]
         reads = sum(map(len, read_patches(self._comparer, flagged).values()))
-        self.tally.add(pendingFound=len(flagged), readsPlanned=reads)
+        with self._counting:
+            self.counts.chunks += chunks
+            self.counts.planned += planned
+            self.counts.skipped += chunks - planned
+            self.counts.stale_documents += len(stale)
+            self.counts.pending_found += len(flagged)
+            self.counts.reads_planned += reads
         for each in stale:
             causes = Counter(cause for _, causes in each.stale for cause in causes)
             self.causes.add(causes)

@@ -11,7 +11,7 @@ _COLUMNS = ["Project", "Id", "Documents", "Public", "Extracted", "Known size (MB
 
 
 def list_by_project(run: Run, snapshot: StoredSnapshot) -> None:
-    """Largest first. Every document is in one row, so the column adds up to the corpus."""
+    """List the projects, largest first. Every document is in one row, so the column adds up to the corpus."""
     names = {
         project["id"]: "(sealed project)" if project["visibility"] == "sealed" else project["name"] or "(no name)"
         for project in rows_of(snapshot.table("projects"))

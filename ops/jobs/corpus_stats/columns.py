@@ -15,7 +15,11 @@ from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Row
 from ops.runs.tables import encodable
 
-TEXT, COUNT, BOOLEAN, DEGREES, MOMENT = pa.string(), pa.int64(), pa.bool_(), pa.float64(), pa.timestamp("ms", "UTC")
+TEXT = pa.string()
+COUNT = pa.int64()
+BOOLEAN = pa.bool_()
+DEGREES = pa.float64()
+MOMENT = pa.timestamp("ms", "UTC")
 _LIST_ID = re.compile(r"[0-9a-f]{24}")
 
 
@@ -104,7 +108,8 @@ def record(columns: Sequence[Column], row: Row) -> Row:
     """A stored row's cells. One that can't be read is null, and its field is named in `unreadable`."""
     if values.visibility(row.get("read")) == "sealed":
         columns = (_ID, _VISIBILITY)
-    cells, unreadable = {}, []
+    cells = {}
+    unreadable = []
     for name, field, _, read in columns:
         try:
             cells[name] = read(row.get(field))

@@ -9,17 +9,17 @@ from itertools import groupby
 
 import pyarrow as pa
 
+from ops.jobs.corpus_stats.outcome import Differences
 from ops.jobs.corpus_stats.store import StoredSnapshot, rows_of
 from ops.model.rows import Row
 from ops.runs.run import Run
 
-COUNTERS = ("added", "removed", "changed", "unchanged", "became_public", "no_longer_public")
 
-
-def compare(run: Run, name: str, earlier: StoredSnapshot, later: StoredSnapshot) -> tuple[Counter[str], Counter[str]]:
+def compare(run: Run, name: str, earlier: StoredSnapshot, later: StoredSnapshot) -> tuple[Differences, dict[str, int]]:
     """List the changes to projects or documents. Returns the ids counted by kind of change, and by changed column."""
     table = run.table(f"changed_{name}", f"The {name} that differ", ["Change", "Id", "Name", "Columns"])
-    kinds, by_column = Counter(dict.fromkeys(COUNTERS, 0)), Counter[str]()
+    kinds = Counter[str]()
+    by_column = Counter[str]()
     with run.progress(f"Comparing {name}") as progress:
         for id, before, after in _by_id(earlier.table(name), later.table(name)):
             progress.advance()
@@ -31,13 +31,14 @@ def compare(run: Run, name: str, earlier: StoredSnapshot, later: StoredSnapshot)
             sealed = _has_visibility(before + after, "sealed")  # in either, or the other would give its name away
             columns = [] if kind != "changed" else ["visibility"] if sealed else _differing(before, after)
             by_column.update(columns)
-            was_public, is_public = _has_visibility(before, "public"), _has_visibility(after, "public")
+            was_public = _has_visibility(before, "public")
+            is_public = _has_visibility(after, "public")
             if kind == "changed" and was_public != is_public:
                 kind = "became_public" if is_public else "no_longer_public"
                 kinds[kind] += 1
             shown_name = "" if sealed else (after or before)[0]["name"] or ""
             table.add(kind.replace("_", " "), id, shown_name, ", ".join(columns))
-    return kinds, by_column
+    return Differences(**kinds), dict(by_column)
 
 
 def _by_id(earlier: pa.Table, later: pa.Table) -> Iterator[tuple[str, list[Row], list[Row]]]:

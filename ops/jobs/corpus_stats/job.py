@@ -10,8 +10,9 @@ from pydantic import Field, model_validator
 from ops.errors import Refused
 from ops.jobs.corpus_stats.by_project import list_by_project
 from ops.jobs.corpus_stats.compare import compare
+from ops.jobs.corpus_stats.outcome import CorpusCounters, CorpusStatsOutcome, EarlierSnapshot
 from ops.jobs.corpus_stats.quality import check_quality
-from ops.jobs.corpus_stats.store import FOLDER, Counts, StoredSnapshot
+from ops.jobs.corpus_stats.store import FOLDER, StoredSnapshot
 from ops.jobs.corpus_stats.take import take_snapshot
 from ops.runs.job import Job, step
 from ops.runs.parameters import Parameters, Switch
@@ -37,6 +38,9 @@ class CorpusStatsParameters(Parameters):
 class CorpusStats(Job[CorpusStatsParameters]):
     name = "corpus_stats"
     parameters_type = CorpusStatsParameters
+    outcome_type = CorpusStatsOutcome
+
+    outcome: CorpusStatsOutcome
 
     def aim(self) -> None:
         """A run that opens a snapshot is aimed at nothing: it reads no service variable and starts no sandbox."""
@@ -50,7 +54,7 @@ class CorpusStats(Job[CorpusStatsParameters]):
         return self.run.folder.path / FOLDER
 
     def prepare(self) -> None:
-        self.result.counters = dict.fromkeys([*Counts.model_fields, "quality", "changes"])
+        self.outcome.counters = dict.fromkeys(CorpusCounters.model_fields)
         self._given = StoredSnapshot.open(self.parameters.snapshot) if self.parameters.snapshot else None
         self._earlier = StoredSnapshot.open(self.parameters.since) if self.parameters.since else None
         if self._given:
@@ -60,56 +64,65 @@ class CorpusStats(Job[CorpusStatsParameters]):
 
     @step
     def load(self) -> None:
-        """Either way the run folder gets the snapshot, so that its report can be made from it alone."""
+        """Take a snapshot into the run folder, or copy the given one there, so that the report needs nothing else."""
         if self._given:
             self._given.copy_to(self.snapshot_folder)
         else:
             take_snapshot(self.run, self.snapshot_folder, count_chunks=not self.parameters.skip_chunks)
         self._snapshot = StoredSnapshot.open(self.snapshot_folder)
-        self.result.counters |= self._snapshot.manifest.counts.model_dump()
+        self._counters = CorpusCounters(**dict(self._snapshot.manifest.counts), quality=None, changes=None)
+        self.outcome.counters = self._counters
         list_by_project(self.run, self._snapshot)
 
     @step
     def check_quality(self) -> None:
-        found = self.result.counters["quality"] = check_quality(self.run, self._snapshot)
-        if exposed := found["public_under_non_public"]:
+        self._counters.quality = check_quality(self.run, self._snapshot)
+        if exposed := self._counters.quality["public_under_non_public"]:
             self.run.warn(f"Public documents in a project that isn't public: {exposed:,}. “Data quality” lists them.")
 
     @step
     def compare(self) -> None:
         if not self._earlier:
             return
-        changes, columns = {}, {}
+        changes = {}
+        columns = {}
         for name in ("projects", "documents"):
-            kinds, by_column = compare(self.run, name, self._earlier, self._snapshot)
-            changes[name], columns[name] = dict(kinds), dict(by_column)
-        earlier = self._earlier.manifest.model_dump(mode="json", include={"taken_at", "counts"})
-        self.result.details |= {"earlier": earlier, "changed_columns": columns}
-        self.result.counters["changes"] = changes
+            changes[name], columns[name] = compare(self.run, name, self._earlier, self._snapshot)
+        manifest = self._earlier.manifest
+        self.outcome.earlier = EarlierSnapshot(taken_at=manifest.taken_at, counts=manifest.counts)
+        self.outcome.changed_columns = columns
+        self._counters.changes = changes
 
     def summarize(self) -> None:
-        counters = self.result.counters
-        if counters["documents"] is None:
+        if not (counts := self.outcome.counted):
             return
-        chunks = "chunks not counted" if counters["chunks"] is None else f"{counters['chunks']:,} chunks"
+        chunks = "chunks not counted" if counts.chunks is None else f"{counts.chunks:,} chunks"
         self.result.headline = (
-            f"On {self._snapshot.manifest.taken_at:%Y-%m-%d}: {counters['projects']:,} projects, "
-            f"{counters['documents']:,} documents, {chunks}."
+            f"On {self._snapshot.manifest.taken_at:%Y-%m-%d}: {counts.projects:,} projects, "
+            f"{counts.documents:,} documents, {chunks}."
         )
-        if changes := counters["changes"]:
-            since = "Documents since the earlier snapshot: {added:,} added, {removed:,} removed, {changed:,} changed."
-            self.result.headline += " " + since.format(**changes["documents"])
+        if counts.changes:
+            since = counts.changes["documents"]
+            self.result.headline += (
+                f" Documents since the earlier snapshot: {since.added:,} added, {since.removed:,} removed, "
+                f"{since.changed:,} changed."
+            )
         self.run.suggest("Explore the snapshot with pandas, on any machine. “The snapshot” has the line that opens it.")
 
     def _adopt_target_of(self, snapshot: StoredSnapshot) -> None:
-        manifest, result, asked = snapshot.manifest, self.result, self.parameters.environment
+        manifest = snapshot.manifest
+        result = self.result
+        asked = self.parameters.environment
         if asked not in (None, manifest.environment):
             raise Refused(f"The run asks for {asked}, but {snapshot.path} is a snapshot of {manifest.environment}.")
-        result.environment, result.account, result.database = manifest.environment, manifest.account, manifest.database
+        result.environment = manifest.environment
+        result.account = manifest.account
+        result.database = manifest.database
         self.run.log.info(f"{self.name}: a snapshot of {result.environment}. Run folder: {self.run.folder.path}")
 
     def _check_comparable(self, earlier: StoredSnapshot) -> None:
-        manifest, result = earlier.manifest, self.result
+        manifest = earlier.manifest
+        result = self.result
         if manifest.environment != result.environment:
             raise Refused(f"since is a snapshot of {manifest.environment}, but this run is of {result.environment}.")
         if self._given and manifest.taken_at > self._given.manifest.taken_at:

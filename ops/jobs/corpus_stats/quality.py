@@ -49,7 +49,9 @@ def check_quality(run: Run, snapshot: StoredSnapshot) -> dict[str, int | None]:
 
 
 def _findings(snapshot: StoredSnapshot) -> Iterator[tuple[str, pa.Table]]:
-    projects, documents, field = snapshot.table("projects"), snapshot.table("documents"), pc.field
+    projects = snapshot.table("projects")
+    documents = snapshot.table("documents")
+    field = pc.field
 
     def documents_where(condition: pc.Expression, detail: str = "project_id") -> pa.Table:
         return documents.filter(condition).select(["id", "name", detail])

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from ops.clients.cosmos import Container
 from ops.engine.stamping.comparison import read_afresh, selecting
 from ops.errors import Failed
+from ops.jobs.corpus_stats.chunk_counts import ChunkCounts
 from ops.jobs.corpus_stats.columns import (
     DISTRICTS,
     DOCUMENTS,
@@ -24,7 +25,6 @@ from ops.jobs.corpus_stats.columns import (
     record,
 )
 from ops.jobs.corpus_stats.store import Counts, Manifest, as_table, drafting, write_manifest, write_table
-from ops.jobs.corpus_stats.tally import Tally
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -33,12 +33,12 @@ def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
     meter = run.services.meter
     taken_at = datetime.now(UTC)
     parent_fields = run.target.settings.parent_fields
-    with drafting(folder) as draft, closing(Tally(parent_fields)) as tally:
+    with drafting(folder) as draft, closing(ChunkCounts(parent_fields)) as chunk_counts:
         projects = as_table("projects", (record(PROJECTS, row) for row in _rows(run, "projects", fields_of(PROJECTS))))
         project_ids = set(projects["id"].to_pylist())
         outlines = _rows(run, "boundaries", fields_of(DISTRICTS), "c.type = 'Regional District'")
         districts = as_table("districts", (record(DISTRICTS, row) for row in outlines))
-        documents = _documents(_rows(run, "documents", _document_fields(run)), project_ids, tally)
+        documents = _documents(_rows(run, "documents", _document_fields(run)), project_ids, chunk_counts)
         counts = Counts(
             projects=len(projects),
             districts=len(districts),
@@ -47,16 +47,16 @@ def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
         )
         if count_chunks:
             for page in _pages(run, "chunks", ("documentId", *parent_fields.indexed)):
-                tally.add_chunks(page)
+                chunk_counts.add_chunks(page)
             counts.chunk_request_charge = round(meter.request_charge - counts.request_charge, 2)
-            documents = _with_unmatched_read_again(run, documents, project_ids, tally)
+            documents = _with_unmatched_read_again(run, documents, project_ids, chunk_counts)
             counts.documents = len(documents)
-            counts.chunks, counts.sealed_chunks = tally.totals()
+            counts.chunks, counts.sealed_chunks = chunk_counts.totals()
         counts.request_charge = round(meter.request_charge, 2)
         write_table(draft, "projects", projects)
         write_table(draft, "districts", districts)
         write_table(draft, "documents", hide_sealed_copies(documents))
-        write_table(draft, "chunks", as_table("chunks", tally.records(counted=count_chunks)))
+        write_table(draft, "chunks", as_table("chunks", chunk_counts.records(counted=count_chunks)))
         manifest = Manifest(
             environment=run.target.environment,
             account=run.target.account,
@@ -67,24 +67,26 @@ def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
         write_manifest(draft, manifest)
 
 
-def _documents(rows: Iterable[Row], project_ids: set[str], tally: Tally) -> pa.Table:
-    """The table of these documents, which are also added to the tally."""
+def _documents(rows: Iterable[Row], project_ids: set[str], chunk_counts: ChunkCounts) -> pa.Table:
+    """The table of these documents, which are also added to the chunk counts."""
 
-    def tallied(row: Row) -> Row:
+    def counted(row: Row) -> Row:
         cells = document_record(row, project_ids)
-        tally.add_document(row, cells)
+        chunk_counts.add_document(row, cells)
         return cells
 
-    return as_table("documents", map(tallied, rows))
+    return as_table("documents", map(counted, rows))
 
 
-def _with_unmatched_read_again(run: Run, documents: pa.Table, project_ids: set[str], tally: Tally) -> pa.Table:
-    """An upload or a delete between the documents' pass and the chunks' would otherwise read as a fault."""
-    ids = tally.unmatched()
-    tally.forget_documents(ids)
+def _with_unmatched_read_again(
+    run: Run, documents: pa.Table, project_ids: set[str], chunk_counts: ChunkCounts
+) -> pa.Table:
+    """Read again the documents that don't match their chunks, lest an upload or a delete meanwhile read as a fault."""
+    ids = chunk_counts.unmatched()
+    chunk_counts.forget_documents(ids)
     rows = read_afresh(run.services.container("documents"), "id", ids, selecting(*_document_fields(run)))
     matched = documents.filter(~pc.field("id").isin(pa.array(ids, pa.string())))
-    return pa.concat_tables([matched, _documents(rows, project_ids, tally)])
+    return pa.concat_tables([matched, _documents(rows, project_ids, chunk_counts)])
 
 
 def _document_fields(run: Run) -> list[str]:

@@ -92,7 +92,8 @@ def outline(geometry: Any) -> str:
 
 def _position(pair: object) -> tuple[float, float]:
     if isinstance(pair, list) and len(pair) >= 2:
-        x, y = to_number(pair[0]), to_number(pair[1])
+        x = to_number(pair[0])
+        y = to_number(pair[1])
         if x is not None and y is not None and abs(x) <= 180 and abs(y) <= 90:
             return float(x), float(y)
     raise Unreadable

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING
 
 from ops.engine import journal
 from ops.engine.stamping.comparison import FORCED
+from ops.jobs.backfill.outcome import BackfillCounters, BackfillOutcome, Point
 from ops.model.chunks import NEVER_STAMPED, OLD_VERSION
-from ops.reports.blocks import Block, Chart, Command, Grid, Section, Text, listing
+from ops.reports.blocks import Block, Chart, Command, Grid, Section, Text, estimate, listing
 from ops.reports.charts import BLUE, GREY, RED, bars, chart
-from ops.runs.folder import RunFolder
+from ops.runs.outcome import SavedRun
 from ops.runs.parameters import command_line
-from ops.runs.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TITLE = "Chunk backfill"
+OUTCOME = BackfillOutcome
 
 MIN_POINTS_FOR_A_CHART = 3
 CAUSES = {NEVER_STAMPED: "Never stamped", OLD_VERSION: "Stamped with an old version", FORCED: "Right, but forced"}
@@ -63,84 +64,86 @@ MEANINGS = {
 }
 
 
-def scope(result: Result, folder: RunFolder) -> Iterator[Block]:
-    counters = result.counters
-    if "partitions" not in counters:
+def scope(run: SavedRun[BackfillOutcome]) -> Iterator[Block]:
+    if not (counts := run.outcome.counters):
         return
-    text = f"Documents in scope: {counters['expectedNow']:,}. Partitions: {counters['partitions']:,}."
-    if counters["resumed"]:
-        state = result.details["state"]
-        text += f" Of those, {counters['resumed']:,} are skipped: {state['path']} records them as finished"
-        text += f" by the walk that began at {state['expectedAt']}."
+    text = f"Documents in scope: {counts.expected_now:,}. Partitions: {counts.partitions:,}."
+    if counts.resumed and (state := run.outcome.state):
+        text += f" Of those, {counts.resumed:,} are skipped: {state.path} records them as finished"
+        text += f" by the walk that began at {state.expected_at}."
     yield Text(text)
 
 
-def order_checks(result: Result, folder: RunFolder) -> Iterator[Block]:
-    checks = result.details.get("orderChecks", [])
-    if checks:
-        rows = [[VERDICTS[check["passed"]], check["subject"], check["finding"]] for check in checks]
-        owed = [n for n, check in enumerate(checks) if check["passed"] is False]
-        yield Grid("", ["Result", "Earlier step", "Finding"], rows, marked=owed)
+def order_checks(run: SavedRun[BackfillOutcome]) -> Iterator[Block]:
+    if not (checks := run.outcome.order_checks):
+        return
+    rows = [[VERDICTS[check.passed], check.subject, check.finding] for check in checks]
+    owed = [n for n, check in enumerate(checks) if check.passed is False]
+    yield Grid("", ["Result", "Earlier step", "Finding"], rows, marked=owed)
     for check in checks:
-        if check["command"]:
-            yield Command(f"{check['subject']}:", check["command"])
+        if check.command:
+            yield Command(f"{check.subject}:", check.command)
 
 
-def stale_chunks(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    causes = result.details.get("staleByCause", {})
+def stale_chunks(run: SavedRun[BackfillOutcome]) -> Iterator[Block | None]:
+    causes = run.outcome.stale_by_cause or {}
     yield bars("By cause", {CAUSES.get(cause, f"{cause} drifted"): count for cause, count in causes.items()})
-    if sum(causes.values()) > result.counters.get("planned", 0):
+    if (counts := _walked(run)) and sum(causes.values()) > counts.planned:
         yield Text("A chunk counts once for each field that drifted.")
-    names, projects = result.details.get("projectNames", {}), result.details.get("staleByProject", {})
+    names = run.outcome.project_names or {}
+    projects = run.outcome.stale_by_project or {}
     yield bars("By project", {f"{names[id]} · {id}" if names.get(id) else id: count for id, count in projects.items()})
-    yield listing(result, "stale_documents")
-    yield listing(result, "pending_kept")
+    yield listing(run.result, "stale_documents")
+    yield listing(run.result, "pending_kept")
 
 
-def orphans(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    if reason := result.counters.get("orphansSkippedReason"):
+def orphans(run: SavedRun[BackfillOutcome]) -> Iterator[Block | None]:
+    if not (counts := _walked(run)):
+        return
+    if reason := counts.orphans_skipped_reason:
         yield Text(f"The index wasn't scanned in full, so its orphans are unknown, not absent. {reason}")
-    yield listing(result, "losing_text")
-    yield listing(result, "another_pass")
-    yield listing(result, "orphans")
-    if result.counters.get("orphansPurged") and (folder.path / journal.FILE).exists():
-        undo = command_line("restore", result.environment or "", folder.path)
+    yield listing(run.result, "losing_text")
+    yield listing(run.result, "another_pass")
+    yield listing(run.result, "orphans")
+    if counts.orphans_purged and (run.folder.path / journal.FILE).exists():
+        undo = command_line("restore", run.result.environment or "", run.folder.path)
         yield Command("The journal holds the deleted rows. To see what would be put back:", undo)
-    if lost := listing(result, "chunks_without_document"):
+    if lost := listing(run.result, "chunks_without_document"):
         yield lost
         yield Text("These chunks are left as they are. Restore or seed their documents, or have the chunks deleted.")
 
 
-def cost(result: Result, folder: RunFolder) -> Iterator[Block]:
-    if "requestCharge" not in result.counters:
+def cost(run: SavedRun[BackfillOutcome]) -> Iterator[Block | None]:
+    if not (counts := _walked(run)):
         return
-    if (forecast := result.details.get("forecast")) and forecast["writes"]:
-        yield Text(
-            f"Estimate, not a measurement: a live run would cost about {forecast['requestCharge']:,} request units "
-            f"(RU) and take {_duration(forecast['seconds'])} or more, at {forecast['ruPerSecond']:,} RU a second."
-        )
-    statuses = result.counters["statusCounts"]
+    yield estimate(run.outcome.forecast)
     yield Text(
-        f"This run cost {result.counters['requestCharge']:,.0f} RU in {sum(statuses.values()):,} requests to Cosmos, "
-        f"of which {statuses.get('429', 0):,} were throttled."
+        f"This run cost {counts.request_charge:,.0f} RU in {sum(counts.status_counts.values()):,} requests to Cosmos, "
+        f"of which {counts.status_counts.get('429', 0):,} were throttled."
     )
-    if len(timeline := result.details["timeline"]) >= MIN_POINTS_FOR_A_CHART:
-        yield _over_time(timeline, result.parameters["max_ru_per_second"])
+    if len(timeline := run.outcome.timeline or []) >= MIN_POINTS_FOR_A_CHART:
+        yield _over_time(timeline, run.result.parameters["max_ru_per_second"])
 
 
-def counters(result: Result, folder: RunFolder) -> Iterator[Block]:
-    if "documents" not in result.counters:
+def counters(run: SavedRun[BackfillOutcome]) -> Iterator[Block]:
+    if not (counts := _walked(run)):
         return
-    counts = {name: result.counters[name] for name in MEANINGS if name in result.counters}
-    if rows := [[MEANINGS[name], count, name] for name, count in counts.items() if count != 0]:
+    recorded = counts.model_dump(by_alias=True, exclude_unset=True)
+    names = [name for name in MEANINGS if name in recorded]
+    if rows := [[MEANINGS[name], recorded[name], name] for name in names if recorded[name] != 0]:
         yield Grid("", ["What is counted", "Count", "Counter"], rows)
-    if zeros := [name for name, count in counts.items() if count == 0]:
+    if zeros := [name for name in names if recorded[name] == 0]:
         yield Text(f"These are 0: {', '.join(zeros)}.")
-    statuses = ", ".join(f"HTTP {status}: {count:,}" for status, count in result.counters["statusCounts"].items())
+    statuses = ", ".join(f"HTTP {status}: {count:,}" for status, count in counts.status_counts.items())
     yield Text(f"Answers from Cosmos (statusCounts): {statuses}.")
 
 
-def _over_time(timeline: list[list[int]], limit: int) -> Chart:
+def _walked(run: SavedRun[BackfillOutcome]) -> BackfillCounters | None:
+    """The counters, if the walk began."""
+    return run.outcome.counters if isinstance(run.outcome.counters, BackfillCounters) else None
+
+
+def _over_time(timeline: list[Point], limit: int) -> Chart:
     seconds, charges, throttles = zip(*timeline, strict=True)
 
     def draw(axes: Axes) -> None:
@@ -156,10 +159,6 @@ def _over_time(timeline: list[list[int]], limit: int) -> Chart:
 
     description = f"At most {max(charges):,} RU a second, with {sum(throttles):,} requests throttled."
     return chart("Request units and throttling over time", description, draw)
-
-
-def _duration(seconds: int) -> str:
-    return f"{seconds} s" if seconds < 120 else f"{round(seconds / 60)} minutes"
 
 
 SECTIONS: dict[str, Section] = {

@@ -9,19 +9,22 @@ from functools import lru_cache
 from pathlib import Path
 
 from ops.errors import OpsError
-from ops.jobs.corpus_stats.compare import COUNTERS
+from ops.jobs.corpus_stats.outcome import CorpusStatsOutcome, Differences
 from ops.jobs.corpus_stats.quality import CHECKS
 from ops.jobs.corpus_stats.store import FOLDER
 from ops.reports.blocks import Block, Command, Grid, Section, Text, listing
 from ops.reports.charts import bars
 from ops.reports.snapshot import Snapshot, documents, open_snapshot, places
-from ops.runs.folder import RunFolder
-from ops.runs.result import Cell, Result
+from ops.runs.outcome import SavedRun
+from ops.runs.result import Cell
 
 TITLE = "Corpus stats"
-ROWS_SHOWN, FINDINGS_SHOWN = 10, 3
+OUTCOME = CorpusStatsOutcome
 
-Part = Callable[[Snapshot], Iterable[Block | None]]
+ROWS_SHOWN = 10
+FINDINGS_SHOWN = 3
+
+View = Callable[[Snapshot], Iterable[Block | None]]
 
 
 @lru_cache(maxsize=1)
@@ -30,17 +33,17 @@ def _opened(folder: Path, started_at: datetime) -> Snapshot:
     return open_snapshot(folder)
 
 
-def _from_snapshot(*parts: Part) -> Callable[[Result, RunFolder], Iterator[Block | None]]:
-    def section(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-        if result.counters.get("documents") is None:
+def _from_snapshot(*views: View) -> Callable[[SavedRun[CorpusStatsOutcome]], Iterator[Block | None]]:
+    def section(run: SavedRun[CorpusStatsOutcome]) -> Iterator[Block | None]:
+        if not run.outcome.counted:
             return
         try:
-            snapshot = _opened(folder.path, result.started_at)
+            snapshot = _opened(run.folder.path, run.result.started_at)
         except OpsError as error:
             yield Text(f"This can't be shown. {error}")
             return
-        for part in parts:
-            yield from part(snapshot)
+        for view in views:
+            yield from view(snapshot)
 
     return section
 
@@ -49,49 +52,51 @@ def _first(count: int, grid: Grid | None) -> Grid | None:
     return grid and replace(grid, rows=grid.rows[:count])
 
 
-def changes(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    if not (counted := result.counters.get("changes")):
+def changes(run: SavedRun[CorpusStatsOutcome]) -> Iterator[Block | None]:
+    now = run.outcome.counted
+    earlier = run.outcome.earlier
+    if not (now and now.changes and earlier and run.outcome.changed_columns):
         return
-    earlier = result.details["earlier"]
-    yield Text(f"Since the snapshot of {datetime.fromisoformat(earlier['taken_at']):%Y-%m-%d %H:%M} UTC.")
-    rows: list[list[Cell]] = []
-    for name in ("projects", "documents", "chunks"):
-        kinds = [counted[name][kind] if name in counted else "" for kind in COUNTERS]
-        rows.append([name.capitalize(), earlier["counts"][name], result.counters[name], *kinds])
-    yield Grid("", ["", "Then", "Now", *(kind.replace("_", " ").capitalize() for kind in COUNTERS)], rows)
-    for name in ("projects", "documents"):
-        yield bars(f"Changed {name}, by column", result.details["changed_columns"][name])
-        yield _first(ROWS_SHOWN, listing(result, f"changed_{name}"))
+    yield Text(f"Since the snapshot of {earlier.taken_at:%Y-%m-%d %H:%M} UTC.")
+    kinds = [kind.replace("_", " ").capitalize() for kind in Differences.model_fields]
+    rows: list[list[Cell]] = [
+        ["Projects", earlier.counts.projects, now.projects, *dict(now.changes["projects"]).values()],
+        ["Documents", earlier.counts.documents, now.documents, *dict(now.changes["documents"]).values()],
+        ["Chunks", earlier.counts.chunks, now.chunks, *[""] * len(kinds)],
+    ]
+    yield Grid("", ["", "Then", "Now", *kinds], rows)
+    for name, columns in run.outcome.changed_columns.items():
+        yield bars(f"Changed {name}, by column", columns)
+        yield _first(ROWS_SHOWN, listing(run.result, f"changed_{name}"))
 
 
-def projects(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    yield _first(ROWS_SHOWN, listing(result, "documents_by_project"))
-    yield from _from_snapshot(places.places)(result, folder)
+def projects(run: SavedRun[CorpusStatsOutcome]) -> Iterator[Block | None]:
+    yield _first(ROWS_SHOWN, listing(run.result, "documents_by_project"))
+    yield from _from_snapshot(places.places)(run)
 
 
-def quality(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    if not (found := result.counters.get("quality")):
+def quality(run: SavedRun[CorpusStatsOutcome]) -> Iterator[Block | None]:
+    if not run.outcome.counted or not (found := run.outcome.counted.quality):
         return
     clean_last = sorted(CHECKS, key=lambda name: found[name] == 0)
     yield Grid("", ["Check", "Found"], [[CHECKS[name], found[name]] for name in clean_last])
     for name in CHECKS:
-        yield _first(FINDINGS_SHOWN, listing(result, name))
+        yield _first(FINDINGS_SHOWN, listing(run.result, name))
 
 
-def the_snapshot(result: Result, folder: RunFolder) -> Iterator[Block]:
-    counters = result.counters
-    if counters.get("documents") is None:
+def the_snapshot(run: SavedRun[CorpusStatsOutcome]) -> Iterator[Block]:
+    if not (counts := run.outcome.counted):
         return
-    total, for_chunks = counters["request_charge"], counters["chunk_request_charge"]
-    cost = f"Taking the snapshot cost {total:,.0f} request units (RU)."
+    for_chunks = counts.chunk_request_charge
+    cost = f"Taking the snapshot cost {counts.request_charge:,.0f} request units (RU)."
     if for_chunks is None:
         yield Text(f"{cost} Chunks weren't counted.")
     else:
         yield Text(f"{cost} Counting chunks cost {for_chunks:,.0f} RU of that, which --skip-chunks saves.")
-    if result.parameters.get("snapshot"):
+    if run.result.parameters.get("snapshot"):
         yield Text("This run only opened it, which cost nothing.")
     yield Text("The snapshot has no document text and no contact details, but it does name rows that aren't public.")
-    code = f"from ops.reports.snapshot import open_snapshot; s = open_snapshot({str(folder.path / FOLDER)!r})"
+    code = f"from ops.reports.snapshot import open_snapshot; s = open_snapshot({str(run.folder.path / FOLDER)!r})"
     yield Command("Copy the folder anywhere. This gives s.projects, s.documents and s.chunks as DataFrames:", code)
 
 

@@ -95,7 +95,8 @@ def files(snapshot: Snapshot) -> Iterator[Block | None]:
 
 
 def visibility(snapshot: Snapshot) -> Iterator[Block]:
-    projects, documents = counted(snapshot.projects["visibility"]), counted(snapshot.documents["visibility"])
+    projects = counted(snapshot.projects["visibility"])
+    documents = counted(snapshot.documents["visibility"])
     rows: list[list[str | float]] = [
         [
             level,
@@ -125,7 +126,8 @@ def extraction(snapshot: Snapshot) -> Iterator[Block | None]:
 
 
 def stamps(snapshot: Snapshot) -> Iterator[Block | None]:
-    counts, chunks = snapshot.manifest.counts, snapshot.chunks
+    counts = snapshot.manifest.counts
+    chunks = snapshot.chunks
     if counts.chunks is None:
         yield Text("Chunks weren't counted for this snapshot, so their stamp coverage is unknown.")
     elif counts.chunks:

@@ -24,7 +24,8 @@ class Snapshot:
     manifest: Manifest
 
     def __repr__(self) -> str:
-        manifest, counts = self.manifest, self.manifest.counts
+        manifest = self.manifest
+        counts = self.manifest.counts
         chunks = "chunks not counted" if counts.chunks is None else f"{counts.chunks:,} chunks"
         return (
             f"<Snapshot of {manifest.environment}, {manifest.taken_at:%Y-%m-%d %H:%M} UTC: "
@@ -40,7 +41,9 @@ def open_snapshot(path: str | Path) -> Snapshot:
         typed: pd.DataFrame = stored.table(name).to_pandas(types_mapper=_NULLABLE.get)
         return typed
 
-    projects, documents, chunks = frame("projects"), frame("documents"), frame("chunks")
+    projects = frame("projects")
+    documents = frame("documents")
+    chunks = frame("chunks")
     # The two joins that nearly every question needs.
     names = projects.set_index("id")["name"].reindex(documents["project_id"].where(documents["parent"] == "project"))
     documents["project"] = names.array

@@ -21,9 +21,14 @@ if TYPE_CHECKING:
 
 Ring = NDArray[np.float64]
 
-WEST, EAST, SOUTH, NORTH = -139.5, -113.5, 47.5, 60.5  # British Columbia, with a margin
+# British Columbia, with a margin.
+WEST = -139.5
+EAST = -113.5
+SOUTH = 47.5
+NORTH = 60.5
 PIXEL_DEGREES = 0.03
-SMALLEST_DOT, LARGEST_DOT = 10, 400  # areas, in square points
+SMALLEST_DOT = 10  # an area, in square points
+LARGEST_DOT = 400
 OUTSIDE = "(in no district)"
 _DOT: dict[str, Any] = {"color": BLUE, "alpha": 0.6, "edgecolors": "white", "linewidths": 0.5}
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ops.errors import Refused
-from ops.jobs.backfill import BackfillParameters, cost
+from ops.jobs.backfill import BackfillParameters, outcome
 from ops.model.rows import ABSENT
 from ops.sandbox.faults import answer, cosmos_query
 from tests.support import report, writes
@@ -144,12 +144,21 @@ def test_unreadable_definitions_refuse_a_corpus_walk_but_not_a_repair(demi):
     assert demi.live(pending=True).result.status == "passed"
 
 
-def test_the_forecast_goes_at_the_lower_of_our_pace_and_the_accounts():
-    assert cost.forecast(1000, 8000, 1, 4000)["seconds"] == 5
-    assert cost.forecast(1000, 8000, 1, 0)["seconds"] == cost.forecast(1000, 8000, 1, 9000)["seconds"] == 4
+def test_a_dry_run_forecasts_its_patches_and_its_clears_on_top_of_its_reads(demi):
+    demi.add("a", chunks=3, token=TOKEN)
+    result = demi.dry().result
+    forecast = result.details["forecast"]
+    assert (forecast["writes"], forecast["requestCharge"]) == (4, round(result.counters["requestCharge"] + 4 * 12))
+
+
+def test_a_run_that_is_refused_before_its_walk_records_and_shows_only_its_scope(old_demi):
+    job = old_demi.live()
+    assert job.result.counters.keys() == {"partitions", "resumed", "checkpointed", "expected", "expectedNow"}
+    assert "Documents in scope" in report(job)
+    assert "This run cost" not in report(job)
 
 
 def test_an_hours_timeline_is_condensed_without_losing_a_throttle():
-    points = cost.condensed([(second, 100.0, 1) for second in range(3601)])
-    assert len(points) <= cost.MAX_POINTS
+    points = outcome.condensed([(second, 100.0, 1) for second in range(3601)])
+    assert len(points) <= outcome.MAX_POINTS
     assert ({rate for _, rate, _ in points}, sum(throttled for *_, throttled in points)) == ({100}, 3601)

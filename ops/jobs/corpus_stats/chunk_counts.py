@@ -33,7 +33,7 @@ SELECT id FROM documents WHERE extracted AND id NOT IN (SELECT id FROM chunks WH
 """
 
 
-class Tally:
+class ChunkCounts:
     def __init__(self, fields: ParentFields) -> None:
         self._fields = fields
         self._database = sqlite3.connect("")  # a temporary file, which goes when the process does

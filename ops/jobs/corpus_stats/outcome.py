@@ -1,0 +1,39 @@
+"""What a corpus-stats run found. Its keys in result.json are snake_case, like the snapshot's columns."""
+
+from __future__ import annotations
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from ops.jobs.corpus_stats.store import Counts
+from ops.runs.outcome import JobOutcome
+
+
+class Differences(BaseModel):
+    """Ids, by how they differ between two snapshots. The last two kinds are among the changed."""
+
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    became_public: int = 0
+    no_longer_public: int = 0
+
+
+class CorpusCounters(Counts):
+    quality: dict[str, int | None] | None  # by check
+    changes: dict[str, Differences] | None  # by table
+
+
+class EarlierSnapshot(BaseModel):
+    taken_at: AwareDatetime
+    counts: Counts
+
+
+class CorpusStatsOutcome(JobOutcome):
+    counters: CorpusCounters | dict[str, None] | None = None  # every key is null until there is a snapshot
+    earlier: EarlierSnapshot | None = None
+    changed_columns: dict[str, dict[str, int]] | None = Field(default=None, alias="changed_columns")
+
+    @property
+    def counted(self) -> CorpusCounters | None:
+        return self.counters if isinstance(self.counters, CorpusCounters) else None
