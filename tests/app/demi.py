@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from tests.app import acl, rows
+from tests.app.assessments import derived_fields
+from tests.app.projects import project_from
+from tests.app.values import without
 
 PAGES = 2  # of every extracted document, with one chunk each
 PUSHED_FIELDS = ("displayName", "typeId", "s3Key", "isDeleted")  # those whose pushed values are remembered
@@ -90,7 +93,7 @@ class App:
             read = stored["read"]
         elif stored.get("levelHeldAt"):
             read = acl.cap(read, stored["read"])
-        row = rows.project_from(stored, {"eagle": record})
+        row = project_from(stored, {"eagle": record})
         if (stored["sources"].get("eagle") or {}).get("isDeleted"):  # Eagle may take back only its own delete
             row.pop("isDeleted", None)
         if row.get("isDeleted"):
@@ -124,18 +127,18 @@ class App:
             if stored is None:
                 self._add_track_row(id, record)
             elif stored["sources"].get("track") != record and not acl.is_sealed(stored):
-                self._write("projects", rows.project_from(stored, {"track": record}))
+                self._write("projects", project_from(stored, {"track": record}))
 
     def _add_track_row(self, id, record):
         eagle_id = record.get("epic_guid") or None
         twin = self.project(eagle_id) if eagle_id else None
         if twin and (twin["sourceSystem"] != "eagle" or twin.get("foldedInto") not in (None, id)):
             return
-        start = _without(twin, "syncOut", "syncVersion", "foldedInto") if twin else acl.visibility(["team"])
+        start = without(twin, "syncOut", "syncVersion", "foldedInto") if twin else acl.visibility(["team"])
         start |= {"id": id, "trackProjectId": int(id), "eagleId": eagle_id, "sourceSystem": "track"}
-        self._write("projects", rows.project_from(start, {"track": record}))
+        self._write("projects", project_from(start, {"track": record}))
         if twin and twin.get("demiOwnedAt"):
-            self._write("projects", _without(twin, "demiOwnedAt", "syncOut", "syncVersion"))
+            self._write("projects", without(twin, "demiOwnedAt", "syncOut", "syncVersion"))
 
     # Staff
 
@@ -160,6 +163,11 @@ class App:
     def edit_project(self, project, **values):
         edited = (project.get("staffEditedAt") or {}) | dict.fromkeys(values, self.now())
         self.edit("projects", project | {"staffEditedAt": edited}, **values)
+
+    def turn_dials(self, project, **levels):
+        """Set who may see each named field."""
+        row = project | {"vis": (project.get("vis") or {}) | levels}
+        self.edit("projects", row | derived_fields(row), vis=row["vis"])
 
     def edit(self, container, row, **values):
         """Set fields that no job may lose."""
@@ -241,7 +249,3 @@ class App:
                 if indexed["id"] == stored["id"] and indexed["read"] != stored["read"]:
                     self._search.put(container, indexed | acl.visibility(stored["read"]))
         return stored
-
-
-def _without(row, *fields):
-    return {name: value for name, value in row.items() if name not in fields}
