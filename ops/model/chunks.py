@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ops.model import acl
+from ops.model.changes import BOOKKEEPING
 from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Row, timestamp
-from ops.model.values import to_timestamp
+from ops.model.values import to_number, to_timestamp
 
 FIRST_FIELDS = ("projectId", *LIST_FIELDS.values())
 VERSION = "parentFieldsVersion"
+MAX_FIELDS = 8  # a Cosmos patch sets ten, and a stamp takes two for its version and its instant
+
+_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,127}")  # what both Cosmos queries and AI Search take as it is
+_A_CHUNKS_OWN = (
+    *("id", "chunkId", "documentId", "chunkIndex", "pageNumber", "pageNumbered", "content", "extractedAt"),
+    *("read", "isPublished", "ttl", VERSION, "parentStampedAt"),
+)
 
 NEVER_STAMPED, OLD_VERSION = "never stamped", "old version"
 
@@ -24,6 +34,38 @@ class ParentFields:
     names: tuple[str, ...] = FIRST_FIELDS
     version: int = 1
 
+    def __post_init__(self) -> None:
+        for name in self.added:
+            if objection := self.objection_to_adding(name):
+                raise ValueError(objection)
+        if dropped := [name for name in FIRST_FIELDS if name not in self.names]:
+            raise ValueError(f"lacks {', '.join(dropped)}, which the app filters on. Give the whole list")
+        if len(self.names) > MAX_FIELDS:
+            raise ValueError(f"has {len(self.names)} fields, and one patch of a chunk has room for {MAX_FIELDS}")
+        if self.added and self.version == 1:
+            raise ValueError(
+                f"adds {', '.join(self.added)} at version 1, so chunks without that would pass as stamped. "
+                "Set CHUNK_PARENT_FIELDS_VERSION to the app's new version"
+            )
+
+    def objection_to_adding(self, name: str) -> str | None:
+        """Why a field of that name can't be a parent field beside these."""
+        if not _PLAIN_NAME.fullmatch(name):
+            return f"{name!r} isn't a field name, which is a letter and then letters, digits or _"
+        if name.lower() in map(str.lower, _A_CHUNKS_OWN):
+            return f"{name} is a chunk's own field, and a stamp would overwrite it"
+        if name in {*BOOKKEEPING, "updatedAt"}:
+            return f"{name} records the writes to a document, and says nothing about it"
+        others = (other for other in (*FIRST_FIELDS, *self.names) if other != name)
+        if twins := [other for other in others if other.lower() == name.lower()]:
+            return f"{name} differs from {twins[0]} only by case"
+        return None
+
+    @property
+    def added(self) -> tuple[str, ...]:
+        """Those that came after version 1."""
+        return tuple(name for name in self.names if name not in FIRST_FIELDS)
+
     @property
     def indexed(self) -> tuple[str, ...]:
         """The fields that the chunks index must copy and filter on."""
@@ -31,7 +73,7 @@ class ParentFields:
 
     def of(self, row: Row) -> Row:
         """The values on a document or a chunk. Each is text or null, and absent is null."""
-        return {name: None if (value := row.get(name)) is None else str(value) for name in self.names}
+        return {name: _as_text(row.get(name)) for name in self.names}
 
     def stamp(self, document: Row, instant: str) -> Row:
         """The fields that a walk sets on the document's chunks."""
@@ -52,6 +94,16 @@ class ParentFields:
         if self.is_behind(chunk):
             return (OLD_VERSION,)
         return tuple(name for name, value in wanted.items() if chunk.get(name) != value)
+
+
+def _as_text(value: object) -> str | None:
+    """A number or a boolean is spelt as the app's JavaScript spells it. A list or an object has no text."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return json.dumps(value)
+    number = to_number(value)
+    return None if number is None else str(number)
 
 
 def version_of(chunk: Row) -> float | None:

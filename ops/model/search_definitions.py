@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ops.model.chunks import VERSION, ParentFields
 from ops.model.rows import Row
 from ops.model.search_queries import Query, properties_in, read_query
 
@@ -23,13 +24,13 @@ _HARMLESS_IN_AN_INDEXER = ("description", "dataSourceName", "parameters")
 
 
 @dataclass(frozen=True)
-class Change:
-    """None stands for "not there". A change that isn't additive loses something that callers may rely on."""
+class Difference:
+    """One part of a definition, live and as desired. None stands for a part that is absent."""
 
     path: str
     live: Any
     desired: Any
-    additive: bool = True
+    additive: bool = True  # one that isn't loses something that callers may rely on
 
 
 @dataclass(frozen=True)
@@ -41,21 +42,24 @@ class SignIn:
     identity: str
 
 
-def projected_columns(query: str | None) -> set[str] | None:
-    """The names that a query gives its columns, or None when it passes whole rows on, as SELECT * does."""
-    columns = read_query(query).columns
-    return None if columns is None else set(columns)
-
-
 def field_names(index: Row | None) -> list[str]:
     return [field["name"] for field in index["fields"]] if index else []
 
 
-def unfilterable_fields(fields: Iterable[str], index: Row | None) -> list[str]:
-    """Those that the index lacks, or can't filter on."""
+def text_filters(index: Row | None) -> list[str]:
+    """The names of the index's text fields that it can filter on."""
+    return [field["name"] for field in _filterable(index) if field["type"] == "Edm.String"]
+
+
+def unfilterable_fields(fields: ParentFields, index: Row | None) -> list[str]:
+    """The parent fields that the index can't filter on as text, and their version if it can't filter on that."""
+    usable = text_filters(index) + [VERSION for field in _filterable(index) if field["name"] == VERSION]
+    return [name for name in fields.indexed if name not in usable]
+
+
+def _filterable(index: Row | None) -> list[Row]:
     defined = map(_with_defaults, essence(index["fields"]) if index else [])
-    filterable = {field["name"] for field in defined if field["filterable"]}
-    return [name for name in fields if name not in filterable]
+    return [field for field in defined if field["filterable"]]
 
 
 def unfilled_fields(fields: Iterable[str], data_source: Row, indexer: Row) -> list[str]:
@@ -83,10 +87,10 @@ def _mappings(indexer: Row) -> dict[str, Row]:
     return {mapping.pop("targetFieldName", mapping["sourceFieldName"]): mapping for mapping in mappings}
 
 
-def changes(kind: Kind, live: Row | None, desired: Row, filled: Collection[str] = ()) -> list[Change]:
-    """`filled` is for an indexer: the fields of its live index that get values now."""
+def changes(kind: Kind, live: Row | None, desired: Row, filled: Collection[str] = ()) -> list[Difference]:
+    """How `desired` differs from `live`. `filled` is for an indexer: the fields that it fills now."""
     if live is None:
-        return [Change("(the whole definition)", None, "new")]
+        return [Difference("(the whole definition)", None, "new")]
     if kind == "indexes":
         return list(_index_changes(essence(live), essence(desired)))
     if kind == "indexers":
@@ -94,43 +98,43 @@ def changes(kind: Kind, live: Row | None, desired: Row, filled: Collection[str] 
     return list(_data_source_changes(essence(owing(live, ())), essence(owing(desired, ()))))
 
 
-def _index_changes(live: Row, desired: Row) -> Iterator[Change]:
+def _index_changes(live: Row, desired: Row) -> Iterator[Difference]:
     old, new = ({field["name"]: _with_defaults(field) for field in index.pop("fields")} for index in (live, desired))
     for name, field in new.items():
         if name in old:
             yield from _differences(f"fields.{name}", old[name], field, additive=False)
         else:
-            yield Change(f"fields.{name}", None, _described(field))
+            yield Difference(f"fields.{name}", None, _described(field))
     for name, field in old.items():
         if name not in new:
-            yield Change(f"fields.{name}", _described(field), None, additive=False)
+            yield Difference(f"fields.{name}", _described(field), None, additive=False)
     defaults = {"similarity": _DEFAULT_SIMILARITY}
     yield from _differences("", defaults | live, defaults | desired, additive=False)
 
 
-def _data_source_changes(live: Row, desired: Row) -> Iterator[Change]:
+def _data_source_changes(live: Row, desired: Row) -> Iterator[Difference]:
     for change in _differences("", _without_sign_in(live), _without_sign_in(desired), additive=True):
         if change.path == "container.query":
             yield change
             yield from _query_changes(read_query(change.live), read_query(change.desired))
         else:
             same_rows = change.path not in ("type", "container.name")
-            yield Change(change.path, change.live, change.desired, same_rows and change.desired is not None)
+            yield Difference(change.path, change.live, change.desired, same_rows and change.desired is not None)
 
 
-def _query_changes(old: Query, new: Query) -> Iterator[Change]:
+def _query_changes(old: Query, new: Query) -> Iterator[Difference]:
     if old.rows != new.rows:
-        yield Change("rows", old.rows or "all", new.rows or "all", additive=False)
+        yield Difference("rows", old.rows or "all", new.rows or "all", additive=False)
     if old.columns is None and new.columns is not None:
-        yield Change("columns", "all", ", ".join(sorted(new.columns)), additive=False)
+        yield Difference("columns", "all", ", ".join(sorted(new.columns)), additive=False)
         return
     for name in sorted({*(old.columns or ()), *(new.columns or ())}):
         before, after = old.column(name), new.column(name)
         if before != after:
-            yield Change(f"columns.{name}", before, after, additive=before is None)
+            yield Difference(f"columns.{name}", before, after, additive=before is None)
 
 
-def _indexer_changes(live: Row, desired: Row, filled: Collection[str]) -> Iterator[Change]:
+def _indexer_changes(live: Row, desired: Row, filled: Collection[str]) -> Iterator[Difference]:
     for indexer in (live, desired):
         indexer.get("schedule", {}).pop("startTime", None)  # the service fills it in
         indexer.setdefault("disabled", False)
@@ -138,10 +142,10 @@ def _indexer_changes(live: Row, desired: Row, filled: Collection[str]) -> Iterat
         if indexer.setdefault("parameters", {}).pop("base64EncodeKeys", False):
             indexer["base64EncodeKeys"] = True  # the one parameter that isn't harmless
     for change in _differences("", live, desired, additive=True):
-        yield Change(change.path, change.live, change.desired, _keeps_the_index_filled(change, filled))
+        yield Difference(change.path, change.live, change.desired, _keeps_the_index_filled(change, filled))
 
 
-def _keeps_the_index_filled(change: Change, filled: Collection[str]) -> bool:
+def _keeps_the_index_filled(change: Difference, filled: Collection[str]) -> bool:
     match change.path.split("."):
         case ["fieldMappings", field] if change.live is None:
             # A new source overwrites a field's values. For the key, it puts every row in the index twice.
@@ -154,12 +158,12 @@ def _keeps_the_index_filled(change: Change, filled: Collection[str]) -> bool:
             return parts[0] in _HARMLESS_IN_AN_INDEXER
 
 
-def _differences(path: str, live: Any, desired: Any, *, additive: bool) -> Iterator[Change]:
+def _differences(path: str, live: Any, desired: Any, *, additive: bool) -> Iterator[Difference]:
     if isinstance(live, dict) and isinstance(desired, dict):
         for key in live | desired:
             yield from _differences(f"{path}.{key}".lstrip("."), live.get(key), desired.get(key), additive=additive)
     elif live != desired:
-        yield Change(path, live, desired, additive)
+        yield Difference(path, live, desired, additive)
 
 
 def essence(value: Any) -> Any:
@@ -184,7 +188,7 @@ def _described(field: Row) -> str:
 
 
 def for_put(definition: Row) -> Row:
-    """A file that was saved from a GET carries an etag that is no longer true, and maybe another service's sign-in."""
+    """The definition without the etag and the sign-in that a file saved from a GET carries."""
     return {key: value for key, value in _without_sign_in(definition).items() if key not in _SERVER_KEYS}
 
 

@@ -1,16 +1,28 @@
-"""The environment variables that say where the services are. Each field is its variable's name in lower case."""
+"""The environment variables that describe a DEMI. Each field is its variable's name in lower case."""
 
 from __future__ import annotations
 
 import base64
+import re
 from collections.abc import Mapping
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from ops.errors import Refused
-from ops.model.chunks import ParentFields
+from ops.model.chunks import FIRST_FIELDS, ParentFields
 from ops.runs.paths import Location
 
 
@@ -29,6 +41,12 @@ def _account_key(key: SecretStr) -> SecretStr:
     except ValueError:
         raise ValueError("isn't an account key, which is base64") from None
     return key
+
+
+def _field_names(text: str) -> tuple[str, ...]:
+    """Takes names with commas or spaces between them, or an array copied from the app. Their order means nothing."""
+    names = set(re.findall(r"""[^\s,;'"\[\]]+""", text))
+    return (*(name for name in FIRST_FIELDS if name in names), *sorted(names.difference(FIRST_FIELDS)))
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -63,7 +81,9 @@ class Settings(BaseModel):
     keycloak_realm: str = "eao-epic"
     boundaries_dir: Location | None = None
 
-    chunk_parent_fields_version: PositiveInt = 1
+    chunk_parent_fields_version: Annotated[int, Field(ge=1, lt=2**31)] = 1  # the index holds it as an Int32
+    chunk_parent_fields: Annotated[tuple[str, ...], BeforeValidator(_field_names)] = FIRST_FIELDS
+
     chunk_restamp_queue: str | None = None
     azurewebjobsstorage__accountname: Annotated[str, Field(pattern="^[a-z0-9]{3,24}$")] | None = None
     azurewebjobsstorage: SecretStr | None = None  # a connection string, for Azurite
@@ -72,9 +92,15 @@ class Settings(BaseModel):
     audit_dcr_endpoint: Address | None = None
     audit_dcr_immutable_id: str | None = None
 
+    @field_validator("chunk_parent_fields")
+    @classmethod
+    def _suit_their_version(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        version = info.data.get("chunk_parent_fields_version")  # None when it has an error of its own
+        return ParentFields(names, version).names if version else names
+
     @property
     def parent_fields(self) -> ParentFields:
-        return ParentFields(version=self.chunk_parent_fields_version)
+        return ParentFields(self.chunk_parent_fields, self.chunk_parent_fields_version)
 
     @classmethod
     def read(cls, variables: Mapping[str, str]) -> Self:

@@ -18,15 +18,10 @@ from ops.sandbox.fill import fill
 from ops.sandbox.folder import Contents, Folder, SandboxError, Stored
 from ops.sandbox.http import Handler, Hangup, Reply, Request, Server
 from ops.sandbox.search import SearchService
+from ops.sandbox.search.sign_in import IDENTITY, RESOURCE_GROUP, SUBSCRIPTION
 from ops.sandbox.track import CLIENT_ID, REALM, TrackService
 
 _DEFAULT_CORPUS = Corpus()
-_SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
-_RESOURCE_GROUP = "demi-sandbox"
-_IDENTITY = (
-    f"/subscriptions/{_SUBSCRIPTION}/resourceGroups/{_RESOURCE_GROUP}"
-    "/providers/Microsoft.ManagedIdentity/userAssignedIdentities/demi-search"
-)
 
 
 class Sandbox:
@@ -92,9 +87,9 @@ class Sandbox:
             "TRACK_PROJECTS_FILE": str(files.track),
             "BOUNDARIES_DIR": str(files.boundaries),
             "SEARCH_DEFINITIONS_DIR": str(files.definitions),
-            "DS_SUB": _SUBSCRIPTION,
-            "DS_RG": _RESOURCE_GROUP,
-            "DS_IDENTITY_ID": _IDENTITY,
+            "DS_SUB": SUBSCRIPTION,
+            "DS_RG": RESOURCE_GROUP,
+            "DS_IDENTITY_ID": IDENTITY,
         }
         self.track_variables = {
             "TRACK_API_BASE": track_url,

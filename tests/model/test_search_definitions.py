@@ -3,11 +3,11 @@ import pytest
 from ops.model.search_definitions import (
     changes,
     owing,
-    projected_columns,
     resets_owed,
     uncopied_fields,
     unfilled_fields,
 )
+from ops.model.search_queries import read_query
 
 KEY = {"name": "id", "type": "Edm.String", "key": True}
 INDEX = {"name": "x", "fields": [KEY]}
@@ -37,7 +37,8 @@ def summary(*compared):
     ],
 )
 def test_a_query_projects_the_names_of_its_select_list(query, columns):
-    assert projected_columns(query) == columns
+    found = read_query(query).columns
+    assert (found and set(found)) == columns
 
 
 def test_server_keys_padding_and_defaults_are_no_change():

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos import VALUES_IN_A_QUERY
 from ops.clients.search_definitions import Definitions
-from ops.engine.stamping import count_chunks_ahead
+from ops.engine.stamping import FOLLOW_THE_APP, count_chunks_ahead
 from ops.errors import Failed
 from ops.jobs.backfill.parameters import Scope
 from ops.model.chunks import ParentFields
 from ops.model.documents import LIST_FIELDS
-from ops.model.rows import Partition
-from ops.model.search_definitions import uncopied_fields, unfilterable_fields
+from ops.model.rows import Partition, Row
+from ops.model.search_definitions import text_filters, uncopied_fields, unfilterable_fields
 from ops.runs.run import Run
 
+PARENT_FIELDS = "Parent fields"
 MAX_PERCENT_WITHOUT_IDS = 2
 PUBLIC_IN_EAGLE = "c.sourceSystem = 'eagle' AND ARRAY_CONTAINS(c.read, 'public')"
 LABEL_WITHOUT_ID = " OR ".join(
@@ -34,8 +34,9 @@ class Check:
 
 
 def check_order(run: Run, scope: Scope) -> list[Check]:
-    """In the order in which their commands are to be run."""
-    return [*([_list_ids(run)] if scope == "corpus" else []), _search(run, scope)]
+    """The checks that apply to the scope, in the order in which their commands are to be run."""
+    of_the_corpus = [check_parent_fields(run), check_list_ids(run)] if scope == "corpus" else []
+    return [check for check in (*of_the_corpus, _check_search(run, scope)) if check]
 
 
 def chunks_ahead(run: Run, listed: Mapping[Partition, set[str]]) -> int:
@@ -50,9 +51,50 @@ def chunks_ahead(run: Run, listed: Mapping[Partition, set[str]]) -> int:
     return ahead
 
 
-def _list_ids(run: Run) -> Check:
+def check_parent_fields(run: Run) -> Check | None:
+    """Whether the documents hold text to copy for each added field. None at version 1, which has no such field."""
+    fields = run.target.settings.parent_fields
+    if fields.version == 1:
+        return None
     documents = run.services.container("documents")
-    public, lacking = documents.count(PUBLIC_IN_EAGLE), documents.count(f"{PUBLIC_IN_EAGLE} AND ({LABEL_WITHOUT_ID})")
+    faults = []
+    for name in fields.added:
+        not_text = documents.query(f"SELECT c.{name} FROM c WHERE {_has_a_value(name)} AND NOT IS_STRING(c.{name})")
+        if nested := sum(isinstance(row[name], list | dict) for row in not_text):
+            faults.append(f"{nested:,} documents hold a list or an object in {name}, and a parent field is text.")
+        elif not _is_on_documents(run, name):
+            faults.append(
+                f"No document has a value in {name}, so it would be null on every chunk. "
+                "Check its spelling in CHUNK_PARENT_FIELDS, or fill it on the documents first."
+            )
+    if faults:
+        return Check(PARENT_FIELDS, " ".join(faults), False, run.command("rollout", "status"))
+    return Check(PARENT_FIELDS, f"Version {fields.version} has {', '.join(fields.names)}.", True)
+
+
+def unlisted_fields(run: Run, index: Row | None) -> list[str]:
+    """The fields that a chunks index filters on and documents hold, but that CHUNK_PARENT_FIELDS leaves out."""
+    fields = run.target.settings.parent_fields
+    others = (name for name in text_filters(index) if name not in fields.names)
+    return [name for name in others if not fields.objection_to_adding(name) and _is_on_documents(run, name)]
+
+
+def describe_unlisted(names: Sequence[str]) -> str:
+    return f"The chunks are to be filtered on {', '.join(names)}, which this run's parent fields lack. {FOLLOW_THE_APP}"
+
+
+def _is_on_documents(run: Run, name: str) -> bool:
+    return run.services.container("documents").count(_has_a_value(name)) > 0
+
+
+def _has_a_value(name: str) -> str:
+    return f"IS_DEFINED(c.{name}) AND NOT IS_NULL(c.{name})"
+
+
+def check_list_ids(run: Run) -> Check:
+    documents = run.services.container("documents")
+    public = documents.count(PUBLIC_IN_EAGLE)
+    lacking = documents.count(f"{PUBLIC_IN_EAGLE} AND ({LABEL_WITHOUT_ID})")
     limit = public * MAX_PERCENT_WITHOUT_IDS // 100
     finding = f"{lacking:,} of {public:,} public Eagle documents hold a List label without its id"
     if lacking <= limit:
@@ -61,30 +103,36 @@ def _list_ids(run: Run) -> Check:
     return Check("List ids", finding, False, run.command("list_ids"))
 
 
-def _search(run: Run, scope: Scope) -> Check:
+def _check_search(run: Run, scope: Scope) -> Check:
     subject = "Search rollout"
     if not run.services.has_search:
         return Check(subject, "SEARCH_ENDPOINT isn't set, so the index and its data source weren't checked.", None)
+    name = run.target.settings.search_index
+    fields = run.target.settings.parent_fields
     try:
-        with closing(Definitions(run.services.search_connection())) as definitions:
-            gaps, sources = _gaps(definitions, run.target.settings.search_index, run.target.settings.parent_fields)
+        index = run.services.definitions.index(name)
+        gaps, sources = _gaps(run.services.definitions, name, index, fields)
     except Failed as error:
         finding = f"The search definitions couldn't be read. {error}"
         if scope == "corpus":
             return Check(subject, finding, False, run.command("rollout", "status"))
         return Check(subject, finding, None)  # a repair is small, and mustn't wait for a role grant
+    # A stamp of version 1 claims no added field. A later one would pass for whole without it.
+    if fields.version > 1 and (unlisted := unlisted_fields(run, index)):
+        return Check(subject, describe_unlisted(unlisted), False, run.command("rollout", "status"))
     if not gaps:
         return Check(subject, "The index has the parent fields, and its data source projects them.", True)
     finding = f"{' '.join(gaps)} The indexer would pass over the patched chunks without their values."
     named = ["--datasources", ",".join(sources)] if sources else []
-    only = ["--only", run.target.settings.search_index]
-    return Check(subject, finding, False, run.command("rollout", "apply", *only, *named))
+    return Check(subject, finding, False, run.command("rollout", "apply", "--only", name, *named))
 
 
-def _gaps(definitions: Definitions, index_name: str, fields: ParentFields) -> tuple[list[str], list[str]]:
+def _gaps(
+    definitions: Definitions, index_name: str, index: Row | None, fields: ParentFields
+) -> tuple[list[str], list[str]]:
     """What keeps the stamped columns from the index, and the data sources that feed it."""
     gaps = []
-    if missing := unfilterable_fields(fields.indexed, definitions.index(index_name)):
+    if missing := unfilterable_fields(fields, index):
         gaps.append(f"The {index_name} index lacks {', '.join(missing)}, as fields to filter on.")
     indexers = [each for each in definitions.indexers() if each["targetIndexName"] == index_name]
     if not indexers:

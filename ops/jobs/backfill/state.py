@@ -32,6 +32,7 @@ class State(BaseModel):
     format: int | None = None
     target: str | None = None
     parent_fields_version: int | None = None
+    added_parent_fields: tuple[str, ...] = ()
     force: bool | None = None
     finished: bool = False
     digests: dict[str, str] = {}  # of the ids in each finished partition
@@ -56,6 +57,7 @@ class Checkpoints:
             format=FORMAT,
             target=run.target.key,
             parent_fields_version=run.target.settings.parent_fields.version,
+            added_parent_fields=run.target.settings.parent_fields.added,
             force=parameters.force,
             digests={name: digest for name, digest in earlier.digests.items() if name in finished},
             walked={name: count for name, count in earlier.walked.items() if name in finished},
@@ -107,8 +109,11 @@ class Checkpoints:
             return f"has format {state.format}, and this demi-ops reads format {FORMAT}"
         if state.target != self._run.target.key:
             return f"was written for another database ({state.target})"
-        if state.parent_fields_version != self._run.target.settings.parent_fields.version:
+        fields = self._run.target.settings.parent_fields
+        if state.parent_fields_version != fields.version:
             return f"was written for version {state.parent_fields_version} of the parent fields"
+        if state.added_parent_fields != fields.added:
+            return "was written for another list of parent fields"
         if state.force != self._parameters.force:
             return f"was written by a walk {'with' if state.force else 'without'} force"
         return None
@@ -116,6 +121,8 @@ class Checkpoints:
     def _objection_to_unnamed(self, state: State) -> str | None:
         if not self._parameters.state:
             return "doesn't name its database. To resume from it, give it with --state"
+        if self._run.target.settings.parent_fields.version > 1:
+            return "doesn't say which version of the parent fields its walk stamped"
         if self._parameters.force:
             return "doesn't say that its walk was forced"
         if all(label(each) in state.walked for each in self._listing.ids if each not in (ABSENT, "")):

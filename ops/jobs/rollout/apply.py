@@ -6,9 +6,10 @@ from collections.abc import Collection
 
 from ops.clients.azure import ServiceError
 from ops.errors import Failed
-from ops.jobs.rollout.history import History
-from ops.jobs.rollout.plan import Plan, Put
-from ops.jobs.rollout.resets import Reset, ResetFiles, Standing, standing
+from ops.jobs.rollout.indexer_history import IndexerHistory
+from ops.jobs.rollout.outcome import ApplyCounters
+from ops.jobs.rollout.planning import DefinitionPlan, Put
+from ops.jobs.rollout.resets import Reset, ResetFiles, ResetProgress, progress_of
 from ops.jobs.rollout.watch import polls
 from ops.model.rows import Row
 from ops.model.search_definitions import (
@@ -24,26 +25,28 @@ from ops.model.search_definitions import (
 from ops.runs.run import Run
 
 # Between a reset and its run, at each attempt. A run that is asked for too soon starts from the old mark.
-SETTLE_S = (0.5, 5.0, 20.0, 40.0)
+PAUSES_S = (0.5, 5.0, 20.0, 40.0)
 PATIENCE_S = 60.0  # for a scheduled run to end, or for ours to show
 NOTE_ATTEMPTS = 3
 CHANGED = 412
 
 
-class Applier:
-    def __init__(self, run: Run, plan: Plan) -> None:
-        self._run, self._plan = run, plan
-        self._service, self._files = run.writers().definitions(), ResetFiles(run)
+class DefinitionApplier:
+    def __init__(self, run: Run, plan: DefinitionPlan) -> None:
+        self._run = run
+        self._plan = plan
+        self._service = run.writers().definitions()
+        self._files = ResetFiles(run)
 
-    def apply(self) -> list[Reset]:
-        """Returns the resets that were made."""
-        plan, counters = self._plan, self._run.result.counters
+    def apply(self, counters: ApplyCounters) -> list[Reset]:
+        """Make the PUTs and then the resets, counting each as it lands. Returns the resets."""
+        plan = self._plan
         for name in plan.owed.keys() - _noted_by_their_own_put(plan):
             self._note(name, owed=plan.owed[name])
         for put in plan.puts:
             self._run.safe_point()
             self._put(put)
-            counters["put"] += 1
+            counters.put += 1
             self._run.log.info(f"PUT the {put.title}.")
         created = {put.name: put.desired for put in plan.puts if put.kind == "indexers" and put.live is None}
         made = []
@@ -52,7 +55,7 @@ class Applier:
                 made.append(self._reset(reset))
             elif not created[reset.indexer].get("disabled"):  # a new indexer has no mark, and runs at once
                 made.append(self._record(reset, requested=True))
-            counters["reset"] += 1
+            counters.reset += 1
             for name in (name for name, indexers in plan.owed.items() if reset.indexer in indexers):
                 self._note(name, made=reset.indexer)
         return made
@@ -94,11 +97,11 @@ class Applier:
 
     def _reset(self, owed: Reset) -> Reset:
         name = owed.indexer
-        for settle_s in SETTLE_S:
+        for pause_s in PAUSES_S:
             history = self._when_idle(name)
             self._run.safe_point()
             self._service.reset(name)
-            self._run.stop.sleep(settle_s)
+            self._run.stop.sleep(pause_s)
             self._service.start(name)
             reset = self._record(owed, requested=True, after=history.entries[-1].started if history.entries else None)
             now = self._first_sign(reset)
@@ -107,19 +110,19 @@ class Applier:
             if now.run:
                 self._run.log.info(f"The reset of {name} took.")
                 return self._record(reset, run_started=now.run.started)
-            self._run.log.info(now.words)
-        raise Failed(f"The reset of {name} didn't take in {len(SETTLE_S)} attempts, and is still owed.")
+            self._run.log.info(now.evidence)
+        raise Failed(f"The reset of {name} didn't take in {len(PAUSES_S)} attempts, and is still owed.")
 
-    def _when_idle(self, name: str) -> History:
+    def _when_idle(self, name: str) -> IndexerHistory:
         for _ in polls(self._run, PATIENCE_S):
-            history = History(self._service.status(name))
+            history = IndexerHistory(self._service.status(name))
             if not history.is_busy:
                 return history
         raise Failed(f"{name} is running, and a reset during a run is lost. The reset is still owed.")
 
-    def _first_sign(self, reset: Reset) -> Standing:
+    def _first_sign(self, reset: Reset) -> ResetProgress:
         for _ in polls(self._run, PATIENCE_S):
-            now = standing(reset, History(self._service.status(reset.indexer)))
+            now = progress_of(reset, IndexerHistory(self._service.status(reset.indexer)))
             if now.stage != "starting":
                 break
         return now
@@ -130,7 +133,7 @@ class Applier:
         return reset
 
 
-def _noted_by_their_own_put(plan: Plan) -> set[str]:
+def _noted_by_their_own_put(plan: DefinitionPlan) -> set[str]:
     """The data sources whose note can wait: no index is PUT before them, or their difference shows what is owed."""
     puts_an_index = any(put.kind == "indexes" for put in plan.puts)
     sources = (put for put in plan.puts if put.kind == "datasources")

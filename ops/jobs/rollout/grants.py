@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from shlex import join, quote
 
 from ops.clients import cosmos, queue, search, search_definitions
+from ops.jobs.rollout.outcome import Grant
 from ops.jobs.rollout.sign_in import account_name
 from ops.runs.run import Run
 
 
-def record_grants(run: Run, errors: Iterable[str]) -> None:
-    """Put a grant and a revoke in the result for each role that one of the errors names."""
-    settings, said = run.target.settings, " ".join(errors)
+def grants_for(run: Run, errors: Iterable[str]) -> list[Grant]:
+    """The grant and the revoke of each role that one of the errors names."""
+    settings = run.target.settings
+    said = " ".join(errors)
     group = settings.ds_rg or "RESOURCE_GROUP"
     providers = f"/subscriptions/{settings.ds_sub or 'SUBSCRIPTION_ID'}/resourceGroups/{group}/providers"
     service = f"{providers}/Microsoft.Search/searchServices/{account_name(settings.search_endpoint)}"
@@ -30,10 +32,8 @@ def record_grants(run: Run, errors: Iterable[str]) -> None:
         f"{az} create {account} --role-definition-name {quote(cosmos.ROLE)} --scope / --principal-id {principal}",
         f"{az} delete {account} --role-assignment-id ASSIGNMENT_ID",
     )
-    run.result.details["grants"] = [
-        {"role": role, "grant": grant, "revoke": revoke}
+    return [
+        Grant(role=role, grant=grant, revoke=revoke)
         for role, (grant, revoke) in commands.items()
         if f"lacks the role {role}" in said
     ]
-    if run.result.details["grants"]:
-        run.log.info("\n".join("Grant: {grant}\nRevoke: {revoke}".format(**g) for g in run.result.details["grants"]))

@@ -18,7 +18,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from ops.clients.decoding import read_json
 from ops.errors import Failed, Refused
-from ops.jobs.rollout.history import Execution, History
+from ops.jobs.rollout.indexer_history import IndexerHistory, IndexerRun
 from ops.model.rows import Row
 from ops.model.search_definitions import resets_owed
 from ops.runs.files import replace_file
@@ -36,7 +36,7 @@ class Reset(BaseModel, frozen=True):
     run_started: AwareDatetime | None = None  # of the run that proved that the reset took
 
     @classmethod
-    def in_history(cls, indexer: str, history: History) -> Self | None:
+    def in_history(cls, indexer: str, history: IndexerHistory) -> Self | None:
         """The last reset that the service remembers, for one that was made from another machine."""
         if not history.resets:
             return None
@@ -45,10 +45,10 @@ class Reset(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Standing:
+class ResetProgress:
     stage: Stage
-    words: str
-    run: Execution | None = None
+    evidence: str
+    run: IndexerRun | None = None
 
     @property
     def needs_reset(self) -> bool:
@@ -59,7 +59,7 @@ class Standing:
         return self.stage in ("starting", "running")
 
 
-def last_reset(name: str, data_source: Row | None, history: History, recorded: Reset | None) -> Reset | None:
+def last_reset(name: str, data_source: Row | None, history: IndexerHistory, recorded: Reset | None) -> Reset | None:
     """The indexer's latest reset, owed or made, by whichever machine."""
     if name in resets_owed(data_source):
         return Reset(indexer=name, reason="an earlier apply didn't get as far as the reset")
@@ -68,33 +68,35 @@ def last_reset(name: str, data_source: Row | None, history: History, recorded: R
     return Reset.in_history(name, history)
 
 
-def _was_repeated(reset: Reset, history: History) -> bool:
+def _was_repeated(reset: Reset, history: IndexerHistory) -> bool:
     since = [moment for moment in history.resets if reset.after is None or moment > reset.after]
     return reset.requested and len(since) > 1
 
 
-def standing(reset: Reset, history: History) -> Standing:
-    """The verdict comes from the earliest full pull after the reset, never from a later tick."""
+def progress_of(reset: Reset, history: IndexerHistory) -> ResetProgress:
+    """How far the reset has got, by the earliest full pull after it and never by a later tick."""
     name = reset.indexer
     if not reset.requested:
-        return Standing("owed", f"A reset of {name} is owed, because {reset.reason}.")
+        return ResetProgress("owed", f"A reset of {name} is owed, because {reset.reason}.")
     runs = [run for run in history.runs if reset.after is None or run.started > reset.after]
     if run := next((run for run in runs if run.is_full_pull), None):
         return _of_the_run(name, _carried_on(run, runs[runs.index(run) + 1 :]))
     if history.has_forgotten(reset.run_started or reset.after):
         # A failed run keeps its mark, so once the reset took, any later success has pulled all that was left.
         if reset.run_started and any(run.succeeded for run in runs):
-            return Standing("done", f"The reset of {name} took, and it has run to the end since.")
-        return Standing("lost", f"The history of {name} no longer shows that its reset took and was run to the end.")
+            return ResetProgress("done", f"The reset of {name} took, and it has run to the end since.")
+        evidence = f"The history of {name} no longer shows that its reset took and was run to the end."
+        return ResetProgress("lost", evidence)
     if not runs:
-        return Standing("starting", f"{name} was reset, and its run hasn't begun. It may wait behind another indexer.")
+        evidence = f"{name} was reset, and its run hasn't begun. It may wait behind another indexer."
+        return ResetProgress("starting", evidence)
     if all(run.first_mark is None for run in runs):
         pulled = f"has pulled {runs[-1].processed:,} rows, and doesn't say yet where it began"
-        return Standing("starting", f"{name} was reset. The run that followed {pulled}.", runs[-1])
-    return Standing("lost", f"The reset of {name} didn't take: the next run began at the old high-water mark.")
+        return ResetProgress("starting", f"{name} was reset. The run that followed {pulled}.", runs[-1])
+    return ResetProgress("lost", f"The reset of {name} didn't take: the next run began at the old high-water mark.")
 
 
-def _carried_on(run: Execution, later: list[Execution]) -> Execution:
+def _carried_on(run: IndexerRun, later: list[IndexerRun]) -> IndexerRun:
     """One pull, which goes on in the next run for as long as the service's time limit cuts it short."""
     for following in later:
         if run.is_cut_short:
@@ -102,16 +104,16 @@ def _carried_on(run: Execution, later: list[Execution]) -> Execution:
     return run
 
 
-def _of_the_run(name: str, run: Execution) -> Standing:
+def _of_the_run(name: str, run: IndexerRun) -> ResetProgress:
     which = f"The run of {name} that followed the reset, begun {_minute(run.started)},"
     if run.is_running:
-        return Standing("running", f"{which} has pulled {run.processed:,} rows so far.", run)
+        return ResetProgress("running", f"{which} has pulled {run.processed:,} rows so far.", run)
     if run.is_cut_short:
         stopped = f"reached the service's time limit after {run.processed:,} rows. The next run carries on from there."
-        return Standing("running", f"{which} {stopped}", run)
+        return ResetProgress("running", f"{which} {stopped}", run)
     if run.failure:
-        return Standing("failed", f"{which} failed: {run.failure}.", run)
-    return Standing("done", f"{which} pulled {run.processed:,} rows.", run)
+        return ResetProgress("failed", f"{which} failed: {run.failure}.", run)
+    return ResetProgress("done", f"{which} pulled {run.processed:,} rows.", run)
 
 
 def _minute(moment: datetime) -> str:
@@ -133,7 +135,7 @@ class ResetFiles:
         with self._writing():
             replace_file(self._path(reset.indexer), reset.model_dump_json(indent=1).encode())
 
-    def keep_up(self, recorded: Reset | None, now: Standing) -> None:
+    def keep_up(self, recorded: Reset | None, now: ResetProgress) -> None:
         """Keep what the history now shows of a recorded reset, unless an apply has recorded a newer one meanwhile."""
         if recorded is None or self.all().get(recorded.indexer) != recorded:
             return

@@ -10,8 +10,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from ops.errors import Refused
-from ops.jobs.rollout.folder import Catalog, read_folder
-from ops.jobs.rollout.plan import Planner, Put
+from ops.jobs.rollout.definitions_folder import Catalog, read_folder
+from ops.jobs.rollout.planning import DefinitionPlan, Put
 from ops.jobs.rollout.sign_in import account_name
 from ops.model.rows import Row
 from ops.model.search_definitions import NOUNS, SECRET_PARTS, Kind, SignIn, changes, essence, identity_of
@@ -46,36 +46,36 @@ class ReviewedPlan(BaseModel, frozen=True):
     resets: list[str]
 
     @classmethod
-    def of(cls, run: Run, planner: Planner) -> Self:
+    def of(cls, run: Run, plan: DefinitionPlan) -> Self:
         return cls(
             target=run.target.key,
             service=account_name(run.target.settings.search_endpoint),
             definitions=[
                 ReviewedDefinition(kind=put.kind, desired=_hidden(put.desired), live=_as_seen(put))
-                for put in planner.affected()
+                for put in plan.affected()
             ],
-            datasources=list(planner.wishes.forced),
-            replace_sign_in=planner.wishes.replace_sign_in,
-            sign_in=next((put.sign_in for put in planner.plan.puts if put.sign_in), None),
-            resets=[reset.indexer for reset in planner.plan.resets],
+            datasources=list(plan.wanted.forced),
+            replace_sign_in=plan.wanted.replace_sign_in,
+            sign_in=next((put.sign_in for put in plan.puts if put.sign_in), None),
+            resets=[reset.indexer for reset in plan.resets],
         )
 
     def save(self, folder: Path) -> str:
-        """Returns the digest."""
+        """Write the plan into the run folder, and return its digest."""
         content = self.model_dump_json(indent=1).encode()
         replace_file(folder / FILE, content)
         return _digest(content)
 
     @classmethod
-    def open(cls, run: Run, folder: Path, review: Result, digest: str | None) -> Self:
-        """The plan that `review` reported, for this run's target."""
+    def open(cls, run: Run, folder: Path, shown: str | None, digest: str | None) -> Self:
+        """The folder's plan, if it has the digest that its report has `shown`, and is for this run's target."""
         path = folder / FILE
-        if "digest" not in review.details or not path.is_file():
+        if shown is None or not path.is_file():
             raise Refused(f"{folder} holds no plan. {_AGAIN}")
         content = path.read_bytes()
         found = _digest(content)
-        if found != review.details["digest"]:
-            raise Refused(f"{path} has the digest {found}, but its report shows {review.details['digest']}. {_AGAIN}")
+        if found != shown:
+            raise Refused(f"{path} has the digest {found}, but its report shows {shown}. {_AGAIN}")
         if digest is not None and digest.lower() != found:
             raise Refused(f"The plan in {folder} has the digest {found}, not {digest}. It isn't the one you meant.")
         try:
@@ -89,19 +89,19 @@ class ReviewedPlan(BaseModel, frozen=True):
         return plan
 
     def catalog(self, folder: Path | None) -> Catalog:
-        """The definitions folder is read only for the parts that can hold a secret, which the plan leaves out."""
+        """The reviewed definitions. Their parts that can hold a secret come from the folder."""
         catalog: Catalog = {kind: {} for kind in NOUNS}
         for each in self.definitions:
             catalog[each.kind][each.name] = each.desired | _secrets(each, folder)
         return catalog
 
-    def check_against(self, planner: Planner) -> None:
+    def check_against(self, plan: DefinitionPlan) -> None:
         """Refuse unless each definition is as the reviewer saw it, or as a run of this plan has left it."""
         for each in self.definitions:
-            put = planner.compared[each.kind, each.name]
+            put = plan.compared[each.kind, each.name]
             if not self._expects(each, _as_seen(put)):
                 raise Refused(f"The live {put.title} has changed since the review. {_AGAIN}")
-        for reset in planner.plan.resets:
+        for reset in plan.resets:
             if reset.indexer not in self.resets:
                 raise Refused(f"A reset of {reset.indexer} is now owed, which the review didn't show. {_AGAIN}")
 

@@ -45,7 +45,8 @@ def names_another_identity(settings: Settings, data_source: Row) -> bool:
 
 def doubtful_sign_ins(run: Run, failed_indexers: Iterable[str], written: Collection[str]) -> list[str]:
     """Those of their data sources whose sign-in was just written, or isn't the one that DS_IDENTITY_ID names."""
-    service, doubtful = run.services.definitions, set()
+    service = run.services.definitions
+    doubtful = set()
     for name in failed_indexers:
         indexer = service.indexer(name)
         source = indexer and service.data_source(indexer["dataSourceName"])

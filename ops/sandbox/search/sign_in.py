@@ -6,7 +6,9 @@ from ops.model.rows import Row
 from ops.sandbox.cosmos.containers import DATABASE
 from ops.sandbox.search.errors import SearchError
 
-_GROUP = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/demi-sandbox/providers"
+SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
+RESOURCE_GROUP = "demi-sandbox"
+_GROUP = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{RESOURCE_GROUP}/providers"
 IDENTITY = f"{_GROUP}/Microsoft.ManagedIdentity/userAssignedIdentities/demi-search"
 WORKING_SIGN_IN: Row = {
     "credentials": {

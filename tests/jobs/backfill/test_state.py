@@ -59,6 +59,16 @@ def test_a_state_written_for_something_else_is_not_resumed(demi):
         assert (result.counters["resumed"], len(result.warnings)) == (0, 1), other
 
 
+def test_a_walk_with_another_list_of_parent_fields_at_the_same_version_starts_afresh(demi):
+    five = {"CHUNK_PARENT_FIELDS_VERSION": "2"}
+    six = five | {"CHUNK_PARENT_FIELDS": "projectId typeId milestoneId projectPhaseId documentAuthorTypeId region"}
+    demi.faults.on(cosmos_write("chunks", "c::"), answer(400, {}))
+    demi.live(five)
+    assert [demi.dry(env).result.counters["resumed"] for env in (five, six)] == [2, 0]
+    demi.state_file.write_text('{"walked": {"A": 1}}')
+    assert demi.dry(five, state=demi.state_file).result.counters["resumed"] == 0
+
+
 def test_the_node_scripts_state_is_resumed_only_when_named_unforced_and_unfinished(demi):
     demi.state_file.write_text('{"walked": {"A": 1}}', encoding="utf-8-sig")
     named = demi.dry(state=demi.state_file).result.counters

@@ -12,7 +12,7 @@ TINY = Corpus(documents=60, projects=10)
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(apply, "SETTLE_S", (0, 0, 0))
+    monkeypatch.setattr(apply, "PAUSES_S", (0, 0, 0))
     monkeypatch.setattr(apply, "PATIENCE_S", 0.05)
     monkeypatch.setattr(watch, "GIVE_UP_S", 0.05)
     monkeypatch.setattr(watch, "FIRST_POLL_S", 0.005)

@@ -40,14 +40,14 @@ def obey(sandbox, command, env=None):
     return run(JOBS[job], sandbox, env, **parameters)
 
 
-def follow_status(sandbox):
+def follow_status(sandbox, env=None):
     """Do as status says until it says complete, with a scheduled tick after each command. Returns the commands."""
     commands = []
-    while not (status := rollout(sandbox).result).details["complete"]:
+    while not (status := rollout(sandbox, env=env).result).details["complete"]:
         command = status.next_command.removeprefix("demi-ops ").removesuffix(" --env dev")
         commands.append(re.sub(r"--plan \S+ --digest \w+", "--plan RUN", command))
         assert len(commands) < 10, commands
-        result = obey(sandbox, status.next_command).result
+        result = obey(sandbox, status.next_command, env).result
         assert result.status == "passed", result.message
         sandbox.search.run_indexers()
     return commands

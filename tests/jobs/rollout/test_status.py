@@ -6,7 +6,7 @@ import pytest
 
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
-from ops.jobs.rollout import coverage, survey
+from ops.jobs.rollout.status import coverage, lagging_rows
 from ops.model.chunks import ParentFields
 from ops.sandbox.faults import answer, before, cosmos_query, edit_reply
 from tests.jobs.rollout.helpers import (
@@ -51,7 +51,7 @@ def test_following_status_alone_completes_the_rollout_with_a_dry_run_before_each
     first = rollout(aged)
     assert (first.result.status, first.result.details["callers_see"], writes(aged)) == ("passed", "filter dropped", [])
     assert first.result.counters["unstampedInIndex"] is None
-    assert follow_status(aged) == ["list-ids", "list-ids --live", *APPLY, "backfill", "backfill --live"]
+    assert follow_status(aged) == ["list-ids", "list-ids --live --plan RUN", *APPLY, "backfill", "backfill --live"]
     assert wrong_in_index(aged) == []
     last = rollout(aged)
     assert (states(last)["queue"], last.result.next_command) == ("operator", None)
@@ -77,7 +77,7 @@ def test_a_backfill_before_the_list_ids_stamps_nulls(aged):
     rollout(aged, "apply", live=True)
     backfill_regardless(aged)
     assert type_ids() == {None}
-    assert follow_status(aged) == ["list-ids", "list-ids --live"]
+    assert follow_status(aged) == ["list-ids", "list-ids --live --plan RUN"]
     assert None not in type_ids()
 
 
@@ -125,7 +125,9 @@ def test_a_stranded_id_is_found_although_the_completeness_count_is_zero(current)
 def test_a_stranded_id_is_found_behind_more_right_nulls_than_a_sample_takes(current):
     untyped = {"id": "0-untyped", "projectId": "1"}
     current.cosmos.put("documents", untyped)
-    chunks = ({"id": f"0-untyped::c{number}", "documentId": "0-untyped"} for number in range(survey.ROWS_A_NULL_FIELD))
+    chunks = (
+        {"id": f"0-untyped::c{number}", "documentId": "0-untyped"} for number in range(lagging_rows.ROWS_A_NULL_FIELD)
+    )
     current.cosmos.put_many("chunks", (chunk | ParentFields().stamp(untyped, NOW) for chunk in chunks))
     put_by_hand(current, "datasources", without_column("typeId"))
     chunk = ingest_as_the_new_app(current)
@@ -181,7 +183,7 @@ def test_labels_that_eagle_has_no_id_for_do_not_keep_the_rollout_from_completing
 
 
 def test_a_sample_looks_past_chunks_without_a_document_and_says_that_it_is_one(current, monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 2)
+    monkeypatch.setattr(lagging_rows, "SAMPLE_ROWS", 2)
     owners = ["0-lost"] * 7 + [current.cosmos.rows("chunks")[0]["documentId"]]
     for number, owner in enumerate(owners):
         current.cosmos.put("chunks", {"id": f"{owner}::x{number}", "documentId": owner, "projectId": "none"})

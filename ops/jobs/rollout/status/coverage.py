@@ -19,7 +19,7 @@ RANGES_READ = 3
 
 @dataclass(frozen=True)
 class Range:
-    """Of document ids. Together the ranges cover every id, also those of documents that are gone."""
+    """A range of document ids. Together the ranges cover every id, also those of documents that are gone."""
 
     after: str
     last: str | None
@@ -40,7 +40,7 @@ class Range:
 
 @dataclass
 class Gaps:
-    """Each is a chunk's id with its document's."""
+    """The chunks that only one side has, each as its id and its document's."""
 
     orphans: list[tuple[str, str]] = field(default_factory=list)
     missing: list[tuple[str, str]] = field(default_factory=list)  # although the indexer has passed them
@@ -49,8 +49,10 @@ class Gaps:
 
 class Coverage:
     def __init__(self, run: Run, mark: float | None) -> None:
-        self._run, self._mark = run, mark
-        self._index, self._chunks = run.services.index("chunks"), run.services.container("chunks")
+        self._run = run
+        self._mark = mark
+        self._index = run.services.index("chunks")
+        self._chunks = run.services.container("chunks")
 
     def gaps(self, document_ids: Iterable[str]) -> Gaps:
         ranges = _ranges(document_ids)
@@ -70,8 +72,9 @@ class Coverage:
         return gaps
 
     def _counts_disagree(self, ids: Range) -> bool:
-        """By more than the chunks that are on their way can explain."""
-        stored, indexed = self._chunks.count(ids.where, ids.parameters), self._index.count(ids.filter)
+        """Whether the two counts differ by more than the chunks that are on their way can explain."""
+        stored = self._chunks.count(ids.where, ids.parameters)
+        indexed = self._index.count(ids.filter)
         if indexed >= stored or self._mark is None:
             return indexed > stored
         return indexed < self._chunks.count(f"{ids.where} AND c._ts <= @mark", ids.parameters | {"@mark": self._mark})

@@ -86,7 +86,7 @@ def _read(kind: Kind, path: Path) -> Row:
 
 
 def choose(catalog: Catalog, only: Sequence[str] | None, data_sources: Sequence[str]) -> Catalog:
-    """The name of an index or of an indexer stands for both, and for the data source that feeds them."""
+    """The named part of the catalog. An index or an indexer brings the other, and their data source, with it."""
     known = [*catalog["indexes"], *catalog["indexers"]]
     unknown = [f"There is no index or indexer {n}. {did_you_mean(n, known)}" for n in only or () if n not in known]
     sources = catalog["datasources"]

@@ -1,4 +1,4 @@
-"""The chunks index, held against Cosmos.
+"""Finding the rows of the chunks index that are behind Cosmos, and why.
 
 Cosmos doesn't index parentFieldsVersion, so counting there would read every chunk. The index does the counting, which
 costs no RU, and the chunks container is asked only about a sample of the rows that look wrong. `coverage` finds the
@@ -16,11 +16,12 @@ from ops.clients.azure import ServiceError
 from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, literal
 from ops.engine.stamping import Comparer
+from ops.engine.stamping.comparison import selecting
 from ops.engine.stamping.index_rows import among, lacks_column
-from ops.jobs.rollout.coverage import Coverage
-from ops.jobs.rollout.sealed import sealed_among
-from ops.model import chunks as rules
-from ops.model.documents import LIST_FIELDS
+from ops.jobs.rollout.outcome import CallersSee
+from ops.jobs.rollout.status.coverage import Coverage
+from ops.model import acl
+from ops.model.chunks import VERSION, is_pending
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -34,25 +35,22 @@ CAUSES: dict[Cause, str] = {
     "unplaced": "Right in Cosmos, null in the index, and the indexer's mark is unknown",
     "documentless": "In Cosmos, but without a document to copy from",
 }
-DROPPED, PARTIAL, COMPLETE = "filter dropped", "partially applied", "complete"
 
 SAMPLE_ROWS = MAX_PAGE
 ROWS_A_PROJECT = 5  # on top, so that one large project can't hide the others
 ROWS_A_NULL_FIELD = 100
 DOCUMENTS_A_FILTER = 1000
 MAX_PAGES = 20
-VERSION = "parentFieldsVersion"
 _KEYS = ("chunkId", "documentId", "projectId")
-_LIST_IDS = ", ".join(f"c.{name}" for name in LIST_FIELDS.values())
-_CHUNK_COLUMNS = f"c.id, c.documentId, c._ts, c.{VERSION}, {_LIST_IDS}"
-_DOCUMENTS = f"SELECT c.id, c.projectId, c.parentFieldsPending, {_LIST_IDS} FROM c"
 
 
 @dataclass
-class Survey:
+class IndexLag:
     rows: int
     unstamped: int | None  # the API's completeness count, which is unknown while the index lacks its column
-    callers_see: str | None
+    ahead: int | None  # rows with a higher version than this run's
+    callers_see: CallersSee | None
+    projects: Counter[str] = field(default_factory=Counter)  # by what callers see in them
     causes: Counter[Cause] = field(default_factory=Counter)
     is_sample: bool = False
 
@@ -60,39 +58,45 @@ class Survey:
         return f"At least {count:,}" if self.is_sample else f"{count:,}"
 
 
-class Surveyor:
+class LagFinder:
     def __init__(self, run: Run, mark: float | None) -> None:
         """`mark` is the indexer's, read before any index row, so that a tick in between can't look like stranding."""
-        self._run, self._mark = run, mark
+        self._run = run
+        self._mark = mark
+        self._index = run.services.index("chunks")
         self._fields = run.target.settings.parent_fields
+        self._filtered = [name for name in self._fields.names if name != "projectId"]  # which every index has had
         self._stale = f"({VERSION} lt {self._fields.version} or {VERSION} eq null)"
         self._seen: set[str] = set()
         self._documentless: set[str] = set()
         self._findings: list[tuple[Cause, Row]] = []
 
-    def survey(self) -> Survey:
-        self._index = self._run.services.index("chunks")
-        self._has_filters = self._count_if_possible("typeId eq null", "typeId") is not None
-        rows, unstamped = self._index.count(), self._count_if_possible(self._stale, VERSION)
-        survey = self._survey = Survey(rows, unstamped, self._callers_see(unstamped))
+    def measure(self) -> IndexLag:
+        """Count the rows that are behind, and look up a sample of them in Cosmos to say why."""
+        self._has_filters = all(self._count_if_possible(f"{n} eq null", n) is not None for n in self._filtered)
+        rows = self._index.count()
+        unstamped = self._count_if_possible(self._stale, VERSION)
+        ahead = self._count_if_possible(f"{VERSION} gt {self._fields.version}", VERSION)
+        self._lag = IndexLag(rows, unstamped, ahead, self._callers_see(unstamped))
         documents = self._list_documents()
         behind = self._count_by_project(documents)
         if unstamped is None:
             self._stale = "chunkId ne null"  # every row is behind
-        survey.is_sample = (rows if unstamped is None else unstamped) > SAMPLE_ROWS
+        self._lag.is_sample = (rows if unstamped is None else unstamped) > SAMPLE_ROWS
         with self._run.progress("Index rows looked up in Cosmos") as self._progress:
             self._examine_unstamped(behind)
             if unstamped is not None:
                 self._examine_nulls(documents)
         self._examine_coverage(documents)
         self._list_findings()
-        return survey
+        return self._lag
 
     def _list_documents(self) -> list[Row]:
+        query = f"SELECT {selecting('id', 'parentFieldsPending', *self._fields.names)} FROM c"
         documents: list[Row] = []
         with self._run.progress("Documents listed") as progress:
-            for page in self._run.services.container("documents").pages(_DOCUMENTS):
-                documents += page
+            for page in self._run.services.container("documents").pages(query):
+                documents += (row | self._fields.of(row) for row in page)
                 progress.advance(len(page))
         return documents
 
@@ -104,15 +108,16 @@ class Surveyor:
                 return None
             raise
 
-    def _callers_see(self, unstamped: int | None) -> str | None:
+    def _callers_see(self, unstamped: int | None) -> CallersSee | None:
         if not self._has_filters:
-            return DROPPED
-        return None if unstamped is None else PARTIAL if unstamped else COMPLETE
+            return "filter dropped"
+        return None if unstamped is None else "partially applied" if unstamped else "complete"
 
     def _count_by_project(self, documents: list[Row]) -> list[str]:
         """Fill the table of projects, and return a filter for each that is behind."""
-        run, whole = self._run, self._survey
-        projects = {None if row.get("projectId") is None else str(row["projectId"]) for row in documents}
+        run = self._run
+        whole = self._lag
+        projects = {row["projectId"] for row in documents}
         counted: list[tuple[str, int, int | None]] = []
         behind = []
         with run.progress("Projects counted", len(projects)) as progress:
@@ -129,7 +134,7 @@ class Surveyor:
         table = run.table("callers", "By project", ["Project", "Callers see", "Rows in the index", "Unstamped"])
         for name, rows, unstamped in sorted(counted, key=lambda each: (-(each[2] or 0), -each[1], each[0])):
             table.add(name, self._callers_see(unstamped), rows, unstamped)
-        run.result.details["projects"] = dict(Counter(self._callers_see(n) or "unknown" for *_, n in counted))
+        whole.projects.update(self._callers_see(n) or "unknown" for *_, n in counted)
         return behind
 
     def _examine_unstamped(self, projects_behind: list[str]) -> None:
@@ -138,31 +143,31 @@ class Surveyor:
             others = f"{self._stale} and not {among('documentId', sorted(self._documentless))}"
             page = self._index.find(others, _KEYS, top=SAMPLE_ROWS)
             self._examine(page)
-            if len(page) < SAMPLE_ROWS or set(self._survey.causes) != {"documentless"}:
+            if len(page) < SAMPLE_ROWS or set(self._lag.causes) != {"documentless"}:
                 break
-        if self._survey.is_sample:
+        if self._lag.is_sample:
             pages = (self._index.find(f"{self._stale} and {scope}", _KEYS, ROWS_A_PROJECT) for scope in projects_behind)
             self._examine(row for page in pages for row in page)
 
     def _examine_nulls(self, listed: list[Row]) -> None:
-        """A data source that selected the version without one of the ids leaves rows that only look complete.
+        """Look up the rows that have the version but lack a value, and so only look complete.
 
-        Most nulls are right, so the index is asked only about the documents that have the id.
+        Most nulls are right, so the index is asked only about the documents that have the value.
         """
-        nulls = {name: f"not {self._stale} and {name} eq null" for name in LIST_FIELDS.values()}
+        nulls = {name: f"not {self._stale} and {name} eq null" for name in self._filtered}
         left = {name: ROWS_A_NULL_FIELD for name, filter in nulls.items() if self._count_if_possible(filter, name)}
-        for documents in batched((row for row in listed if not rules.is_pending(row)), DOCUMENTS_A_FILTER):
+        for documents in batched((row for row in listed if not is_pending(row)), DOCUMENTS_A_FILTER):
             self._run.safe_point()
             for name in left:
                 if left[name] and (ids := [row["id"] for row in documents if row.get(name) is not None]):
                     rows = self._index.find(f"{nulls[name]} and {among('documentId', ids)}", _KEYS, top=left[name])
                     self._examine(rows, null_field=name)
                     left[name] -= len(rows)
-        self._survey.is_sample |= not all(left.values())
+        self._lag.is_sample |= not all(left.values())
 
     def _examine_coverage(self, documents: list[Row]) -> None:
         gaps = Coverage(self._run, self._mark).gaps(row["id"] for row in documents)
-        self._survey.is_sample |= gaps.is_sample
+        self._lag.is_sample |= gaps.is_sample
         projects = {row["id"]: row.get("projectId") for row in documents}
         found: dict[Cause, list[tuple[str, str]]] = {"orphan": gaps.orphans, "missing": gaps.missing}
         for cause, chunks in found.items():
@@ -172,15 +177,17 @@ class Surveyor:
 
     def _examine(self, rows: Iterable[Row], null_field: str | None = None) -> None:
         services = self._run.services
+        columns = selecting("id", "documentId", "_ts", *self._fields.indexed)
         for batch in batched(rows, 100):
-            ids, owners = ([*{row[key] for row in batch if row[key]}] for key in ("chunkId", "documentId"))
+            ids = list({row["chunkId"] for row in batch if row["chunkId"]})
+            owners = {row["documentId"] for row in batch if row["documentId"]}
             services.container("chunks").catch_up()  # or a chunk that the indexer has just pulled could seem gone
-            stored = services.container("chunks").with_ids(ids, _CHUNK_COLUMNS)
+            stored = services.container("chunks").with_ids(ids, columns)
             chunks = {(chunk["id"], chunk.get("documentId")): chunk for chunk in stored}
             documents = Comparer(services).reread(owners)
             for row in batch:
                 document = documents.get(row["documentId"])
-                is_rightly_null = null_field and document and document.get(null_field) is None
+                is_rightly_null = null_field and document and self._fields.of(document)[null_field] is None
                 # The backfill keeps a row that lacks either id, so it mustn't be asked to purge one.
                 if row["chunkId"] and row["documentId"] and row["chunkId"] not in self._seen and not is_rightly_null:
                     chunk = chunks.get((row["chunkId"], row["documentId"]))
@@ -200,7 +207,7 @@ class Surveyor:
 
     def _note(self, row: Row, cause: Cause) -> None:
         self._seen.add(row["chunkId"])
-        self._survey.causes[cause] += 1
+        self._lag.causes[cause] += 1
         if cause == "documentless":
             self._documentless.add(row["documentId"])
         if cause not in ("unstamped", "awaiting"):  # those are routine, and would bury the rest
@@ -212,3 +219,9 @@ class Surveyor:
         for cause, row in self._findings:
             project = "(sealed)" if row["documentId"] in sealed else row["projectId"] or "(none known)"
             table.add(CAUSES[cause], row["chunkId"], project)
+
+
+def sealed_among(run: Run, document_ids: Iterable[str]) -> set[str]:
+    """The documents that a report may name only by id, because a copy of theirs is sealed."""
+    copies = run.services.container("documents").among("id", document_ids, "c.id, c.read, c.sealedAt")
+    return {row["id"] for row in copies if acl.is_sealed(row)}

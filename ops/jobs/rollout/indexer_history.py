@@ -15,7 +15,7 @@ TIME_LIMIT = "execution time quota"  # in the message of a run that the service 
 
 
 @dataclass(frozen=True)
-class Execution:
+class IndexerRun:
     status: str
     started: datetime
     processed: int
@@ -26,7 +26,8 @@ class Execution:
 
     @classmethod
     def read(cls, entry: Row) -> Self:
-        failure, is_cut_short = "", TIME_LIMIT in (entry.get("errorMessage") or "").lower()
+        failure = ""
+        is_cut_short = TIME_LIMIT in (entry.get("errorMessage") or "").lower()
         if ("fail" in entry["status"].lower() and not is_cut_short) or entry.get("itemsFailed"):
             failure = entry.get("errorMessage") or f"{entry['status']}, with {entry.get('itemsFailed')} rows failed"
         return cls(
@@ -53,10 +54,10 @@ class Execution:
         return self.first_mark == NO_MARK or (self.first_mark is None and not self.is_running)
 
 
-class History:
+class IndexerHistory:
     def __init__(self, status: Row) -> None:
-        entries = [Execution.read(entry) for entry in reversed(status.get("executionHistory") or [])]
-        latest = status.get("lastResult") and Execution.read(status["lastResult"])
+        entries = [IndexerRun.read(entry) for entry in reversed(status.get("executionHistory") or [])]
+        latest = status.get("lastResult") and IndexerRun.read(status["lastResult"])
         if latest and latest.started not in (entry.started for entry in entries):  # the history may lag behind it
             entries.append(latest)
         self.entries = sorted(entries, key=lambda entry: entry.started)
@@ -65,11 +66,11 @@ class History:
 
     @property
     def is_busy(self) -> bool:
-        """The top-level status says "running" of any healthy indexer, so it is no use here."""
+        """Whether a run is under way. The top-level status can't tell: it says "running" of any healthy indexer."""
         return bool(self.runs) and self.runs[-1].is_running
 
     @property
-    def last_ended(self) -> Execution | None:
+    def last_ended(self) -> IndexerRun | None:
         return next((run for run in reversed(self.runs) if not run.is_running), None)
 
     @property
@@ -88,7 +89,7 @@ class History:
 
 
 def _mark(tracking_state: str | None) -> float | None:
-    """The service writes highWaterMark in some entries, and HighWaterMark in others."""
+    """The high-water mark in a tracking state, whose key the service spells in either case."""
     try:
         return float(json.loads((tracking_state or "{}").lower())["highwatermark"])
     except (ValueError, TypeError, KeyError):

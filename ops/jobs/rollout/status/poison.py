@@ -9,11 +9,9 @@ from ops.clients.decoding import parse_json
 from ops.clients.queue import Message
 from ops.engine.stamping import Comparer, Comparison
 from ops.errors import Failed
-from ops.jobs.rollout.sealed import sealed_among
+from ops.jobs.rollout.status.lagging_rows import sealed_among
 from ops.model.chunks import is_pending
 from ops.runs.run import Run
-
-OWED, REPAIRED, GONE, UNREADABLE = "still owed", "repaired", "document deleted", "not a re-stamp message"
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Poison:
 
 
 def read_poison(run: Run, queue: str) -> Poison | None:
-    """None when the queue doesn't exist."""
+    """Peek at the queue and list its messages. None when it doesn't exist."""
     contents = run.services.queue(queue).peek()
     if contents is None:
         return None
@@ -38,12 +36,12 @@ def read_poison(run: Run, queue: str) -> Poison | None:
     for message, id in zip(contents.first, ids, strict=True):
         queued = f"{message.inserted_at:%Y-%m-%d %H:%M}" if message.inserted_at else None
         if id is None or id not in compared:
-            table.add(id or "", GONE if id else UNREADABLE, queued, "")
+            table.add(id or "", "document deleted" if id else "not a re-stamp message", queued, "")
         elif compared[id].stale or is_pending(documents[id]):
             repairs.append(_repair(compared[id], is_sealed=id in sealed))
-            table.add(id, OWED, queued, run.command("backfill", *repairs[-1]))
+            table.add(id, "still owed", queued, run.command("backfill", *repairs[-1]))
         else:
-            table.add(id, REPAIRED, queued, "")
+            table.add(id, "repaired", queued, "")
     return Poison(contents.total, len(ids), repairs)
 
 
@@ -59,7 +57,7 @@ def _document_id(message: Message) -> str | None:
 
 
 def _repair(comparison: Comparison, *, is_sealed: bool) -> list[str]:
-    """By the project that the document is in now, which the message may not name. A sealed one's isn't shown."""
+    """The backfill's flags that repair the document, in the project that it is in now. A sealed one's isn't named."""
     document = comparison.document
     if document.get("projectId") and not is_sealed:
         return ["--live", "--project", str(document["projectId"])]

@@ -1,0 +1,72 @@
+"""What a rollout run found and did. `status` and `apply` each fill their own parts."""
+
+from __future__ import annotations
+
+from typing import Literal, Self
+
+from pydantic import Field
+
+from ops.model.chunks import ParentFields
+from ops.runs.outcome import JobOutcome
+from ops.runs.result import Part
+
+StepState = Literal["done", "owed", "waiting", "unknown", "operator"]
+CallersSee = Literal["filter dropped", "partially applied", "complete"]
+
+
+class ApplyCounters(Part):
+    """What landed, or in a dry run what would."""
+
+    put: int
+    reset: int
+
+
+class StatusCounters(Part):
+    index_rows: int | None = None
+    unstamped_in_index: int | None = None
+    stranded: int | None = None
+    missing_from_index: int | None = None
+    not_pulled_yet: int | None = None
+    pending: int | None = None
+    poison_total: int | None = None
+    poison_owed: int | None = None
+    request_charge: float | None = None
+
+    @classmethod
+    def unknown(cls) -> Self:
+        """Counters that result.json shows as null until they are known."""
+        return cls.model_validate(dict.fromkeys(cls.model_fields))
+
+
+class StepReport(Part):
+    step: str
+    name: str
+    state: StepState
+    evidence: str
+
+
+class Grant(Part):
+    """The commands that give and take back a role that the run lacked."""
+
+    role: str
+    grant: str
+    revoke: str
+
+
+class RolloutOutcome(JobOutcome):
+    counters: ApplyCounters | StatusCounters | None = None
+    parent_fields: ParentFields | None = None
+    grants: list[Grant] | None = None
+
+    # status
+    complete: bool | None = None
+    steps: list[StepReport] | None = None
+    callers_see: CallersSee | None = Field(default=None, alias="callers_see")
+    projects: dict[str, int] | None = None  # by what callers see in them
+    causes: dict[str, int] | None = None  # of the index rows that are behind
+    is_sample: bool | None = Field(default=None, alias="is_sample")
+    poison_repairs: list[str] | None = Field(default=None, alias="poison_repairs")
+
+    # apply
+    digest: str | None = None
+    plan: str | None = None  # the folder of the dry run that stored one
