@@ -15,6 +15,7 @@ from ops.runs.result import Result
 from ops.sandbox import Sandbox
 
 SANDBOX = Path(".sandbox-demo").absolute()
+RULE = Path(__file__).parents[1] / "examples/flag_published_chunks.py"
 MAX_ROLLOUT_STEPS = 12
 
 
@@ -47,6 +48,7 @@ def containers() -> dict[str, list[Row]]:
 def seed() -> None:
     dry, _ = run("demi-ops seed")
     run(dry.next_command)
+    run(f"demi-ops patch {shlex.quote(str(RULE))}")
     run("demi-ops list-ids")
     run("demi-ops public-config --live")
 

@@ -22,6 +22,7 @@ MANUAL = "\n".join(PAGES.values())
 OWN_PAGES = {
     "backfill": "backfill",
     "rollout": "rollout",
+    "patch": "rules",
     "public_config": "public-config",
     "corpus_stats": "exploring",
 }
@@ -80,7 +81,8 @@ def test_every_counter_and_gate_of_a_run_is_documented(aged, job):
 
     aged.eagle.config = aged.eagle.config | {"ENVIRONMENT": "dev"}
     undone = job == "restore" and run(job_named("list_ids"), aged, live=True).run.folder.path
-    ran = run(job_named(job), aged, **{"run": undone} if undone else {}).result
+    given = {"restore": {"run": undone}, "patch": {"rule": ROOT / "examples/trim_sectors.py"}}.get(job, {})
+    ran = run(job_named(job), aged, **given).result
 
     assert ran.status == "passed"
     assert {*names_in(ran.counters), *(gate.name for gate in ran.gates)} <= quoted_on(*pages_of(job))

@@ -34,7 +34,9 @@ def test_a_notebook_offers_exactly_its_jobs_parameters_and_is_committed_without_
 def test_every_parameters_file_is_a_dry_run_of_its_environment(job, environment):
     given = read_parameter_file(ROOT / f"parameters/{environment}/{job}.yaml")
 
-    parameters = job_named(job).parameters_type.parse(given | ({"run": "a"} if job == "restore" else {}))
+    parameters = job_named(job).parameters_type.parse(
+        given | {"restore": {"run": "a"}, "patch": {"rule": "a"}}.get(job, {})
+    )
 
     assert (parameters.environment, parameters.is_live) == (environment, False)
 

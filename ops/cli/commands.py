@@ -29,6 +29,7 @@ JOBS = {
     "restore": Listed("Undo a live run from its journal.", argument="run"),
     "backfill": Listed("Copy each document's parent fields onto its chunks, and purge orphaned index rows."),
     "list_ids": Listed("Give stored documents the List ids that Eagle holds for them."),
+    "patch": Listed("Set fields on the rows of one container, as a rule file says.", argument="rule"),
     "public_config": Listed("Store the public keys of Eagle's live config."),
     "rollout": Listed(
         "Apply search definitions, watch the indexer, or say where the rollout stands.", argument="action"

@@ -16,7 +16,8 @@ from azure.cosmos.partition_key import NonePartitionKeyValue, NullPartitionKeyVa
 
 from ops.clients.azure import PROBE_ID, ServiceError, Transport, plain_errors
 from ops.clients.bounded import batched
-from ops.model.rows import ABSENT, Partition, Row
+from ops.errors import Failed
+from ops.model.rows import ABSENT, KEY_FIELD, PARTITION_FIELD, Partition, Row
 
 ROLE = "Cosmos DB Built-in Data Contributor"
 PAGE_SIZE = 1000
@@ -57,7 +58,7 @@ class Container:
 
     def exists(self) -> bool:
         """Whether the database has this container. Cosmos is asked once, and any other failure raises."""
-        return self._exists
+        return self._definition is not None
 
     def catch_up(self) -> None:
         """Make later reads see all that any writer has written to this container so far.
@@ -88,7 +89,8 @@ class Container:
         """Values go in `parameters`, as {"@id": id}, and never into the text."""
         scope = {"enable_cross_partition_query": True} if partition is ALL else {"partition_key": sdk_key(partition)}
         bound = [{"name": name, "value": value} for name, value in (parameters or {}).items()]
-        page_size = WHOLE_ROWS_PAGE_SIZE if query.startswith("SELECT *") else PAGE_SIZE
+        is_whole = query.startswith("SELECT *")
+        page_size = WHOLE_ROWS_PAGE_SIZE if is_whole else PAGE_SIZE
         with self._errors("query"):
             found = self._proxy.query_items(
                 query,
@@ -99,7 +101,7 @@ class Container:
                 **scope,
             )
             for page in found.by_page():
-                yield list(page)
+                yield self._with_their_key(list(page)) if is_whole and self.name not in PARTITION_FIELD else list(page)
 
     def query(
         self, query: str, parameters: Mapping[str, Any] | None = None, partition: Partition | Scope = ALL
@@ -126,13 +128,19 @@ class Container:
             yield from self.query(f"SELECT {fields} FROM c WHERE {condition}", bound)
 
     @cached_property
-    def _exists(self) -> bool:
+    def _definition(self) -> Row | None:
         with self._errors("read"):
             try:
-                self._proxy.read()
+                return dict(self._proxy.read())
             except CosmosResourceNotFoundError:
-                return False
-        return True
+                return None
+
+    def _with_their_key(self, rows: list[Row]) -> list[Row]:
+        """A row of a container that we don't know says which field it is partitioned by."""
+        paths = (self._definition or {})["partitionKey"]["paths"]
+        if len(paths) != 1 or paths[0].count("/") != 1:
+            raise Failed(f"The {self.name} container is partitioned by {', '.join(paths)}, and not by one plain field.")
+        return [row | {KEY_FIELD: paths[0][1:]} for row in rows]
 
     def _execute_batch(self, partition: Partition, operations: Sequence[SdkOperation]) -> list[Row]:
         """Send one atomic batch, and keep the session token of its reply, which the SDK drops."""

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from ops.clients.bounded import batched
 from ops.clients.search import MAX_BATCH
-from ops.engine.children import Children
 from ops.engine.confirming import confirm
 from ops.engine.deleting import Deleting
 from ops.engine.draft import Draft
@@ -15,7 +14,6 @@ from ops.engine.follow_ups import FollowUps
 from ops.engine.hiding import Hiding
 from ops.engine.indexes import INDEXED, Indexes
 from ops.engine.open_delete import end_open_delete
-from ops.engine.rules import Rules
 from ops.engine.sending import Sender
 from ops.engine.session import Session
 from ops.engine.terms import Planner
@@ -34,8 +32,7 @@ class Applying:
         self._follow_ups = FollowUps(session)
         self._text = Text(session, self._indexes)
         sender = Sender(session, self._follow_ups, self._indexes)
-        children = Children(session.run.services, session.terms, Rules(session.terms, session.proof), planner)
-        self._hiding = Hiding(session, sender, children)
+        self._hiding = Hiding(session, sender, draft.children)
         self._writing = Writing(session, draft, planner, sender, self._hiding, self._text)
         self._deleting = Deleting(session, draft.plan, self._writing, self._text, self._indexes)
 

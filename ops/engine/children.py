@@ -23,7 +23,8 @@ class Children:
 
     def __init__(self, services: Services, terms: Terms, rules: Rules, planner: Planner) -> None:
         self._services = services
-        self._is_undo = terms.is_undo
+        # An undo that wrote no project has no caps to lift, and takes these containers like any other.
+        self._is_undo = terms.is_undo and set(CONTAINERS).isdisjoint(terms.containers)
         self._rules = rules
         self._planner = planner
 

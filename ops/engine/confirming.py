@@ -18,7 +18,7 @@ def confirm(session: Session) -> None:
     remedy = f"{session.last_error} The other writes stand. Running again is safe, and retries these."
     run.gate("writes_landed", "Writes that failed", session.failures, remedy=remedy)
     missing = run.table("unconfirmed", "Writes that Cosmos accepted but doesn't hold", ROW_COLUMNS)
-    for container in session.ledger.actions:
+    for container in session.ledger.totals.actions:
         with run.progress(f"Confirming {container}", journal.count(container)) as progress:
             for batch in batched(journal.histories(container), 100):
                 copies = copies_of(session.container(container), [id for id, _ in batch])

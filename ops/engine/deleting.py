@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import NOT_FOUND, Delete
 from ops.clients.eagle import IDS_PER_LOOKUP
-from ops.engine.describe import KINDS
+from ops.engine.describe import kind_of
 from ops.engine.indexes import INDEXED, Indexes
 from ops.engine.plan import Plan
 from ops.engine.session import MAX_ROUNDS, Session, may_have_landed
@@ -192,7 +192,9 @@ class Deleting:
         terms = self._session.terms
         if container in INDEXED and (trail := self._session.writers.audit_trail()):
             project_id = row.get(PARTITION_FIELD[container])
-            trail.record_delete(KINDS[container], row["id"], project_id, succeeded=succeeded, source=terms.audit_source)
+            trail.record_delete(
+                kind_of(container), row["id"], project_id, succeeded=succeeded, source=terms.audit_source
+            )
         terms.on_delete(container, row, succeeded)
 
     def _copies(self, container: str, row: Row) -> list[Row]:

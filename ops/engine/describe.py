@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
+import re
 
 from ops.model import acl
-from ops.model.changes import Change
+from ops.model.changes import VISIBILITY, Change
 from ops.model.documents import LIST_FIELDS
-from ops.model.rows import ABSENT, PARTITION_FIELD, Row
+from ops.model.rows import ABSENT, Row, partition_field
 
 SEALED = "(sealed)"
-KINDS = {
+_KINDS = {
     "projects": "project",
     "documents": "document",
     "boundaries": "boundary",
+    "chunks": "chunk",
     "commentPeriods": "comment period",
     "comments": "comment",
     "groups": "group",
@@ -26,6 +28,13 @@ _SHOWN_VALUES = frozenset(
     | {"projectType", "projectSubType", "projectState", "sector", "region", "isActive", "datePosted", "eaoStatus"}
     | {*LIST_FIELDS, *LIST_FIELDS.values()}
 )
+_PERSONAL = re.compile("mail|phone|contact|lead|epd|member|author|director|staff|by$", re.IGNORECASE)
+_OF_PEOPLE = ("comments", "groups")
+MAX_VALUE_CHARACTERS = 500
+
+
+def kind_of(container: str) -> str:
+    return _KINDS.get(container, f"{container} row")
 
 
 def is_secret(row: Row | None) -> bool:
@@ -38,15 +47,15 @@ def identify(
 ) -> tuple[str, str, str, str]:
     """The cells for the columns Kind, Id, Name and Under."""
     if is_sealed or is_secret(row) or any(map(is_secret, other_versions)):
-        return KINDS[container], str(row.get("id")), SEALED, ""
-    under = "" if container == "projects" else row.get(PARTITION_FIELD[container]) or "(none)"
-    name = "" if container == "comments" else row.get("displayName") or row.get("name")  # a comment's is a person's
-    return KINDS[container], str(row.get("id")), str(name or ""), str(under)
+        return kind_of(container), str(row.get("id")), SEALED, ""
+    under = "" if container == "projects" else row.get(partition_field(container, row)) or "(none)"
+    name = "" if container in _OF_PEOPLE else row.get("displayName") or row.get("name")
+    return kind_of(container), str(row.get("id")), str(name or ""), str(under)
 
 
 def counted(count: int, container: str) -> str:
-    plural = "boundaries" if container == "boundaries" else f"{KINDS[container]}s"
-    return f"{count:,} {KINDS[container] if count == 1 else plural}"
+    plural = "boundaries" if container == "boundaries" else f"{kind_of(container)}s"
+    return f"{count:,} {kind_of(container) if count == 1 else plural}"
 
 
 def visibility(row: Row) -> str:
@@ -56,15 +65,24 @@ def visibility(row: Row) -> str:
     return _LEVELS[acl.level(read)]
 
 
-def differences(change: Change, fields: list[str]) -> str:
+def differences(change: Change, fields: list[str], *, is_ruled: bool = False) -> str:
+    """With `is_ruled`, the values are all that a reviewer has to go by, so any that can't be personal is shown."""
     before, after = change.before or {}, change.row
     if is_secret(before) or is_secret(after):
         return SEALED
-    shown = [f"{name}: {_value(before, name)} → {_value(after, name)}" for name in fields if name in _SHOWN_VALUES]
-    named = ", ".join(name for name in fields if name not in _SHOWN_VALUES)
-    return "\n".join(filter(None, [*shown, named]))
+    shown = [name for name in fields if name in _SHOWN_VALUES or (is_ruled and _is_impersonal(change, name))]
+    shown = [] if change.container in _OF_PEOPLE and not VISIBILITY.issuperset(shown) else shown
+    lines = [f"{name}: {_value(before, name)} → {_value(after, name)}" for name in shown]
+    return "\n".join(filter(None, [*lines, ", ".join(name for name in fields if name not in shown)]))
+
+
+def _is_impersonal(change: Change, name: str) -> bool:
+    values = [(change.before or {}).get(name), change.row.get(name)]
+    is_plain = not any(isinstance(value, dict | list) or "@" in str(value) for value in values)
+    return is_plain and not _PERSONAL.search(name)
 
 
 def _value(row: Row, name: str) -> str:
     value = row.get(name, ABSENT)
-    return "(absent)" if value is ABSENT else json.dumps(value, ensure_ascii=False)
+    text = "(absent)" if value is ABSENT else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= MAX_VALUE_CHARACTERS else f"{text[:MAX_VALUE_CHARACTERS]}…"

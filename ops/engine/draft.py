@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ops.clients.bounded import batched
 from ops.engine.children import Children
+from ops.engine.cost import row_charge
 from ops.engine.gates import Ceilings, RowGates
 from ops.engine.hiding import caps_before_opening
 from ops.engine.ledger import Ledger
+from ops.engine.outcome import EngineOutcome
 from ops.engine.plan import Plan
 from ops.engine.proof import Proof
 from ops.engine.rules import Rules
+from ops.engine.session import copies_of
 from ops.engine.terms import Answers, Found, Planner, Terms
 from ops.model import acl
 from ops.model.changes import Change, Decision
@@ -24,19 +27,30 @@ from ops.runs.run import Run
 class Draft:
     """Projects are decided before documents, which are capped at the projects as the plan leaves them."""
 
-    def __init__(self, run: Run, terms: Terms, planner: Planner, proof: Proof, projects: Mapping[str, Row]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        outcome: EngineOutcome,
+        terms: Terms,
+        planner: Planner,
+        proof: Proof,
+        projects: Mapping[str, Row],
+    ) -> None:
+        self._outcome = outcome
         self._run = run
         self._terms = terms
         self._planner = planner
         self._proof = proof
-        self._rules = Rules(terms, proof)
+        self.rules = Rules(run.services, terms, proof)
+        self.children = Children(run.services, terms, self.rules, planner)
         self._projects = dict(projects)
         self._limits: dict[str, object] = {}
         self.parents = Parents(self._projects, proof.is_notification, self._limits)
         self.plan = Plan.begin(run)
-        self.ledger = Ledger(run, "planned", terms.containers)
+        self.ledger = Ledger(run, "planned", terms)
         self.row_gates = RowGates(run, terms)
         self.ceilings = Ceilings(run, terms)
+        self.charge = 0.0  # about how many request units the planned writes would take
         self.scope: frozenset[str] = frozenset()
 
     def decide(self, container: str, copies: Mapping[str, list[Row]], answers: Answers | None = None) -> list[Change]:
@@ -49,7 +63,7 @@ class Draft:
         decisions = list(proposed)
         self.ceilings.deletes[found.container] += sum(map(_is_delete, decisions))
         changes = []
-        for decision in self._rules.vet(found, decisions):
+        for decision in self.rules.vet(found, decisions):
             if not isinstance(decision, Change):
                 self.ledger.note(decision)
             elif self._record(decision):
@@ -66,19 +80,20 @@ class Draft:
         if self._run.services.has_cosmos:
             self._cap_documents()
             self._cap_denied_documents()
+            self._follow_up_flags()
             self._follow_up_hidden_chunks()
-            children = Children(self._run.services, self._terms, self._rules, self._planner)
-            for change in children.changes(self.scope, self.parents, is_plan=True):
+            for change in self.children.changes(self.scope, self.parents, is_plan=True):
                 self._record(change)
-        self._run.result.details["digest"] = self.plan.finish()
-        self.ledger.publish()
+        self._outcome.digest = self.plan.finish()
+        self._outcome.planned = self.ledger.totals
 
     def _record(self, change: Change) -> bool:
         if not self.row_gates.admit(change):
             return False
-        self.plan.add(change)
+        self.plan.add(self._terms.as_kept(change))
         self.ledger.record(change)
         self.ceilings.count(change)
+        self.charge += row_charge(change)
         if change.container == "projects" and change.desired is not None:
             self._projects[change.id] = change.desired
         return True
@@ -99,6 +114,15 @@ class Draft:
             for rows in batched(self._unplanned_documents([project.id]), 500):
                 for change in caps_before_opening(project.row, rows, self._proof):
                     self._record(change)
+
+    def _follow_up_flags(self) -> None:
+        """A rerun's planner has no change left for a document that was written, so the flag must say what is owed."""
+        if "documents" not in self._terms.containers or self._terms.is_undo or self._terms.ruled == "projects":
+            return
+        documents = self._run.services.container("documents")
+        for page in documents.pages("SELECT * FROM c WHERE c.parentFieldsPending = true"):
+            ids = [row["id"] for row in page if not self.plan.of_row("documents", row["id"])]
+            self.add(Found("documents", copies_of(documents, ids), self.parents), [])
 
     def _follow_up_hidden_chunks(self) -> None:
         """A published document keeps hidden chunks if its run was cut off and the app then lowered its flag."""

@@ -6,13 +6,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ops.engine import open_delete
 from ops.engine.applying import Applying
+from ops.engine.cost import survey_chunks
 from ops.engine.draft import Draft
 from ops.engine.gates import judge_chunk_versions
 from ops.engine.ledger import Ledger
+from ops.engine.outcome import EngineOutcome
 from ops.engine.proof import Proof
 from ops.engine.session import Session, read_projects
 from ops.engine.terms import Planner, Terms
 from ops.model.rows import Row
+from ops.runs.forecast import RU_PER_WRITE
 from ops.runs.run import Run
 
 
@@ -20,6 +23,7 @@ class Engine:
     def __init__(
         self,
         run: Run,
+        outcome: EngineOutcome,
         terms: Terms,
         planner: Planner,
         projects: Mapping[str, Row] | None = None,
@@ -27,13 +31,22 @@ class Engine:
     ) -> None:
         """`projects` are the stored ones and `notifications` the served ones, if the job has already read them."""
         self._run = run
+        self._outcome = outcome
         self._terms = terms
         self._planner = planner
         self.proof = Proof(run.services, terms, notifications)
         if projects is None:
             projects = read_projects(run.services.container("projects"))
-        self.draft = Draft(run, terms, planner, self.proof, projects)
-        self.landed: Ledger | None = None
+        self.draft = Draft(run, outcome, terms, planner, self.proof, projects)
+        self._session: Session | None = None
+
+    @property
+    def landed(self) -> Ledger | None:
+        return self._session.ledger if self._session else None
+
+    @property
+    def failed_writes(self) -> int:
+        return len(self._session.failures) if self._session else 0
 
     def check(self, deletable: Mapping[str, int] | None = None) -> None:
         """Judge the closed draft. `deletable` is how many rows of a container the job could ever delete."""
@@ -42,8 +55,12 @@ class Engine:
         if not run.services.has_cosmos:
             return
         self.draft.ceilings.judge(deletable or {})
+        chunks = survey_chunks(run, self.draft.plan)
         if "documents" in self._terms.containers:
-            judge_chunk_versions(run, self.draft.plan)
+            judge_chunk_versions(run, chunks.ahead)
+        put_back = self.draft.ledger.chunks_put_back
+        writes = self.draft.plan.size() + chunks.writes + put_back
+        run.forecast(writes, self.draft.charge + chunks.charge + put_back * RU_PER_WRITE)
         if not run.result.live and run.target.state_file(open_delete.FILE).is_file():
             run.warn("An earlier live run was cut off in the middle of a delete. The next live run ends it first.")
 
@@ -60,8 +77,8 @@ class Engine:
         """
         if not self._run.may_write:
             return
-        session = Session(self._run, self._terms, self.proof, dict(self.draft.parents.limits))
-        self.landed = session.ledger
+        session = Session(self._run, self._outcome, self._terms, self.proof, dict(self.draft.parents.limits))
+        self._session = session
         Applying(session, self.draft, self._planner).carry_out(linked, texts, index_rows)
 
     def summarize(self, job: str, arguments: Sequence[object]) -> None:
@@ -71,7 +88,7 @@ class Engine:
             self.landed.close()
             result.headline = self.landed.headline()
             self._suggest_after_writing(self.landed, job, arguments)
-        elif self.draft.ledger.is_published and not result.live:
+        elif self._outcome.planned and not result.live:
             result.headline = self.draft.ledger.headline()
             self._suggest_after_planning(job)
         elif result.failed_gates:
@@ -84,7 +101,7 @@ class Engine:
         elif run.result.status == "passed" and self.draft.ledger.is_empty:
             run.suggest("Nothing needs doing.")
         elif run.result.status == "passed":
-            plan = ("--plan", run.folder.path, "--digest", run.result.details["digest"])
+            plan = ("--plan", run.folder.path, "--digest", self._outcome.digest)
             run.suggest("Once this report is approved, apply exactly what it shows:", job, "--live", *plan)
 
     def _suggest_after_writing(self, landed: Ledger, job: str, arguments: Sequence[object]) -> None:

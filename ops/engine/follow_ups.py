@@ -23,7 +23,7 @@ class FollowUps:
         self._session = session
         self._run = run = session.run
         self._restamper = Restamper(run, session.writers, spares_sealed=True)
-        self._counters = run.result.details["chunks"] = {"pendingRaised": 0, "readsChanged": 0}
+        self._counters = session.outcome.chunks = {"pendingRaised": 0, "readsChanged": 0}
         self._narrowed_first = 0
         self._unstamped = run.table("unstamped", "Documents whose chunks weren't re-stamped", ROW_COLUMNS)
         self._unaligned = run.table("unsynced", "Documents whose chunks weren't brought into line", ROW_COLUMNS)

@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
-from ops.clients.bounded import batched
-from ops.engine.describe import KINDS, identify, visibility
+from ops.engine.describe import identify, kind_of, visibility
 from ops.engine.ledger import ROW_COLUMNS
-from ops.engine.plan import Plan
-from ops.engine.stamping import DOCUMENTS_AT_ONCE, FOLLOW_THE_APP, count_chunks_ahead
+from ops.engine.stamping import FOLLOW_THE_APP
 from ops.engine.terms import Terms
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.ceiling import ceiling
 from ops.model.changes import VISIBILITY, Change
-from ops.model.follow_ups import may_write_chunks
 from ops.model.origin import DATASETS
 from ops.model.rows import Row
 from ops.model.storage import refusal
@@ -37,7 +34,7 @@ class RowGates:
         self._exposed = run.table("exposed", "Documents more visible than their project", (*ROW_COLUMNS, "Project is"))
 
     def refuse(self, container: str, id: object, problem: str) -> None:
-        self._unstorable.add(KINDS[container], str(id), problem)
+        self._unstorable.add(kind_of(container), str(id), problem)
 
     def admit(self, change: Change) -> bool:
         """Returns whether the row can be stored at all. What an undo puts back was stored once, as it was."""
@@ -140,18 +137,10 @@ class Ceilings:
             self._run.warn(f"A live run needs this plan. {finding}")
 
 
-def judge_chunk_versions(run: Run, plan: Plan) -> None:
+def judge_chunk_versions(run: Run, ahead: int) -> None:
     """A chunk that a later version of the app stamped would stop the run halfway, so it stops it here."""
-    chunks, ahead = run.services.container("chunks"), 0
-    fields = run.target.settings.parent_fields
-    ids = (change.id for change in plan.rewrites("documents") if may_write_chunks(change, fields))
-    with run.progress("Checking chunk versions") as progress:
-        for batch in batched(ids, DOCUMENTS_AT_ONCE):
-            ahead += count_chunks_ahead(chunks, batch, fields)
-            progress.advance(len(batch))
-    run.gate(
-        "version", "Chunks to re-stamp that have a higher parentFieldsVersion than ours", ahead, remedy=FOLLOW_THE_APP
-    )
+    measure = "Chunks to re-stamp that have a higher parentFieldsVersion than ours"
+    run.gate("version", measure, ahead, remedy=FOLLOW_THE_APP)
 
 
 def require_the_same_eagle(run: Run, public: int, strangers: int, max_surplus: int | None) -> None:

@@ -95,10 +95,11 @@ class Journal:
         """Written with the next record, so that it can't fail. The marks are whole only in a run that passed."""
         self._landed.append((container, copy["id"], partition_text(partition_of(container, copy))))
 
-    def has_landed(self, container: str, id: str) -> bool:
-        """Whether a write to this id had landed by the time of the latest record."""
-        query = "SELECT 1 FROM entries WHERE container = ? AND id = ? AND landed"
-        return self._db.execute(query, (container, id)).fetchone() is not None
+    def has_landed(self, change: Change) -> bool:
+        """Whether a write to this row had landed by the time of the latest record. A document may have moved since."""
+        query = "SELECT 1 FROM entries WHERE container = ? AND id = ? AND landed AND (partition = ? OR container = ?)"
+        values = change.container, change.id, partition_text(change.partition), "documents"
+        return self._db.execute(query, values).fetchone() is not None
 
     def commit(self) -> None:
         self.record(())
@@ -109,6 +110,9 @@ class Journal:
 
     def history(self, container: str, id: str) -> list[Entry]:
         return dict(self._grouped("container = ? AND id = ?", container, id)).get(id, [])
+
+    def containers(self) -> list[str]:
+        return [name for (name,) in self._db.execute("SELECT DISTINCT container FROM entries")]
 
     def count(self, container: str) -> int:
         query = "SELECT count(DISTINCT id) FROM entries WHERE container = ?"

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from typing import Literal
 
-from ops.engine.describe import KINDS, counted, differences, identify, visibility
+from ops.engine.describe import counted, differences, identify, kind_of, visibility
+from ops.engine.outcome import ACTIONS, Totals
+from ops.engine.terms import Terms
 from ops.model import acl
 from ops.model.changes import Change, Note, was_moved_from
 from ops.model.rows import Row
 from ops.runs.run import Run
 
 ROW_COLUMNS = ("Kind", "Id", "Name", "Under")
-ACTIONS = ("created", "updated", "moved", "deleted")
 Book = Literal["planned", "landed"]
 
 _HALF_MOVED = "Moves whose old copy is still stored"
@@ -24,32 +24,20 @@ _UNANSWERED = "Writes that got no answer, and may have landed"
 
 
 class Ledger:
-    def __init__(self, run: Run, book: Book, containers: Iterable[str]) -> None:
+    def __init__(self, run: Run, book: Book, terms: Terms) -> None:
+        self._ruled = terms.ruled
         self._run = run
         self._book = book
-        self.actions: dict[str, dict[str, int]] = {name: dict.fromkeys(ACTIONS, 0) for name in containers}
-        self.visibility = dict.fromkeys(("madePublic", "newPublic", "widened", "narrowed"), 0)
+        self.totals = Totals(actions={name: dict.fromkeys(ACTIONS, 0) for name in terms.containers})
         self.notes: dict[str, Counter[str]] = defaultdict(Counter)  # by container, then by kind
         self.followed_up = 0
         self.texts_put_back = 0
         self.chunks_put_back = 0
         self.index_rows_put_back = 0
         self.hidden_in_search = 0
-        self.is_published = False
-        self._fields: Counter[str] = Counter()
         self._partly: dict[tuple[str, str], tuple[Change, str]] = {}
         self._doubts: dict[tuple[str, str], Change] = {}
         self._loose_ends: Counter[str] = Counter()
-        # A dry run's counters say what would happen, and a live run's what did.
-        self._keeps_the_counters = run.result.live == (book == "landed")
-
-    def publish(self) -> None:
-        """Put the account in the run's result: a plan's once it is whole, and what lands from the start."""
-        self.is_published = True
-        totals = {"actions": self.actions, "visibility": self.visibility, "fields": self._fields}
-        self._run.result.details[self._book] = totals
-        for container in self.actions:
-            self._show_counts(container)
 
     def record(self, change: Change, *, is_repeat: bool = False) -> None:
         """`is_repeat` says that the run has written this row before, so that an update doesn't count twice."""
@@ -63,7 +51,7 @@ class Ledger:
         if action == "deleted":
             self._add("deleted", "Deleted rows", ("Visible to",), *cells, visibility(row))
         elif before is None:
-            self.visibility["newPublic"] += acl.is_public(row.get("read"))
+            self.totals.visibility.new_public += acl.is_public(row.get("read"))
             self._add("created", "New rows", ("Visible to",), *cells, visibility(row))
         else:
             # A move that met a conflict landed in two writes, and what people could see before is the old copy.
@@ -72,11 +60,13 @@ class Ledger:
             if is_repeat and action == "updated":
                 return
             fields = change.fields
-            self._fields.update(f"{KINDS[container]} {name}" for name in fields)
-            what = differences(change, fields) if fields else "removes its other copy"
+            for label in (f"{kind_of(container)} {name}" for name in fields):
+                self.totals.fields[label] = self.totals.fields.get(label, 0) + 1
+            what = (
+                differences(change, fields, is_ruled=container == self._ruled) if fields else "removes its other copy"
+            )
             self._add(action, f"{action.capitalize()} rows", ("What differs",), *cells, what)
-        self.actions.setdefault(container, dict.fromkeys(ACTIONS, 0))[action] += 1
-        self._show_counts(container)
+        self.totals.actions.setdefault(container, dict.fromkeys(ACTIONS, 0))[action] += 1
 
     def note(self, note: Note) -> None:
         self.notes[note.container][note.kind] += 1
@@ -127,9 +117,9 @@ class Ledger:
         rows = "; ".join(self._clauses())
         sentences = [f"{rows.capitalize() if is_past else f'Would {rows}'}."] if rows else []
         seen = {
-            "Stored rows made public": self.visibility["madePublic"],
-            "New public rows": self.visibility["newPublic"],
-            "Made less visible": self.visibility["narrowed"],
+            "Stored rows made public": self.totals.visibility.made_public,
+            "New public rows": self.totals.visibility.new_public,
+            "Made less visible": self.totals.visibility.narrowed,
         }
         counts = {label: count for label, count in seen.items() if count} | self._other_work()
         return " ".join([*sentences, *(f"{label}: {count:,}." for label, count in counts.items())])
@@ -145,7 +135,9 @@ class Ledger:
     def _clauses(self) -> list[str]:
         clauses = []
         for action in ACTIONS:
-            if rows := [counted(counts[action], name) for name, counts in self.actions.items() if counts[action]]:
+            if rows := [
+                counted(counts[action], name) for name, counts in self.totals.actions.items() if counts[action]
+            ]:
                 listed = " and ".join(filter(None, [", ".join(rows[:-1]), rows[-1]]))
                 clauses.append(f"{action if self._book == 'landed' else action[:-1]} {listed}")
         return clauses
@@ -157,27 +149,24 @@ class Ledger:
             f"Documents {'given' if is_past else 'to give'} their text back": self.texts_put_back,
             f"Chunks {'put' if is_past else 'to put'} back": self.chunks_put_back,
             f"Index rows {'put' if is_past else 'to put'} back": self.index_rows_put_back,
-            "Index rows narrowed": 0 if self.visibility["narrowed"] else self.hidden_in_search,
+            "Index rows narrowed": 0 if self.totals.visibility.narrowed else self.hidden_in_search,
             **self._loose_ends,
         }
         return {label: count for label, count in counts.items() if count}
 
-    def _show_counts(self, container: str) -> None:
-        counters = self._run.result.counters.get(container)
-        if self.is_published and self._keeps_the_counters and isinstance(counters, dict):
-            counters |= self.actions[container]
-
     def _record_visibility(self, before: Row, row: Row, cells: tuple[str, ...]) -> None:
-        was, now = before.get("read"), row.get("read")
+        was, now, counts = before.get("read"), row.get("read"), self.totals.visibility
         if acl.is_public(now) and not acl.is_public(was):
-            counter, name, title = "madePublic", "made_public", "Stored rows that become public"
+            counts.made_public += 1
+            name, title = "made_public", "Stored rows that become public"
         elif acl.is_wider(now, was):
-            counter, name, title = "widened", "widened", "Rows that become more visible, short of public"
+            counts.widened += 1
+            name, title = "widened", "Rows that become more visible, short of public"
         elif acl.is_wider(was, now):
-            counter, name, title = "narrowed", "narrowed", "Rows that become less visible"
+            counts.narrowed += 1
+            name, title = "narrowed", "Rows that become less visible"
         else:
             return
-        self.visibility[counter] += 1
         self._add(name, title, ("From", "To"), *cells, visibility(before), visibility(row))
 
     def _add(self, name: str, title: str, columns: tuple[str, ...], *cells: str) -> None:

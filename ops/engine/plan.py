@@ -81,6 +81,9 @@ class Plan:
     def deletes(self, container: str) -> Iterator[Change]:
         return self._select("container = ? AND (action = 'deleted') = 1", container)
 
+    def size(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM changes").fetchone()[0])
+
     def count(self, container: str, *, deletes: bool = False) -> int:
         query = "SELECT count(*) FROM changes WHERE container = ? AND (action = 'deleted') = ?"
         return int(self._db.execute(query, (container, deletes)).fetchone()[0])

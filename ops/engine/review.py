@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from typing import Annotated, Self, TypeVar
 
 from pydantic import Field, StringConstraints, model_validator
 
+from ops.engine.outcome import EngineOutcome, ReviewedTotals
 from ops.engine.plan import Plan
 from ops.errors import Refused
 from ops.runs.folder import RunFolder
@@ -43,17 +44,20 @@ class PlannedParameters(WritingParameters):
 P = TypeVar("P", bound=PlannedParameters)
 
 
-def adopt_plan(run: Run, given: P, jobs: Collection[str], names: Collection[str]) -> tuple[P, Plan | None]:
+def adopt_plan(
+    run: Run, outcome: EngineOutcome, given: P, jobs: Collection[str], names: Collection[str]
+) -> tuple[P, Plan | None]:
     """The parameters to run with, and the reviewed plan. `names` are the parameters that decide a plan's content."""
     parameters, plan = given, None
     if given.plan:
-        reviewed = _passed_dry_run(run, RunFolder(given.plan), jobs)
+        result = _passed_dry_run(run, RunFolder(given.plan), jobs)
+        reviewed = type(outcome).of(result)
         plan = run.resources.enter_context(closing(Plan.open(given.plan)))
-        _check_digest(plan.digest(), reviewed, given)
-        parameters = given.model_copy(update=_reviewed_values(reviewed, given, names))
+        _check_digest(plan.digest(), reviewed.digest, given)
+        parameters = given.model_copy(update=_reviewed_values(reviewed.options or result.parameters, given, names))
         run.result.parameters = parameters.model_dump(mode="json")
-        run.result.details["reviewed"] = {"run": str(given.plan), **reviewed.details["planned"]}
-    run.result.details["options"] = parameters.model_dump(mode="json", include=set(names))
+        outcome.reviewed = ReviewedTotals(run=str(given.plan), **dict(reviewed.planned or ()))
+    outcome.options = parameters.model_dump(mode="json", include=set(names))
     return parameters, plan
 
 
@@ -73,9 +77,8 @@ def _passed_dry_run(run: Run, folder: RunFolder, jobs: Collection[str]) -> Resul
     return result
 
 
-def _check_digest(found: str, reviewed: Result, given: PlannedParameters) -> None:
-    shown = reviewed.details.get("digest", found)  # the first release recorded none
-    if found != shown:
+def _check_digest(found: str, shown: str | None, given: PlannedParameters) -> None:
+    if shown not in (None, found):  # the first release recorded none
         raise Refused(
             f"The plan in {given.plan} has the digest {found}, but its report showed {shown}. "
             "It isn't the plan that was reviewed. Make a new dry run."
@@ -84,9 +87,10 @@ def _check_digest(found: str, reviewed: Result, given: PlannedParameters) -> Non
         raise Refused(f"The plan in {given.plan} has the digest {found}, not {given.digest}. Check which was approved.")
 
 
-def _reviewed_values(result: Result, given: PlannedParameters, names: Collection[str]) -> dict[str, object]:
-    saved = result.details.get("options", result.parameters)
-    reviewed = given.parse({name: saved[name] for name in names if saved.get(name) is not None})
+def _reviewed_values(
+    saved: Mapping[str, object], given: PlannedParameters, names: Collection[str]
+) -> dict[str, object]:
+    reviewed = given.parse({name: saved[name] for name in names if saved.get(name) is not None} | {"plan": given.plan})
     for name in given.model_fields_set.intersection(names):
         asked, shown = given.decides(name), reviewed.decides(name)
         if asked != shown:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ops.engine.describe import differences
+from ops.engine.lineage import parent_reads
 from ops.engine.plan import Plan
 from ops.engine.proof import Proof
 from ops.engine.terms import Answers, Found, Terms
@@ -17,22 +18,26 @@ from ops.model.deletion import is_same_file
 from ops.model.documents import no_wider_than, own_read
 from ops.model.follow_ups import is_unfinished
 from ops.model.moves import end_of_move, is_being_moved, no_wider_than_other_copies
-from ops.model.origin import can_be_looked_up, eagle_id, is_eagles
+from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_eagles
 from ops.model.parents import Parents
 from ops.model.rows import Row
 from ops.model.twins import last_eagle_id, later_holds
+from ops.runs.services import Services
 
 _STAFF: Row = {"read": acl.read_for(acl.STAFF)}
 
 
 class Rules:
-    def __init__(self, terms: Terms, proof: Proof) -> None:
+    def __init__(self, services: Services, terms: Terms, proof: Proof) -> None:
+        self._services = services
         self._terms = terms
         self._proof = proof
 
     def vet(self, found: Found, proposed: Iterable[Decision], gated: Plan | None = None) -> list[Decision]:
         """What may be done of what was proposed, and what must be done besides. `gated` is the run's own plan."""
         decisions = _with_moves_ended(found, proposed) if found.container == "documents" else list(proposed)
+        if found.container in self._terms.containers and found.container not in DATASETS:
+            decisions = self._within_their_parents(found.container, decisions)
         unproven = [each.row for each in decisions if isinstance(each, Change) and self.needs_proof(each)]
         unasked = [row for row in unproven if eagle_id(found.container, row) not in found.answers]
         answers = {**found.answers, **self._proof.ask(found.container, unasked)} if unasked else found.answers
@@ -48,6 +53,21 @@ class Rules:
         if change.desired is None or self._terms.republish or (change.before is None and self._terms.follows_eagle):
             return False
         return (change.may_reveal or change.is_relinked_in_view) and is_eagles(change.container, change.desired)
+
+    def _within_their_parents(self, container: str, decisions: list[Decision]) -> list[Decision]:
+        """A chunk is sealed with its document, and no child widens past its parent."""
+        changes = [each for each in decisions if isinstance(each, Change) and (each.widens or container == "chunks")]
+        limits = parent_reads(self._services, container, [change.row for change in changes])
+
+        def limited(decision: Decision) -> Decision:
+            if not isinstance(decision, Change) or decision.id not in limits:
+                return decision
+            if container == "chunks" and acl.level(limits[decision.id]) == acl.SEALED:
+                return Note(container, decision.row | {"read": limits[decision.id]}, "Its document is sealed")
+            widest = acl.widest([limits[decision.id], (decision.before or {}).get("read")])
+            return _limited(decision, {"read": widest}) if decision.widens else decision
+
+        return list(map(limited, decisions))
 
     def _vet(self, change: Change, parents: Parents, answers: Answers, gated: Plan | None) -> Iterator[Decision]:
         if _writes_a_sealed_row(change):

@@ -45,7 +45,7 @@ class Sender:
             with_follow_ups(each, now, session.updated_at, fields, has_chunks_to_align=each.id in misaligned)
             for each in batch
         ]
-        session.journal.record(sent)
+        session.journal.record(map(session.terms.as_kept, sent))
         outcomes = self._write_rows(sent)
         written = [change for change, outcome in zip(sent, outcomes, strict=True) if outcome.landed]
         removals = self._remove_old_copies([change for change in written if change.source])

@@ -11,6 +11,7 @@ from ops.clients.cosmos_writer import Outcome, Replace, Writer
 from ops.engine.describe import identify
 from ops.engine.journal import Journal
 from ops.engine.ledger import ROW_COLUMNS, Ledger
+from ops.engine.outcome import EngineOutcome
 from ops.engine.proof import Proof
 from ops.engine.terms import Terms
 from ops.errors import Failed
@@ -25,7 +26,7 @@ MAX_ROUNDS = 5  # at a row that other writers keep changing
 
 
 class Session:
-    def __init__(self, run: Run, terms: Terms, proof: Proof, limits: dict[str, object]) -> None:
+    def __init__(self, run: Run, outcome: EngineOutcome, terms: Terms, proof: Proof, limits: dict[str, object]) -> None:
         self.run = run
         self.terms = terms
         self.proof = proof
@@ -34,8 +35,9 @@ class Session:
         self.journal = Journal.begin(run)
         self.writers = run.writers()
         self.container = cache(self.writers.container)
-        self.ledger = Ledger(run, "landed", terms.containers)
-        self.ledger.publish()
+        self.ledger = Ledger(run, "landed", terms)
+        self.outcome = outcome
+        outcome.landed = self.ledger.totals
         self.failures = run.table("failed_writes", "Writes that failed", (*ROW_COLUMNS, "Cause"))
         self.last_error = ""
         self.parents_at_stake: set[str] = set()  # those with a child that our writes may have left too visible
@@ -79,7 +81,7 @@ class Session:
 
     def land(self, change: Change) -> None:
         """Count a change, before the journal hears that it landed."""
-        self.ledger.record(change, is_repeat=self.journal.has_landed(change.container, change.id))
+        self.ledger.record(change, is_repeat=self.journal.has_landed(change))
         parent_id = change.row.get("projectId" if change.container == "documents" else "id")
         if isinstance(parent_id, str) and _puts_children_at_stake(change):
             self.parents_at_stake.add(parent_id)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ops.engine.plan import Plan
-from ops.model.changes import Decision
+from ops.model.changes import Change, Decision
 from ops.model.parents import Parents
 from ops.model.rows import Row
 
@@ -35,6 +35,8 @@ class Terms:
     """The planner works from Eagle's records, so it gets fresh ones whenever it is asked again."""
     is_undo: bool = False
     """The journal is the authority: it may empty, widen and delete what Eagle serves, and updatedAt goes back too."""
+    ruled: str | None = None
+    """A container whose every row may change, so that the plan and the journal keep only the fields that do."""
     republish: bool = False
     include_unpublished: bool = False
     max_surplus: int | None = None
@@ -44,3 +46,10 @@ class Terms:
     audit_source: str = "demi-ops"
     on_delete: Callable[[str, Row, bool], None] = lambda container, row, succeeded: None
     """Hears whatever the audit trail does."""
+
+    def as_kept(self, change: Change) -> Change:
+        """The change as the plan and the journal hold it."""
+        return change.abridged() if self.abridges(change) else change
+
+    def abridges(self, change: Change) -> bool:
+        return change.container == self.ruled and change.action == "updated" and change.source is None

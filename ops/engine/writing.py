@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import MAX_BATCH_OPERATIONS
 from ops.engine.draft import Draft
 from ops.engine.hiding import Hiding
-from ops.engine.rules import Rules
 from ops.engine.sending import Sender
 from ops.engine.session import MAX_ROUNDS, Session, read_projects
 from ops.engine.terms import Found, Planner
 from ops.engine.text import Text
 from ops.errors import Failed
-from ops.model.changes import Change, Decision, Note, differing_fields
+from ops.model.changes import Change, Decision, Note
 from ops.model.origin import can_be_looked_up, eagle_id
 from ops.model.parents import Parents
 from ops.model.rows import Row
@@ -29,7 +29,7 @@ class Writing:
         self._plan = draft.plan
         self._planned = Parents(draft.parents.projects, session.proof.is_notification, dict(session.limits))
         self._planner = planner
-        self._rules = Rules(session.terms, session.proof)
+        self._rules = draft.rules
         self._sender = sender
         self._hiding = hiding
         self._text = text
@@ -54,10 +54,12 @@ class Writing:
             self._carry_out([], [Change(container, found[0], found[0]) for found in copies if found])
 
     def _needs_a_fresh_look(self, change: Change) -> bool:
-        """Whether Eagle must answer for the row first."""
+        """Whether Eagle or a parent must vouch for the row first, or the plan holds only part of it."""
         id = eagle_id(change.container, change.row)
         is_new_project = change.opens_a_project and id is not None and can_be_looked_up(id)
-        return self._rules.needs_proof(change) or is_new_project
+        return (
+            self._rules.needs_proof(change) or is_new_project or change.widens or self._session.terms.abridges(change)
+        )
 
     def _carry_out(self, ready: list[Change], doubtful: list[Change]) -> None:
         assumed = self._planned
@@ -121,9 +123,14 @@ class Writing:
                 self._session.fail(change, f"Eagle had to be asked about it again. {error}")
             return [], found.parents
         instead = [each for each in decisions if isinstance(each, Change) and each.desired is not None]
+        by_id = defaultdict(list)
+        for decision in decisions:
+            by_id[decision.id].append(decision)
+            if isinstance(decision, Note) and decision.kind == "failed":
+                self._session.fail(changes_by_id[decision.id], decision.text)
         for id, change in changes_by_id.items():
-            reason = "Another writer deleted it" if id in gone else _shortfall(change, copies[id], decisions)
-            if reason and not change.leaves_the_row:
+            reason = "Another writer deleted it" if id in gone else _shortfall(change, copies[id], by_id[id])
+            if reason and not change.leaves_the_row and not self._session.has_failed_on(change):
                 self._session.overtaken(change, copies.get(id, []), reason)
         return sorted(instead, key=lambda change: (not change.narrows, str(change.partition))), found.parents
 
@@ -136,7 +143,8 @@ class Writing:
         copies = session.copies(container, [change.id for change in changes])
         rows = [*(change.row for change in changes), *itertools.chain.from_iterable(copies.values())]
         session.proof.doubt_notifications()
-        return Found(container, copies, self._look_at_parents({row.get("projectId") for row in rows}))
+        parent_ids = {row.get("projectId") for row in rows} if container == "documents" else ()
+        return Found(container, copies, self._look_at_parents(parent_ids))
 
     def _with_answers(self, found: Found, changes: list[Change]) -> Found:
         if not self._session.terms.follows_eagle:
@@ -161,11 +169,12 @@ def _etags(rows: Iterable[Row]) -> list[str]:
     return [row["_etag"] for row in rows]
 
 
-def _shortfall(change: Change, copies: list[Row], decisions: list[Decision]) -> str:
+def _shortfall(change: Change, copies: list[Row], own: list[Decision]) -> str:
     """Why the row won't become what the change meant it to, or nothing if it will, or already is."""
-    own = [decision for decision in decisions if decision.id == change.id]
     instead = [each for each in own if isinstance(each, Change) and not each.leaves_the_row]
-    if any(not differing_fields(row, change.row) for row in [*copies, *(each.row for each in instead)]):
+    meant = {name: change.row.get(name) for name in (change.fields if change.before else ["id"])}
+    rows = [each.row for each in instead] or copies
+    if any(meant == {name: row.get(name) for name in meant} for row in rows):
         return ""
     if note := next((each for each in own if isinstance(each, Note)), None):
         return "Part of its change wasn't reviewed" if note.kind == "deferred" else note.text

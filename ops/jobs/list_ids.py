@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from ops.engine.engine import Engine
+from pydantic import ConfigDict
+
+from ops.engine.job import PlannedJob
 from ops.engine.listing import Listings
-from ops.engine.review import PlannedParameters, adopt_plan
+from ops.engine.outcome import EngineOutcome, Totals
+from ops.engine.review import PlannedParameters
 from ops.engine.terms import Found, Terms
-from ops.engine.work_file import Documents, WorkFile
+from ops.engine.work_file import WorkFile
 from ops.model.changes import Change
 from ops.model.documents import LIST_FIELDS, list_labels
-from ops.model.follow_ups import is_unfinished
 from ops.model.rows import Row
 from ops.model.values import reference
-from ops.runs.job import Job, step
+from ops.runs.job import step
+from ops.runs.result import Part
 
 FROM_EAGLE = "c.sourceSystem = 'eagle'"
-KINDS = ("unmatched", "current", "leftAlone", "planned")
+LIST_IDS_AND_LABELS = frozenset({*LIST_FIELDS, *LIST_FIELDS.values()})
 
 
 def with_list_ids(row: Row, record: Row, labels: Mapping[str, str]) -> Row:
@@ -43,17 +45,37 @@ def plan_list_ids(labels: Mapping[str, str], found: Found) -> Iterator[Change]:
                 yield Change("documents", row, wanted)
 
 
-class ListIds(Job[PlannedParameters]):
+class ListIdsCounters(Part):
+    model_config = ConfigDict(extra="allow")  # a live run adds the re-stamp's
+
+    scanned: int | None = None
+    expected: int | None = None
+    unmatched: int | None = None
+    current: int | None = None
+    left_alone: int | None = None
+    planned: int | None = None
+    patched: int = 0
+    failed: int = 0
+    request_charge: float | None = None
+    status_counts: dict[str, int] | None = None
+
+
+class ListIdsOutcome(EngineOutcome):
+    counters: ListIdsCounters = ListIdsCounters(
+        scanned=None, expected=None, unmatched=None, current=None, left_alone=None, planned=None
+    )
+
+    def show(self, totals: Totals, *, is_live: bool) -> None:
+        self.counters.patched = totals.actions.get("documents", {}).get("updated", 0) if is_live else 0
+        for name, count in (self.chunks or {}).items():
+            setattr(self.counters, "chunksPatched" if name == "patched" else name, count)
+
+
+class ListIds(PlannedJob[PlannedParameters]):
     name = "list_ids"
     parameters_type = PlannedParameters
-    writes = "projects and documents"
-
-    _engine: Engine | None = None
-
-    def prepare(self) -> None:
-        options, reviewed = adopt_plan(self.run, self.parameters, ["list_ids"], ["max_surplus"])
-        self._terms = Terms(("documents",), follows_eagle=True, max_surplus=options.max_surplus, reviewed=reviewed)
-        self.result.counters = dict.fromkeys(("scanned", "expected", *KINDS)) | {"patched": 0, "failed": 0}
+    outcome_type = ListIdsOutcome
+    outcome: ListIdsOutcome
 
     @step
     def fetch(self) -> None:
@@ -67,64 +89,54 @@ class ListIds(Job[PlannedParameters]):
             self._labels = list_labels(eagle.fetch_all("List", progress.page))
         with self.run.progress("Eagle Document") as progress:
             eagle.fetch("Document", self._work, progress.page)
-        self._work.require_the_same_eagle(self._terms.max_surplus)
+        self._work.require_the_same_eagle(self.options.max_surplus)
 
     @step
     def plan(self) -> None:
-        engine = Engine(self.run, self._terms, partial(plan_list_ids, self._labels))
-        counts = Counter(dict.fromkeys(KINDS, 0))
+        planner = partial(plan_list_ids, self._labels)
+        draft = self.begin_plan(Terms(("documents",), follows_eagle=True), planner)
+        matched = wanted = planned = 0
         with self.run.progress("Planning documents", self._work.count_ids()) as progress:
             for batch in self._work.batches():
-                counts.update(self._plan_batch(engine, batch))
+                proposed = list(planner(Found("documents", batch.copies, draft.parents, batch.records)))
+                changes = draft.decide(
+                    "documents", {each.id: batch.copies[each.id] for each in proposed}, batch.records
+                )
+                matched += sum(len(batch.copies[id]) for id in batch.records)
+                wanted += len(proposed)
+                planned += sum(not LIST_IDS_AND_LABELS.isdisjoint(change.fields) for change in changes)
                 progress.advance(len(batch.copies))
-        engine.draft.close()
-        self._engine = engine
-        listed = {"scanned": self._listings.listed["documents"], "expected": self._listings.expected["documents"]}
-        self.result.counters |= listed | counts
+        draft.close()
+        scanned = self._listings.listed["documents"]
+        self.outcome.counters = ListIdsCounters(
+            scanned=scanned,
+            expected=self._listings.expected["documents"],
+            unmatched=scanned - matched,
+            current=matched - wanted,
+            left_alone=wanted - planned,
+            planned=planned,
+        )
 
     @step
     def check(self) -> None:
-        assert self._engine is not None
         self._listings.judge()
-        self._engine.check()
+        self.engine.check()
 
     @step
     def apply(self) -> None:
-        assert self._engine is not None
-        self._engine.apply()
+        self.engine.apply()
 
     def summarize(self) -> None:
-        counters, engine, meter = self.result.counters, self._engine, self.run.services.meter
-        counters["requestCharge"] = round(meter.request_charge, 1)
-        counters["statusCounts"] = meter.answers()
-        if engine is None:
+        super().summarize()
+        counters, meter = self.outcome.counters, self.run.services.meter
+        counters.request_charge = round(meter.request_charge, 1)
+        counters.status_counts = meter.answers()
+        if self.outcome.planned is None:
             return
-        engine.summarize(self.name, self.parameters.flags())
-        if engine.landed:
-            counters["patched"] = engine.landed.actions["documents"]["updated"]
-            counters["failed"] = self.result.tables["failed_writes"].rows
-            counters |= {"chunksPatched" if k == "patched" else k: v for k, v in self.result.details["chunks"].items()}
-        self.run.log.info("[list-ids] " + ", ".join(f"{name}: {value}" for name, value in counters.items()))
-        checked = (
-            f"Checked the List ids of {counters['scanned']:,} documents. Changes planned: {counters['planned']:,}."
-        )
+        counters.failed = self.engine.failed_writes
+        self.run.save()
+        self.run.log.info("[list-ids] " + ", ".join(f"{name}: {count}" for name, count in self.result.counters.items()))
+        checked = f"Checked the List ids of {counters.scanned:,} documents. Changes planned: {counters.planned:,}."
         self.result.headline = f"{checked} {self.result.headline}".strip()
-        if self.result.status == "passed" and (engine.landed or engine.draft.ledger.is_empty):
+        if self.result.status == "passed" and (self.result.live or self.engine.draft.ledger.is_empty):
             self.run.suggest("To see what the rollout needs next:", "rollout", "status")
-
-    def _plan_batch(self, engine: Engine, batch: Documents) -> dict[str, int]:
-        """Returns how many rows fall under each counter."""
-        rows = [row for copies in batch.copies.values() for row in copies]
-        matched = sum(row["id"] in batch.records for row in rows)
-        proposed = list(
-            plan_list_ids(self._labels, Found("documents", batch.copies, engine.draft.parents, batch.records))
-        )
-        ids = {change.id for change in proposed} | {row["id"] for row in rows if is_unfinished(row)}
-        changes = engine.draft.decide("documents", {id: batch.copies[id] for id in ids}, batch.records)
-        planned = sum(not {*LIST_FIELDS, *LIST_FIELDS.values()}.isdisjoint(change.fields) for change in changes)
-        return {
-            "unmatched": len(rows) - matched,
-            "current": matched - len(proposed),
-            "leftAlone": len(proposed) - planned,
-            "planned": planned,
-        }

@@ -21,5 +21,5 @@ class ReconcileReview(SeedPreview[ReviewParameters]):
     def prepare(self) -> None:
         given = self.parameters.model_dump(exclude_none=True)
         options = SeedParameters.parse(given | {"reconcile": True, "only": "projects,documents"})
-        self.result.details["options"] = options.model_dump(mode="json", include=set(REVIEWED_PARAMETERS))
+        self.outcome.options = options.model_dump(mode="json", include=set(REVIEWED_PARAMETERS))
         self.begin(options, None)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ops.model import acl
 from ops.model.documents import own_read
-from ops.model.rows import ABSENT, SYSTEM_FIELDS, Partition, Row, partition_of
+from ops.model.rows import ABSENT, KEY_FIELD, SYSTEM_FIELDS, Partition, Row, partition_field, partition_of
 from ops.model.values import has_value
 
 Action = Literal["created", "updated", "moved", "deleted"]
@@ -110,6 +110,14 @@ class Change:
         is_in_view = self.container == "projects" and acl.level(self.row.get("read")) > acl.STAFF
         return is_in_view and (self.may_reveal or self.is_relinked_in_view)
 
+    def abridged(self) -> Change:
+        """An update with only the fields that change, and those that say which row it is and who may see it."""
+        assert self.existing is not None
+        key = partition_field(self.container, self.row)
+        names = {*self.fields, *VISIBILITY, "id", key, KEY_FIELD, "_etag", "updatedAt", "levelHeldAt"}
+        existing, desired = ({name: row[name] for name in row if name in names} for row in (self.existing, self.row))
+        return Change(self.container, existing, desired)
+
 
 @dataclass(frozen=True, slots=True)
 class Note:
@@ -118,7 +126,7 @@ class Note:
     container: str
     row: Row
     text: str
-    kind: Literal["left_alone", "deferred", "withheld"] = "left_alone"
+    kind: Literal["left_alone", "deferred", "withheld", "failed"] = "left_alone"
 
     @property
     def id(self) -> str:

@@ -20,7 +20,8 @@ def with_follow_ups(
     if change.desired is None or (change.existing and acl.is_sealed(change.existing)):
         return change
     row = dict(change.desired)
-    if updated_at and (before is None or change.fields):
+    is_dated = before is None or "updatedAt" in before or change.container in ("projects", "documents")
+    if updated_at and is_dated and (before is None or change.fields):
         row["updatedAt"] = updated_at
     if before and change.container == "projects" and acl.reach_differs(before.get("read"), row.get("read")):
         row["cascadePendingAt"] = timestamp(now)  # only the app can widen comments and its other containers

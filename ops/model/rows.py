@@ -29,15 +29,20 @@ PARTITION_FIELD = {
     "groups": "projectId",
     "inspections": "inspection",
 }
-SYSTEM_FIELDS = frozenset({"_rid", "_self", "_etag", "_attachments", "_ts"})
+KEY_FIELD: Final = "_partitionField"  # added to each row that is read from any other container, and never stored
+SYSTEM_FIELDS = frozenset({"_rid", "_self", "_etag", "_attachments", "_ts", KEY_FIELD})
 
 
 class BadRecord(ValueError):
     """An upstream record that no row can be built from. The message names the record and the cause."""
 
 
+def partition_field(container: str, row: Row) -> str:
+    return PARTITION_FIELD.get(container) or row[KEY_FIELD]
+
+
 def partition_of(container: str, row: Row) -> Partition:
-    partition: Partition = row.get(PARTITION_FIELD[container], ABSENT)
+    partition: Partition = row.get(partition_field(container, row), ABSENT)
     return partition
 
 

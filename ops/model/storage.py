@@ -10,7 +10,7 @@ from typing import Any, Final
 
 import orjson
 
-from ops.model.rows import PARTITION_FIELD, Row
+from ops.model.rows import Row, partition_field
 from ops.model.values import LARGEST_EXACT_INTEGER
 
 MAX_ID_BYTES: Final = 1023
@@ -48,7 +48,7 @@ def _id_refusal(row_id: object) -> str | None:
 
 
 def _key_refusal(container: str, row: Row) -> str | None:
-    field = PARTITION_FIELD[container]
+    field = partition_field(container, row)
     key = row.get(field)
     if isinstance(key, dict | list):
         return f"its partition key {field} should be a plain value, not {reprlib.repr(key)}"

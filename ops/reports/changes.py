@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
-from ops.engine.ledger import ACTIONS
-from ops.reports.blocks import Block, Grid, Text, listing
+from ops.engine.outcome import ACTIONS, EngineOutcome, Totals
+from ops.reports.blocks import Block, Grid, Text, estimate, listing
 from ops.reports.charts import bars
-from ops.runs.folder import RunFolder
-from ops.runs.result import Cell, Result
+from ops.runs.outcome import SavedRun
+from ops.runs.result import Cell, Part, Result
 
 _SAME = "✓ same"
 _CHUNK_WORK = {
@@ -25,72 +24,65 @@ _CHUNK_WORK = {
 }
 
 
-def book_of(result: Result) -> tuple[str, dict[str, Any] | None]:
-    name = "landed" if "landed" in result.details else "planned"
-    return name, result.details.get(name) if result.account else None
-
-
-def changed_rows(result: Result, action: str) -> Grid | None:
+def changed_rows(run: SavedRun[EngineOutcome], action: str) -> Grid | None:
     """A plan's list is titled as one, so that nobody takes it for what happened."""
-    name, _ = book_of(result)
-    title = f"Rows that would be {action}" if name == "planned" else f"Rows that were {action}"
-    return listing(result, f"{name}_{action}", title)
+    title = f"Rows that were {action}" if run.outcome.landed else f"Rows that would be {action}"
+    return listing(run.result, f"{_book(run)}_{action}", title)
 
 
-def visibility(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    name, book = book_of(result)
-    if not book:
+def visibility(run: SavedRun[EngineOutcome]) -> Iterator[Block | None]:
+    result, book = run.result, _book(run)
+    if not (totals := _totals(run)):
         return
-    yield listing(result, f"{name}_made_public")
-    if new := book["visibility"]["newPublic"]:
-        are = "that the plan would make" if name == "planned" and result.live else "that are"
+    yield listing(result, f"{book}_made_public")
+    if new := totals.visibility.new_public:
+        are = "that the plan would make" if book == "planned" and result.live else "that are"
         yield Text(f"New rows {are} public: {new:,}. They are listed under Changes, each with who can see it.")
-    yield listing(result, f"{name}_widened")
-    yield listing(result, f"{name}_narrowed")
-    yield listing(result, "withdrawn")
-    yield listing(result, "withheld")
+    for name in (f"{book}_widened", f"{book}_narrowed", "withdrawn", "withheld"):
+        yield listing(result, name)
 
 
-def changes(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    name, book = book_of(result)
-    if not book:
+def changes(run: SavedRun[EngineOutcome]) -> Iterator[Block | None]:
+    if not (totals := _totals(run)):
         return
-    if name == "planned" and result.began_writing:
+    if run.result.began_writing and not run.outcome.landed:
         yield Text("This is the plan. The run didn't record which of these changes it had made.")
-    if len(book["fields"]) > 2 and max(book["fields"].values()) > 1:
-        yield bars("Rows in which each field differs", book["fields"])
+    yield estimate(run.outcome.forecast)
+    if len(totals.fields) > 2 and max(totals.fields.values()) > 1:
+        yield bars("Rows in which each field differs", totals.fields)
     for action in ("updated", "moved", "created"):
-        yield changed_rows(result, action)
-    yield listing(result, f"{name}_followed_up")
-    yield listing(result, "twins")
+        yield changed_rows(run, action)
+    yield listing(run.result, f"{_book(run)}_followed_up")
+    yield listing(run.result, "twins")
 
 
-def not_changed(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    yield listing(result, "deferred")
-    yield listing(result, "planned_left_alone")
-    yield listing(result, "landed_left_alone", "Rows left alone because of what happened while this run was writing")
+def not_changed(run: SavedRun[EngineOutcome]) -> Iterator[Block | None]:
+    yield listing(run.result, "deferred")
+    yield listing(run.result, "planned_left_alone")
+    yield listing(run.result, "landed_left_alone", "Rows left alone because of what happened during this run")
 
 
-def planned_against_landed(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    if "landed" not in result.details:
+def planned_against_landed(run: SavedRun[EngineOutcome]) -> Iterator[Block | None]:
+    outcome = run.outcome
+    if outcome.landed is None:
         return
-    labels = {"reviewed": "Reviewed", "planned": "Planned by this run", "landed": "Landed"}
-    books = {label: result.details[name]["actions"] for name, label in labels.items() if name in result.details}
+    labelled = {"Reviewed": outcome.reviewed, "Planned by this run": outcome.planned, "Landed": outcome.landed}
+    books = {label: totals.actions for label, totals in labelled.items() if totals}
     rows: list[list[Cell]] = []
     for container in dict.fromkeys(container for book in books.values() for container in book):
         for action in ACTIONS:
             counts = [book.get(container, {}).get(action, 0) for book in books.values()]
             if any(counts):
                 match = _SAME if len(set(counts)) == 1 else "✗ differs"
-                rows.append([f"{container.capitalize()} {action}", *counts, match])
-    if reviewed := result.details.get("reviewed"):
-        yield Text(f"This run applied the plan that was reviewed in {reviewed['run']}.")
+                rows.append([f"{_heading(container)} {action}", *counts, match])
+    if outcome.reviewed:
+        yield Text(f"This run applied the plan that was reviewed in {outcome.reviewed.run}.")
     if rows:
         yield Grid("", ["Change", *books, "Match"], rows, marked=[n for n, row in enumerate(rows) if row[-1] != _SAME])
-    yield listing(result, "landed_partly")
-    if not result.failed_gates:  # a failed gate lists them itself
-        yield listing(result, "failed_writes")
-    work = result.details.get("chunks", {})
+    yield listing(run.result, "landed_partly")
+    if not run.result.failed_gates:  # a failed gate lists them itself
+        yield listing(run.result, "failed_writes")
+    work = outcome.chunks or {}
     if chunk_rows := [[label, work[name]] for name, label in _CHUNK_WORK.items() if work.get(name)]:
         yield Grid("Chunks", ["What", "Count"], chunk_rows)
 
@@ -102,9 +94,27 @@ def counters_title(result: Result) -> str:
     return "What had landed when the run last saved" if is_behind else "What landed"
 
 
-def counter_grid(title: str, counters: dict[str, dict[str, Cell]], leave_out: tuple[str, ...] = ()) -> Grid | None:
+def counter_grid(title: str, counters: Mapping[str, Part], names: Sequence[str]) -> Grid | None:
     """A row a container."""
-    names = [name for name in next(iter(counters.values()), ()) if name not in leave_out]
-    rows = [[container, *(counts[name] for name in names)] for container, counts in counters.items()]
-    headings = [re.sub("(?=[A-Z])", " ", name).capitalize() for name in names]
-    return Grid(title, ["Container", *headings], rows) if rows else None
+    rows = [[container, *(getattr(counts, name) for name in names)] for container, counts in counters.items()]
+    return Grid(title, ["Container", *map(_heading, names)], rows) if rows else None
+
+
+def counter_list(counters: Part, meanings: Mapping[str, str]) -> Grid:
+    """A row a counter. `meanings` is by the name in result.json."""
+    values = counters.model_dump(by_alias=True)
+    return Grid(
+        "", ["What is counted", "Count", "Counter"], [[text, values[name], name] for name, text in meanings.items()]
+    )
+
+
+def _book(run: SavedRun[EngineOutcome]) -> str:
+    return "landed" if run.outcome.landed else "planned"
+
+
+def _totals(run: SavedRun[EngineOutcome]) -> Totals | None:
+    return (run.outcome.landed or run.outcome.planned) if run.result.account else None
+
+
+def _heading(name: str) -> str:
+    return re.sub("_|(?=[A-Z])", " ", name).capitalize()

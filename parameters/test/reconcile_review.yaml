@@ -1,4 +1,5 @@
 # What a reconciling seed of test would delete. This job can't write.
+# Test's corpus comes from prod's Eagle: set EAGLE_API_BASE=https://projects.eao.gov.bc.ca/api/public.
 environment: test
 
 # The ceiling is the largest of 50, 2% of a container's rows, and this.

@@ -1,4 +1,5 @@
 # A dry seed of test. Its report ends with the command that applies it.
+# Test's corpus comes from prod's Eagle: set EAGLE_API_BASE=https://projects.eao.gov.bc.ca/api/public.
 environment: test
 live: false
 

@@ -21,7 +21,7 @@ from ops.runs.folder import RunFolder, runs_in, runs_root
 from ops.runs.result import TableSummary
 from ops.sandbox.faults import cosmos_write
 from tests import world
-from tests.support import JOBS, report, run, run_until_killed, variables
+from tests.support import JOBS, ROOT, report, run, run_until_killed, variables
 
 
 def render_runs():
@@ -39,6 +39,8 @@ def parameters_for(job, sandbox):
     given = {"live": True} if "live" in job_named(job).parameters_type.model_fields else {}
     if job == "restore":
         given["run"] = run(Seed, sandbox, live=True, only="boundaries,projects").run.folder.path
+    if job == "patch":
+        given["rule"] = ROOT / "examples/flag_published_chunks.py"
     if job == "backfill":
         run(job_named("rollout"), sandbox, action="apply", live=True)
     particular = {"seed": {"reconcile": True}, "backfill": {"skip_order_checks": True}, "rollout": {"action": "apply"}}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ops.clients.cosmos import Container
 from ops.engine import children, plan
-from ops.engine.journal import Entry, Journal
+from ops.engine.journal import CHUNKS_INDEX, Entry, Journal
 from ops.engine.terms import Found
 from ops.errors import Refused
 from ops.jobs.restore.links import Links
@@ -20,6 +20,8 @@ from ops.model.rows import Row
 from ops.runs.folder import RunFolder
 from ops.runs.run import Run
 from ops.runs.store import partition_text
+
+REGISTRY = ("projects", "documents", "boundaries")
 
 
 class History:
@@ -54,6 +56,12 @@ class History:
             for decision in self._undo(found.container, id, copies):
                 obstacle = isinstance(decision, Change) and self._links.obstacle(decision, found.parents.projects)
                 yield Note(found.container, copies[0] if copies else decision.row, obstacle) if obstacle else decision
+
+    def containers(self) -> tuple[str, ...]:
+        """Those to compare row by row. The engine takes a project's other children along with it."""
+        with_their_project = children.CONTAINERS if self.journal.count("projects") else ()
+        others = set(self.journal.containers()) - {*REGISTRY, *with_their_project, CHUNKS_INDEX}
+        return (*REGISTRY, *sorted(others))
 
     def ids(self, container: str, stored: Container) -> Iterator[str]:
         yield from (id for id, _ in self.journal.histories(container))

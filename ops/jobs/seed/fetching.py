@@ -12,6 +12,7 @@ from ops.engine.work_file import WorkFile
 from ops.errors import Failed
 from ops.jobs.seed.facts import measure_documents, measure_registry
 from ops.jobs.seed.gates import SourceFields
+from ops.jobs.seed.outcome import SeedOutcome
 from ops.jobs.seed.parameters import SeedParameters
 from ops.jobs.seed.projects import TrackRecords
 from ops.jobs.seed.sources import read_boundaries, read_track, uses_track_api
@@ -22,7 +23,8 @@ from ops.runs.run import Run
 
 
 class Fetch:
-    def __init__(self, run: Run, options: SeedParameters) -> None:
+    def __init__(self, run: Run, outcome: SeedOutcome, options: SeedParameters) -> None:
+        self._outcome = outcome
         self._run = run
         self._options = options
         self._fields = SourceFields(run)
@@ -40,7 +42,7 @@ class Fetch:
         self.stored_boundaries = self.listings.rows("boundaries") if has_boundaries else []
         with self._reading_sources():
             records, track_source = read_track(run)
-            run.result.details["sources"] = {"Eagle": run.services.eagle.api_base, "Track": track_source}
+            self._outcome.sources = {"Eagle": run.services.eagle.api_base, "Track": track_source}
             self.boundaries = read_boundaries(run.services) if has_boundaries else []
             self.eagle_projects = {record["_id"]: record for record in self._whole("Project")}
             self.notifications = {record["_id"] for record in self._whole("ProjectNotification")}
@@ -54,9 +56,10 @@ class Fetch:
         pairs = zip(current, records, strict=True)
         if differing := sum(any(now[name] != then[name] for name in then) for now, then in pairs):
             run.warn(f"Projects where Track's own push differs from the export, and is kept: {differing:,}.")
-        measure_registry(run, self.registry, len(records), len(self.eagle_projects), len(self.boundaries))
-        for stage, rows in (("projects", self.registry.projects), ("boundaries", self.boundaries)):
-            run.result.counters.get(stage, {}).update(fetched=len(rows), dropped=0)
+        self._facts = measure_registry(run, self.registry, len(records), len(self.eagle_projects), len(self.boundaries))
+        self._outcome.facts = self._facts
+        self._count("projects", fetched=len(self.registry.projects))
+        self._count("boundaries", fetched=len(self.boundaries))
 
     def documents(self) -> None:
         run, options, eagle = self._run, self._options, self._run.services.eagle
@@ -76,16 +79,22 @@ class Fetch:
         if not options.limit_documents:
             with suppress(Failed):  # only a measurement, so it stays unknown
                 page_cap = eagle.page_cap()
-        facts = measure_documents(run, self.work.records(), self.registry, self.labels, self.sealed)
-        run.result.details["facts"] |= facts | {"eagleDocuments": total, "pageCap": page_cap}
-        run.result.counters["documents"] |= {"fetched": len(self.work), "dropped": facts["dropped"]}
-        self._fields.require_of_documents(facts)
+        measured = measure_documents(run, self.work.records(), self.registry, self.labels, self.sealed)
+        self._outcome.facts = self._facts.model_copy(update=measured | {"eagle_documents": total, "page_cap": page_cap})
+        self.documents_built = len(self.work) - measured["dropped"]
+        self._count("documents", fetched=len(self.work), dropped=measured["dropped"])
+        self._fields.require_of_documents(measured)
 
     def judge(self) -> None:
         self._judge_sources(unreadable=0)
         self._fields.judge()
         if "documents" in self._options.stages and self._run.services.has_cosmos and not self._options.limit_documents:
             self.work.require_the_same_eagle(self._options.max_surplus)
+
+    def _count(self, stage: str, *, fetched: int, dropped: int = 0) -> None:
+        if counters := self._outcome.counters.get(stage):
+            counters.fetched = fetched
+            counters.dropped = dropped
 
     def _whole(self, dataset: str) -> list[Row]:
         with self._run.progress(f"Eagle {dataset}") as progress:

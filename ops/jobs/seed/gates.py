@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from ops.engine.describe import KINDS, SEALED, identify, is_secret
+from ops.engine.describe import SEALED, identify, is_secret, kind_of
 from ops.engine.ledger import ROW_COLUMNS
 from ops.model.ceiling import ceiling
 from ops.model.registry import Registry
@@ -34,9 +34,9 @@ class SourceFields:
     def require_of_documents(self, facts: Mapping[str, int]) -> None:
         lacking = {
             "a parent in the registry": facts["dropped"],
-            "internalURL": facts["withoutFileKey"],
-            "a name": facts["withoutName"],
-            "a public read[]": facts["documents"] - facts["publicByRead"],
+            "internalURL": facts["without_file_key"],
+            "a name": facts["without_name"],
+            "a public read[]": facts["documents"] - facts["public_by_read"],
         }
         for what, count in lacking.items():
             self._note("Eagle's Document", what, count, facts["documents"])
@@ -98,7 +98,7 @@ def judge_registry(run: Run, registry: Registry, boundaries: Sequence[Row], stor
     keys += [("boundaries", row["type"], row["id"]) for row in boundaries]
     for (container, _, id), count in Counter(keys).items():
         if count > 1:
-            duplicates.add(KINDS[container], id, f"Its source has it {count} times.")
+            duplicates.add(kind_of(container), id, f"Its source has it {count} times.")
     for id, conflict in registry.conflicts:
         duplicates.add("project", id, conflict)
     run.gate("duplicate_ids", "Ids that are claimed twice", duplicates, remedy="Mend them at their source.")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from ops.engine.ledger import ACTIONS
 from ops.engine.plan import Plan
 from ops.engine.review import adopt_plan
 from ops.errors import Refused
 from ops.jobs.seed.facts import compare_with_previous
 from ops.jobs.seed.fetching import Fetch
+from ops.jobs.seed.outcome import SeedOutcome, StageCounters
 from ops.jobs.seed.parameters import REVIEWED_PARAMETERS, SeedParameters
 from ops.jobs.seed.planning import Planning
 from ops.jobs.seed.reconcile_log import ReconcileLog
@@ -19,11 +19,12 @@ from ops.runs.parameters import Parameters
 
 P = TypeVar("P", bound=Parameters)
 
-COUNTERS = ("fetched", "created", "updated", "unchanged", "moved", "dropped", "surplus", "held", "deleted", "deferred")
 NO_SEARCH = "reconcile needs SEARCH_ENDPOINT: without it, deleted text would stay searchable"
 
 
 class SeedPreview(Job[P]):
+    outcome_type = SeedOutcome
+    outcome: SeedOutcome
     planning: Planning | None = None
 
     def begin(self, options: SeedParameters, reviewed: Plan | None) -> None:
@@ -38,14 +39,13 @@ class SeedPreview(Job[P]):
         self._reviewed = reviewed
         self._keep = read_id_file(options.keep_ids) if options.keep_ids else frozenset()
         self._log = ReconcileLog(run) if options.reconcile else None
-        # What a live run has written is known from the start. The rest is unknown until it is measured.
-        known = dict.fromkeys(ACTIONS, 0) if options.live else {}
-        self.result.counters = {stage: dict.fromkeys(COUNTERS) | known for stage in options.stages}
+        self.outcome.reconcile_log = str(self._log.path) if self._log else None
+        self.outcome.counters = {stage: StageCounters() for stage in options.stages}
 
     @step
     def build_registry(self) -> None:
         """Read the stored projects, then join Track and Eagle. This says which partition each document belongs in."""
-        self._fetch = Fetch(self.run, self.options)
+        self._fetch = Fetch(self.run, self.outcome, self.options)
         self._fetch.projects_and_boundaries()
 
     @step
@@ -54,12 +54,12 @@ class SeedPreview(Job[P]):
         if "documents" in self.options.stages:
             self._fetch.documents()
         self._fetch.judge()
-        compare_with_previous(self.run)
+        compare_with_previous(self.run, self.outcome)
 
     @step
     def plan(self) -> None:
         """Decide the deletes, then the projects, then the documents that those cap, then the boundaries."""
-        planning = Planning(self.run, self.options, self._fetch, self._keep, self._reviewed, self._log)
+        planning = Planning(self.run, self.outcome, self.options, self._fetch, self._keep, self._reviewed, self._log)
         planning.make()
         self.planning = planning
         planning.describe()
@@ -78,7 +78,7 @@ class SeedPreview(Job[P]):
         if self.run.services.has_cosmos:
             engine.summarize("seed", self.parameters.flags())
             return
-        built = ", ".join(f"{counts['fetched']:,} {stage}" for stage, counts in self.result.counters.items())
+        built = ", ".join(f"{counts.fetched:,} {stage}" for stage, counts in self.outcome.counters.items())
         self.result.headline = f"Read {built}. Compared nothing, because COSMOS_ENDPOINT isn't set."
         self.run.suggest("Set COSMOS_ENDPOINT and run again, to see what would change.")
 
@@ -90,7 +90,9 @@ class Seed(SeedPreview[SeedParameters]):
     needs_cosmos = False
 
     def prepare(self) -> None:
-        self.begin(*adopt_plan(self.run, self.parameters, ("seed", "reconcile_review"), REVIEWED_PARAMETERS))
+        self.begin(
+            *adopt_plan(self.run, self.outcome, self.parameters, ("seed", "reconcile_review"), REVIEWED_PARAMETERS)
+        )
 
     @step
     def apply(self) -> None:

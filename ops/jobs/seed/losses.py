@@ -12,10 +12,10 @@ from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.plan import Plan
 from ops.engine.work_file import WorkFile
 from ops.errors import Failed
+from ops.jobs.seed.outcome import Losses
 from ops.jobs.seed.parameters import SeedParameters
 from ops.jobs.seed.surplus import Surplus
 from ops.model import acl
-from ops.model.ceiling import ceiling
 from ops.model.deletion import is_marked
 from ops.model.parents import Parents
 from ops.model.rows import Row
@@ -43,15 +43,6 @@ def list_unserved(run: Run, options: SeedParameters, surplus: Surplus, work: Wor
             run.warn(f"{table.summary.title}: {len(table):,}. A plain seed deletes nothing. To review them: {review}")
 
 
-def record_ceilings(run: Run, deletable: Mapping[str, int], max_surplus: int | None, held: Counter[str]) -> None:
-    run.result.details |= {
-        "eligible": deletable,
-        "ceilings": {container: ceiling(rows, max_surplus) for container, rows in deletable.items()},
-        "heldBecause": held,
-        "searchConfigured": run.services.has_search,
-    }
-
-
 def list_by_project(run: Run, projects: Mapping[str, Row], stored: Counter[object], surplus: Counter[object]) -> None:
     """`stored` and `surplus` count documents by their projectId."""
     columns = ("Project", "Name", "Surplus documents", "Stored documents", "Note")
@@ -67,7 +58,7 @@ def list_by_project(run: Run, projects: Mapping[str, Row], stored: Counter[objec
         run.warn(f"Every document would be deleted from {', '.join(emptied[:3])}{more}.")
 
 
-def measure(run: Run, plan: Plan) -> None:
+def measure(run: Run, plan: Plan) -> Losses:
     """Count the chunks and index rows of each planned delete. What can't be read is unknown."""
     table = run.table("losses", "Each row, and what would go with it", (*ROW_COLUMNS, "Chunks", "Index rows"))
     totals: dict[str, int | None] = {"chunks": 0, "indexRows": 0}
@@ -90,7 +81,7 @@ def measure(run: Run, plan: Plan) -> None:
                 so_far = totals[name]
                 totals[name] = None if count is None or so_far is None else so_far + count
             progress.advance()
-    run.result.details["losses"] = totals
+    return Losses.model_validate(totals)
 
 
 def _index_rows(run: Run, id: str, is_document: bool) -> int:

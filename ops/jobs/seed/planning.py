@@ -8,18 +8,18 @@ from dataclasses import replace
 
 from ops.engine.describe import identify
 from ops.engine.engine import Engine
-from ops.engine.ledger import ACTIONS, ROW_COLUMNS
+from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.plan import Plan
 from ops.engine.terms import Answers, Found, Terms
 from ops.jobs.seed import losses
-from ops.jobs.seed.documents import DocumentPlanner
 from ops.jobs.seed.fetching import Fetch
 from ops.jobs.seed.gates import judge_keep_ids, judge_registry, judge_withdrawals
+from ops.jobs.seed.outcome import SeedOutcome
 from ops.jobs.seed.parameters import SeedParameters
-from ops.jobs.seed.projects import ProjectPlan
+from ops.jobs.seed.planner import SeedPlanner
 from ops.jobs.seed.reconcile_log import ReconcileLog
 from ops.jobs.seed.surplus import Surplus, Verdict, dropped_documents
-from ops.model.boundaries import merge_boundary
+from ops.model.ceiling import ceiling
 from ops.model.changes import Change, Decision
 from ops.model.parents import Parents
 from ops.model.projects import is_native
@@ -27,38 +27,11 @@ from ops.model.rows import BadRecord, Row
 from ops.runs.run import Run
 
 
-class SeedPlanner:
-    """Says what rows should be, from the sources as they were read and from whatever Eagle has answered since."""
-
-    def __init__(self, fetch: Fetch, keep: frozenset[str], *, writes_projects: bool) -> None:
-        self._track = fetch.track
-        self._keep = keep
-        self._boundaries = {(row["id"], row["type"]): row for row in fetch.boundaries}
-        eagle_ids = {
-            row["id"]: row.get("eagleId") for row in [*fetch.stored_projects.values(), *fetch.registry.projects]
-        }
-        self.documents = DocumentPlanner(fetch.registry, eagle_ids, fetch.labels, fetch.sent_to_eagle, writes_projects)
-
-    def __call__(self, found: Found) -> Iterator[Decision]:
-        if found.container == "projects":
-            yield from self.projects(found).decide(found)
-        elif found.container == "documents":
-            for id, copies in found.copies.items():
-                yield from self.documents.decide(found.answers.get(id), copies, found.parents)
-        elif found.container == "boundaries":
-            for (id, kind), built in self._boundaries.items():
-                if id in found.copies:
-                    stored = next((row for row in found.copies[id] if row.get("type") == kind), None)
-                    yield Change("boundaries", stored, merge_boundary(built, stored))
-
-    def projects(self, found: Found) -> ProjectPlan:
-        return ProjectPlan(self._track, self._keep, found.parents.projects, found.answers)
-
-
 class Planning:
     def __init__(
         self,
         run: Run,
+        outcome: SeedOutcome,
         options: SeedParameters,
         fetch: Fetch,
         keep: frozenset[str],
@@ -66,6 +39,7 @@ class Planning:
         log: ReconcileLog | None,
     ) -> None:
         self._run = run
+        self._outcome = outcome
         self._options = options
         self._fetch = fetch
         self._keep = keep
@@ -81,7 +55,7 @@ class Planning:
         )
         self._planner = SeedPlanner(fetch, keep, writes_projects="projects" in options.stages)
         terms = replace(terms, on_delete=log.add_delete) if log else terms
-        self.engine = Engine(run, terms, self._planner, fetch.stored_projects, fetch.notifications)
+        self.engine = Engine(run, outcome, terms, self._planner, fetch.stored_projects, fetch.notifications)
         self._draft = self.engine.draft
         stored = Parents(fetch.stored_projects, self.engine.proof.is_notification)
         self._surplus = Surplus(self.engine.proof, stored, keep, options.include_unpublished)
@@ -111,7 +85,7 @@ class Planning:
         if options.reconcile:
             losses.list_by_project(run, fetch.stored_projects, fetch.documents_under, self._surplus_under)
             if not options.live:
-                losses.measure(run, self._draft.plan)
+                self._outcome.losses = losses.measure(run, self._draft.plan)
         elif "documents" in options.stages and not options.limit_documents:
             losses.list_unserved(run, options, self._surplus, fetch.work, self._draft.parents)
 
@@ -205,7 +179,7 @@ class Planning:
         return [*(each for each in decisions if not isinstance(each, Change)), *changes.values()]
 
     def _plan_documents(self) -> None:
-        draft, fetch = self._draft, self._fetch
+        draft, fetch, changed_rows = self._draft, self._fetch, 0
         with self._run.progress("Planning documents", fetch.work.count_ids()) as progress:
             for batch in fetch.work.batches():
                 copies = {
@@ -216,16 +190,13 @@ class Planning:
                 found = Found("documents", copies, draft.parents, batch.records)
                 changes = draft.add(found, self._decide_documents(found))
                 changed = {change.id for change in changes if not change.leaves_the_row}
-                self._counts["documents"]["changed"] += len(changed & batch.records.keys())
+                changed_rows += len(changed & batch.records.keys())
                 for verdict in dropped_documents(batch.copies, batch.records, fetch.registry):
-                    self._counts["documents"]["changed"] -= verdict[0]["id"] in changed
+                    changed_rows -= verdict[0]["id"] in changed
                     if self._options.reconcile:
                         self._plan_delete("documents", verdict)
                 progress.advance(len(batch.copies))
-        counters = self._run.result.counters["documents"]
-        self._counts["documents"]["unchanged"] = (
-            counters["fetched"] - counters["dropped"] - self._counts["documents"]["changed"]
-        )
+        self._counts["documents"]["unchanged"] = fetch.documents_built - changed_rows
 
     def _decide_documents(self, found: Found) -> Iterator[Decision]:
         for id, copies in found.copies.items():
@@ -243,15 +214,18 @@ class Planning:
 
     def _publish_counters(self) -> None:
         """Only now, so that a plan that was cut short shows as unknown."""
-        run, options = self._run, self._options
-        for stage, counts in self._counts.items():
-            names = ("unchanged", "surplus", "held") if options.reconcile else ("unchanged",)
-            run.result.counters[stage] |= {name: counts[name] for name in names}
-            run.result.counters[stage]["deferred"] = self._draft.ledger.notes[stage]["deferred"]
-            if not run.services.has_cosmos:
-                run.result.counters[stage] |= dict.fromkeys((*ACTIONS, "unchanged"))
+        outcome, options, services = self._outcome, self._options, self._run.services
+        for stage, counters in outcome.counters.items():
+            counters.unchanged = self._counts[stage]["unchanged"] if services.has_cosmos else None
+            counters.deferred = self._draft.ledger.notes[stage]["deferred"]
+            if options.reconcile:
+                counters.surplus = self._counts[stage]["surplus"]
+                counters.held = self._counts[stage]["held"]
         if options.reconcile:
-            losses.record_ceilings(run, self._deletable(), options.max_surplus, self._held_because)
+            outcome.eligible = self._deletable()
+            outcome.ceilings = {name: ceiling(rows, options.max_surplus) for name, rows in outcome.eligible.items()}
+            outcome.held_because = self._held_because
+            outcome.search_configured = services.has_search
 
     def _deletable(self) -> dict[str, int]:
         projects = sum(row.get("sourceSystem") == "eagle" for row in self._fetch.stored_projects.values())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import orjson
 
+from ops.engine.describe import is_secret
 from ops.engine.plan import Plan
 from ops.engine.proof import STILL_SERVED
 from ops.errors import Refused
@@ -23,11 +24,16 @@ class ReconcileLog:
             self._file = run.resources.enter_context(path.open("ab", buffering=0))
         except OSError as error:
             raise Refused(f"Can't write RECONCILE_LOG, {path}: {error.strerror}.") from error
-        run.result.details["reconcileLog"] = str(path)
+        self.path = path
         self._logged: set[tuple[str, str]] = set()
 
     def add_held(self, container: str, row: Row, reason: str | None) -> None:
-        self._add(container, row, deleted=False, flag=_FLAGS.get(reason or "", "held"))
+        self._add(
+            container,
+            {"id": row["id"]} if is_secret(row) else row,
+            deleted=False,
+            flag=_FLAGS.get(reason or "", "held"),
+        )
 
     def add_delete(self, container: str, row: Row, succeeded: bool) -> None:
         """Written just before the row goes, so that a kill can't lose it. A second line says if it stayed after all."""

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ops.reports.blocks import Block, Grid, Section
-from ops.reports.changes import changes, not_changed, planned_against_landed, visibility
-from ops.runs.folder import RunFolder
-from ops.runs.result import Result
+from ops.jobs.list_ids import ListIdsOutcome
+from ops.reports.blocks import Block, Section
+from ops.reports.changes import changes, counter_list, not_changed, planned_against_landed, visibility
+from ops.runs.outcome import SavedRun
 
 TITLE = "List-id backfill"
+OUTCOME = ListIdsOutcome
 MEANINGS = {
     "scanned": "Stored Eagle documents that were read",
     "expected": "How many Cosmos counts",
@@ -23,11 +24,8 @@ MEANINGS = {
 }
 
 
-def counters(result: Result, folder: RunFolder) -> Iterator[Block]:
-    if rows := [
-        [meaning, result.counters[name], name] for name, meaning in MEANINGS.items() if name in result.counters
-    ]:
-        yield Grid("", ["What is counted", "Count", "Counter"], rows)
+def counters(run: SavedRun[ListIdsOutcome]) -> Iterator[Block]:
+    yield counter_list(run.outcome.counters, MEANINGS)
 
 
 SECTIONS: dict[str, Section] = {

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ops.jobs.seed.outcome import SeedOutcome
 from ops.reports.blocks import Block, Section, Text
 from ops.reports.jobs import seed
-from ops.runs.folder import RunFolder
-from ops.runs.result import Result
+from ops.runs.outcome import SavedRun
 
 TITLE = "Reconcile review"
+OUTCOME = SeedOutcome
 
 
-def deletes(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    if result.status != "running" and "eligible" in result.details:
-        is_refused = result.status != "passed" or not result.details["searchConfigured"]
+def deletes(run: SavedRun[SeedOutcome]) -> Iterator[Block | None]:
+    if run.result.status != "running" and run.outcome.eligible:
+        is_refused = run.result.status != "passed" or not run.outcome.search_configured
         yield Text(f"A live run would be {'refused, for the reasons at the top' if is_refused else 'allowed'}.")
-    yield from seed.deletes(result, folder)
+    yield from seed.deletes(run)
 
 
 SECTIONS: dict[str, Section] = {"Deletes": deletes} | {

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ops.engine.outcome import ACTIONS
+from ops.jobs.restore.outcome import RestoreOutcome
 from ops.reports.blocks import Block, Section, Text
 from ops.reports.changes import (
     changed_rows,
@@ -14,10 +16,10 @@ from ops.reports.changes import (
     planned_against_landed,
     visibility,
 )
-from ops.runs.folder import RunFolder
-from ops.runs.result import Result
+from ops.runs.outcome import SavedRun
 
 TITLE = "Restore"
+OUTCOME = RestoreOutcome
 _ENDINGS = {
     "running": "was killed",
     "passed": "passed",
@@ -27,22 +29,22 @@ _ENDINGS = {
 }
 
 
-def undone(result: Result, folder: RunFolder) -> Iterator[Block]:
-    if run := result.details.get("undone"):
-        yield Text(f"The run in {run['run']} {_ENDINGS[run['status']]}. {run['headline']}")
+def undone(run: SavedRun[RestoreOutcome]) -> Iterator[Block]:
+    if earlier := run.outcome.undone:
+        yield Text(f"The run in {earlier.run} {_ENDINGS[earlier.status]}. {earlier.headline}")
         yield Text("Here, a row that it deleted counts as created, and one that it created as deleted.")
 
 
-def deletes(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    yield changed_rows(result, "deleted")
+def deletes(run: SavedRun[RestoreOutcome]) -> Iterator[Block | None]:
+    yield changed_rows(run, "deleted")
 
 
-def counters(result: Result, folder: RunFolder) -> Iterator[Block | None]:
-    if "planned" in result.details:
-        rows = {name: counts for name, counts in result.counters.items() if name != "chunks"}
-        yield counter_grid(counters_title(result), rows)
-        if (restored := result.counters["chunks"]["restored"]) is not None:
-            yield Text(f"Chunks {'put' if result.live else 'to put'} back: {restored:,}.")
+def counters(run: SavedRun[RestoreOutcome]) -> Iterator[Block | None]:
+    if run.outcome.planned:
+        rows = {name: counts for name, counts in run.outcome.counters.items() if counts.journalled is not None}
+        yield counter_grid(counters_title(run.result), rows, ("journalled", *ACTIONS, "left_alone"))
+        if (restored := run.outcome.counters["chunks"].restored) is not None:
+            yield Text(f"Chunks {'put' if run.result.live else 'to put'} back: {restored:,}.")
 
 
 SECTIONS: dict[str, Section] = {

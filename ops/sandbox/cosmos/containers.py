@@ -100,14 +100,15 @@ def checked_definition(body: Any) -> Row:
 
 
 def demi_definitions() -> list[Row]:
-    return [
-        {
-            "id": name,
-            "partitionKey": {"paths": [f"/{field}"], "kind": "Hash", "version": 2},
-            "indexingPolicy": _index_only(_INDEXED[name]) if name in _INDEXED else _INDEX_EVERYTHING,
-        }
-        for name, field in PARTITION_FIELD.items()
-    ]
+    return [definition_of(name, field) for name, field in PARTITION_FIELD.items()]
+
+
+def definition_of(name: str, partition_field: str) -> Row:
+    return {
+        "id": name,
+        "partitionKey": {"paths": [f"/{partition_field}"], "kind": "Hash", "version": 2},
+        "indexingPolicy": _index_only(_INDEXED[name]) if name in _INDEXED else _INDEX_EVERYTHING,
+    }
 
 
 def _index_only(paths: Sequence[str]) -> Row:

@@ -32,6 +32,10 @@ def _contains(array: Any, needle: Any) -> Truth:
     return identity(needle) in map(identity, array)
 
 
+def _of_texts(test: Callable[[str, str], bool], text: Any, part: Any) -> Truth:
+    return test(text, part) if isinstance(text, str) and isinstance(part, str) else ABSENT
+
+
 _OPERATIONS: dict[str, Callable[..., Truth]] = {
     **{sign: partial(compare, sign) for sign in ("=", *COMPARISONS)},
     "AND": partial(_connect, False),
@@ -42,6 +46,13 @@ _OPERATIONS: dict[str, Callable[..., Truth]] = {
     "IS_DEFINED": lambda value: value is not ABSENT,
     "IS_NULL": lambda value: value is None,
     "IS_STRING": lambda value: isinstance(value, str),
+    "IS_NUMBER": lambda value: type(value) in (int, float),
+    "IS_BOOL": lambda value: isinstance(value, bool),
+    "IS_ARRAY": lambda value: isinstance(value, list),
+    "IS_OBJECT": lambda value: isinstance(value, dict),
+    "CONTAINS": partial(_of_texts, str.__contains__),
+    "STARTSWITH": partial(_of_texts, str.startswith),
+    "ENDSWITH": partial(_of_texts, str.endswith),
 }
 
 

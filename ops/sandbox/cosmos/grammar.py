@@ -61,7 +61,12 @@ STRING: /"([^"\\]|\\.)*"/ | /'([^'\\]|\\.)*'/
 # Keywords of the language beyond this grammar. Like those in it, they can't follow a dot.
 _RESERVED = frozenset({"ARRAY", "BETWEEN", "ESCAPE", "EXISTS", "GROUP", "JOIN", "LIKE", "LIMIT", "OFFSET", "UDF"})
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": ABSENT}
-_FUNCTIONS = {"IS_DEFINED": 1, "IS_NULL": 1, "IS_STRING": 1, "ARRAY_CONTAINS": 2, "COUNT": 1}
+_FUNCTIONS = {
+    **dict.fromkeys(
+        ("IS_DEFINED", "IS_NULL", "IS_STRING", "IS_NUMBER", "IS_BOOL", "IS_ARRAY", "IS_OBJECT", "COUNT"), 1
+    ),
+    **dict.fromkeys(("ARRAY_CONTAINS", "CONTAINS", "STARTSWITH", "ENDSWITH"), 2),
+}
 
 
 @lru_cache(maxsize=256)

@@ -17,7 +17,7 @@ import orjson
 from ops.model.rows import Partition, Row
 from ops.sandbox.cosmos.auth import check_signature
 from ops.sandbox.cosmos.charges import REFUSAL_CHARGE, Throttle, charge_header
-from ops.sandbox.cosmos.containers import DATABASE, Container, demi_definitions, partition_key
+from ops.sandbox.cosmos.containers import DATABASE, Container, definition_of, demi_definitions, partition_key
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.cosmos.execution import Execution
 from ops.sandbox.cosmos.grammar import parse_query
@@ -77,6 +77,10 @@ class CosmosService:
         self._store.create_database(DATABASE)
         for definition in demi_definitions():
             self._store.create_container(DATABASE, definition)
+
+    def create_container(self, name: str, partition_field: str) -> None:
+        """One more of DEMI's, which no job knows by name."""
+        self._store.create_container(DATABASE, definition_of(name, partition_field))
 
     def put(self, container: str, row: Row) -> Row:
         stored: Row = orjson.loads(self._load(self._container(container), [row])[0])

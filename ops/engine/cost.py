@@ -1,0 +1,56 @@
+"""What applying a plan would take: its writes, and the chunks that would follow them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ops.clients.bounded import batched
+from ops.engine.plan import Plan
+from ops.engine.stamping import DOCUMENTS_AT_ONCE
+from ops.engine.stamping.comparison import selecting
+from ops.model.changes import Change
+from ops.model.chunks import chunk_read
+from ops.model.follow_ups import may_write_chunks
+from ops.runs.forecast import RU_PER_WRITE
+from ops.runs.run import Run
+from ops.runs.store import dump
+
+# Cosmos charges about this to create a row, and twice as much to replace one.
+_RU_PER_ROW, _RU_PER_KB = 5.5, 0.3
+_RU_TO_READ_BACK = 1
+_WRITES_OF = {"created": 1, "updated": 2, "moved": 4, "deleted": 3}  # in creates. A move and a delete have two steps
+
+
+def row_charge(change: Change) -> float:
+    """About how many request units the change's own writes take."""
+    size_kb = len(dump(change.row)) / 1024
+    return _WRITES_OF[change.action] * (_RU_PER_ROW + _RU_PER_KB * size_kb) + _RU_TO_READ_BACK
+
+
+@dataclass
+class ChunkWork:
+    writes: int = 0  # with a flag to clear for each document
+    ahead: int = 0  # chunks that were stamped at a later version than ours
+
+    @property
+    def charge(self) -> float:
+        return self.writes * RU_PER_WRITE
+
+
+def survey_chunks(run: Run, plan: Plan) -> ChunkWork:
+    """Read the chunks of the documents that the plan would re-stamp or delete."""
+    chunks, fields, work = run.services.container("chunks"), run.target.settings.parent_fields, ChunkWork()
+    columns = selecting("documentId", "read", "isPublished", *fields.indexed)
+    changes = (change for change in plan.rewrites("documents") if may_write_chunks(change, fields))
+    with run.progress("Documents whose chunks must follow") as progress:
+        for batch in batched(changes, DOCUMENTS_AT_ONCE):
+            rows = {change.id: change.row for change in batch}
+            work.writes += len(rows)
+            for chunk in chunks.among("documentId", rows, columns):
+                row = rows[chunk["documentId"]]
+                work.ahead += fields.is_ahead(chunk)
+                work.writes += bool(fields.why_stale(chunk, fields.of(row))) + (chunk_read(chunk, row) is not None)
+            progress.advance(len(batch))
+    deleted = (change.id for change in plan.deletes("documents"))
+    work.writes += sum(1 for _ in chunks.among("documentId", deleted, "c.id"))
+    return work

@@ -1,0 +1,49 @@
+"""The base of a job that changes rows. From it come --plan, --digest, the journal, the forecast and the summary."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import ClassVar, TypeVar
+
+from ops.engine.draft import Draft
+from ops.engine.engine import Engine
+from ops.engine.outcome import EngineOutcome
+from ops.engine.review import PlannedParameters, adopt_plan
+from ops.engine.terms import Planner, Terms
+from ops.runs.job import Job
+
+P = TypeVar("P", bound=PlannedParameters)
+
+
+class PlannedJob(Job[P]):
+    """Its steps fill and close the draft from `begin_plan()`, then call `engine.check()`, then `engine.apply()`."""
+
+    writes = "projects and documents"
+    outcome_type = EngineOutcome
+    outcome: EngineOutcome
+    decisive: ClassVar[tuple[str, ...]] = ()
+    """The job's own parameters that decide a plan's content, which a live run takes from the reviewed one."""
+    argument: ClassVar[str | None] = None
+    """The parameter that the command takes without a flag."""
+
+    _engine: Engine | None = None
+
+    def aim(self) -> None:
+        super().aim()
+        names = ("max_surplus", *self.decisive)
+        self.options, self._reviewed = adopt_plan(self.run, self.outcome, self.parameters, [self.name], names)
+
+    def begin_plan(self, terms: Terms, planner: Planner) -> Draft:
+        terms = replace(terms, max_surplus=self.options.max_surplus, reviewed=self._reviewed)
+        self._engine = Engine(self.run, self.outcome, terms, planner)
+        return self._engine.draft
+
+    @property
+    def engine(self) -> Engine:
+        assert self._engine is not None, "No step has called begin_plan()."
+        return self._engine
+
+    def summarize(self) -> None:
+        if self._engine is not None:
+            unflagged = [value for value in [getattr(self.parameters, self.argument or "", None)] if value]
+            self._engine.summarize(self.name, [*unflagged, *self.parameters.flags(without=[self.argument or ""])])

@@ -1,0 +1,168 @@
+"""The patch's steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from ops.engine.describe import identify, is_secret
+from ops.engine.job import PlannedJob
+from ops.engine.ledger import ROW_COLUMNS
+from ops.engine.listing import Listings
+from ops.engine.outcome import EngineOutcome, Totals
+from ops.engine.review import PlannedParameters
+from ops.engine.terms import Found, Terms
+from ops.errors import Refused
+from ops.jobs.patch.rule import BrokenRule, Rule, read_source
+from ops.model.changes import Change, Decision, Note
+from ops.model.rows import Row
+from ops.runs.folder import RunFolder
+from ops.runs.job import step
+from ops.runs.parameters import Location
+from ops.runs.result import Part
+
+GATES = {
+    "rule_runs": "Rows on which the rule raised an error",
+    "rule_keeps_keys": "Rows whose id, partition key or system field the rule would change",
+    "rule_never_widens": "Rows that the rule would make more visible",
+    "rule_idempotent": "Rows that the rule would change again if it ran twice",
+}
+
+
+class PatchParameters(PlannedParameters):
+    rule: Location | None = Field(default=None, description="The rule file. Required, except with a plan.")
+
+    @model_validator(mode="after")
+    def _names_a_rule(self) -> Self:
+        if self.rule is None and self.plan is None:
+            raise ValueError("rule is required: a Python file with container and change(row)")
+        return self
+
+
+class SavedRule(Part):
+    container: str
+    where: str
+    source: str
+
+
+class PatchCounters(Part):
+    scanned: int | None = None
+    current: int | None = None
+    left_alone: int | None = None
+    planned: int | None = None
+    patched: int = 0
+
+
+class PatchOutcome(EngineOutcome):
+    counters: PatchCounters = PatchCounters(scanned=None, current=None, left_alone=None, planned=None)
+    rule: SavedRule | None = None
+
+    def show(self, totals: Totals, *, is_live: bool) -> None:
+        if is_live and self.rule:
+            self.counters.patched = totals.actions.get(self.rule.container, {}).get("updated", 0)
+
+
+class Patch(PlannedJob[PatchParameters]):
+    name = "patch"
+    parameters_type = PatchParameters
+    argument = "rule"
+    outcome_type = PatchOutcome
+    outcome: PatchOutcome
+
+    def prepare(self) -> None:
+        self._rule = rule = self._load_rule()
+        if rule.container == "config":
+            raise Refused("A rule can't patch config, whose items hold secrets. Use public-config.")
+        self.outcome.rule = SavedRule(container=rule.container, where=rule.where, source=rule.source)
+
+    @step
+    def plan(self) -> None:
+        """Ask the rule about each row that its `where` matches."""
+        container = self._rule.container
+        if not self.run.services.container(container).exists():
+            raise Refused(f"The database has no container named {container}.")
+        # A project that narrows takes its documents with it.
+        containers = (container, "documents") if container == "projects" else (container,)
+        draft = self.begin_plan(Terms(containers, ruled=container), self._decide_again)
+        self._broken = {gate: self.run.table(gate, measure, (*ROW_COLUMNS, "Why")) for gate, measure in GATES.items()}
+        self._listings = Listings(self.run)
+        scanned = sealed = proposed = planned = 0
+        narrowed = set()
+        for page in self._listings.pages(container, self._rule.where):
+            rows = [row for row in page if not is_secret(row)]
+            changes = list(filter(None, map(self._try_rule, rows)))
+            copies = {change.id: [row for row in rows if row["id"] == change.id] for change in changes}
+            made = draft.add(Found(container, copies, draft.parents), changes)
+            narrowed |= {change.id for change in made if change.narrows and container == "projects"}
+            scanned += len(page)
+            sealed += len(page) - len(rows)
+            proposed += len(changes)
+            planned += sum(not change.leaves_the_row for change in made)
+        draft.close(narrowed)
+        self.outcome.counters = PatchCounters(
+            scanned=scanned,
+            current=scanned - sealed - proposed - sum(map(len, self._broken.values())),
+            left_alone=sealed + proposed - planned,
+            planned=planned,
+        )
+
+    @step
+    def check(self) -> None:
+        for gate, table in self._broken.items():
+            first = "".join(f"The first is {kind} {id}: {why} " for kind, id, _, _, why in table.summary.sample[:1])
+            self.run.gate(gate, GATES[gate], table, remedy=f"{first}Mend the rule, or narrow its where.")
+        self._listings.judge()
+        self.engine.check()
+
+    @step
+    def apply(self) -> None:
+        self.engine.apply()
+
+    def summarize(self) -> None:
+        super().summarize()
+        if (scanned := self.outcome.counters.scanned) is not None:
+            self.result.headline = f"Rows checked: {scanned:,}. {self.result.headline}".strip()
+
+    def _load_rule(self) -> Rule:
+        """A plan brings the rule that was reviewed, whatever has become of its file."""
+        path, plan = self.parameters.rule, self.parameters.plan
+        if plan is None:
+            assert path is not None
+            return Rule.load(read_source(path), str(path))
+        saved = PatchOutcome.of(RunFolder(plan).load()).rule
+        reviewed = saved.source if saved else ""
+        if path is not None and read_source(path) != reviewed:
+            raise Refused(f"{path} has changed since the plan was made. Leave it out, or make a new dry run.")
+        return Rule.load(reviewed, f"The rule in {plan}")
+
+    def _try_rule(self, row: Row) -> Change | None:
+        try:
+            return self._rule.applied_to(row)
+        except BrokenRule as error:
+            self._broken[error.gate].add(*identify(self._rule.container, row), str(error))
+            return None
+
+    def _decide_again(self, found: Found) -> Iterator[Decision]:
+        """The planner at apply time. A row that was written since the plan may have left the rule's `where`."""
+        if found.container != self._rule.container:
+            return
+        rows = [row for copies in found.copies.values() for row in copies]
+        for row in self._still_matching(rows):
+            try:
+                if is_secret(row):
+                    yield Note(found.container, row, "It is sealed")
+                elif change := self._rule.applied_to(row):
+                    yield change
+            except BrokenRule as error:
+                yield Note(found.container, row, f"The rule failed on it as it is now. {error}", "failed")
+
+    def _still_matching(self, rows: list[Row]) -> list[Row]:
+        name, plan = self._rule.container, self.engine.draft.plan
+        planned = (copy for row in rows for change in plan.of_row(name, row["id"]) for copy in change.stored_copies)
+        matching = {copy["_etag"] for copy in planned}
+        written_since = [row["id"] for row in rows if row["_etag"] not in matching]
+        found = self.run.services.container(name).among("id", written_since, "c._etag", self._rule.where)
+        matching |= {row["_etag"] for row in found}
+        return [row for row in rows if row["_etag"] in matching]

@@ -1,0 +1,6 @@
+# A dry patch of dev. Its report ends with the command that applies it.
+environment: dev
+live: false
+
+# The rule file. It is required, here or on the command line.
+# rule: trim_sectors.py

@@ -1,0 +1,228 @@
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from ops.jobs.patch import Patch
+from ops.jobs.restore import Restore
+from ops.sandbox.faults import before, cosmos_write
+from tests import world
+from tests.support import ROOT, applying, contents, failed_gates, report, run, run_until_cut_off, table, writes
+from tests.world import EARLIER, PUBLIC, STAFF
+
+TRIM, FLAG = ROOT / "examples/trim_sectors.py", ROOT / "examples/flag_published_chunks.py"
+BOOKKEEPING = ("parentFieldsPending", "parentFieldsPendingAt", "parentStampedAt", "cascadePendingAt")
+
+
+def rule(container, body, where=""):
+    path = Path("rule.py")
+    path.write_text(f"container = {container!r}\nwhere = {where!r}\n\ndef change(row):\n    {body}\n")
+    return path
+
+
+def only(id):
+    return f"c.id = '{id}'"
+
+
+@pytest.fixture
+def untrimmed(current):
+    world.app_writes(current, "projects", "1", sector="Mines ")
+    return current
+
+
+def test_a_dry_run_shows_the_rule_and_both_values_and_writes_nothing(untrimmed):
+    dry = run(Patch, untrimmed, rule=TRIM)
+
+    assert dry.result.counters.items() >= {"planned": 1, "patched": 0}.items()
+    assert [row["What differs"] for row in table(dry, "planned_updated")] == ['sector: "Mines " → "Mines"']
+    assert "def change(row):" in report(dry)
+    assert dry.result.next_command == applying(dry)
+    assert writes(untrimmed) == []
+
+
+@pytest.mark.parametrize("example", [TRIM, FLAG], ids=lambda path: path.stem)
+def test_an_example_is_applied_once_and_undone_exactly(untrimmed, example):
+    earlier = contents(untrimmed)
+
+    live = run(Patch, untrimmed, rule=example, live=True)
+
+    assert live.result.counters["patched"] == live.result.counters["planned"] > 0
+    assert contents(untrimmed) != earlier
+    assert run(Patch, untrimmed, rule=example).result.counters["planned"] == 0
+    assert run(Restore, untrimmed, run=live.run.folder.path, live=True).result.status == "passed"
+    assert contents(untrimmed) == earlier
+
+
+def test_the_plan_and_the_journal_keep_only_the_fields_that_change(current):
+    text = current.cosmos.rows("chunks")[0]["content"].encode()
+
+    folder = run(Patch, current, rule=FLAG, live=True).run.folder.path
+
+    for name, query in (("plan", "SELECT desired FROM changes"), ("journal", "SELECT after FROM entries")):
+        assert b'"isPublished":true' in sqlite3.connect(folder / f"{name}.sqlite").execute(query).fetchone()[0]
+        assert text not in (folder / f"{name}.sqlite").read_bytes()
+    assert all(chunk["content"] and "updatedAt" not in chunk for chunk in current.cosmos.rows("chunks"))
+
+
+def test_a_container_that_no_job_knows_is_patched_and_restored(current):
+    current.cosmos.create_container("updates", "feed")
+    for feed in ("a", "b", None):
+        current.cosmos.put("updates", {"id": "same", "feed": feed, "headline": f" {feed}"})
+    earlier = contents(current)
+
+    live = run(Patch, current, rule=rule("updates", "return {'headline': row['headline'].strip()}"), live=True)
+
+    assert sorted(contents(current)["updates"], key=str) == [
+        {"id": "same", "feed": feed, "headline": str(feed)} for feed in ("a", "b", None)
+    ]
+    assert live.result.counters["patched"] == 3
+    run(Restore, current, run=live.run.folder.path, live=True)
+    assert contents(current) == earlier
+
+
+@pytest.mark.parametrize(
+    ("body", "gate", "why"),
+    [
+        ("return {'n': 1 / 0}", "rule_runs", "ZeroDivisionError: division by zero, at line 5"),
+        ("raise SystemExit", "rule_runs", "SystemExit"),
+        ("return 'text'", "rule_runs", "returned a str"),
+        ("row['region'] = 'Other'", "rule_runs", "altered its argument"),
+        ("return {'n': {1, 2}}", "rule_runs", "not JSON serializable"),
+        ("return {'id': 'other'}", "rule_keeps_keys", "changes id"),
+        ("return {'projectId': '2'}", "rule_keeps_keys", "changes projectId"),
+        ("return {'_ts': 1}", "rule_keeps_keys", "changes _ts"),
+        ("return {'read': ['public'], 'isPublished': True}", "rule_never_widens", "more people"),
+        ("return {'ownRead': ['public']}", "rule_never_widens", "more people"),
+        ("return {'isPublished': True}", "rule_never_widens", "more people"),
+        ("return {'levelHeldAt': None}", "rule_never_widens", "clears levelHeldAt"),
+        ("return {'vis': {}}", "rule_never_widens", "vis dial of description"),
+        ("return {'displayName': row['displayName'] + '!'}", "rule_idempotent", "changes displayName again"),
+    ],
+)
+def test_a_rule_that_does_what_it_may_not_fails_a_gate_that_names_the_row(current, body, gate, why):
+    id = world.extracted(current)[0]
+    world.app_writes(current, "documents", id, read=STAFF, ownRead=STAFF, levelHeldAt=EARLIER, vis={"description": 2})
+
+    job = run(Patch, current, rule=rule("documents", body, only(id)), live=True)
+
+    assert failed_gates(job) == [gate]
+    assert id in job.result.message
+    assert why in job.result.message
+    assert writes(current) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("def change(row): pass", "must name its container"),
+        ("container = 'projects'", "must define change(row)"),
+        ("container = 'projects'\ndef change(row) pass", "SyntaxError"),
+        ("container = 'projects'\nWHERE = 'false'\ndef change(row): pass", "Did you mean where?"),
+        ("container = 'project'\ndef change(row): pass", "no container named project"),
+        ("container = 'config'\ndef change(row): pass", "hold secrets"),
+        ("container = 'projects'\nwhere = 'c.id = = 1'\ndef change(row): pass", "Cosmos refused to query"),
+    ],
+)
+def test_a_bad_rule_file_names_its_fault(current, source, cause):
+    Path("rule.py").write_text(source)
+
+    assert cause in run(Patch, current, rule="rule.py", live=True).result.message
+    assert writes(current) == []
+
+
+def test_a_rule_as_windows_saves_it_is_the_same_rule(untrimmed):
+    Path("rule.py").write_text(TRIM.read_text(), encoding="utf-8-sig", newline="\r\n")
+
+    assert run(Patch, untrimmed, rule="rule.py").result.counters["planned"] == 1
+
+
+def test_a_sealed_row_is_never_shown_to_the_rule_and_its_chunks_are_never_written(current):
+    id = world.extracted(current)[0]
+    sealed = world.app_writes(current, "documents", id, read=["compliance"], sealedAt=EARLIER)
+    chunks = world.chunks(current, id)
+
+    documents = run(Patch, current, rule=rule("documents", "raise ValueError(row)", only(id)), live=True)
+    run(Patch, current, rule=FLAG, live=True)
+
+    assert (documents.result.status, documents.result.counters["leftAlone"]) == ("passed", 1)
+    assert (world.document(current, id), world.chunks(current, id)) == (sealed, chunks)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "expected"), [("Energy ", "Energy"), (None, None)], ids=["matches", "left the where"]
+)
+def test_after_a_conflict_the_rule_is_asked_again(untrimmed, theirs, expected):
+    untrimmed.faults.on(cosmos_write(), before(lambda: world.app_writes(untrimmed, "projects", "1", sector=theirs)))
+
+    assert run(Patch, untrimmed, rule=TRIM, live=True).result.status == "passed"
+    assert world.project(untrimmed, "1")["sector"] == expected
+
+
+def test_a_rule_that_raises_on_a_row_as_it_is_by_then_fails_the_run(untrimmed):
+    untrimmed.faults.on(cosmos_write(), before(lambda: world.app_writes(untrimmed, "projects", "1", sector=None)))
+
+    job = run(Patch, untrimmed, rule=rule("projects", "return {'sector': row['sector'].strip()}", only(1)), live=True)
+
+    assert failed_gates(job) == ["writes_landed"]
+    assert "AttributeError" in job.result.message
+
+
+def test_a_changed_parent_field_restamps_the_chunks_even_after_a_kill(current):
+    id = world.extracted(current)[0]
+    path = rule("documents", "return {'typeId': 'new'}", only(id))
+    run_until_cut_off(Patch, current, cosmos_write("documents"), rule=path, live=True)
+
+    assert run(Patch, current, rule=path, live=True).result.status == "passed"
+    assert {chunk["typeId"] for chunk in world.chunks(current, id)} == {"new"}
+    assert world.document(current, id)["parentFieldsPending"] is False
+
+
+def test_a_rule_that_narrows_a_project_hides_all_under_it_and_can_be_undone(current):
+    children = world.add_children(current, "5")
+    earlier = contents(current, ignoring=BOOKKEEPING)
+
+    live = run(
+        Patch, current, rule=rule("projects", "return {'read': ['staff'], 'isPublished': False}", only(5)), live=True
+    )
+
+    assert world.too_visible(current) == []
+    assert [current.cosmos.get(*child)["read"] for child in children] == [STAFF] * 6
+    run(Restore, current, run=live.run.folder.path, live=True)
+    assert contents(current, ignoring=BOOKKEEPING) == earlier
+
+
+def test_undoing_a_narrowing_of_comments_stops_at_their_period(current):
+    _, comment, *_ = world.add_children(current, "5")
+    live = run(Patch, current, rule=rule("comments", "return {'read': ['team'], 'isPublished': False}"), live=True)
+    world.app_writes(current, "commentPeriods", "period", read=STAFF)
+
+    run(Restore, current, run=live.run.folder.path, live=True)
+
+    assert current.cosmos.get(*comment)["read"] == STAFF != PUBLIC
+
+
+def test_derived_fields_follow_what_a_rule_changes(current):
+    run(
+        Patch, current, rule=rule("projects", "return {'decisionDate': '2020-02-02T00:00:00.000Z'}", only(1)), live=True
+    )
+
+    assert world.project(current, "1")["assessments"][-1]["decisionDate"] == "2020-02-02T00:00:00.000Z"
+
+
+def test_contact_details_appear_by_name_only(current):
+    dry = run(
+        Patch, current, rule=rule("projects", "return {'projectLeadPhone': '555', 'note': 'a@b.example'}", only(1))
+    )
+
+    assert [row["What differs"] for row in table(dry, "planned_updated")] == ["note, projectLeadPhone"]
+
+
+def test_emptying_a_field_on_many_rows_needs_a_plan_which_brings_the_reviewed_rule(current):
+    path = rule("documents", "return {'s3Key': None}")
+    assert failed_gates(run(Patch, current, rule=path, live=True)) == ["needs_plan"]
+    plan = run(Patch, current, rule=path).run.folder.path
+    rule("documents", "return {'displayName': None}")
+
+    assert "has changed since" in run(Patch, current, rule=path, plan=plan, live=True).result.message
+    assert run(Patch, current, plan=plan, live=True).result.status == "passed"
+    assert all(row["s3Key"] is None and row["displayName"] for row in world.documents(current))
