@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from pydantic import Field
+
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part, Result
 
@@ -20,9 +22,9 @@ class VisibilityCounts(Part):
 class Totals(Part):
     """Of a plan, or of what landed."""
 
-    actions: dict[str, dict[str, int]] = {}  # by container, then by action
+    actions: dict[str, dict[str, int]] = Field(default_factory=dict)  # by container, then by action
     visibility: VisibilityCounts = VisibilityCounts()
-    fields: dict[str, int] = {}  # the rows in which each differs
+    fields: dict[str, int] = Field(default_factory=dict)  # the rows in which each differs
 
 
 class ReviewedTotals(Totals):

@@ -83,7 +83,8 @@ def planned_against_landed(run: SavedRun[EngineOutcome]) -> Iterator[Block | Non
     if not run.result.failed_gates:  # a failed gate lists them itself
         yield listing(run.result, "failed_writes")
     work = outcome.chunks or {}
-    if chunk_rows := [[label, work[name]] for name, label in _CHUNK_WORK.items() if work.get(name)]:
+    chunk_rows: list[list[Cell]] = [[label, work[name]] for name, label in _CHUNK_WORK.items() if work.get(name)]
+    if chunk_rows:
         yield Grid("Chunks", ["What", "Count"], chunk_rows)
 
 

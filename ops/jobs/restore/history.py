@@ -16,7 +16,7 @@ from ops.jobs.restore.rewinding import undo
 from ops.model import acl
 from ops.model.changes import Change, Decision, Note
 from ops.model.documents import own_read
-from ops.model.rows import Row
+from ops.model.rows import Row, partition_of
 from ops.runs.folder import RunFolder
 from ops.runs.run import Run
 from ops.runs.store import partition_text
@@ -75,9 +75,15 @@ class History:
             yield from (row for entry in entries for row in (entry.before, entry.after) if row)
 
     def _undo(self, container: str, id: str, copies: list[Row]) -> Iterator[Decision]:
-        if entries := self._entries(container, id):
+        entries = self._entries(container, id)
+        if entries and container in REGISTRY:
             has_text = container == "documents" and self.journal.deleted_text(id) is not None
             yield from undo(container, entries, copies, has_text=has_text)
+            return
+        # Elsewhere no row moves, so one id in two partitions is two rows.
+        for partition in dict.fromkeys(entry.partition for entry in entries):
+            stored = [row for row in copies if partition_text(partition_of(container, row)) == partition]
+            yield from undo(container, [entry for entry in entries if entry.partition == partition], stored)
 
     def _entries(self, container: str, id: str) -> list[Entry]:
         """The writes that landed or may have. Only a copy's last one is in doubt, and only if the run broke off."""
@@ -85,7 +91,8 @@ class History:
         if not entries:
             return self._caps_left_to_others(container, id)
         last = {entry.partition: entry for entry in entries}
-        is_move = len(last) > 1  # both halves are judged by what is stored, since the first release marked neither
+        # Both halves of a move are judged by what is stored, since the first release marked neither.
+        is_move = container in REGISTRY and len(last) > 1
 
         def may_have_landed(entry: Entry) -> bool:
             is_last = entry is last[entry.partition]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pydantic import Field
+
 from ops.engine.outcome import ActionCounters, EngineOutcome, Totals
 from ops.runs.result import Part, Status
 
@@ -19,7 +21,7 @@ class Undone(Part):
 
 
 class RestoreOutcome(EngineOutcome):
-    counters: dict[str, RestoreCounters] = {}
+    counters: dict[str, RestoreCounters] = Field(default_factory=dict)
     undone: Undone | None = None
 
     def show(self, totals: Totals, *, is_live: bool) -> None:

@@ -34,7 +34,9 @@ class _CannotUndo(Exception):
     """The row must be left alone. The message says why."""
 
 
-def undo(container: str, entries: Sequence[Entry], copies: Sequence[Row], *, has_text: bool) -> Iterator[Decision]:
+def undo(
+    container: str, entries: Sequence[Entry], copies: Sequence[Row], *, has_text: bool = False
+) -> Iterator[Decision]:
     """Take one id back. With `has_text`, its extraction state waits for its chunks."""
     try:
         change = _undoing(container, entries, copies)

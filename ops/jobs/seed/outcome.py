@@ -56,7 +56,7 @@ class Losses(Part):
 
 
 class SeedOutcome(EngineOutcome):
-    counters: dict[str, StageCounters] = {}
+    counters: dict[str, StageCounters] = Field(default_factory=dict)
     sources: dict[str, str] | None = None
     facts: Facts | None = None
     previous: Previous | None = None
