@@ -5,6 +5,7 @@ import pytest
 from tests import world
 from tests.app import acl
 from tests.app.demi import App, text_of
+from tests.app.projects import project_from
 from tests.app.sources import PUBLISHED, UNPUBLISHED, Eagle, Push, Track
 
 
@@ -93,3 +94,15 @@ def test_the_track_sync_gives_a_new_row_its_twins_hold_and_starts_any_other_at_t
     app.sync_track(Track(current).records())
     assert [world.project(current, id)["read"] for id in ("900", "901")] == [["staff"], ["team"]]
     assert world.project(current, "900")["levelHeldAt"]
+
+
+def test_a_projects_rebuild_takes_the_current_block_over_the_flat_fields():
+    earlier = {"phaseHistory": ["scoping"], "review45Start": "1969-12-31T08:00:00.000Z", "reviewExtensions": []}
+    block = {"name": "Alder", "status": "Closed", "sector": "Mines ", "currentPhaseName": "complete"}
+    record = {"status": "Open", "region": "Skeena", "pins": [], "currentLegislationYear": "legislation_2002"}
+
+    row = project_from({}, {"eagle": record | {"legislation_1996": earlier, "legislation_2002": block}})
+
+    assert (row["projectState"], row["sector"], row["region"], row["pins"]) == ("Closed", "Mines", None, [])
+    assert row["legislation_1996"] == {"phaseHistory": ["scoping"], "review45Start": None}
+    assert row["phaseIds"] == ["complete", "scoping"]

@@ -7,7 +7,7 @@ from tests.app import acl
 from tests.app.demi import App
 from tests.app.projects import project_from
 from tests.app.sources import Track
-from tests.app.values import id_of, only, without
+from tests.app.values import only, without
 from tests.support import run, writes
 from tests.world import eagle_edits
 
@@ -128,14 +128,3 @@ def test_a_seed_makes_of_a_change_in_eagle_what_its_push_would_have_made(pushed,
 
     assert {id: without(row, "updatedAt") for id, row in only(projects(pushed), expected).items()} == expected
     assert_the_app_would_change_nothing(pushed)
-
-
-def test_the_apps_rebuild_takes_the_current_block_over_the_flat_fields():
-    block = {"name": "Alder", "status": "Closed", "sector": "Mines ", "currentPhaseName": COMPLETE["_id"]}
-    record = {"status": "Open", "region": "Skeena", "pins": [], "currentLegislationYear": "legislation_2002"}
-
-    row = project_from({}, {"eagle": record | {"legislation_2002": block, "legislation_1996": EARLIER_BLOCK}})
-
-    assert (row["projectState"], row["sector"], row["region"], row["pins"]) == ("Closed", "Mines", None, [])
-    assert row["legislation_1996"] == without(EARLIER_BLOCK, "reviewExtensions") | {"review45Start": None}
-    assert row["phaseIds"] == [id_of(row["currentPhaseName"]), "a" * 24, "b" * 24]
