@@ -29,6 +29,7 @@ AIMED = {
     "a takedown reaches a new row": ("create", FIRST, cosmos_write("documents"), None, "take-down-project"),
     "anyone finishes a delete": ("delete", EACH, any_write(), "kill", None),
     "anyone finishes a narrowing": ("narrow", EACH, cosmos_write("documents"), "kill", None),
+    "anyone finishes a re-stamp": ("edit", FIRST, cosmos_write("documents"), "kill", None),
     "a push drops nothing that is owed": ("edit", FIRST, cosmos_write("documents"), "kill", "publish-document"),
     "a redaction cancels a delete": ("delete", FIRST, cosmos_write("chunks"), "kill", "redact-document"),
     "a write is conditional": ("edit", FIRST, cosmos_write("documents"), None, "extract-document"),
@@ -41,8 +42,8 @@ AIMED = {
 @pytest.fixture(scope="module")
 def exploration_of():
     with Stage() as stage:
-        settled = settle(stage)
-        yield cache(lambda name: Exploration(stage, settled, SCENARIOS[name]))
+        settled = cache(lambda: settle(stage))  # within a test, so that a first seed that goes wrong fails it
+        yield cache(lambda name: Exploration(stage, settled(), SCENARIOS[name]))
 
 
 def violations(exploration, interleavings):

@@ -1,6 +1,7 @@
 """The checks on a run that has ended: its report, and what it left behind."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from tests.app import acl, rows
 from tests.app.demi import identity
@@ -81,6 +82,12 @@ def left_visible(watch):
             yield Violation("left a document public whose notification Eagle hides", key)
 
 
+def flags_left_up(state):
+    for key, row in state.tables["documents"].items():
+        if row.get("parentFieldsPending") and not acl.is_sealed(row):
+            yield Violation("left a pending flag up", key)
+
+
 def deleted_ids(watch):
     _, landed = _landed(watch.landed)
     return landed["projects", "deleted"] | landed["documents", "deleted"]
@@ -130,7 +137,9 @@ def differences(expected, found, kind):
     """Where two states differ in more than bookkeeping. A flag that is up isn't bookkeeping."""
     for change in found.changes_since(expected):
         flags = {bool(row.get("parentFieldsPending")) for row in (change.before or {}, change.after or {})}
-        if change.fields - BOOKKEEPING or len(flags) > 1:
+        # The cascade takes `read` for a missing ownRead, so saving it there changes nothing.
+        same_own = change.before and change.after and acl.own_read(change.before) == acl.own_read(change.after)
+        if change.fields - BOOKKEEPING - ({"ownRead"} if same_own else set()) or len(flags) > 1:
             yield Violation(kind, str(change))
 
 
@@ -149,7 +158,7 @@ def untruths(watch, result, *, killed):
     headline = result["headline"]
     if result["message"].startswith("Unexpected"):
         yield Violation("crashed", result["message"])
-    changes = [change for change, _, _ in watch.landed if not change.after or change.fields - BOOKKEEPING]
+    changes = _lasting_changes(watch)
     if changes and headline.startswith("Nothing was changed") and "answer" not in headline:
         yield Violation("said that nothing was changed", str(changes[0]))
     unanswered = [change for change, _, answered in watch.landed if not answered and change.table in REGISTRY]
@@ -159,6 +168,15 @@ def untruths(watch, result, *, killed):
             yield Violation(f"miscounted {name}", f"counted {counted}, where between {least} and {most} landed")
         elif (counted or 0) < least and "answer" not in headline:
             yield Violation("kept a write without an answer out of its headline", headline)
+
+
+def _lasting_changes(watch):
+    """Each row as the run's first write found it and as its last write left it, where those differ."""
+    lasting = {}
+    for change, _, _ in watch.landed:
+        first = lasting.get((change.table, change.key), change)
+        lasting[change.table, change.key] = replace(first, after=change.after)
+    return [change for change in lasting.values() if change.fields - BOOKKEEPING]
 
 
 def _counts(watch, counters):

@@ -103,10 +103,14 @@ class Watch:
                 return
             # A stamp is guarded by its date and not by an etag, so a seal can't stop it. It shows nothing.
             is_stamp = change.before and change.after and change.fields <= STAMPS
-            if not (is_stamp and (is_backfill or self.knowledge.has_not_seen(id))):
+            takes_back_its_own = not change.after and change.key in self._created_chunks()
+            if not takes_back_its_own and not (is_stamp and (is_backfill or self.knowledge.has_not_seen(id))):
                 self._check_chunk_of_sealed(change, id)
         elif change.before and acl.is_sealed(change.before) and not (is_backfill and change.fields <= PENDING_PAIR):
             self._report("wrote a sealed row", str(change))
+
+    def _created_chunks(self):
+        return {change.key for change, _, _ in self.landed if change.table == "chunks" and not change.before}
 
     def _check_chunk_of_sealed(self, change, id):
         def is_still_wide(state):
@@ -135,7 +139,7 @@ class Watch:
                 first,
                 lambda state: change.key not in state.tables["projects"],
             )
-        if self.run.job == "seed":
+        if self.run.job == "seed" or change.before.get("opsDelete"):
             # A delete that is right takes all work on the row with it, and its first step takes the text.
             for field in [key for key in self.decisions.work if key[:2] == (table, id)]:
                 if is_gone or field[2] == "contentExtractedAt":
@@ -181,10 +185,10 @@ class Watch:
                 "left a document claiming text that it lacks", str(change), change, id, lambda s: lacks_text(s, id)
             )
         # When Eagle replaces a file, the app's push keeps the old text until the next extraction, and so does a seed.
-        # What no run may do is bring such text back: its chunks, their claim, or their deleted document.
+        # What no run may do is bring such text back: its chunks, their level, their claim, or their document.
         fields = change.fields if change.before else set()
         brings_back = change.after and (
-            (change.table == "chunks" and not change.before)
+            (change.table == "chunks" and (not change.before or level(change.after) > level(change.before)))
             or (change.table == "documents" and not before.find("documents", id))
             or ("contentExtracted" in fields and change.after.get("contentExtracted"))
             or "isDeleted" in fields
@@ -231,7 +235,9 @@ class Watch:
             self._report("went over the ceiling", what)
 
     def _require_in_journal(self, change, text):
-        if not any(text.encode() in journal_of(folder) for folder in (self.run.folder, *self.run.earlier_folders)):
+        undone = [Path(self.run.parameters["run"])] if self.run.job == "restore" else []
+        folders = (self.run.folder, *self.run.earlier_folders, *undone)
+        if not any(text.encode() in journal_of(folder) for folder in folders):
             self._report("lost what isn't in a journal", f"{change}, and no journal has {text!r}")
 
 

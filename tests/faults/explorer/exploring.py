@@ -93,6 +93,7 @@ class Exploration:
         self._parameters = scenario.prepare(stage, lambda job, **given: _run_earlier(stage, job, **given)) or {}
         registry.let_the_indexers_catch_up(stage)
         stage.sandbox.audit.events.clear()
+        self._forget_deleted_work(State.of(stage.sandbox))
         self._saved = stage.save()
         self._start = State.of(stage.sandbox)
         self._inherited = outcome.loose_ends(self._start, stage.app.decisions)
@@ -101,6 +102,11 @@ class Exploration:
         self.requests = undisturbed.requests
         self._idleness = list(self._work_not_done(undisturbed.watch))
         self._undisturbed = self._after_the_indexers()
+
+    def _forget_deleted_work(self, state):
+        """An earlier run isn't watched, so nothing has noted the work that went with its deletes."""
+        decisions = self._stage.app.decisions
+        decisions.work = {key: value for key, value in decisions.work.items() if state.find(*key[:2])}
 
     def _work_not_done(self, watch):
         """A run that did nothing would keep every promise."""
@@ -249,6 +255,8 @@ class Exploration:
         ends |= set(outcome.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events))
         if is_seed:
             ends |= set(outcome.left_visible(watch))
+        if is_seed and not watch.knowledge.met_an_act:
+            ends |= set(outcome.flags_left_up(watch.state))
         if is_seed and not self._so_far.was_acted_on:
             ends |= set(outcome.narrowed_for_good(watch.state, self._so_far.own_levels, watch.decisions))
         return sorted(ends, key=str)
