@@ -10,14 +10,14 @@ from ops.cli import app
 from ops.cli.commands import job_command
 from ops.cli.launch import job_named
 from ops.clients import decoding, eagle, retry
-from ops.engine import applier, deleting, journal, plan
+from ops.engine import journal, open_delete, plan, session
 from ops.jobs.seed import gates, losses
 from ops.model import ceiling, storage
 from ops.runs import parameter_file, result, services
 from ops.runs.settings import Settings
 from tests.support import JOBS, ROOT, run
 
-PAGES = {path.stem: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+PAGES = {path.stem: path.read_text() for path in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))}
 MANUAL = "\n".join(PAGES.values())
 OWN_PAGES = {
     "backfill": "backfill",
@@ -102,7 +102,7 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"Azure | {azure.attempts}, of which {azure.error_attempts} ",
         f"Track | {web.attempts}, of which {web.error_attempts} ",
         f"asks for | {retry.LONGEST_HINT_S:.0f} s",
-        f"keep changing | {applier.MAX_ROUNDS} |",
+        f"keep changing | {session.MAX_ROUNDS} |",
         f"a dry run counts | {losses.MAX_ROWS_MEASURED:,} |",
         f"Track id of {gates.FIRST_SYNTHETIC_ID:,} or more",
         f"More than {gates.MAX_REPEATED_NAMES} project names",
@@ -110,7 +110,7 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"`result.json` | {result.FORMAT},",
         f"`{plan.FILE}` | {plan.FORMAT},",
         f"`{journal.FILE}` | {journal.FORMAT},",
-        f"`open-delete.json` | {deleting.FORMAT},",
+        f"`open-delete.json` | {open_delete.FORMAT},",
     ]
 
     assert [statement for statement in statements if statement not in MANUAL] == []
@@ -118,7 +118,7 @@ def test_the_limits_and_format_versions_are_the_codes():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_link_leads_somewhere(page):
-    folder = ROOT if page == "README" else ROOT / "docs"
+    folder = ROOT if page.isupper() else ROOT / "docs"
     for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", PAGES[page])):
         assert (folder / target).exists(), target
         if anchor:

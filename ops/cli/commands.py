@@ -86,8 +86,8 @@ def render(path: Annotated[str, typer.Argument(help="An executed notebook, a run
 
 @app.command()
 def init(folder: Annotated[str, typer.Argument(help="Where to put them.")] = ".") -> None:
-    """Copy out the notebooks and parameters files, for papermill and JupyterLab. Existing files are kept."""
-    for kind, pattern in (("notebooks", "*.ipynb"), ("parameters", "*/*.yaml")):
+    """Copy out the notebooks, the parameters files and the example rules. Existing files are kept."""
+    for kind, pattern in (("notebooks", "*.ipynb"), ("parameters", "*/*.yaml"), ("examples", "*.py")):
         for source in sorted(packaged(kind).glob(pattern)):
             copy = read_path("FOLDER", folder) / kind / source.relative_to(packaged(kind))
             if not copy.exists():

@@ -28,7 +28,7 @@ EXIT_CODES: dict[Status, int] = {"passed": 0, "failed": 1, "running": 1, "refuse
 
 
 def packaged(name: str) -> Path:
-    """A wheel carries notebooks/ and parameters/ inside the package. A checkout has them beside it."""
+    """A wheel carries notebooks/, parameters/ and examples/ inside the package. A checkout has them beside it."""
     package = Path(ops.__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name
 

@@ -17,7 +17,7 @@ from ops.engine.open_delete import end_open_delete
 from ops.engine.sending import Sender
 from ops.engine.session import Session
 from ops.engine.terms import Planner
-from ops.engine.text import Text
+from ops.engine.text import DocumentText
 from ops.engine.writing import Writing
 from ops.errors import Failed, Interrupted, OpsError
 from ops.model.changes import Change
@@ -30,7 +30,7 @@ class Applying:
         self._draft = draft
         self._indexes = Indexes(session)
         self._follow_ups = FollowUps(session)
-        self._text = Text(session, self._indexes)
+        self._text = DocumentText(session, self._indexes)
         sender = Sender(session, self._follow_ups, self._indexes)
         self._hiding = Hiding(session, sender, draft.children)
         self._writing = Writing(session, draft, planner, sender, self._hiding, self._text)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from functools import partial
 
+from ops.clients.cosmos import Container
+from ops.engine.plan import Plan
 from ops.engine.rules import Rules
 from ops.engine.terms import Found, Planner, Terms
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.parents import Parents
-from ops.model.rows import Row
+from ops.model.rows import Row, partition_of
 from ops.runs.services import Services
 
 CONTAINERS = ("commentPeriods", "comments", "groups", "inspections")
@@ -25,33 +27,40 @@ class Children:
         self._services = services
         # An undo that wrote no project has no caps to lift, and takes these containers like any other.
         self._is_undo = terms.is_undo and set(CONTAINERS).isdisjoint(terms.containers)
+        self._skips_public = not self._is_undo and terms.ruled not in CONTAINERS
         self._rules = rules
         self._planner = planner
 
-    def changes(self, project_ids: Collection[str], parents: Parents, *, is_plan: bool = False) -> Iterator[Change]:
+    def changes(
+        self,
+        project_ids: Collection[str],
+        parents: Parents,
+        opened: Callable[[str], Container],
+        plan: Plan | None = None,
+    ) -> Iterator[Change]:
         """Parents come before their children. Outside a plan, a widening reaches the next level once it is stored."""
         stored = (id for id in sorted(project_ids) if id in parents.projects)
         projects: Reads = {
-            id: (parents.of(id) or {})["read"] for id in stored if self._is_undo or not parents.is_public(id)
+            id: (parents.of(id) or {})["read"] for id in stored if not (self._skips_public and parents.is_public(id))
         }
-        level = partial(self._level, parents=parents, is_plan=is_plan)
-        periods = yield from level(
-            "commentPeriods", self._rows("commentPeriods", "projectId", projects), "projectId", projects
-        )
-        yield from level("comments", self._rows("comments", "periodId", periods), "periodId", periods)
-        yield from level("groups", self._rows("groups", "projectId", projects), "projectId", projects)
-        # An inspection's elements and items are in its partition.
-        rows = self._rows("inspections", "projectId", projects, "Inspection")
-        inspections = yield from level("inspections", rows, "projectId", projects, key="inspection")
-        rows = self._rows("inspections", "inspection", inspections, "InspectionElement")
-        elements = yield from level("inspections", rows, "inspection", inspections)
-        rows = self._rows("inspections", "inspection", inspections, "InspectionItem")
-        yield from level("inspections", rows, "element", elements)
 
-    def _rows(self, name: str, field: str, values: Collection[object], kind: str = "") -> Iterator[Row]:
-        container = self._services.container(name)
-        if values and container.exists():
-            yield from container.among(field, values, where=kind and f"c.kind = '{kind}'")
+        def rows(name: str, field: str, values: Collection[object], kind: str = "") -> Iterator[Row]:
+            if values and self._services.container(name).exists():
+                yield from opened(name).among(field, values, where=kind and f"c.kind = '{kind}'")
+
+        level = partial(self._level, parents=parents, plan=plan)
+        periods = yield from level(
+            "commentPeriods", rows("commentPeriods", "projectId", projects), "projectId", projects
+        )
+        yield from level("comments", rows("comments", "periodId", periods), "periodId", periods)
+        yield from level("groups", rows("groups", "projectId", projects), "projectId", projects)
+        # An inspection's elements and items are in its partition.
+        found = rows("inspections", "projectId", projects, "Inspection")
+        inspections = yield from level("inspections", found, "projectId", projects, key="inspection")
+        found = rows("inspections", "inspection", inspections, "InspectionElement")
+        elements = yield from level("inspections", found, "inspection", inspections)
+        found = rows("inspections", "inspection", inspections, "InspectionItem")
+        yield from level("inspections", found, "element", elements)
 
     def _level(
         self,
@@ -61,7 +70,7 @@ class Children:
         limits: Reads,
         *,
         parents: Parents,
-        is_plan: bool,
+        plan: Plan | None,
         key: str = "id",
     ) -> Generator[Change, None, Reads]:
         """Yields the changes of one level, and returns the read lists that cap the next."""
@@ -69,12 +78,13 @@ class Children:
         for row in rows:
             if row.get(parent_field) not in limits or acl.is_sealed(row) or not isinstance(row.get("read"), list):
                 continue  # as in the app, and with it all that is under it
-            wanted = self._undone(container, row, parents) if self._is_undo else row
+            planned = plan and plan.find(container, row["id"], partition_of(container, row))
+            wanted = planned.row if planned else self._undone(container, row, parents) if self._is_undo else row
             read = acl.narrowed(wanted.get("read"), limits[row[parent_field]])
             change = Change(container, row, wanted if read == wanted.get("read") else acl.with_read(wanted, read))
-            if change.widens or change.narrows:
+            if not planned and (change.widens or change.narrows):
                 yield change
-            reads[row.get(key)] = read if is_plan else acl.narrowed(read, row["read"])
+            reads[row.get(key)] = read if plan else acl.narrowed(read, row["read"])
         return reads
 
     def _undone(self, container: str, row: Row, parents: Parents) -> Row:

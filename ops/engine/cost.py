@@ -38,18 +38,19 @@ class ChunkWork:
 
 
 def survey_chunks(run: Run, plan: Plan) -> ChunkWork:
-    """Read the chunks of the documents that the plan would re-stamp or delete."""
+    """Read the chunks of the documents that the plan would change or delete."""
     chunks, fields, work = run.services.container("chunks"), run.target.settings.parent_fields, ChunkWork()
     columns = selecting("documentId", "read", "isPublished", *fields.indexed)
-    changes = (change for change in plan.rewrites("documents") if may_write_chunks(change, fields))
+    # At a later version than ours, any field that changes may be a parent field.
+    changes = (change for change in plan.rewrites("documents") if change.fields or may_write_chunks(change, fields))
     with run.progress("Documents whose chunks must follow") as progress:
         for batch in batched(changes, DOCUMENTS_AT_ONCE):
-            rows = {change.id: change.row for change in batch}
+            rows = {change.id: change.row for change in batch if may_write_chunks(change, fields)}
             work.writes += len(rows)
-            for chunk in chunks.among("documentId", rows, columns):
-                row = rows[chunk["documentId"]]
+            for chunk in chunks.among("documentId", [change.id for change in batch], columns):
                 work.ahead += fields.is_ahead(chunk)
-                work.writes += bool(fields.why_stale(chunk, fields.of(row))) + (chunk_read(chunk, row) is not None)
+                if row := rows.get(chunk["documentId"]):
+                    work.writes += bool(fields.why_stale(chunk, fields.of(row))) + (chunk_read(chunk, row) is not None)
             progress.advance(len(batch))
     deleted = (change.id for change in plan.deletes("documents"))
     work.writes += sum(1 for _ in chunks.among("documentId", deleted, "c.id"))

@@ -12,7 +12,7 @@ from ops.engine.describe import kind_of
 from ops.engine.indexes import INDEXED, Indexes
 from ops.engine.plan import Plan
 from ops.engine.session import MAX_ROUNDS, Session, may_have_landed
-from ops.engine.text import Text
+from ops.engine.text import DocumentText
 from ops.engine.writing import Writing
 from ops.errors import Failed
 from ops.model import acl
@@ -29,7 +29,7 @@ class _Overtaken(Exception):
 
 
 class Deleting:
-    def __init__(self, session: Session, plan: Plan, writing: Writing, text: Text, indexes: Indexes) -> None:
+    def __init__(self, session: Session, plan: Plan, writing: Writing, text: DocumentText, indexes: Indexes) -> None:
         self._session = session
         self._plan = plan
         self._writing = writing

@@ -16,9 +16,7 @@ from ops.engine.proof import Proof
 from ops.engine.rules import Rules
 from ops.engine.session import copies_of
 from ops.engine.terms import Answers, Found, Planner, Terms
-from ops.model import acl
 from ops.model.changes import Change, Decision
-from ops.model.documents import own_read
 from ops.model.parents import Parents
 from ops.model.rows import Row, partition_of
 from ops.runs.run import Run
@@ -41,12 +39,12 @@ class Draft:
         self._terms = terms
         self._planner = planner
         self._proof = proof
-        self.rules = Rules(run.services, terms, proof)
+        self.plan = Plan.begin(run)
+        self.rules = Rules(run.services, terms, proof, self.plan)
         self.children = Children(run.services, terms, self.rules, planner)
         self._projects = dict(projects)
         self._limits: dict[str, object] = {}
         self.parents = Parents(self._projects, proof.is_notification, self._limits)
-        self.plan = Plan.begin(run)
         self.ledger = Ledger(run, "planned", terms)
         self.row_gates = RowGates(run, terms)
         self.ceilings = Ceilings(run, terms)
@@ -81,8 +79,7 @@ class Draft:
             self._cap_documents()
             self._cap_denied_documents()
             self._follow_up_flags()
-            self._follow_up_hidden_chunks()
-            for change in self.children.changes(self.scope, self.parents, is_plan=True):
+            for change in self.children.changes(self.scope, self.parents, self._run.services.container, self.plan):
                 self._record(change)
         self._outcome.digest = self.plan.finish()
         self._outcome.planned = self.ledger.totals
@@ -123,18 +120,6 @@ class Draft:
         for page in documents.pages("SELECT * FROM c WHERE c.parentFieldsPending = true"):
             ids = [row["id"] for row in page if not self.plan.of_row("documents", row["id"])]
             self.add(Found("documents", copies_of(documents, ids), self.parents), [])
-
-    def _follow_up_hidden_chunks(self) -> None:
-        """A published document keeps hidden chunks if its run was cut off and the app then lowered its flag."""
-        services = self._run.services
-        if "documents" not in self._terms.containers or not (self.scope or self._terms.is_undo):
-            return
-        hidden = services.container("chunks").query("SELECT DISTINCT c.documentId FROM c WHERE c.isPublished = false")
-        ids = (chunk.get("documentId") for chunk in hidden)
-        for row in services.container("documents").among("id", filter(None, ids), where="c.isPublished = true"):
-            is_public = acl.is_public(row.get("read")) and acl.is_public(own_read(row)) and not acl.is_sealed(row)
-            if is_public and not self.plan.of_row("documents", row["id"]):
-                self._record(Change("documents", row, row))
 
     def _unplanned_documents(self, project_ids: list[str]) -> Iterator[Row]:
         for row in self._run.services.container("documents").among("projectId", project_ids):

@@ -28,14 +28,14 @@ class FollowUps:
         self._unstamped = run.table("unstamped", "Documents whose chunks weren't re-stamped", ROW_COLUMNS)
         self._unaligned = run.table("unsynced", "Documents whose chunks weren't brought into line", ROW_COLUMNS)
 
-    def prepare(self, changes: Sequence[Change]) -> set[str]:
-        """Returns the ids of the documents whose chunks' read[] must follow their change.
+    def prepare(self, changes: Sequence[Change]) -> tuple[set[str], set[str]]:
+        """Returns the ids of the documents whose chunks' read[] must follow their change, and those that just have.
 
         Chunks narrow now, since the app may lower the flag that says so. They widen only after their row.
         """
         rows = {change.id: change for change in changes if may_reach_chunks(change)}
         if not rows:
-            return set()
+            return set(), set()
         writer = self._session.fresh("chunks")
         misaligned: set[str] = set()
         narrowings: dict[str, list[Patch]] = defaultdict(list)
@@ -47,10 +47,10 @@ class FollowUps:
         for id, patches in narrowings.items():
             self._narrowed_first += sum(outcome.landed for outcome in writer.write(id, patches))
         self._counters["readsChanged"] = self._restamper.counters()["readsChanged"] + self._narrowed_first
-        return misaligned
+        return misaligned, set(narrowings)
 
     def finish(self, ids: list[str], misaligned: set[str]) -> None:
-        """`ids` were written. Chunks that `prepare` found are looked at again, whatever became of their row's write."""
+        """`ids` were written. The chunks of `misaligned` are looked at again, whether or not a flag is still up."""
         documents = self._unfinished(ids)
         flagged = [row for row in documents if is_pending(row)]
         self._counters["pendingRaised"] += len(flagged)

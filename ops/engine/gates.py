@@ -139,7 +139,7 @@ class Ceilings:
 
 def judge_chunk_versions(run: Run, ahead: int) -> None:
     """A chunk that a later version of the app stamped would stop the run halfway, so it stops it here."""
-    measure = "Chunks to re-stamp that have a higher parentFieldsVersion than ours"
+    measure = "Chunks of the changed documents that have a higher parentFieldsVersion than ours"
     run.gate("version", measure, ahead, remedy=FOLLOW_THE_APP)
 
 

@@ -73,7 +73,7 @@ class Hiding:
 
     def cap_children(self, project_ids: Collection[str]) -> None:
         if project_ids:
-            self._until_none_is_left(lambda parents: self._children.changes(project_ids, parents))
+            self._until_none_is_left(lambda parents: self._children.changes(project_ids, parents, self._session.fresh))
 
     def cap_documents(self, parent_ids: Collection[str]) -> None:
         """The app's cascade can't reach a document that we wrote after it passed, so this looks again."""

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ops.engine.plan import Plan
 from ops.model import acl
 from ops.model.chunks import owner_of_chunks
 from ops.model.documents import own_read
-from ops.model.rows import Row
+from ops.model.rows import Row, partition_of
 from ops.runs.services import Services
 
 
-def parent_reads(services: Services, container: str, rows: Sequence[Row]) -> dict[str, object]:
-    """By the row's id, the widest read list that its parent allows. A row without a stored parent is left out."""
+def parent_reads(services: Services, container: str, rows: Sequence[Row], draft: Plan | None) -> dict[str, object]:
+    """By the row's id, the widest read list that its parent allows, if it has one, once any `draft` is applied."""
     links = {row["id"]: link for row in rows if (link := _parent_of(container, row))}
     parents: dict[tuple[str, object], list[Row]] = {}
     for name in {name for name, _ in links.values()}:
         stored = services.container(name)
         stored.catch_up()
         for parent in stored.among("id", (id for each, id in links.values() if each == name)):
-            parents.setdefault((name, parent["id"]), []).append(parent)
+            planned = draft and draft.find(name, parent["id"], partition_of(name, parent))
+            parents.setdefault((name, parent["id"]), []).append(parent | planned.row if planned else parent)
     return {id: _allowed_by(link[0], parents[link]) for id, link in links.items() if link in parents}
 
 

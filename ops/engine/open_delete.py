@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ops.engine.deleting import Deleting
 from ops.engine.indexes import Indexes
 from ops.engine.session import Session
-from ops.engine.text import Text
+from ops.engine.text import DocumentText
 from ops.errors import Refused
 from ops.model.rows import Row
 from ops.runs.store import load
@@ -25,7 +25,7 @@ class _OpenDelete:
     format: int = FORMAT
 
 
-def end_open_delete(session: Session, deleting: Deleting, text: Text, indexes: Indexes) -> None:
+def end_open_delete(session: Session, deleting: Deleting, text: DocumentText, indexes: Indexes) -> None:
     """Finish it if its row is gone, and undo it if not."""
     path = session.run.target.state_file(FILE)
     if not path.is_file():

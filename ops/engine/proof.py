@@ -26,10 +26,21 @@ class Proof:
         self._terms = terms
         self._notifications = None if notifications is None else set(notifications)
         self._are_notifications_old = False
+        self._project_answers: dict[str, Row | None] = {}
 
     def ask(self, container: str, rows: Iterable[Row]) -> Answers:
         ids = [id for row in rows if (id := eagle_id(container, row))]
-        return self._services.eagle.look_up(DATASETS[container], ids) if ids else {}
+        answers = self._services.eagle.look_up(DATASETS[container], ids) if ids else {}
+        if container == "projects":
+            self._project_answers |= answers
+        return answers
+
+    def has_denied(self, project: Row) -> bool:
+        """Whether that was Eagle's last word on the project in this run."""
+        id = eagle_id("projects", project)
+        is_kept = not self._terms.keep.isdisjoint({id, project["id"]})
+        is_denied = id in self._project_answers and not self._project_answers[str(id)]
+        return is_denied and can_be_denied("projects", project) and not is_kept
 
     def is_notification(self, id: str) -> bool:
         return self._terms.republish or id in self._terms.keep or id in self._served_notifications()

@@ -15,12 +15,12 @@ from ops.model import acl
 from ops.model.approval import approved_part
 from ops.model.changes import Change, Decision, Note, differing_fields
 from ops.model.deletion import is_same_file
-from ops.model.documents import no_wider_than, own_read
+from ops.model.documents import FILE_FIELDS, no_wider_than, own_read
 from ops.model.follow_ups import is_unfinished
 from ops.model.moves import end_of_move, is_being_moved, no_wider_than_other_copies
 from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_eagles
 from ops.model.parents import Parents
-from ops.model.rows import Row
+from ops.model.rows import Row, taking
 from ops.model.twins import last_eagle_id, later_holds
 from ops.runs.services import Services
 
@@ -28,22 +28,25 @@ _STAFF: Row = {"read": acl.read_for(acl.STAFF)}
 
 
 class Rules:
-    def __init__(self, services: Services, terms: Terms, proof: Proof) -> None:
+    def __init__(self, services: Services, terms: Terms, proof: Proof, plan: Plan) -> None:
         self._services = services
         self._terms = terms
         self._proof = proof
+        self._plan = plan
 
-    def vet(self, found: Found, proposed: Iterable[Decision], gated: Plan | None = None) -> list[Decision]:
-        """What may be done of what was proposed, and what must be done besides. `gated` is the run's own plan."""
+    def vet(self, found: Found, proposed: Iterable[Decision], *, is_gated: bool = False) -> list[Decision]:
+        """What may be done of what was proposed, and what must be done besides. `is_gated` once the plan has passed."""
         decisions = _with_moves_ended(found, proposed) if found.container == "documents" else list(proposed)
         if found.container in self._terms.containers and found.container not in DATASETS:
-            decisions = self._within_their_parents(found.container, decisions)
+            decisions = self._within_their_parents(found.container, decisions, is_gated)
         unproven = [each.row for each in decisions if isinstance(each, Change) and self.needs_proof(each)]
         unasked = [row for row in unproven if eagle_id(found.container, row) not in found.answers]
         answers = {**found.answers, **self._proof.ask(found.container, unasked)} if unasked else found.answers
         vetted: list[Decision] = []
         for decision in decisions:
-            vetted += self._vet(decision, found.parents, answers, gated) if isinstance(decision, Change) else [decision]
+            vetted += (
+                self._vet(decision, found.parents, answers, is_gated) if isinstance(decision, Change) else [decision]
+            )
         if found.container == "documents":
             vetted += _owed_to_documents(found, vetted)
         return vetted
@@ -52,12 +55,19 @@ class Rules:
         """A new row that is built from Eagle's record has no earlier state for a late page to undo."""
         if change.desired is None or self._terms.republish or (change.before is None and self._terms.follows_eagle):
             return False
-        return (change.may_reveal or change.is_relinked_in_view) and is_eagles(change.container, change.desired)
+        shows_more = change.may_reveal or change.is_relinked_in_view or self._brings_back_a_file(change)
+        return shows_more and is_eagles(change.container, change.desired)
 
-    def _within_their_parents(self, container: str, decisions: list[Decision]) -> list[Decision]:
+    def _brings_back_a_file(self, change: Change) -> bool:
+        is_replaced = change.before is not None and not is_same_file(change.before, change.row)
+        return self._terms.is_undo and is_replaced and acl.is_public(change.row.get("read"))
+
+    def _within_their_parents(self, container: str, decisions: list[Decision], is_gated: bool) -> list[Decision]:
         """A chunk is sealed with its document, and no child widens past its parent."""
         changes = [each for each in decisions if isinstance(each, Change) and (each.widens or container == "chunks")]
-        limits = parent_reads(self._services, container, [change.row for change in changes])
+        limits = parent_reads(
+            self._services, container, [change.row for change in changes], None if is_gated else self._plan
+        )
 
         def limited(decision: Decision) -> Decision:
             if not isinstance(decision, Change) or decision.id not in limits:
@@ -69,15 +79,15 @@ class Rules:
 
         return list(map(limited, decisions))
 
-    def _vet(self, change: Change, parents: Parents, answers: Answers, gated: Plan | None) -> Iterator[Decision]:
+    def _vet(self, change: Change, parents: Parents, answers: Answers, is_gated: bool) -> Iterator[Decision]:
         if _writes_a_sealed_row(change):
             yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
             return
         change = change if self._terms.is_undo else _under_its_own_hold(change)
         change = _capped(_under_its_twins_holds(change, parents), parents)
-        if gated is not None and change.may_reveal:
-            change = _limited(change, _widest_gated(change, gated))
-        proven = self._proven(change, answers)
+        if is_gated and change.may_reveal:
+            change = _limited(change, _widest_gated(change, self._plan))
+        proven = self._proven(change, parents, answers)
         if proven is not change:
             yield Note(change.container, proven.row, "Eagle doesn't answer for it, or for its file", "withheld")
         part: Change | None = proven
@@ -86,13 +96,18 @@ class Rules:
             if what := _deferred(proven, part):
                 yield Note(change.container, change.source or change.row, what, "deferred")
             # What was deferred may be the move to a wider project, or the new file.
-            part = part and self._proven(_capped(part, parents), answers)
+            part = part and self._proven(_capped(part, parents), parents, answers)
         if part is not None and not part.leaves_the_row:
             yield part
 
-    def _proven(self, change: Change, answers: Answers) -> Change:
-        if not self.needs_proof(change) or _is_served(change, answers):
+    def _proven(self, change: Change, parents: Parents, answers: Answers) -> Change:
+        if not self.needs_proof(change):
             return change
+        project = parents.projects.get(str(change.row.get("projectId"))) if change.container == "documents" else None
+        if _is_served(change, answers) and not (change.widens and project and self._proof.has_denied(project)):
+            return change
+        if change.before and self._brings_back_a_file(change):
+            change = replace(change, desired=taking(change.row, change.before, FILE_FIELDS))
         return _limited(change, change.before if change.before and not change.is_relinked_in_view else _STAFF)
 
 

@@ -38,7 +38,7 @@ class Sender:
 
     def _send(self, batch: list[Change]) -> list[Change]:
         session, container = self._session, batch[0].container
-        misaligned = self._follow_ups.prepare(batch)
+        misaligned, narrowed = self._follow_ups.prepare(batch)
         now = datetime.now(UTC)
         fields = session.run.target.settings.parent_fields
         sent = [
@@ -59,7 +59,9 @@ class Sender:
         session.run.stop.check()
         if container == "documents":
             done = [change.row for change, outcome in zip(sent, outcomes, strict=True) if outcome.landed]
-            self._follow_ups.finish([row["id"] for row in done if is_unfinished(row)], misaligned)
+            # A write that we lost to may have brought another file, so only our own lets chunks widen.
+            ours = narrowed | misaligned & {change.id for change in written}
+            self._follow_ups.finish([row["id"] for row in done if is_unfinished(row)], ours)
         return [change for change, outcome in zip(batch, outcomes, strict=True) if outcome.conflicted]
 
     def _write_rows(self, batch: Sequence[Change]) -> list[Outcome]:

@@ -18,7 +18,7 @@ from ops.errors import Failed
 from ops.model import acl
 from ops.model.changes import Change, Note
 from ops.model.parents import Parents
-from ops.model.rows import Row, timestamp
+from ops.model.rows import Row, by_id, timestamp
 from ops.runs.run import Run
 
 TIMED_OUT = 408
@@ -116,10 +116,7 @@ def read_projects(projects: Container, fields: str = "*") -> dict[str, Row]:
 
 def copies_of(container: Container, ids: list[str], fields: str = "*") -> dict[str, list[Row]]:
     """Each id's rows, in whichever partitions they are."""
-    copies: dict[str, list[Row]] = defaultdict(list, {id: [] for id in ids})
-    for row in container.with_ids(ids, fields):
-        copies[row["id"]].append(row)
-    return copies
+    return defaultdict(list, {id: [] for id in ids} | by_id(container.with_ids(ids, fields)))
 
 
 def _puts_children_at_stake(change: Change) -> bool:

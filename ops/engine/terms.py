@@ -23,6 +23,10 @@ class Found:
     parents: Parents
     answers: Answers = field(default_factory=dict)
 
+    @property
+    def rows(self) -> list[Row]:
+        return [row for copies in self.copies.values() for row in copies]
+
 
 Planner = Callable[[Found], Iterable[Decision]]
 """Says what the found rows should be. It is asked for the plan, and again whenever a row may have changed since."""

@@ -15,7 +15,7 @@ from ops.model.documents import NOT_EXTRACTED
 from ops.model.rows import Row
 
 
-class Text:
+class DocumentText:
     def __init__(self, session: Session, indexes: Indexes) -> None:
         self._session = session
         self._indexes = indexes
@@ -29,16 +29,29 @@ class Text:
         deletes = [Delete(chunk["id"], chunk["_etag"]) for chunk in chunks]
         session.require_answers(session.container("chunks").write(document["id"], deletes))
 
-    def remove_if_of_another_file(self, change: Change) -> None:
-        """A delete that is called off may have left chunks, and the file may have been replaced to redact it."""
+    def make_way(self, change: Change) -> bool:
+        """Remove the text of a replaced file before its document comes into view, since it may have been redacted.
+
+        Returns whether the change may go on. Otherwise the row has been written, and must be decided again.
+        """
         before = change.before
-        if before is None or not is_marked(before) or is_marked(change.row) or is_same_file(before, change.row):
-            return
+        if before is None or is_same_file(before, change.row) or is_marked(change.row):
+            return True
+        if not (is_marked(before) or (change.may_reveal and self._session.terms.follows_eagle)):
+            return True
         chunks = self._session.chunks_of(change.id)
-        if chunks and [before["_etag"]] == [row["_etag"] for row in self._copies(change.id)]:
-            if self._session.run.services.has_search:
-                self._indexes.purge_chunks(change.id)
-            self.remove(before, chunks)
+        if not chunks or [before["_etag"]] != [row["_etag"] for row in self._copies(change.id)]:
+            return True
+        if before.get("contentExtracted"):
+            disclaimer = Change("documents", before, before | NOT_EXTRACTED)
+            self._session.ledger.doubt(disclaimer)
+            self._session.rewrite(disclaimer, chunks, counts=True)
+            self._session.ledger.resolve_doubt(disclaimer)
+            return False
+        if self._session.run.services.has_search:
+            self._indexes.purge_chunks(change.id)
+        self.remove(before, chunks)
+        return True
 
     def put_back(self, then: Row, saved: Sequence[Row]) -> None:
         """Give a document the chunks that it had when it was `then`, unless its file or its text is another by now.

@@ -13,7 +13,7 @@ from ops.engine.hiding import Hiding
 from ops.engine.sending import Sender
 from ops.engine.session import MAX_ROUNDS, Session, read_projects
 from ops.engine.terms import Found, Planner
-from ops.engine.text import Text
+from ops.engine.text import DocumentText
 from ops.errors import Failed
 from ops.model.changes import Change, Decision, Note
 from ops.model.origin import can_be_looked_up, eagle_id
@@ -23,7 +23,7 @@ from ops.model.rows import Row
 
 class Writing:
     def __init__(
-        self, session: Session, draft: Draft, planner: Planner, sender: Sender, hiding: Hiding, text: Text
+        self, session: Session, draft: Draft, planner: Planner, sender: Sender, hiding: Hiding, text: DocumentText
     ) -> None:
         self._session = session
         self._plan = draft.plan
@@ -78,9 +78,8 @@ class Writing:
         for _, group in itertools.groupby(changes, key=lambda change: change.partition):
             batch = list(group)
             outdated = self._outdated(batch, assumed)
+            outdated |= {each.id for each in batch if each.id not in outdated and not self._text.make_way(each)}
             ready = [change for change in batch if change.id not in outdated]
-            for change in ready:
-                self._text.remove_if_of_another_file(change)
             conflicts = self._sender.send(ready)
             # A document that has just lost its second copy may have been due to move on.
             merged = [Change(each.container, each.row, each.row) for each in ready if each.existing and each.source]
@@ -116,7 +115,7 @@ class Writing:
         copies = {id: rows for id, rows in found.copies.items() if id not in gone}
         try:
             found = self._with_answers(Found(found.container, copies, found.parents), changes)
-            decisions = self._rules.vet(found, self._planner(found), gated=self._plan)
+            decisions = self._rules.vet(found, self._planner(found), is_gated=True)
         except Failed as error:
             self._eagle_error = str(error)
             for change in changes:
@@ -152,7 +151,7 @@ class Writing:
         if self._eagle_error:  # each further request would spend a whole retry budget
             raise Failed(self._eagle_error)
         planned = [each.row for change in changes for each in self._plan.of_row(found.container, change.id)]
-        rows = [*planned, *itertools.chain.from_iterable(found.copies.values())]
+        rows = [*planned, *found.rows]
         return Found(found.container, found.copies, found.parents, self._session.proof.ask(found.container, rows))
 
     def _look_at_parents(self, project_ids: Iterable[object]) -> Parents:

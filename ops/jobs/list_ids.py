@@ -39,10 +39,9 @@ def with_list_ids(row: Row, record: Row, labels: Mapping[str, str]) -> Row:
 
 
 def plan_list_ids(labels: Mapping[str, str], found: Found) -> Iterator[Change]:
-    for id, copies in found.copies.items():
-        for row in copies:
-            if (record := found.answers.get(id)) and (wanted := with_list_ids(row, record, labels)) != row:
-                yield Change("documents", row, wanted)
+    for row in found.rows:
+        if (record := found.answers.get(row["id"])) and (wanted := with_list_ids(row, record, labels)) != row:
+            yield Change("documents", row, wanted)
 
 
 class ListIdsCounters(Part):

@@ -8,7 +8,7 @@ from ops.model import acl
 from ops.model.changes import VISIBILITY, Change, differing_fields, is_same_row, was_moved_from
 from ops.model.deletion import MARK, is_marked
 from ops.model.derived import DERIVED, with_derived
-from ops.model.documents import LIST_FIELDS, no_wider_than, own_read
+from ops.model.documents import FILE_FIELDS, LIST_FIELDS, NOT_EXTRACTED, no_wider_than, own_read
 from ops.model.moves import absorb, in_place
 from ops.model.rows import ABSENT, Row
 from ops.model.twins import HOLDS, without_parked
@@ -17,7 +17,7 @@ from ops.model.twins import HOLDS, without_parked
 TOGETHER = (
     VISIBILITY | {MARK},
     frozenset({"displayName", "displayNameSort"}),
-    frozenset({"s3Key", "fileSize", "fileExt", "mimeType", "uploadSha256"}),
+    FILE_FIELDS,
     frozenset({"eacDecision", "eacDecisionSort"}),
     *(frozenset(pair) for pair in LIST_FIELDS.items()),
 )
@@ -75,8 +75,10 @@ def _approved_row(container: str, before: Row, desired: Row, reviewed: Change | 
 
 
 def _is_same_or_narrower(desired: Row, shown: Row) -> bool:
+    """A document that comes back claims its text only once that is back too."""
+    is_textless = desired.get("contentExtracted") is False
     return (
-        (VISIBILITY | DERIVED).issuperset(differing_fields(desired, shown))
+        (VISIBILITY | DERIVED).union(NOT_EXTRACTED if is_textless else ()).issuperset(differing_fields(desired, shown))
         and not acl.is_wider(desired.get("read"), shown.get("read"))
         and not acl.is_wider(own_read(desired), own_read(shown))
     )

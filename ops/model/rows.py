@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, Final
@@ -53,3 +54,17 @@ def without_system_fields(row: Row) -> Row:
 def timestamp(moment: datetime) -> str:
     """The one shape that the app accepts. Guards compare these as strings."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def taking(row: Row, other: Row, names: Collection[str]) -> Row:
+    """`row`, with these fields as `other` has or lacks them."""
+    kept = {name: value for name, value in row.items() if name not in names}
+    return kept | {name: other[name] for name in names if name in other}
+
+
+def by_id(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """An id may have a row in each of several partitions."""
+    copies: dict[str, list[Row]] = {}
+    for row in rows:
+        copies.setdefault(row["id"], []).append(row)
+    return copies

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
-from ops.runs.folder import RunFolder
 from ops.runs.forecast import Forecast
 from ops.runs.outcome import SavedRun
 from ops.runs.result import Cell, Result
@@ -45,7 +44,7 @@ class Chart:
 
 
 Block = Text | Command | Grid | Chart
-Section = Callable[[SavedRun[Any]], Iterable[Block | None]] | Callable[[Result, RunFolder], Iterable[Block | None]]
+Section = Callable[[SavedRun[Any]], Iterable[Block | None]]
 """Gives a section's blocks. It must cope with a run that ended early; a section without blocks is left out."""
 
 

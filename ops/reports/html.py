@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import importlib
-import inspect
 import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -87,12 +86,10 @@ def sections_of(job: str) -> dict[str, Section]:
     return {**report_module(job).SECTIONS, **common.SECTIONS}
 
 
-def _blocks(title: str, section: Any, result: Result, folder: RunFolder) -> Iterable[Block | None]:
-    if len(inspect.signature(section).parameters) == 2:  # until every section takes a SavedRun
-        return section(result, folder)  # type: ignore[no-any-return]
+def _blocks(title: str, section: Section, result: Result, folder: RunFolder) -> Iterable[Block | None]:
     # The common sections can be read even when the job's outcome is damaged.
     outcome = JobOutcome() if title in common.SECTIONS else report_module(result.job).OUTCOME.of(result)
-    return section(SavedRun(folder, result, outcome))  # type: ignore[no-any-return]
+    return section(SavedRun(folder, result, outcome))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from ops.runs.forecast import RU_PER_WRITE, forecast
 from ops.runs.outcome import JobOutcome, Outcome_co, SavedRun
 from ops.runs.parameters import Parameters, command_line
 from ops.runs.progress import Progress, open_log, wants_bar
-from ops.runs.result import Gate, Result, Status, TableSummary
+from ops.runs.result import Gate, Status, TableSummary
 from ops.runs.services import Services, Writers
 from ops.runs.stop import Stop, handling
 from ops.runs.tables import Table, encodable
@@ -113,12 +113,6 @@ class Run:
 
     def command(self, job: str, *arguments: object) -> str:
         return command_line(job, self.target.environment, *arguments)
-
-    def earlier_runs(self) -> list[Result]:
-        """Those on this target, newest first, from the runs folder and from beside this run's own."""
-        roots = {runs_root(self.variables), self.folder.path.parent}
-        results = [result for root in roots for _, result in runs_in(root) if result.target == self.target.key]
-        return sorted(results, key=lambda result: result.started_at, reverse=True)
 
     def earlier(self, outcome_type: type[Outcome_co], *jobs: str) -> list[SavedRun[Outcome_co]]:
         """The readable runs of those jobs on this target, newest first, from the runs folder and beside this run's."""

@@ -83,7 +83,8 @@ def open_target(environment: str, variables: Mapping[str, str]) -> Iterator[Targ
     folder = sandbox_folder(variables)
     with Sandbox(folder) as sandbox:
         sandbox.search.run_indexers()  # stands for the five-minute schedule, which passes between two jobs
-        yield Target(environment, Settings.read(sandbox.variables), str(folder), folder / "state")
+        parent_fields = {name: value for name, value in variables.items() if name.startswith("CHUNK_PARENT_FIELDS")}
+        yield Target(environment, Settings.read(sandbox.variables | parent_fields), str(folder), folder / "state")
 
 
 def _real_target(environment: str, variables: Mapping[str, str]) -> Target:

@@ -3,4 +3,4 @@ environment: test
 live: false
 
 # The rule file. It is required, here or on the command line.
-# rule: trim_sectors.py
+# rule: examples/trim_sectors.py

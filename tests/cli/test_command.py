@@ -232,5 +232,6 @@ def test_init_copies_the_notebooks_and_parameters_and_keeps_what_was_edited():
     again = CliRunner().invoke(app, ["init", "work"])
 
     assert Path("work/notebooks/seed.ipynb").read_bytes() == (ROOT / "notebooks/seed.ipynb").read_bytes()
+    assert Path("work/examples/trim_sectors.py").is_file()
     assert Path("work/parameters/test/seed.yaml").read_text() == "mine"
     assert again.output.startswith(f"Kept {Path.cwd()}/work/parameters/test/seed.yaml")

@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-_WRITER, _RECONCILE = "ops/clients/cosmos_writer.py", "ops/jobs/seed/reconcile.py"
-_RECONCILE_TESTS, _BACKFILL_TESTS = "tests/jobs/seed/test_reconcile.py", "tests/jobs/backfill/test_guards.py"
+_WRITER = "ops/clients/cosmos_writer.py"
+_BACKFILL_TESTS = "tests/jobs/backfill/test_guards.py"
+_UNDISTURBED = "tests/faults/test_explorer.py::test_a_run_its_rerun_and_its_restore_keep_every_promise"
+_AIMED = "tests/faults/test_explorer.py::test_the_promises_hold_where_a_rule_is_all_that_keeps_them"
 
 
 @dataclass(frozen=True)
@@ -29,20 +31,81 @@ class Guard:
         return source.replace(self.code, self.without)
 
 
-GUARDS = (
+# The engine's six rules, whose loss the explorer's sample must notice.
+RULES = (
     Guard(
-        "If-Match on replace",
+        "rule 1, on sealed rows",
+        "ops/engine/rules.py",
+        "if _writes_a_sealed_row(change):",
+        "if False:",
+        f"{_UNDISTURBED}[list-ids]",
+    ),
+    Guard(
+        "rule 2, proof before publishing",
+        "ops/engine/rules.py",
+        "return shows_more and is_eagles(change.container, change.desired)",
+        "return False",
+        f"{_AIMED}[Eagle is asked before a widening]",
+    ),
+    Guard(
+        "rule 3, for denied documents",
+        "ops/engine/hiding.py",
+        "if _is_denied_under(project, row, ",
+        "if False and _is_denied_under(project, row, ",
+        f"{_UNDISTURBED}[restore-narrowing]",
+    ),
+    Guard(
+        "rule 3, for a project's other children",
+        "ops/engine/hiding.py",
+        "if project_ids:",
+        "if False:",
+        f"{_UNDISTURBED}[delete-and-narrow]",
+    ),
+    Guard(
+        "rule 4, the ceiling",
+        "ops/model/ceiling.py",
+        "CEILING_FLOOR = 50",
+        "CEILING_FLOOR = 5000",
+        f"{_UNDISTURBED}[too-many-deletes]",
+    ),
+    Guard(
+        "rule 5, for a delete",
+        "ops/model/deletion.py",
+        "return MARK in row",
+        "return False",
+        f"{_AIMED}[anyone finishes a delete]",
+    ),
+    Guard(
+        "rule 5, for a re-stamp",
+        "ops/engine/draft.py",
+        "            self._follow_up_flags()\n",
+        "",
+        f"{_AIMED}[a patch's rerun finishes a re-stamp]",
+    ),
+    Guard(
+        "rule 6, for a write's condition",
         _WRITER,
         'without_system_fields(self.row)), {"if_match_etag": self.etag}',
         "without_system_fields(self.row)), {}",
-        "tests/jobs/test_list_ids.py::test_a_write_that_lands_meanwhile_survives",
+        f"{_AIMED}[a write is conditional]",
     ),
+    Guard(
+        "rule 6, for reading our own writes",
+        "ops/clients/cosmos.py",
+        "self._keep_session_token(results.get_response_headers())",
+        "pass",
+        f"{_UNDISTURBED}[delete]",
+    ),
+)
+
+GUARDS = (
+    *RULES,
     Guard(
         "If-Match on delete",
         _WRITER,
         '(self.id,), {"if_match_etag": self.etag}',
         "(self.id,), {}",
-        f"{_RECONCILE_TESTS}::test_a_row_that_is_written_to_mid_delete_stays_and_gets_everything_back",
+        f"{_AIMED}[a delete is conditional]",
     ),
     Guard(
         "If-Match on patch",
@@ -73,32 +136,11 @@ GUARDS = (
         f"{_BACKFILL_TESTS}::test_a_flag_raised_again_mid_walk_is_left_to_its_writer",
     ),
     Guard(
-        "the ceiling of reconcile",
-        _RECONCILE,
-        "limit=self._ceilings[container]",
-        "limit=surplus",
-        f"{_RECONCILE_TESTS}::test_too_many_surplus_projects_stop_the_documents_deletes_too",
-    ),
-    Guard(
-        "the ceiling of restore",
-        "ops/jobs/restore/job.py",
-        "limit=ceiling(rows, self.parameters.max_surplus)",
-        "limit=deletes",
-        "tests/jobs/test_restore.py::test_undoing_creates_obeys_the_ceiling_and_needs_search",
-    ),
-    Guard(
-        "the upstream re-check at plan time",
-        _RECONCILE,
-        'if row["id"] in served:',
-        "if False:",
-        f"{_RECONCILE_TESTS}::test_a_live_document_that_paging_skipped_is_held",
-    ),
-    Guard(
-        "the upstream re-check at delete time",
-        "ops/jobs/seed/applying.py",
-        "elif change.row[key] in served:",
-        "elif False:",
-        f"{_RECONCILE_TESTS}::test_a_document_that_eagle_serves_again_after_the_plan_stays",
+        "the upstream re-check before a delete",
+        "ops/engine/deleting.py",
+        "return session.proof.objections(batch[0].container, rows, parents)",
+        "return {}",
+        "tests/jobs/seed/test_reconcile.py::test_a_document_that_eagle_serves_again_after_the_plan_stays",
     ),
 )
 

@@ -11,6 +11,7 @@ from tests.faults.explorer.scenarios import SCENARIOS
 from tests.faults.explorer.stage import Stage
 
 FIRST = slice(1)
+LAST = slice(-1, None)
 EACH = slice(None)
 
 # A scenario, which of the requests that match, and the fault and the act to try at those.
@@ -32,6 +33,12 @@ AIMED = {
     "anyone finishes a re-stamp": ("edit", FIRST, cosmos_write("documents"), "kill", None),
     "a push drops nothing that is owed": ("edit", FIRST, cosmos_write("documents"), "kill", "publish-document"),
     "a redaction cancels a delete": ("delete", FIRST, cosmos_write("chunks"), "kill", "redact-document"),
+    "a patch's rerun finishes a re-stamp": ("patch-documents", FIRST, cosmos_write("documents"), "kill", None),
+    "a patch's rerun finishes a narrowing": ("patch-hides-project", FIRST, cosmos_write("projects"), "kill", None),
+    "old text isn't widened for a push": ("republish-document", FIRST, cosmos_write(), None, "redact-document"),
+    "a denial of its project is remembered": ("reviewed-plan", LAST, eagle_page("List"), None, "hide-project-unpushed"),
+    "a lagging replica hides no child": ("restore-publication", FIRST, cosmos_write(), None, "publish-project"),
+    "a delete is conditional": ("delete", LAST, cosmos_write("documents"), None, "publish-document"),
     "a write is conditional": ("edit", FIRST, cosmos_write("documents"), None, "extract-document"),
     "a write counts when it lands": ("move", EACH, cosmos_write("documents"), "outage", None),
     "a write without an answer is said": ("edit", FIRST, cosmos_write(), "lost-reply-then-outage", None),

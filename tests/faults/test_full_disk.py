@@ -35,7 +35,7 @@ def test_a_delete_whose_chunks_dont_fit_in_the_journal_isnt_begun(current, tmp_p
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux can limit a process that is running.")
-@pytest.mark.parametrize("room", [100_000, 16_000], ids=["the journal can't grow", "nor change a page"])
+@pytest.mark.parametrize("room", [100_000, 24_000], ids=["the journal can't grow", "nor change a page"])
 def test_every_row_that_was_written_before_the_disk_filled_is_counted_and_can_be_undone(empty, tmp_path, room):
     seed = Forked(Seed, empty, tmp_path, {"live": True})
 

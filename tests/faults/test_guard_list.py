@@ -11,7 +11,7 @@ def test_a_guard_is_where_the_list_says_and_its_test_exists(guard):
     source = (ROOT / guard.path).read_text()
 
     assert guard.removed_from(source) != source
-    assert f"def {name}(" in (ROOT / path).read_text()
+    assert f"def {name.partition('[')[0]}(" in (ROOT / path).read_text()
 
 
 def test_a_guard_that_has_moved_is_an_error():

@@ -35,16 +35,14 @@ def test_a_live_public_config_without_cosmos_is_refused(empty):
     assert "COSMOS_ENDPOINT" in job.result.message
 
 
-def test_a_delete_that_a_kill_kept_out_of_the_log_is_logged_by_the_rerun(current, tmp_path):
+def test_a_kill_as_the_row_goes_doesnt_keep_its_delete_out_of_the_log(current, tmp_path):
     current.eagle.delete("Document", id := world.extracted(current)[0])
     killed = Forked(Seed, current, tmp_path, {"live": True, "reconcile": True})
+
     assert killed.run_until_killed(cosmos_write("documents", containing='"operationType":"Delete"'))
+
     assert world.copies(current, id) == []
-
-    rerun = Forked(Seed, current, tmp_path, {"live": True, "reconcile": True})
-    rerun.run()
-
-    (line,) = Path(rerun.result.details["reconcileLog"]).read_text().splitlines()
+    (line,) = Path(killed.result.details["reconcileLog"]).read_text().splitlines()
     assert json.loads(line) == {"label": "documents", "id": id, "partitionKey": "1", "deleted": True}
 
 

@@ -191,6 +191,18 @@ def test_a_rule_that_narrows_a_project_hides_all_under_it_and_can_be_undone(curr
     assert contents(current, ignoring=BOOKKEEPING) == earlier
 
 
+def test_a_rule_that_narrows_a_comment_period_plans_to_hide_its_comments_and_does(current):
+    _, comment, group, *_ = world.add_children(current, "5")
+    hiding = rule("commentPeriods", "return {'read': ['staff'], 'isPublished': False}")
+
+    assert "1 comment period and 1 comment" in run(Patch, current, rule=hiding).result.headline
+    live = run(Patch, current, rule=hiding, live=True)
+
+    assert [current.cosmos.get(*child)["read"] for child in (comment, group)] == [STAFF, PUBLIC]
+    run(Restore, current, run=live.run.folder.path, live=True)
+    assert current.cosmos.get(*comment)["read"] == PUBLIC
+
+
 def test_undoing_a_narrowing_of_comments_stops_at_their_period(current):
     _, comment, *_ = world.add_children(current, "5")
     live = run(Patch, current, rule=rule("comments", "return {'read': ['team'], 'isPublished': False}"), live=True)

@@ -149,10 +149,11 @@ def test_a_plan_of_list_ids_is_applied(upgrade):
     assert passes("list_ids")["counters"]["planned"] == 0
 
 
-def test_a_journal_is_restored(upgrade):
+@pytest.mark.parametrize("reviewed", [{"republish": True}, {"plan": "runs/restore"}], ids=["directly", "by its plan"])
+def test_a_journal_is_restored(upgrade, reviewed):
     scene = upgrade("seeded")
 
-    result = passes("restore", run="runs/seed", live=True, republish=True)
+    result = passes("restore", run="runs/seed", live=True, **reviewed)
 
     assert changes(result) == [1, 2, 1, 1]
     assert_all_is_as_before(scene)

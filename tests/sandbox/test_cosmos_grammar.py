@@ -106,7 +106,7 @@ def test_an_expression_follows_three_valued_logic(cosmos, expression, expected):
         "SELECT * FROM c WHERE c.id IN ()",
         "SELECT * FROM c WHERE c.id = @unbound",
         "SELECT * FROM c WHERE c.flag = True",
-        "SELECT * FROM c WHERE STARTSWITH(c.id, 'a')",
+        "SELECT * FROM c WHERE RegexMatch(c.id, 'a')",
         "SELECT * FROM c WHERE IS_NULL(c.a, c.b)",
         r"SELECT * FROM c WHERE c.id = '\x41'",
         r"SELECT * FROM c WHERE c.id = '\ud800'",

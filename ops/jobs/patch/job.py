@@ -17,7 +17,7 @@ from ops.engine.terms import Found, Terms
 from ops.errors import Refused
 from ops.jobs.patch.rule import BrokenRule, Rule, read_source
 from ops.model.changes import Change, Decision, Note
-from ops.model.rows import Row
+from ops.model.rows import Row, by_id
 from ops.runs.folder import RunFolder
 from ops.runs.job import step
 from ops.runs.parameters import Location
@@ -29,6 +29,7 @@ GATES = {
     "rule_never_widens": "Rows that the rule would make more visible",
     "rule_idempotent": "Rows that the rule would change again if it ran twice",
 }
+_PARENTS = ("projects", "commentPeriods", "inspections")
 
 
 class PatchParameters(PlannedParameters):
@@ -89,18 +90,18 @@ class Patch(PlannedJob[PatchParameters]):
         self._broken = {gate: self.run.table(gate, measure, (*ROW_COLUMNS, "Why")) for gate, measure in GATES.items()}
         self._listings = Listings(self.run)
         scanned = sealed = proposed = planned = 0
-        narrowed = set()
         for page in self._listings.pages(container, self._rule.where):
             rows = [row for row in page if not is_secret(row)]
             changes = list(filter(None, map(self._try_rule, rows)))
-            copies = {change.id: [row for row in rows if row["id"] == change.id] for change in changes}
+            changed = {change.id for change in changes}
+            copies = by_id(row for row in rows if row["id"] in changed)
             made = draft.add(Found(container, copies, draft.parents), changes)
-            narrowed |= {change.id for change in made if change.narrows and container == "projects"}
             scanned += len(page)
             sealed += len(page) - len(rows)
             proposed += len(changes)
             planned += sum(not change.leaves_the_row for change in made)
-        draft.close(narrowed)
+        # A rerun's rule has no change left for a parent that was narrowed, and must still finish hiding its children.
+        draft.close(draft.parents.projects if container in _PARENTS else ())
         self.outcome.counters = PatchCounters(
             scanned=scanned,
             current=scanned - sealed - proposed - sum(map(len, self._broken.values())),
@@ -148,8 +149,7 @@ class Patch(PlannedJob[PatchParameters]):
         """The planner at apply time. A row that was written since the plan may have left the rule's `where`."""
         if found.container != self._rule.container:
             return
-        rows = [row for copies in found.copies.values() for row in copies]
-        for row in self._still_matching(rows):
+        for row in self._still_matching(found.rows):
             try:
                 if is_secret(row):
                     yield Note(found.container, row, "It is sealed")

@@ -23,7 +23,7 @@ from ops.model.changes import (
 from ops.model.deletion import is_marked, unmarked
 from ops.model.derived import DERIVED, with_derived
 from ops.model.documents import NOT_EXTRACTED, no_wider_than, own_read
-from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of
+from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, taking
 from ops.model.twins import HOLDS
 from ops.runs.store import partition_text
 
@@ -116,7 +116,7 @@ def _rewound(container: str, stored: Row | None, history: list[Entry]) -> Row:
         if entry.before and entry.after:
             row = _undo_fields(container, row, unmarked(entry.before), unmarked(entry.after))
     first = history[0].before and unmarked(history[0].before)
-    return _taking(row, first, _READ_LISTS) if first and _is_as_left(row, first) else row
+    return taking(row, first, _READ_LISTS) if first and _is_as_left(row, first) else row
 
 
 def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
@@ -129,7 +129,7 @@ def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
         theirs |= {hold for hold in HOLDS if hold in changed and row.get(hold)}  # staff's, passed on from a twin
     elif container == "projects" and theirs - _READ_LISTS - {"updatedAt"}:
         theirs = changed  # a link is undone whole or not at all
-    undone = _taking(row, before, changed - theirs - _READ_LISTS)
+    undone = taking(row, before, changed - theirs - _READ_LISTS)
     if _READ_LISTS.isdisjoint(changed) or row.get("levelHeldAt") != after.get("levelHeldAt"):
         return undone
     as_before = _with_read_lists_undone(undone, before, after, is_ours=_is_as_left(row, after))
@@ -144,7 +144,7 @@ def _with_read_lists_undone(row: Row, before: Row, after: Row, *, is_ours: bool)
     has_our_read = is_ours or not acl.reach_differs(row.get("read"), after.get("read"))
     has_our_own = is_ours or not acl.reach_differs(own_read(row), own_read(after))
     if has_our_read and has_our_own:
-        return _taking(row, before, _READ_LISTS)
+        return taking(row, before, _READ_LISTS)
     if "ownRead" not in row:
         return row
     own = own_read(before) if has_our_own else own_read(row)
@@ -169,16 +169,10 @@ def _not_undone(entries: Sequence[Entry], row: Row) -> set[str]:
     return changed.intersection(differing_fields(first, row))
 
 
-def _taking(row: Row, other: Row, names: frozenset[str] | set[str]) -> Row:
-    """`row`, with these fields as `other` has or lacks them."""
-    kept = {name: value for name, value in row.items() if name not in names}
-    return kept | {name: other[name] for name in names if name in other}
-
-
 def _with_bookkeeping_of(row: Row, stored: Row | None) -> Row:
     """Flags and markers describe the chunks and cascades as they are now, so they don't go back in time."""
     if stored is None:
-        return _taking(row, {}, SYSTEM_FIELDS)
+        return taking(row, {}, SYSTEM_FIELDS)
     is_in_place = stored.get("projectId") == row.get("projectId")
     kept = BOOKKEEPING if is_in_place else BOOKKEEPING - SYSTEM_FIELDS - set(MOVE_MARKERS)
-    return _taking(_taking(row, {}, BOOKKEEPING), stored, kept)
+    return taking(taking(row, {}, BOOKKEEPING), stored, kept)

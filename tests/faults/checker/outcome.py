@@ -139,8 +139,19 @@ def differences(expected, found, kind):
         flags = {bool(row.get("parentFieldsPending")) for row in (change.before or {}, change.after or {})}
         # The cascade takes `read` for a missing ownRead, so saving it there changes nothing.
         same_own = change.before and change.after and acl.own_read(change.before) == acl.own_read(change.after)
+        if _is_a_chunk_at_its_documents_level(change, found):
+            continue
         if change.fields - BOOKKEEPING - ({"ownRead"} if same_own else set()) or len(flags) > 1:
             yield Violation(kind, str(change))
+
+
+def _is_a_chunk_at_its_documents_level(change, state):
+    """Under a hidden project a chunk may be at either of its document's levels, and an undo takes the narrower."""
+    if not (change.table.startswith("chunks") and change.before and change.after):
+        return False
+    document = state.current("documents", change.after["documentId"])
+    is_level_alone = change.fields - BOOKKEEPING <= {"read", "isPublished"}
+    return is_level_alone and level(document) == level(change.after) < level(change.before) == own_level(document)
 
 
 def warns_of_search(result):
@@ -163,7 +174,7 @@ def untruths(watch, result, *, killed):
         yield Violation("said that nothing was changed", str(changes[0]))
     unanswered = [change for change, _, answered in watch.landed if not answered and change.table in REGISTRY]
     is_unsure = result["status"] != "passed" and unanswered
-    for name, counted, (least, most), least_heard in _counts(watch, result["counters"]):
+    for name, counted, (least, most), least_heard in _counts(watch, result):
         if not (least_heard if is_unsure else least) <= (counted or 0) <= most:
             yield Violation(f"miscounted {name}", f"counted {counted}, where between {least} and {most} landed")
         elif (counted or 0) < least and "answer" not in headline:
@@ -179,11 +190,15 @@ def _lasting_changes(watch):
     return [change for change in lasting.values() if change.fields - BOOKKEEPING]
 
 
-def _counts(watch, counters):
+def _counts(watch, result):
     """Each counter's name and value, its bounds, and its lower bound by the writes that were answered."""
     least, most = _landed(watch.landed)
     heard, _ = _landed([each for each in watch.landed if each[2]])
-    if watch.run.job == "backfill":
+    counters = result["counters"]
+    if watch.run.job == "patch":
+        table = result["details"]["rule"]["container"]
+        named = {(table, "stamped" if table == "chunks" else "updated"): counters.get("patched")}
+    elif watch.run.job == "backfill":
         named = {("chunks", "stamped"): counters.get("patched")}
     elif watch.run.job == "list_ids":
         named = {("documents", "updated"): counters.get("patched")}

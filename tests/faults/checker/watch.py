@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import ANY
 
 from tests.app import acl, rows
 from tests.app.demi import identity, text_of
@@ -173,6 +174,8 @@ class Watch:
 
         if change.after and identity(change.table, change.after) != id:
             return  # in a swap, one row's work has to wait elsewhere for the other
+        if change.before and change.before.get("s3Key") != (self.state.eagle.get(id) or {}).get("internalURL", ANY):
+            self.decisions.work.pop((change.table, id, "contentExtractedAt"), None)  # the text of a replaced file
         for (table, subject, field), value in self.decisions.work.items():
             is_its_work = (table, subject) == (change.table, id)
             if is_its_work and is_held(before, field, value) and not is_held(self.state, field, value):

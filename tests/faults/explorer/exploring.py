@@ -161,6 +161,9 @@ class Exploration:
         known = outcome.loose_ends(before, stage.app.decisions)
         ACTS[name](stage, self._scenario)
         stage.wait(0.002)
+        work = stage.app.decisions.work
+        for key in [key for key in work if key[2] in self._scenario.overwrites]:
+            del work[key]
         after = State.of(stage.sandbox)
         self._so_far.left_by_acts |= outcome.loose_ends(after, stage.app.decisions) - known
         self._so_far.was_acted_on = True

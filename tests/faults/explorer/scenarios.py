@@ -4,11 +4,14 @@ To add one, write a function that changes the registry, and returns the job's pa
 `earlier(job, **parameters)` runs another job first, and returns its run folder.
 """
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
+from ops.jobs.patch import Patch
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from tests.app import acl
@@ -33,6 +36,7 @@ from tests.faults.explorer.registry import (
 RECONCILE = {"reconcile": True}
 OVER_THE_CEILING = 51
 NO_MILESTONE = {"milestoneId": None, "milestone": None}
+HIDDEN = acl.visibility(acl.read_at(acl.STAFF))
 SCENARIOS = {}
 
 
@@ -44,6 +48,7 @@ class Scenario:
     document: str = ALDER_1  # what the acts are aimed at
     project: str = ALDER
     deletes: tuple = ()  # the ids that an undisturbed run deletes
+    overwrites: tuple = ()  # the fields that the job is told to set, whoever wrote them last
     passes: bool = True  # whether an undisturbed run does. One that doesn't meets faults, but no acts
 
 
@@ -150,6 +155,12 @@ def republish_document(stage, earlier):
     stage.eagle.edit("Document", ALDER_1, Push.UNSTAMPED, read=UNPUBLISHED)
     stage.app.extract(stage.app.document(ALDER_1))
     stage.eagle.edit("Document", ALDER_1, read=PUBLISHED)
+
+
+@scenario()
+def republish_redacted(stage, earlier):
+    republish_document(stage, earlier)
+    stage.eagle.edit("Document", ALDER_1, internalURL="blacked-out.pdf")
 
 
 @scenario()
@@ -267,6 +278,34 @@ def list_ids(stage, earlier):
     stage.app.seal_document(stage.app.document(ALDER_2))
     for id in (ALDER_1, ALDER_2):
         stage.eagle.edit("Document", id, type=REPORT, milestone=None)
+
+
+def _rule(stage, container, where, fields):
+    path = Path(tempfile.mkdtemp(dir=stage.folder), "rule.py")
+    path.write_text(f"container = {container!r}\nwhere = {where!r}\ndef change(row):\n    return {fields!r}\n")
+    return {"rule": str(path)}
+
+
+@scenario(job=Patch, overwrites=("typeId",))
+def patch_documents(stage, earlier):
+    """One of the two is sealed, and the other's chunks must follow."""
+    stage.app.seal_document(stage.app.document(ALDER_2))
+    return _rule(stage, "documents", f"c.projectId = '1' AND c.typeId != '{REPORT}'", {"typeId": REPORT})
+
+
+@scenario(job=Patch)
+def patch_hides_document(stage, earlier):
+    return _rule(stage, "documents", f"c.id = '{ALDER_1}' AND c.isPublished", HIDDEN | {"ownRead": HIDDEN["read"]})
+
+
+@scenario(job=Patch)
+def patch_hides_project(stage, earlier):
+    return _rule(stage, "projects", "c.id = '1' AND c.isPublished", HIDDEN)
+
+
+@scenario(job=Patch)
+def patch_chunks(stage, earlier):
+    return _rule(stage, "chunks", f"c.documentId = '{ALDER_1}'", {"language": "en"})
 
 
 def _restore_of(prepare, stage, earlier):

@@ -1,13 +1,17 @@
 """A sixth parent field, at version 2."""
 
 import json
+import os
 
 import pytest
 
 from ops.jobs.backfill import Backfill
 from ops.jobs.corpus_stats import CorpusStats
+from ops.jobs.rollout import Rollout
 from ops.jobs.seed import Seed
 from ops.reports.snapshot import open_snapshot
+from ops.sandbox import Sandbox
+from tests.jobs.rollout.conftest import TINY
 from tests.jobs.rollout.helpers import APPLY, edit_file, follow_status, put_by_hand, rollout, states, with_query
 from tests.support import failed_gates, report, run, writes
 
@@ -145,3 +149,19 @@ def test_corpus_stats_counts_a_chunk_as_stamped_by_the_sixth_field_and_its_versi
     rolled_out.cosmos.put_many("chunks", [first | {"documentSource": "outdated"}, second | {"parentFieldsVersion": 1}])
     chunks = open_snapshot(run(CorpusStats, rolled_out, SIX).snapshot_folder).chunks
     assert list(chunks[["stamped", "outdated", "unstamped"]].sum()) == [len(others), 1, 1]
+
+
+def test_without_the_settings_a_seed_may_not_change_the_sixth_field_behind_the_chunks(rolled_out):
+    chunk = rolled_out.cosmos.rows("chunks")[0]
+    document = rolled_out.cosmos.get("documents", chunk["documentId"], chunk["projectId"])
+    rolled_out.cosmos.put("documents", document | {"documentSource": "outdated"})
+    assert failed_gates(run(Seed, rolled_out, live=True)) == ["version"]
+
+
+def test_a_run_on_the_sandbox_follows_the_settings_too(tmp_path):
+    with Sandbox(tmp_path / "rehearsal", TINY, "current"):
+        pass
+    job = Rollout.execute(
+        {"environment": "sandbox"}, os.environ | SIX | {"DEMI_SANDBOX_DIR": str(tmp_path / "rehearsal")}
+    )
+    assert states(job)["index"] == "owed"
