@@ -38,7 +38,7 @@ def dry(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
 
 def live(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
     built = corpora.unstamped()
-    run, unfinished = _stamp(runner, built, IDEAL, max_ru_per_second=0)
+    run, unfinished = _stamp(runner, built, IDEAL)
     work = f"Live backfill, {built.census.chunks:,} chunks, unthrottled, a fifth of them in one project"
     yield Figure(work, f"{run.wall_s:.0f} s, {unfinished:,} documents unfinished", "completes", unfinished == 0)
     yield size_at_most(f"{work}: peak RSS of `ops` alone", run.peak_rss, 150)

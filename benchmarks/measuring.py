@@ -49,9 +49,10 @@ class Runner:
     scratch: Path
 
     def job(self, name: str, built: Built, conditions: Conditions = IDEAL, **parameters: object) -> Measured:
-        """`ops` alone, without a notebook."""
+        """`ops` alone, without a notebook. It is paced only on an account that has a limit, as no baseline is."""
         home = Path(mkdtemp(dir=self.scratch))
-        given = {**parameters, "run_dir": str(home / "run")}
+        pace = {} if conditions.ru_per_second else {"max_ru_per_second": 0}
+        given = {**pace, **parameters, "run_dir": str(home / "run")}
         measured = _call(f"ops.jobs.{name}:{name.title()}.execute", [given], home, built, conditions)
         return replace(measured, counts=_counters_if_passed(measured.run))
 

@@ -91,7 +91,7 @@ def memory(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
     work = f"Peak RSS of a live seed with reconcile, {built.census.served:,} documents, all changed"
     yield size_at_most(f"{work}: `ops` alone", _seed_of_everything(runner, built).peak_rss, 123)
     with built.copy() as copy:
-        peak, counters = runner.command(copy, "seed", "--live", "--reconcile")
+        peak, counters = runner.command(copy, "seed", "--live", "--reconcile", "--max-ru-per-second", "0")
     _require_everything_written(counters, built)
     yield size_at_most(f"{work}: the kernel with its report", peak, 250)
 

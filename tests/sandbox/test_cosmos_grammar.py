@@ -86,6 +86,11 @@ def per_row(cosmos, expression):
         ("ARRAY_CONTAINS([null], null)", True),
         ("ARRAY_CONTAINS(c.missing, 1)", ABSENT),
         ("is_defined(c.id.deeper)", False),
+        ("IS_NUMBER(true)", False),
+        ("IS_BOOL(false) AND IS_ARRAY([1]) AND NOT IS_OBJECT([1])", True),
+        ("STARTSWITH('Mines', 'Mi') AND ENDSWITH('Mines', 'es') AND CONTAINS('Mines', 'in')", True),
+        ("STARTSWITH('Mines', 'mi')", False),
+        ("CONTAINS(1, '1')", ABSENT),
     ],
 )
 def test_an_expression_follows_three_valued_logic(cosmos, expression, expected):
