@@ -20,7 +20,7 @@ class OwnKernel(AsyncKernelManager):
     @property
     def kernel_spec(self) -> KernelSpec:
         # Python and IPython would each put the current folder ahead of the installed packages.
-        command = [sys.executable, "-P", "-m", "ipykernel_launcher", "--InteractiveShellApp.ignore_cwd=True"]
+        command = [sys.executable, "-P", "-m", "ipykernel", "--InteractiveShellApp.ignore_cwd=True"]
         # Quiet, or the interrupt that precedes every shutdown is logged as an error.
         arguments = ["-f", "{connection_file}", "--log-level=CRITICAL"]
         return KernelSpec(argv=[*command, *arguments], env={"IPYTHONDIR": self._scratch.name}, language="python")

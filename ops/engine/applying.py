@@ -34,7 +34,7 @@ class Applying:
         sender = Sender(session, self._follow_ups, self._indexes)
         self._hiding = Hiding(session, sender, draft.children)
         self._writing = Writing(session, draft, planner, sender, self._hiding, self._text)
-        self._deleting = Deleting(session, draft.plan, self._writing, self._text, self._indexes)
+        self._deleting = Deleting(session, draft.plan, self._writing, self._hiding, self._text, self._indexes)
 
     def carry_out(
         self, linked: Collection[str], texts: Iterable[tuple[Row, list[Row]]], index_rows: Iterable[Row]
@@ -111,12 +111,14 @@ class Applying:
     def _repair(self) -> None:
         """Hide whatever is still too visible, whether our writes, the app's or an earlier run's left it so."""
         session, scope = self._session, self._draft.scope
-        if scope or session.parents_at_stake or session.terms.is_undo:
+        has_parents = scope or session.parents_at_stake or session.terms.is_undo
+        if has_parents:
             session.proof.doubt_notifications()
             writes_documents = "documents" in session.terms.containers
             self._hiding.cap_documents(session.parents_at_stake.union(scope if writes_documents else ()))
             self._hiding.cap_children(session.parents_at_stake | scope)
-            for container in INDEXED:
+        for container in INDEXED:
+            if has_parents or container in session.terms.containers:
                 self._indexes.narrow_all(container)
         self._indexes.warn_if_behind()
 

@@ -16,6 +16,7 @@ from ops.model.rows import Row, partition_of
 from ops.runs.services import Services
 
 CONTAINERS = ("commentPeriods", "comments", "groups", "inspections")
+_OPEN = {"read": acl.read_for(acl.PUBLIC)}
 
 Reads = Mapping[object, object]
 
@@ -39,9 +40,10 @@ class Children:
         plan: Plan | None = None,
     ) -> Iterator[Change]:
         """Parents come before their children. Outside a plan, a widening reaches the next level once it is stored."""
-        stored = (id for id in sorted(project_ids) if id in parents.projects)
         projects: Reads = {
-            id: (parents.of(id) or {})["read"] for id in stored if not (self._skips_public and parents.is_public(id))
+            id: (parents.of(id) or _OPEN)["read"]
+            for id in sorted(project_ids)
+            if not (self._skips_public and parents.is_public(id))
         }
 
         def rows(name: str, field: str, values: Collection[object], kind: str = "") -> Iterator[Row]:

@@ -8,7 +8,7 @@ from ops.clients.bounded import batched
 from ops.engine.plan import Plan
 from ops.engine.stamping import DOCUMENTS_AT_ONCE
 from ops.engine.stamping.comparison import selecting
-from ops.model.changes import Change
+from ops.model.changes import VISIBILITY, Change
 from ops.model.chunks import chunk_read
 from ops.model.follow_ups import may_write_chunks
 from ops.runs.forecast import RU_PER_WRITE
@@ -42,8 +42,12 @@ def survey_chunks(run: Run, plan: Plan) -> ChunkWork:
     chunks, fields, work = run.services.container("chunks"), run.target.settings.parent_fields, ChunkWork()
     columns = selecting("documentId", "read", "isPublished", *fields.indexed)
     # At a later version than ours, any field that changes may be a parent field.
-    changes = (change for change in plan.rewrites("documents") if change.fields or may_write_chunks(change, fields))
-    with run.progress("Documents whose chunks must follow") as progress:
+    changes = (
+        change
+        for change in plan.rewrites("documents")
+        if set(change.fields) - VISIBILITY or may_write_chunks(change, fields)
+    )
+    with run.progress("Changed documents whose chunks were read") as progress:
         for batch in batched(changes, DOCUMENTS_AT_ONCE):
             rows = {change.id: change.row for change in batch if may_write_chunks(change, fields)}
             work.writes += len(rows)

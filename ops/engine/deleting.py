@@ -9,6 +9,7 @@ from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import NOT_FOUND, Delete
 from ops.clients.eagle import IDS_PER_LOOKUP
 from ops.engine.describe import kind_of
+from ops.engine.hiding import Hiding
 from ops.engine.indexes import INDEXED, Indexes
 from ops.engine.plan import Plan
 from ops.engine.session import MAX_ROUNDS, Session, may_have_landed
@@ -18,6 +19,7 @@ from ops.errors import Failed
 from ops.model import acl
 from ops.model.changes import Change, is_same_row
 from ops.model.deletion import is_marked, marked
+from ops.model.parents import Parents
 from ops.model.rows import PARTITION_FIELD, Row, partition_of, timestamp
 
 AFTER_A_FAILURE = "Not deleted, because an earlier write failed"
@@ -29,10 +31,13 @@ class _Overtaken(Exception):
 
 
 class Deleting:
-    def __init__(self, session: Session, plan: Plan, writing: Writing, text: DocumentText, indexes: Indexes) -> None:
+    def __init__(
+        self, session: Session, plan: Plan, writing: Writing, hiding: Hiding, text: DocumentText, indexes: Indexes
+    ) -> None:
         self._session = session
         self._plan = plan
         self._writing = writing
+        self._hiding = hiding
         self._text = text
         self._indexes = indexes
         self._marked: dict[tuple[str, str], Row] = {}  # the deletes under way
@@ -69,7 +74,9 @@ class Deleting:
     def _objections(self, batch: list[Change]) -> dict[str, str]:
         session = self._session
         rows = [self._marked.get((change.container, change.id), change.row) for change in batch]
-        parents = session.read_parents("c.id, c.eagleId, c.sourceSystem, c.demiOwnedAt, c.sources")
+        parent_ids = {id for row in rows if not session.terms.is_undo and isinstance(id := row.get("projectId"), str)}
+        stored = session.copies("projects", sorted(parent_ids))
+        parents = Parents({id: found[0] for id, found in stored.items() if found}, session.proof.is_notification)
         return session.proof.objections(batch[0].container, rows, parents)
 
     def _delete(self, change: Change, objection: str | None) -> None:
@@ -128,6 +135,8 @@ class Deleting:
                 if chunks:
                     self._text.remove(row, chunks)
                     continue
+                if container == "projects" and not self._hiding.hide_children(change.id):
+                    raise Failed("Its comment periods and other children, which stay, couldn't be hidden.")
                 if not is_announced:  # afterwards, nothing in the database could say that the event is owed
                     self._announce(container, row, succeeded=True)
                     is_announced = True

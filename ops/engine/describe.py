@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from itertools import takewhile
 
 from ops.model import acl
 from ops.model.changes import VISIBILITY, Change
@@ -72,17 +73,26 @@ def differences(change: Change, fields: list[str], *, is_ruled: bool = False) ->
         return SEALED
     shown = [name for name in fields if name in _SHOWN_VALUES or (is_ruled and _is_impersonal(change, name))]
     shown = [] if change.container in _OF_PEOPLE and not VISIBILITY.issuperset(shown) else shown
-    lines = [f"{name}: {_value(before, name)} → {_value(after, name)}" for name in shown]
-    return "\n".join(filter(None, [*lines, ", ".join(name for name in fields if name not in shown)]))
+    lines = [f"{name}: {_from_and_to(_value(before, name), _value(after, name))}" for name in shown]
+    unshown = ", ".join(name for name in fields if name not in shown)
+    return "\n".join(filter(None, [*lines, f"{unshown} (values withheld)" if unshown and is_ruled else unshown]))
 
 
 def _is_impersonal(change: Change, name: str) -> bool:
     values = [(change.before or {}).get(name), change.row.get(name)]
-    is_plain = not any(isinstance(value, dict | list) or "@" in str(value) for value in values)
+    holds_text = any(isinstance(value, dict | list) and '"' in json.dumps(value) for value in values)
+    is_plain = not holds_text and "@" not in str(values)
     return is_plain and not _PERSONAL.search(name)
 
 
 def _value(row: Row, name: str) -> str:
     value = row.get(name, ABSENT)
-    text = "(absent)" if value is ABSENT else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= MAX_VALUE_CHARACTERS else f"{text[:MAX_VALUE_CHARACTERS]}…"
+    return "(absent)" if value is ABSENT else json.dumps(value, ensure_ascii=False)
+
+
+def _from_and_to(*values: str) -> str:
+    """Long values are cut down to the place where they begin to differ."""
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*values, strict=False)))
+    start = same - 20 if same >= MAX_VALUE_CHARACTERS else 0
+    end = start + MAX_VALUE_CHARACTERS
+    return " → ".join(f"{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}" for text in values)

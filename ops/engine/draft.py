@@ -79,8 +79,7 @@ class Draft:
             self._cap_documents()
             self._cap_denied_documents()
             self._follow_up_flags()
-            for change in self.children.changes(self.scope, self.parents, self._run.services.container, self.plan):
-                self._record(change)
+            self._cap_children()
         self._outcome.digest = self.plan.finish()
         self._outcome.planned = self.ledger.totals
 
@@ -111,6 +110,15 @@ class Draft:
             for rows in batched(self._unplanned_documents([project.id]), 500):
                 for change in caps_before_opening(project.row, rows, self._proof):
                     self._record(change)
+
+    def _cap_children(self) -> None:
+        """They stay where they are when their project goes, or comes to stand for another."""
+        left = {change.id for change in self.plan.deletes("projects")}
+        if not self._terms.is_undo:
+            left |= {change.id for change in self.plan.rewrites("projects") if change.disowns_its_children}
+        parents = self.parents.with_hidden(left)
+        for change in self.children.changes(self.scope | left, parents, self._run.services.container, self.plan):
+            self._record(change)
 
     def _follow_up_flags(self) -> None:
         """A rerun's planner has no change left for a document that was written, so the flag must say what is owed."""

@@ -49,15 +49,16 @@ class FollowUps:
         self._counters["readsChanged"] = self._restamper.counters()["readsChanged"] + self._narrowed_first
         return misaligned, set(narrowings)
 
-    def finish(self, ids: list[str], misaligned: set[str]) -> None:
+    def finish(self, ids: list[str], misaligned: set[str], batch: Sequence[Change]) -> None:
         """`ids` were written. The chunks of `misaligned` are looked at again, whether or not a flag is still up."""
+        known = {change.id: change.row for change in batch}
         documents = self._unfinished(ids)
         flagged = [row for row in documents if is_pending(row)]
         self._counters["pendingRaised"] += len(flagged)
         try:
-            failed = self._restamper.restamp(flagged) if flagged else set()
+            failed = self._restamper.restamp(flagged, known) if flagged else set()
             unflagged = misaligned - {row["id"] for row in flagged}
-            failed |= self._restamper.align_reads(unflagged) if unflagged else set()
+            failed |= self._restamper.align_reads({id: known[id] for id in unflagged}) if unflagged else set()
         finally:
             self._counters |= self._restamper.counters()
             self._counters["readsChanged"] += self._narrowed_first

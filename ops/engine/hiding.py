@@ -51,8 +51,10 @@ class Hiding:
         self._children = children
 
     def prepare_opening(self, project: Change) -> bool:
-        """Cap the documents that Eagle denies. Returns whether the project may now be written."""
+        """Cap what the project mustn't show. Returns whether the project may now be written."""
         session = self._session
+        if project.disowns_its_children and not session.terms.is_undo and not self.hide_children(project.id):
+            return False
         documents = session.fresh("documents").query("SELECT * FROM c", partition=project.id)
         return all(self._cap_denied(project.row, rows) for rows in batched(documents, 500))
 
@@ -74,6 +76,14 @@ class Hiding:
     def cap_children(self, project_ids: Collection[str]) -> None:
         if project_ids:
             self._until_none_is_left(lambda parents: self._children.changes(project_ids, parents, self._session.fresh))
+
+    def hide_children(self, project_id: str) -> bool:
+        """Cap at staff all but the documents under a project, whatever its level. Returns whether that is done."""
+        session, failures = self._session, len(self._session.failures)
+        self._until_none_is_left(
+            lambda parents: self._children.changes([project_id], parents.with_hidden([project_id]), session.fresh)
+        )
+        return len(session.failures) == failures
 
     def cap_documents(self, parent_ids: Collection[str]) -> None:
         """The app's cascade can't reach a document that we wrote after it passed, so this looks again."""

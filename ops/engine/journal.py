@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from ops.runs.store import create_store, dump, load, open_store, pack, partition
 FORMAT = 1
 FILE = "journal.sqlite"
 CHUNKS_INDEX = "chunks index"  # in the place of a container
+FILE_KEY = "_s3Key"  # on a journalled index row: the file that its document had
 _SCHEMA = """
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY, container TEXT, id TEXT, partition TEXT, before BLOB, after BLOB, chunks BLOB,
@@ -87,19 +88,14 @@ class Journal:
             ) from error
         self._landed.clear()
 
-    def record_index_deletes(self, rows: Iterable[Row]) -> None:
-        """Whole rows of the chunks index. With its chunk gone, such a row may be the last copy of its text."""
-        self._insert([(CHUNKS_INDEX, row["id"], "", pack(row), None, None) for row in rows])
+    def record_index_deletes(self, rows: Iterable[Row], files: Mapping[str, object]) -> None:
+        """Whole rows of the chunks index, which may be the last copy of their text. `files` are s3Keys by document."""
+        saved = (row | {FILE_KEY: files.get(row["documentId"])} for row in rows)
+        self._insert([(CHUNKS_INDEX, row["id"], "", pack(row), None, None) for row in saved])
 
     def mark_landed(self, container: str, copy: Row) -> None:
         """Written with the next record, so that it can't fail. The marks are whole only in a run that passed."""
         self._landed.append((container, copy["id"], partition_text(partition_of(container, copy))))
-
-    def has_landed(self, change: Change) -> bool:
-        """Whether a write to this row had landed by the time of the latest record. A document may have moved since."""
-        query = "SELECT 1 FROM entries WHERE container = ? AND id = ? AND landed AND (partition = ? OR container = ?)"
-        values = change.container, change.id, partition_text(change.partition), "documents"
-        return self._db.execute(query, values).fetchone() is not None
 
     def commit(self) -> None:
         self.record(())

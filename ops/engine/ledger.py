@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections import Counter, defaultdict
+from contextlib import closing
 from typing import Literal
 
 from ops.engine.describe import counted, differences, identify, kind_of, visibility
@@ -38,9 +40,10 @@ class Ledger:
         self._partly: dict[tuple[str, str], tuple[Change, str]] = {}
         self._doubts: dict[tuple[str, str], Change] = {}
         self._loose_ends: Counter[str] = Counter()
+        self._counted = run.resources.enter_context(closing(sqlite3.connect("")))  # spills to disk when it is large
+        self._counted.execute("CREATE TABLE counted (row TEXT, action TEXT, PRIMARY KEY (row, action)) WITHOUT ROWID")
 
-    def record(self, change: Change, *, is_repeat: bool = False) -> None:
-        """`is_repeat` says that the run has written this row before, so that an update doesn't count twice."""
+    def record(self, change: Change) -> None:
         container, action, before, row = change.container, change.action, change.before, change.row
         cells = identify(container, row, before)
         self._end(change)
@@ -48,6 +51,7 @@ class Ledger:
             self.followed_up += 1
             self._add("followed_up", "Documents whose chunks an earlier write left unfinished", (), *cells)
             return
+        is_repeat = self._book == "landed" and self._has_counted(change)
         if action == "deleted":
             self._add("deleted", "Deleted rows", ("Visible to",), *cells, visibility(row))
         elif before is None:
@@ -57,7 +61,7 @@ class Ledger:
             # A move that met a conflict landed in two writes, and what people could see before is the old copy.
             is_midway = self._book == "landed" and change.source and was_moved_from(before, change.source)
             self._record_visibility(change.source if change.source and is_midway else before, row, cells)
-            if is_repeat and action == "updated":
+            if is_repeat:
                 return
             fields = change.fields
             for label in (f"{kind_of(container)} {name}" for name in fields):
@@ -123,6 +127,13 @@ class Ledger:
         }
         counts = {label: count for label, count in seen.items() if count} | self._other_work()
         return " ".join([*sentences, *(f"{label}: {count:,}." for label, count in counts.items())])
+
+    def _has_counted(self, change: Change) -> bool:
+        """A row may be written several times. It counts once for each action, and as updated only if nothing else."""
+        row = repr((change.container, change.id, change.container == "documents" or change.partition))
+        earlier = {action for (action,) in self._counted.execute("SELECT action FROM counted WHERE row = ?", (row,))}
+        self._counted.execute("REPLACE INTO counted VALUES (?, ?)", (row, change.action))
+        return change.action in earlier or (change.action == "updated" and bool(earlier))
 
     def _end(self, change: Change) -> None:
         key = change.container, change.id

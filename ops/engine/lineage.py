@@ -8,11 +8,14 @@ from ops.engine.plan import Plan
 from ops.model import acl
 from ops.model.chunks import owner_of_chunks
 from ops.model.documents import own_read
+from ops.model.parents import Parents
 from ops.model.rows import Row, partition_of
 from ops.runs.services import Services
 
 
-def parent_reads(services: Services, container: str, rows: Sequence[Row], draft: Plan | None) -> dict[str, object]:
+def parent_reads(
+    services: Services, container: str, rows: Sequence[Row], projects: Parents, draft: Plan | None
+) -> dict[str, object]:
     """By the row's id, the widest read list that its parent allows, if it has one, once any `draft` is applied."""
     links = {row["id"]: link for row in rows if (link := _parent_of(container, row))}
     parents: dict[tuple[str, object], list[Row]] = {}
@@ -22,6 +25,9 @@ def parent_reads(services: Services, container: str, rows: Sequence[Row], draft:
         for parent in stored.among("id", (id for each, id in links.values() if each == name)):
             planned = draft and draft.find(name, parent["id"], partition_of(name, parent))
             parents.setdefault((name, parent["id"]), []).append(parent | planned.row if planned else parent)
+    for name, id in links.values():
+        if name == "projects" and (name, id) not in parents and (limit := projects.of(id)):
+            parents[name, id] = [limit]
     return {id: _allowed_by(link[0], parents[link]) for id, link in links.items() if link in parents}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ops.errors import Failed
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -22,7 +23,10 @@ class Listings:
         if not self._run.services.has_cosmos:
             return
         container, listed = self._run.services.container(name), 0
-        before = container.count(where)
+        try:
+            before = container.count(where)
+        except Failed as error:
+            raise Failed(f"The {name} {f'where {where} ' if where else ''}couldn't be counted. {error}") from error
         with self._run.progress(f"Stored {name}", before) as progress:
             for page in container.pages(f"SELECT * FROM c WHERE {where}" if where else "SELECT * FROM c"):
                 yield page

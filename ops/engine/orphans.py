@@ -140,6 +140,7 @@ class _OrphanDeleter:
         writers = run.writers()
         self._index = writers.index("chunks")
         self._chunks = writers.container("chunks")
+        self._documents = run.services.container("documents")
         self._journal = Journal.begin(run)
         self._counts = counts
         self._outage = ""  # each further try would spend a whole retry budget
@@ -148,12 +149,13 @@ class _OrphanDeleter:
         """Confirm, journal, delete, and look again. Returns what became of each row, by key."""
         try:
             rows = [] if self._outage else self._confirmed(orphans)
+            documents = self._documents.with_ids([row["documentId"] for row in rows], "c.id, c.s3Key")
         except Failed as error:
             self._outage = f"not deleted: {error}"
         if self._outage:
             self._counts.failed += len(orphans)
             return {orphan["id"]: self._outage for orphan in orphans}
-        self._journal.record_index_deletes(rows)
+        self._journal.record_index_deletes(rows, {row["id"]: row.get("s3Key") for row in documents})
         failures = self._send([row["id"] for row in rows])
         self._counts.purged += len(rows) - len(failures)
         # A chunk that was extracted again, and indexed before the delete landed, has just lost its row.

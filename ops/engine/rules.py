@@ -38,15 +38,13 @@ class Rules:
         """What may be done of what was proposed, and what must be done besides. `is_gated` once the plan has passed."""
         decisions = _with_moves_ended(found, proposed) if found.container == "documents" else list(proposed)
         if found.container in self._terms.containers and found.container not in DATASETS:
-            decisions = self._within_their_parents(found.container, decisions, is_gated)
+            decisions = self._within_their_parents(found, decisions, is_gated)
         unproven = [each.row for each in decisions if isinstance(each, Change) and self.needs_proof(each)]
         unasked = [row for row in unproven if eagle_id(found.container, row) not in found.answers]
         answers = {**found.answers, **self._proof.ask(found.container, unasked)} if unasked else found.answers
         vetted: list[Decision] = []
         for decision in decisions:
-            vetted += (
-                self._vet(decision, found.parents, answers, is_gated) if isinstance(decision, Change) else [decision]
-            )
+            vetted += self._vet(decision, found, answers, is_gated) if isinstance(decision, Change) else [decision]
         if found.container == "documents":
             vetted += _owed_to_documents(found, vetted)
         return vetted
@@ -62,12 +60,12 @@ class Rules:
         is_replaced = change.before is not None and not is_same_file(change.before, change.row)
         return self._terms.is_undo and is_replaced and acl.is_public(change.row.get("read"))
 
-    def _within_their_parents(self, container: str, decisions: list[Decision], is_gated: bool) -> list[Decision]:
+    def _within_their_parents(self, found: Found, decisions: list[Decision], is_gated: bool) -> list[Decision]:
         """A chunk is sealed with its document, and no child widens past its parent."""
+        container = found.container
+        draft = None if is_gated else self._plan
         changes = [each for each in decisions if isinstance(each, Change) and (each.widens or container == "chunks")]
-        limits = parent_reads(
-            self._services, container, [change.row for change in changes], None if is_gated else self._plan
-        )
+        limits = parent_reads(self._services, container, [change.row for change in changes], found.parents, draft)
 
         def limited(decision: Decision) -> Decision:
             if not isinstance(decision, Change) or decision.id not in limits:
@@ -79,10 +77,12 @@ class Rules:
 
         return list(map(limited, decisions))
 
-    def _vet(self, change: Change, parents: Parents, answers: Answers, is_gated: bool) -> Iterator[Decision]:
+    def _vet(self, change: Change, found: Found, answers: Answers, is_gated: bool) -> Iterator[Decision]:
         if _writes_a_sealed_row(change):
             yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
             return
+        parents = found.parents
+        change = _beside_its_other_copies(change, found.copies.get(change.id, []))
         change = change if self._terms.is_undo else _under_its_own_hold(change)
         change = _capped(_under_its_twins_holds(change, parents), parents)
         if is_gated and change.may_reveal:
@@ -136,6 +136,13 @@ def _capped(change: Change, parents: Parents) -> Change:
     if change.container != "documents" or change.desired is None:
         return change
     return replace(change, desired=parents.capped(change.desired))
+
+
+def _beside_its_other_copies(change: Change, copies: list[Row]) -> Change:
+    if change.container != "documents" or change.action != "updated" or change.source is not None:
+        return change
+    others = [copy for copy in copies if copy.get("projectId") != change.row.get("projectId")]
+    return replace(change, desired=no_wider_than_other_copies(change.row, others))
 
 
 def _under_its_twins_holds(change: Change, parents: Parents) -> Change:

@@ -61,13 +61,13 @@ class Sender:
             done = [change.row for change, outcome in zip(sent, outcomes, strict=True) if outcome.landed]
             # A write that we lost to may have brought another file, so only our own lets chunks widen.
             ours = narrowed | misaligned & {change.id for change in written}
-            self._follow_ups.finish([row["id"] for row in done if is_unfinished(row)], ours)
+            self._follow_ups.finish([row["id"] for row in done if is_unfinished(row)], ours, batch)
         return [change for change, outcome in zip(batch, outcomes, strict=True) if outcome.conflicted]
 
     def _write_rows(self, batch: Sequence[Change]) -> list[Outcome]:
         """A change that only finishes a move or a follow-up has nothing to write here."""
         writer, ledger = self._session.container(batch[0].container), self._session.ledger
-        needed = {at: change for at, change in enumerate(batch) if change.desired != change.existing}
+        needed = {at: change for at, change in enumerate(batch) if change.desired != change.existing or change.fields}
         operations = [
             Replace(change.row, change.existing["_etag"]) if change.existing else Create(change.row)
             for change in needed.values()

@@ -55,8 +55,8 @@ class Session:
     def chunks_of(self, document_id: str) -> list[Row]:
         return list(self.fresh("chunks").query("SELECT * FROM c", partition=document_id))
 
-    def read_parents(self, fields: str = "c.id, c.read") -> Parents:
-        return Parents(read_projects(self.fresh("projects"), fields), self.proof.is_notification, self.limits)
+    def read_parents(self) -> Parents:
+        return Parents(read_projects(self.fresh("projects"), "c.id, c.read"), self.proof.is_notification, self.limits)
 
     def rewrite(self, change: Change, chunks: Sequence[Row] = (), *, counts: bool = False) -> bool:
         """One journalled step of a longer change. Returns whether it landed, and raises unless that is known."""
@@ -81,7 +81,7 @@ class Session:
 
     def land(self, change: Change) -> None:
         """Count a change, before the journal hears that it landed."""
-        self.ledger.record(change, is_repeat=self.journal.has_landed(change))
+        self.ledger.record(change)
         parent_id = change.row.get("projectId" if change.container == "documents" else "id")
         if isinstance(parent_id, str) and _puts_children_at_stake(change):
             self.parents_at_stake.add(parent_id)

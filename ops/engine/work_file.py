@@ -48,9 +48,6 @@ class WorkFile:
         )
         self._db.executemany("REPLACE INTO stored VALUES (?, ?, ?, ?)", values)
 
-    def count_stored(self) -> int:
-        return self._count("stored")
-
     def is_stored(self, id: str) -> bool:
         return self._db.execute("SELECT 1 FROM stored WHERE id = ?", (id,)).fetchone() is not None
 

@@ -82,10 +82,17 @@ class Writing:
             ready = [change for change in batch if change.id not in outdated]
             conflicts = self._sender.send(ready)
             # A document that has just lost its second copy may have been due to move on.
-            merged = [Change(each.container, each.row, each.row) for each in ready if each.existing and each.source]
+            unsettled = [each for each in ready if each.existing and each.source] + self._doubled(ready)
+            merged = [Change(each.container, each.row, each.row) for each in unsettled]
             again += [change for change in batch if change.id in outdated] + conflicts
             again += [each for each in merged if each.id not in {change.id for change in conflicts}]
         return [change for change in again if not self._session.has_failed_on(change)]
+
+    def _doubled(self, sent: list[Change]) -> list[Change]:
+        """The new copies that landed just as the app filed the document under another project."""
+        new = [change for change in sent if change.container == "documents" and change.existing is None]
+        copies = self._session.copies("documents", [change.id for change in new], "c.id")
+        return [change for change in new if len(copies[change.id]) > 1]
 
     def _outdated(self, batch: list[Change], assumed: Parents) -> set[str]:
         """An etag guards neither a row's parent or children, nor a create against a copy in another partition."""
@@ -119,7 +126,7 @@ class Writing:
         except Failed as error:
             self._eagle_error = str(error)
             for change in changes:
-                self._session.fail(change, f"Eagle had to be asked about it again. {error}")
+                self._session.fail(change, f"It couldn't be decided again. {error}")
             return [], found.parents
         instead = [each for each in decisions if isinstance(each, Change) and each.desired is not None]
         by_id = defaultdict(list)

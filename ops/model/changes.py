@@ -8,6 +8,7 @@ from typing import Literal
 from ops.model import acl
 from ops.model.documents import own_read
 from ops.model.rows import ABSENT, KEY_FIELD, SYSTEM_FIELDS, Partition, Row, partition_field, partition_of
+from ops.model.twins import last_eagle_id
 from ops.model.values import has_value
 
 Action = Literal["created", "updated", "moved", "deleted"]
@@ -105,6 +106,11 @@ class Change:
         return is_relinked and acl.level(self.row.get("read")) > acl.STAFF
 
     @property
+    def disowns_its_children(self) -> bool:
+        """Whether the comment periods and the like under a project in view are now another Eagle project's."""
+        return self.is_relinked_in_view and last_eagle_id(self.before or {}) not in (None, self.row.get("eagleId"))
+
+    @property
     def opens_a_project(self) -> bool:
         """Whether the documents under a project may be shown by it to more than staff, as they weren't before."""
         is_in_view = self.container == "projects" and acl.level(self.row.get("read")) > acl.STAFF
@@ -140,11 +146,14 @@ def was_moved_from(copy: Row, other: Row) -> bool:
     return bool(copy.get("movedFromEtag")) and copy.get("movedFromProjectId") == other.get("projectId")
 
 
+def differs(one: object, other: object) -> bool:
+    """To Python 1 is True. To Cosmos it isn't."""
+    return one != other or isinstance(one, bool) != isinstance(other, bool)
+
+
 def differing_fields(one: Row, other: Row) -> list[str]:
-    if one == other:
-        return []
     names = (one.keys() | other.keys()) - _NO_DIFFERENCE
-    return sorted(name for name in names if one.get(name, ABSENT) != other.get(name, ABSENT))
+    return sorted(name for name in names if differs(one.get(name, ABSENT), other.get(name, ABSENT)))
 
 
 def is_same_row(one: Row | None, other: Row | None) -> bool:

@@ -23,7 +23,9 @@ def with_follow_ups(
     is_dated = before is None or "updatedAt" in before or change.container in ("projects", "documents")
     if updated_at and is_dated and (before is None or change.fields):
         row["updatedAt"] = updated_at
-    if before and change.container == "projects" and acl.reach_differs(before.get("read"), row.get("read")):
+    if change.disowns_its_children:
+        row.pop("cascadePendingAt", None)  # the cascade would publish them under this project
+    elif before and change.container == "projects" and acl.reach_differs(before.get("read"), row.get("read")):
         row["cascadePendingAt"] = timestamp(now)  # only the app can widen comments and its other containers
     if before and change.container == "documents":
         source = change.source
@@ -38,9 +40,10 @@ def may_reach_chunks(change: Change) -> bool:
     """Whether the chunks' read may have to follow. A project's narrowing doesn't reach them."""
     if change.container != "documents" or change.before is None or change.desired is None:
         return False
-    return (
-        change.widens or change.leaves_the_row or acl.reach_differs(own_read(change.before), own_read(change.desired))
+    has_new_limit = (
+        acl.reach_differs(own_read(change.before), own_read(change.desired)) or "levelHeldAt" in change.fields
     )
+    return change.widens or change.leaves_the_row or has_new_limit
 
 
 def may_write_chunks(change: Change, fields: ParentFields) -> bool:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from ops.model import acl
 from ops.model.documents import cap_document
@@ -29,6 +29,10 @@ class Parents:
         else:
             read = acl.read_for(acl.STAFF)
         return {"read": acl.narrowed(read, self.limits[project_id]) if project_id in self.limits else read}
+
+    def with_hidden(self, project_ids: Iterable[str]) -> Parents:
+        """As if these projects were no wider than staff."""
+        return replace(self, limits={**dict.fromkeys(project_ids, acl.read_for(acl.STAFF)), **self.limits})
 
     def is_public(self, project_id: object) -> bool:
         parent = self.of(project_id)

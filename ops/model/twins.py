@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Final
 
 from ops.model import acl
-from ops.model.rows import SYSTEM_FIELDS, Row
+from ops.model.rows import SYSTEM_FIELDS, Row, taking
 from ops.model.sources import source
 from ops.model.values import as_object, has_value, to_timestamp
 
@@ -29,15 +29,7 @@ def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
     row = {field: value for field, value in without_parked(twin).items() if field not in _NOT_TAKEN}
     row |= {field: value for field, value in own.items() if has_value(value) or field not in row}
 
-    twin_edits, own_edits = as_object(twin.get("staffEditedAt")), as_object(own.get("staffEditedAt"))
-    later_edits = {field: at for field, at in twin_edits.items() if str(at) > str(own_edits.get(field, ""))}
-    for field in later_edits.keys() - _NOT_TAKEN:
-        row.pop(field, None)
-        if field in twin:
-            row[field] = twin[field]
-    if twin_edits:
-        row["staffEditedAt"] = own_edits | later_edits
-
+    row = with_later_edits(taking(row, own, ["staffEditedAt"]), twin)
     eagle = source(twin, "eagle") or (source(own, "eagle") if own.get("eagleId") == built["eagleId"] else {})
     if own.get("isDeleted"):  # not Eagle's delete, so Eagle serving the record must not clear it
         eagle = {field: value for field, value in eagle.items() if field != "isDeleted"}
@@ -49,6 +41,18 @@ def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
         row["sealedAt"] = twin["sealedAt"]
     row["read"] = _read(built, stored, twin)
     return row
+
+
+def later_edits(row: Row, twin: Row) -> Row:
+    """By field, when staff edited the twin, where that was after any edit of the row's."""
+    own = as_object(row.get("staffEditedAt"))
+    return {name: at for name, at in as_object(twin.get("staffEditedAt")).items() if str(at) > str(own.get(name, ""))}
+
+
+def with_later_edits(row: Row, twin: Row) -> Row:
+    if not (later := later_edits(row, twin)):
+        return row
+    return taking(row, twin, later.keys() - _NOT_TAKEN) | {"staffEditedAt": as_object(row.get("staffEditedAt")) | later}
 
 
 def later_holds(row: Row, twin: Row) -> Row:

@@ -27,6 +27,7 @@ def parameters(run: SavedRun[JobOutcome]) -> Iterator[Block]:
     result = run.result
     environment = result.environment or result.parameters.get("environment")  # the latter, when it was refused
     shown = {**result.parameters, "environment": environment, "run_dir": str(run.folder.path)}
+    shown["dry_run"] = shown.get("dry_run") or None  # false, on a dry run that nobody insisted on, would mislead
     yield Grid("", ["Parameter", "Value"], [[name, _text(value)] for name, value in shown.items() if value is not None])
 
 

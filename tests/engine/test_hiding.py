@@ -7,6 +7,7 @@ from ops.jobs.seed import Seed
 from ops.sandbox.faults import answer, before, cosmos_write, search_write
 from tests import world
 from tests.app.demi import App
+from tests.app.sources import Track
 from tests.support import report, run, run_until_cut_off, table, writes
 from tests.world import EARLIER, PUBLIC, STAFF
 
@@ -157,3 +158,86 @@ def test_a_document_whose_project_isnt_stored_is_capped_at_staff(empty):
     run(Seed, empty, live=True, only="documents")
 
     assert {tuple(row["read"]) for row in world.documents(empty, "1")} == {("staff",)}
+
+
+def public(sandbox, children):
+    return [child[1] for child in children if "public" in sandbox.cosmos.get(*child)["read"]]
+
+
+def test_the_children_of_a_deleted_project_dont_stay_public(current):
+    project = world.eagle_only_project(current)
+    children = world.add_children(current, project["id"])
+    for row in world.documents(current, project["id"]):
+        current.eagle.delete("Document", row["id"])
+        world.app_deletes(current, row["id"], project["id"])
+    current.eagle.delete("Project", project["eagleId"])
+
+    seed = run(Seed, current, live=True, reconcile=True)
+    run(Seed, current, live=True)
+
+    assert (seed.result.status, world.project(current, project["id"])) == ("passed", None)
+    assert public(current, children) == []
+
+
+def test_a_relink_doesnt_publish_the_children_of_a_project_that_staff_took_down(current):
+    children = world.add_children(current, "1")
+    for container, id, _ in children:
+        world.app_writes(current, container, id, sources={"eagle": {"read": PUBLIC}})
+    world.staff_take_down(current, "1")
+    assert public(current, children) == []
+    held, other = (world.project(current, id)["eagleId"] for id in "13")
+    Track(current).edit(1, epic_guid=other)
+    Track(current).edit(3, epic_guid=held)
+
+    assert run(Seed, current, live=True).result.status == "passed"
+    App(current).push_project(current.eagle.get("Project", other))
+
+    assert public(current, children) == []
+
+
+def test_a_restore_doesnt_publish_a_comment_that_was_unpublished_since(current):
+    _, comment, *_ = world.add_children(current, "5")
+    world.app_writes(current, "comments", "comment", sources={"eagle": {"read": PUBLIC}})
+    world.eagle_unpublishes_project(current, "5")
+    narrowing = run(Seed, current, live=True).run.folder.path
+    rejected = {"sources": {"eagle": {"read": STAFF}}, "read": STAFF, "updatedAt": "2027-01-01T00:00:00.000Z"}
+    world.app_writes(current, "comments", "comment", **rejected)
+    world.eagle_edits(current, "Project", world.project(current, "5")["eagleId"], read=PUBLIC)
+
+    run(Restore, current, run=narrowing, live=True)
+
+    assert public(current, [comment]) == []
+
+
+def test_the_comment_periods_of_an_unpublished_notification_dont_stay_public(current):
+    notification = world.notification_with_a_document(current)
+    children = world.add_children(current, notification)[:2]
+    world.eagle_edits(current, "ProjectNotification", notification, read=STAFF)
+
+    run(Seed, current, live=True)
+
+    assert public(current, children) == []
+
+
+def test_a_higher_version_doesnt_block_the_hiding_of_a_project(current):
+    id = world.extracted(current, "5")[0]
+    current.cosmos.put("chunks", world.chunks(current, id)[0] | {"parentFieldsVersion": 2})
+    world.eagle_unpublishes_project(current, "5")
+
+    run(Seed, current, live=True)
+
+    assert world.project(current, "5")["read"] == STAFF
+
+
+def test_a_project_that_comes_to_stand_for_another_doesnt_show_the_first_ones_children(current):
+    children = world.add_children(current, "1")
+    first, other = (world.project(current, id)["eagleId"] for id in "13")
+    Track(current).edit(1, epic_guid=other)
+    Track(current).edit(3, epic_guid=first)
+
+    assert "1 comment period" in run(Seed, current).result.headline
+    live = run(Seed, current, live=True)
+
+    assert public(current, children) == []
+    run(Restore, current, run=live.run.folder.path, live=True)
+    assert len(public(current, children)) == 6

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from ops.sandbox.faults import any_write, cosmos_write, eagle_lookup, eagle_page
+from ops.sandbox.faults import any_write, cosmos_query, cosmos_write, eagle_lookup, eagle_page
 from tests.faults.explorer.exploring import Exploration, Interleaving, settle
 from tests.faults.explorer.scenarios import SCENARIOS
 from tests.faults.explorer.stage import Stage
@@ -36,9 +36,14 @@ AIMED = {
     "a patch's rerun finishes a re-stamp": ("patch-documents", FIRST, cosmos_write("documents"), "kill", None),
     "a patch's rerun finishes a narrowing": ("patch-hides-project", FIRST, cosmos_write("projects"), "kill", None),
     "old text isn't widened for a push": ("republish-document", FIRST, cosmos_write(), None, "redact-document"),
+    "nor after our own write": ("republish-document", EACH, cosmos_query("chunks"), None, "redact-document"),
     "a denial of its project is remembered": ("reviewed-plan", LAST, eagle_page("List"), None, "hide-project-unpushed"),
     "a lagging replica hides no child": ("restore-publication", FIRST, cosmos_write(), None, "publish-project"),
     "a delete is conditional": ("delete", LAST, cosmos_write("documents"), None, "publish-document"),
+    "a late edit leaves its twin": ("twin", FIRST, cosmos_write("projects"), None, "edit-project"),
+    "a move that meets the app's ends in one copy": ("move", FIRST, cosmos_write("documents"), None, "move-document"),
+    "so does a create": ("create", FIRST, cosmos_write("documents"), None, "move-document"),
+    "a cap counts after a call-off": ("delete-project", LAST, cosmos_write("documents"), None, "publish-document"),
     "a write is conditional": ("edit", FIRST, cosmos_write("documents"), None, "extract-document"),
     "a write counts when it lands": ("move", EACH, cosmos_write("documents"), "outage", None),
     "a write without an answer is said": ("edit", FIRST, cosmos_write(), "lost-reply-then-outage", None),

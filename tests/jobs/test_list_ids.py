@@ -168,3 +168,12 @@ def test_a_reviewed_plan_makes_only_its_own_changes(current):
     run(ListIds, current, live=True, plan=dry.run.folder.path)
 
     assert without_ids(current) == [later]
+
+
+def test_the_leftover_copy_of_a_sealed_document_is_hidden_and_not_named(current):
+    row = world.document(current, world.extracted(current)[0])
+    current.cosmos.put("documents", row | {"projectId": "3", "read": ["compliance"], "sealedAt": world.EARLIER})
+    current.cosmos.put("documents", row | {"typeId": None})
+
+    assert row["displayName"] not in report(run(ListIds, current, live=True))
+    assert [copy["read"] for copy in world.copies(current, row["id"])] == [["compliance"]] * 2

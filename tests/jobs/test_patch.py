@@ -7,6 +7,7 @@ from ops.jobs.patch import Patch
 from ops.jobs.restore import Restore
 from ops.sandbox.faults import before, cosmos_write
 from tests import world
+from tests.app.demi import App
 from tests.support import ROOT, applying, contents, failed_gates, report, run, run_until_cut_off, table, writes
 from tests.world import EARLIER, PUBLIC, STAFF
 
@@ -88,6 +89,9 @@ def test_a_container_that_no_job_knows_is_patched_and_restored(current):
         ("return 'text'", "rule_runs", "returned a str"),
         ("row['region'] = 'Other'", "rule_runs", "altered its argument"),
         ("return {'n': {1, 2}}", "rule_runs", "not JSON serializable"),
+        ("del row['vis']; return row", "rule_runs", "removed vis"),
+        ("return {'sealedAt': 'now'}", "rule_keeps_keys", "changes sealedAt"),
+        ("return {'s3Key': 'other.pdf'}", "rule_never_widens", "another file"),
         ("return {'id': 'other'}", "rule_keeps_keys", "changes id"),
         ("return {'projectId': '2'}", "rule_keeps_keys", "changes projectId"),
         ("return {'_ts': 1}", "rule_keeps_keys", "changes _ts"),
@@ -118,9 +122,10 @@ def test_a_rule_that_does_what_it_may_not_fails_a_gate_that_names_the_row(curren
         ("container = 'projects'", "must define change(row)"),
         ("container = 'projects'\ndef change(row) pass", "SyntaxError"),
         ("container = 'projects'\nWHERE = 'false'\ndef change(row): pass", "Did you mean where?"),
+        ("container = 'projects'\nwher = 'c.id = 1'\ndef change(row): pass", "Did you mean where?"),
         ("container = 'project'\ndef change(row): pass", "no container named project"),
         ("container = 'config'\ndef change(row): pass", "hold secrets"),
-        ("container = 'projects'\nwhere = 'c.id = = 1'\ndef change(row): pass", "Cosmos refused to query"),
+        ("container = 'projects'\nwhere = 'c.id = = 1'\ndef change(row): pass", "where c.id = = 1 couldn't be counted"),
     ],
 )
 def test_a_bad_rule_file_names_its_fault(current, source, cause):
@@ -226,7 +231,9 @@ def test_contact_details_appear_by_name_only(current):
         Patch, current, rule=rule("projects", "return {'projectLeadPhone': '555', 'note': 'a@b.example'}", only(1))
     )
 
-    assert [row["What differs"] for row in table(dry, "planned_updated")] == ["note, projectLeadPhone"]
+    assert [row["What differs"] for row in table(dry, "planned_updated")] == [
+        "note, projectLeadPhone (values withheld)"
+    ]
 
 
 def test_emptying_a_field_on_many_rows_needs_a_plan_which_brings_the_reviewed_rule(current):
@@ -238,3 +245,76 @@ def test_emptying_a_field_on_many_rows_needs_a_plan_which_brings_the_reviewed_ru
     assert "has changed since" in run(Patch, current, rule=path, plan=plan, live=True).result.message
     assert run(Patch, current, plan=plan, live=True).result.status == "passed"
     assert all(row["s3Key"] is None and row["displayName"] for row in world.documents(current))
+
+
+def test_a_rerun_of_a_rule_that_hides_a_document_finishes_hiding_it_in_search(current):
+    id = world.extracted(current)[0]
+    path = rule("documents", "return {'read': ['staff'], 'isPublished': False}", only(id))
+    run_until_cut_off(Patch, current, cosmos_write("documents"), rule=path, live=True)
+
+    rerun = run(Patch, current, rule=path, live=True)
+
+    assert (rerun.result.status, world.document(current, id)["read"]) == ("passed", STAFF)
+    assert [row["read"] for row in current.search.rows("documents") if row["id"] == id] == [STAFF]
+
+
+def test_a_rule_that_holds_a_document_narrows_its_chunks(current):
+    id = world.extracted(current)[0]
+    hold = f"return {{'read': ['staff'], 'isPublished': False, 'levelHeldAt': '{EARLIER}'}}"
+
+    assert run(Patch, current, rule=rule("documents", hold, only(id)), live=True).result.status == "passed"
+    assert {tuple(chunk["read"]) for chunk in world.chunks(current, id)} == {("staff",)}
+
+
+def test_a_rule_can_turn_a_number_into_a_boolean(current):
+    world.app_writes(current, "projects", "1", isActive=1)
+
+    patch = run(
+        Patch, current, rule=rule("projects", "return {'isActive': bool(row['isActive'])}", only("1")), live=True
+    )
+
+    assert world.project(current, "1")["isActive"] is True, patch.result.headline
+
+
+@pytest.mark.parametrize("fields", [{"read": ["staff"], "isPublished": False}, {"isDeleted": True}])
+def test_a_document_that_a_rule_hides_or_soft_deletes_stays_hidden_through_a_cascade(current, fields):
+    id = world.extracted(current)[0]
+
+    run(Patch, current, rule=rule("documents", f"return {fields}", only(id)), live=True)
+
+    assert {tuple(row["read"]) for row in (*world.chunks(current, id), world.document(current, id))} == {("staff",)}
+    App(current).cascade(world.project(current, "1"))
+    assert world.document(current, id)["read"] == STAFF
+
+
+def test_a_hold_that_a_rule_put_on_a_project_can_be_undone(current):
+    earlier = contents(current, ignoring=BOOKKEEPING)
+    hold = {"read": STAFF, "isPublished": False, "levelHeldAt": EARLIER}
+    live = run(Patch, current, rule=rule("projects", f"return {hold}", only(5)), live=True)
+
+    run(Restore, current, run=live.run.folder.path, live=True)
+
+    assert contents(current, ignoring=BOOKKEEPING) == earlier
+
+
+def test_the_leftover_copy_of_a_sealed_document_is_never_shown_to_the_rule(current):
+    row = world.document(current, world.extracted(current)[0])
+    current.cosmos.put("documents", row | {"projectId": "3", "read": ["compliance"], "sealedAt": EARLIER})
+
+    dry = run(Patch, current, rule=rule("documents", "return {'note': 'x'}", only(row["id"])))
+
+    assert dry.result.counters.items() >= {"scanned": 2, "leftAlone": 2}.items()
+    assert row["displayName"] not in report(dry)
+
+
+def test_the_report_shows_where_a_long_value_differs_and_says_which_values_it_withholds(current):
+    world.app_writes(current, "projects", "1", description="a" * 600 + "b", centroid=[1, 2], tags=["x"])
+    body = "return {'description': 'a' * 600 + 'c', 'centroid': [0, 0], 'tags': []}"
+
+    (row,) = table(run(Patch, current, rule=rule("projects", body, only(1))), "planned_updated")
+
+    assert row["What differs"].splitlines() == [
+        "centroid: [1, 2] → [0, 0]",
+        f'description: …{"a" * 20}b" → …{"a" * 20}c"',
+        "tags (values withheld)",
+    ]

@@ -7,6 +7,7 @@ from ops.runs.folder import runs_in, runs_root
 from ops.sandbox import Corpus
 from ops.sandbox.faults import answer, any_write, before, cosmos_write
 from tests import world
+from tests.app.demi import App
 from tests.support import (
     applying,
     contents,
@@ -346,3 +347,17 @@ def test_purged_index_rows_come_back_no_wider_than_their_document(current):
     assert world.index_rows(current, lost) == indexed
     assert {tuple(row["read"]) for row in world.index_rows(current, held)} == {("staff",)}
     assert run(Restore, current, run=purge).result.headline == "Nothing would change."
+
+
+def test_a_restore_doesnt_put_the_text_of_a_replaced_file_back_in_search(current):
+    id = world.extracted(current)[0]
+    old = {chunk["content"] for chunk in world.chunks(current, id)}
+    for chunk in world.chunks(current, id):
+        current.cosmos.delete("chunks", chunk["id"], id)
+    purge = run(Backfill, current, live=True).run.folder.path
+    world.eagle_edits(current, "Document", id, internalURL="redacted.pdf")
+    App(current).push_document(current.eagle.get("Document", id))
+
+    run(Restore, current, run=purge, live=True)
+
+    assert [row["read"] for row in world.index_rows(current, id) if row.get("content") in old] == []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -78,23 +78,23 @@ class Restamper:
     def counters(self) -> dict[str, int]:
         return self._tally.totals()
 
-    def restamp(self, documents: Sequence[Row]) -> set[str]:
+    def restamp(self, documents: Sequence[Row], known: Mapping[str, Row] | None = None) -> set[str]:
         """Takes up to 100 rows as Cosmos returned them. Returns the ids that failed, whose flags stay up.
 
         A document that only waits for a stamp from the future keeps its flag too, but hasn't failed.
         """
-        return self.apply(self._comparer.compare(documents))
+        return self.apply(self._comparer.compare(documents), known)
 
-    def align_reads(self, document_ids: Collection[str]) -> set[str]:
+    def align_reads(self, documents: Mapping[str, Row]) -> set[str]:
         """Only bring the chunks' read into line, whether or not a flag is up. Returns the ids that failed."""
-        return set(align_reads(self._patcher, self._comparer, document_ids, self._tally))
+        return set(align_reads(self._patcher, self._comparer, documents, self._tally, documents))
 
-    def apply(self, comparisons: Sequence[Comparison]) -> set[str]:
+    def apply(self, comparisons: Sequence[Comparison], known: Mapping[str, Row] | None = None) -> set[str]:
         works = {each.walked["id"]: _Work(each.walked["id"], is_pending(each.walked)) for each in comparisons}
         for comparison in comparisons:
             works[comparison.walked["id"]].owe_clear(comparison.walked)
         self._stamp_in_rounds(works, comparisons)
-        self._align_reads(works)
+        self._align_reads(works, {each.walked["id"]: each.walked for each in comparisons} | dict(known or {}))
         self._mend_index(works)
         missed = self._clear_flags(works)
         for work in works.values():
@@ -181,10 +181,10 @@ class Restamper:
                 again.append(row)
         return again
 
-    def _align_reads(self, works: dict[str, _Work]) -> None:
+    def _align_reads(self, works: dict[str, _Work], known: Mapping[str, Row]) -> None:
         """Also where stamping failed: text that should be hidden mustn't wait for that."""
         owed = [work.id for work in works.values() if work.owes_read]
-        for id, reason in align_reads(self._patcher, self._comparer, owed, self._tally).items():
+        for id, reason in align_reads(self._patcher, self._comparer, owed, self._tally, known).items():
             works[id].failure = works[id].failure or reason
         self._stop.check()
 

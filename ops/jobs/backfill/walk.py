@@ -163,7 +163,7 @@ class Walk:
         chunks = sum(len(each.chunks) for each in comparisons)
         planned = sum(len(each.stale) for each in stale)
         flagged = [each.walked["id"] for each in comparisons if is_pending(each.walked)]
-        reads = sum(map(len, read_patches(self._comparer, flagged).values()))
+        reads = sum(map(len, read_patches(self._comparer, flagged, {}).values()))
         with self._counting:
             self.counts.chunks += chunks
             self.counts.planned += planned

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,17 +14,18 @@ from typing import Any, Self
 from ops.clients.decoding import read_file
 from ops.errors import Refused
 from ops.model import acl
-from ops.model.changes import BOOKKEEPING, Change, differing_fields
+from ops.model.changes import BOOKKEEPING, Change, differing_fields, differs
 from ops.model.deletion import MARK
 from ops.model.derived import DERIVED, with_derived
+from ops.model.documents import no_wider_than, own_read
+from ops.model.origin import DATASETS
 from ops.model.rows import ABSENT, Row, partition_field
 from ops.model.values import as_object, to_number
-from ops.runs.parameters import did_you_mean
 from ops.runs.store import dump, load
 
 MAX_BYTES = 256 * 2**10
 _FILE_NAME = "rule.py"  # in tracebacks
-_KEPT_BY_THE_ENGINE = BOOKKEEPING | {"updatedAt", MARK}
+_KEPT_BY_THE_ENGINE = BOOKKEEPING | {"updatedAt", "sealedAt", MARK}
 _HIDES_THE_ROW = ("levelHeldAt", "isDeleted", "demiOwnedAt")
 
 
@@ -57,16 +59,14 @@ class Rule:
             raise Refused(f"{name} must define change(row), which returns the fields to set, or None.")
         if not isinstance(where, str):
             raise Refused(f'In {name}, where must be text, as in where = "IS_STRING(c.sector)".')
-        if misspelt := [each for each in names if each != "where" and each.lower() == "where"]:
-            raise Refused(
-                f"{name} sets {misspelt[0]}, so it would reach every row. {did_you_mean(misspelt[0], ['where'])}"
-            )
+        if "where" not in names and (misnamed := [each for each in names if _looks_like_a_where(each, names[each])]):
+            raise Refused(f"{name} sets {misnamed[0]}, so it would reach every row. Did you mean where?")
         return cls(source, container.strip(), where.strip(), change)
 
     def applied_to(self, row: Row) -> Change | None:
         """The rule's change to a stored row, if it has one."""
         wanted = self._ask(row, "rule_runs")
-        names = [name for name in wanted if wanted[name] != row.get(name, ABSENT)]
+        names = [name for name in wanted if differs(wanted[name], row.get(name, ABSENT))]
         if not names:
             return None
         fixed = {"id", partition_field(self.container, row), *_KEPT_BY_THE_ENGINE}
@@ -76,8 +76,7 @@ class Rule:
             raise BrokenRule("rule_never_widens", how)
         if again := differing_fields(wanted, self._ask(wanted, "rule_idempotent")):
             raise BrokenRule("rule_idempotent", f"Given its own result, it changes {again[0]} again.")
-        has_derived = self.container == "projects" and row.keys() >= DERIVED and DERIVED.isdisjoint(names)
-        return Change(self.container, row, with_derived(wanted) if has_derived else wanted)
+        return Change(self.container, row, _with_what_follows(self.container, row, wanted))
 
     def _ask(self, row: Row, gate: str) -> Row:
         """The row with the fields that the rule gives it. The rule gets a copy."""
@@ -88,6 +87,8 @@ class Rule:
                 raise TypeError(f"change returned a {type(fields).__name__}, not a dict of fields or None")
             if fields is None and copy != row:
                 raise ValueError("change altered its argument and returned None. Return the fields to set")
+            if fields is copy and (removed := row.keys() - set(fields or ())):
+                raise ValueError(f"change removed {min(removed)}, which a rule can't do. Set it to None")
             return row | json.loads(json.dumps(fields, allow_nan=False)) if fields else row
         except (Exception, SystemExit) as error:
             raise BrokenRule(gate, _explain(error)) from error
@@ -103,6 +104,21 @@ def read_source(path: Path) -> str:
         raise Refused(f"{path} isn't Python source in UTF-8: {error}.") from error
 
 
+def _looks_like_a_where(name: str, value: object) -> bool:
+    is_condition = isinstance(value, str) and re.search(r"\bc[.\[]", value) is not None
+    return name.lower() == "where" or (is_condition and name != "__doc__")
+
+
+def _with_what_follows(container: str, row: Row, wanted: Row) -> Row:
+    """What the app would set along with the rule's fields."""
+    if container in DATASETS and wanted.get("isDeleted") and not row.get("isDeleted"):
+        wanted = no_wider_than(wanted, {"read": acl.read_for(acl.STAFF)}, keeps_own=container == "documents")
+    if container == "documents" and "ownRead" in row and acl.is_wider(row.get("read"), wanted.get("read")):
+        wanted = wanted | {"ownRead": acl.narrowed(own_read(wanted), wanted.get("read"))}  # or a cascade undoes it
+    has_derived = container == "projects" and row.keys() >= DERIVED
+    return with_derived(wanted) if has_derived and DERIVED.isdisjoint(differing_fields(row, wanted)) else wanted
+
+
 def _how_it_widens(change: Change) -> str | None:
     before, row = change.existing or {}, change.row
     if change.may_reveal or (
@@ -111,6 +127,8 @@ def _how_it_widens(change: Change) -> str | None:
         return "It lets more people read the row."
     if lifted := [name for name in _HIDES_THE_ROW if before.get(name) and not row.get(name)]:
         return f"It clears {lifted[0]}, which keeps the row's level down."
+    if change.container == "documents" and "s3Key" in change.fields and row["s3Key"]:
+        return "It points the document at another file, which may be a hidden one."
     if change.is_relinked_in_view:
         return "It links a visible project to another Eagle project."
     dials = as_object(row.get("vis"))

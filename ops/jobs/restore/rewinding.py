@@ -23,6 +23,7 @@ from ops.model.changes import (
 from ops.model.deletion import is_marked, unmarked
 from ops.model.derived import DERIVED, with_derived
 from ops.model.documents import NOT_EXTRACTED, no_wider_than, own_read
+from ops.model.origin import DATASETS
 from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, taking
 from ops.model.twins import HOLDS
 from ops.runs.store import partition_text
@@ -125,17 +126,19 @@ def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
         name for name in changed if row.get(name, ABSENT) not in (after.get(name, ABSENT), before.get(name, ABSENT))
     }
     theirs = theirs.union(*(group for group in TOGETHER if group & theirs - VISIBILITY))
-    if container == "projects" and "eagleId" not in changed:
+    is_whole_project = container == "projects" and "sourceSystem" in after  # a rule's entry has only what it set
+    if is_whole_project and "eagleId" not in changed:
         theirs |= {hold for hold in HOLDS if hold in changed and row.get(hold)}  # staff's, passed on from a twin
-    elif container == "projects" and theirs - _READ_LISTS - {"updatedAt"}:
+    elif is_whole_project and theirs - _READ_LISTS - {"updatedAt"}:
         theirs = changed  # a link is undone whole or not at all
     undone = taking(row, before, changed - theirs - _READ_LISTS)
     if _READ_LISTS.isdisjoint(changed) or row.get("levelHeldAt") != after.get("levelHeldAt"):
         return undone
     as_before = _with_read_lists_undone(undone, before, after, is_ours=_is_as_left(row, after))
-    is_hidden_since = (row.get("isDeleted") and not after.get("isDeleted")) or not theirs.isdisjoint(
-        {*HOLDS, "eagleId"}
-    )
+    is_deleted_since = row.get("isDeleted") and not after.get("isDeleted")
+    # A comment that was rejected since looks just as our cap left it, and Eagle can't be asked about one.
+    is_unproven = container not in DATASETS and "updatedAt" in theirs
+    is_hidden_since = is_deleted_since or is_unproven or not theirs.isdisjoint({*HOLDS, "eagleId"})
     return no_wider_than(undone, as_before, keeps_own=container == "documents") if is_hidden_since else as_before
 
 

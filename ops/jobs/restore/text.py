@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from ops.clients.bounded import batched
 from ops.engine.draft import Draft
-from ops.engine.journal import CHUNKS_INDEX, Journal
+from ops.engine.journal import CHUNKS_INDEX, FILE_KEY, Journal
 from ops.engine.session import copies_of
 from ops.engine.stamping.index_rows import among
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.chunks import owner_of_chunks
-from ops.model.deletion import text_fits, with_extraction_of
+from ops.model.deletion import is_same_file, text_fits, with_extraction_of
 from ops.model.documents import own_read
 from ops.model.rows import Row
 from ops.runs.services import Services
@@ -39,15 +39,16 @@ def plan_texts(services: Services, journal: Journal, draft: Draft) -> list[str]:
 
 
 def index_rows_owed(services: Services, journal: Journal) -> Iterator[Row]:
-    """The journalled rows that the chunks index lacks, each no wider than its document is now."""
+    """The journalled rows that the chunks index lacks, each no wider than its document, whose file is the same."""
     saved = (entries[0].before for _, entries in journal.histories(CHUNKS_INDEX))
     for rows in batched(filter(None, saved), 500):
         indexed = services.index("chunks").find(among("chunkId", (row["chunkId"] for row in rows)), ["id"])
         present = {row["id"] for row in indexed}
         documents = copies_of(services.container("documents"), [row["documentId"] for row in rows])
         for row in rows:
-            if row["id"] not in present:
-                copies = documents[row["documentId"]]
+            copies = documents[row["documentId"]]
+            file = {"s3Key": row.pop(FILE_KEY, None)}
+            if row["id"] not in present and all(is_same_file(file, copy) for copy in copies):
                 yield _no_wider_than(row, owner_of_chunks(copies)) if copies else row
 
 

@@ -72,7 +72,7 @@ class ProjectPlan:
             return row
         if owner_id := self.replaced_by(id):
             row = narrow_project(row, (self._merged(owner_id) or row).get("read"))
-        if owner := self._stored_owner(id):
+        if (owner := self._stored_owner(id)) and not twins.later_edits(owner, row):
             row = twins.folded(row, owner)
         return twins.with_parked(row, {old: kept for old, kept in twins.parked(row).items() if self._awaits(old)})
 
@@ -113,6 +113,8 @@ class ProjectPlan:
         for other in others:
             if other.rank == _PARKED:  # staff may have added to it since the row took over
                 row = merge_project(built, twins.take_over(built, row, other.row))
+            elif other.rank == _EAGLE_ONLY and not other.row.get("foldedInto") and twins.later_edits(row, other.row):
+                row = merge_project(built, twins.with_later_edits(row, other.row))
             row = twins.with_later_holds(row, other.row)
         return row
 

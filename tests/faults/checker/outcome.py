@@ -6,9 +6,10 @@ from dataclasses import replace
 from tests.app import acl, rows
 from tests.app.demi import identity
 from tests.faults.checker.state import BOOKKEEPING, CHILDREN, INDEXES, level, own_level
-from tests.faults.checker.watch import REGISTRY, STAMPS, Violation, lacks_text
+from tests.faults.checker.watch import REGISTRY, STAMPS, Violation, has_foreign_text, lacks_text
 
 ACTIONS = ("created", "updated", "moved", "deleted")
+CHUNK_LEFT_HIDDEN = "left a chunk narrower than its document, without a flag"
 
 
 def loose_ends(state, decisions):
@@ -109,8 +110,10 @@ def chunks_left_behind(state, own_levels):
         document = state.current("documents", id)
         if document and own_level(document) == ours and not document.get("parentFieldsPending"):
             for chunk in state.chunks(id):
-                if not level(document) <= level(chunk) <= ours:
-                    yield Violation("left a chunk at its document's old level, without a flag", chunk["id"])
+                if level(chunk) > ours:
+                    yield Violation("left a chunk wider than its document, without a flag", chunk["id"])
+                elif level(chunk) < level(document) and not has_foreign_text(state, id):
+                    yield Violation(CHUNK_LEFT_HIDDEN, chunk["id"])
 
 
 def narrowed_for_good(state, own_levels, decisions):
@@ -227,6 +230,9 @@ def _landed(landed):
         elif not change.before:
             action = "moved" if copies else "created"
             is_certain = change.key not in withdrawn
+            if copies and "movedFromEtag" not in change.after:  # the app made the other copy just before
+                most[table, "created"].add(id)
+                is_certain = False
         elif not change.after:
             # Removing an old copy ends a move, which may be this run's or an earlier one's.
             action = "moved" if len(copies) > 1 else "deleted"

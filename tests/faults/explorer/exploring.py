@@ -60,6 +60,7 @@ class SoFar:
 
     was_acted_on: bool = False
     left_by_acts: set = field(default_factory=set)  # loose ends that are the app's doing
+    hidden_by_acts: set = field(default_factory=set)  # chunks whose flag the app lowered after a run was cut off
     own_levels: dict = field(default_factory=dict)  # by document, where a run changed it
     deleted: set = field(default_factory=set)
 
@@ -166,6 +167,8 @@ class Exploration:
             del work[key]
         after = State.of(stage.sandbox)
         self._so_far.left_by_acts |= outcome.loose_ends(after, stage.app.decisions) - known
+        behind = [set(outcome.chunks_left_behind(state, self._so_far.own_levels)) for state in (before, after)]
+        self._so_far.hidden_by_acts |= {end for end in behind[1] - behind[0] if end.kind == outcome.CHUNK_LEFT_HIDDEN}
         self._so_far.was_acted_on = True
         self._say(f"     *** {name}", *(f"       {change}" for change in after.changes_since(before)))
         return after
@@ -254,7 +257,7 @@ class Exploration:
             ends -= self._inherited
         if undoes_a_run:
             ends -= outcome.loose_ends(watch.start, watch.decisions)
-        ends |= set(outcome.chunks_left_behind(watch.state, self._so_far.own_levels))
+        ends |= set(outcome.chunks_left_behind(watch.state, self._so_far.own_levels)) - self._so_far.hidden_by_acts
         ends |= set(outcome.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events))
         if is_seed:
             ends |= set(outcome.left_visible(watch))
@@ -281,6 +284,7 @@ class Exploration:
             *(state.tables, state.eagle, sorted(map(str, decisions.work.items())), decisions.holds),
             *(self._so_far.was_acted_on, first.passed, first.watch.knowledge.outdated_answers),
             *(self._so_far.own_levels, bool(first.watch.landed), sorted(map(str, self._so_far.left_by_acts))),
+            sorted(map(str, self._so_far.hidden_by_acts)),
             outcome.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events),
         ]
         text = _SECOND.sub(b"", orjson.dumps(facts) + journal_of(first.folder))
