@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from ops.clients.bounded import batched
-from ops.clients.cosmos_writer import NOT_FOUND, Delete
+from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete
 from ops.clients.eagle import IDS_PER_LOOKUP
 from ops.engine.describe import kind_of
 from ops.engine.hiding import Hiding
@@ -20,9 +20,10 @@ from ops.model import acl
 from ops.model.changes import Change, is_same_row
 from ops.model.deletion import is_marked, marked
 from ops.model.parents import Parents
-from ops.model.rows import PARTITION_FIELD, Row, partition_of, timestamp
+from ops.model.rows import PARTITION_FIELD, Row, partition_of, timestamp, without_system_fields
 
 AFTER_A_FAILURE = "Not deleted, because an earlier write failed"
+_HAS_DOCUMENTS = "It still has documents"
 _KEPT_CHANGING = f"Another writer changed it during each of {MAX_ROUNDS} attempts."
 
 
@@ -121,7 +122,7 @@ class Deleting:
         if len(copies) > 1 or acl.is_sealed(row) or not (is_marked(row) or is_same_row(row, change.existing)):
             raise _Overtaken("It changed after the plan was made")
         if change.container == "projects" and self._session.fresh("documents").count(partition=change.id):
-            raise _Overtaken("It still has documents")
+            raise _Overtaken(_HAS_DOCUMENTS)
         return row
 
     def _remove(self, change: Change, row: Row) -> None:
@@ -129,18 +130,19 @@ class Deleting:
         is_announced = False
         try:
             for _ in range(MAX_ROUNDS + 1):
+                if container == "projects" and not self._hiding.hide_children(change.id):
+                    raise Failed("Its comment periods and other children, which stay, couldn't be hidden.")
                 self._indexes.purge(container, change.id)
                 chunks = session.chunks_of(change.id) if container == "documents" else []
                 row = self._mark(change)  # read after the chunks, so they aren't those of a document that is back
                 if chunks:
                     self._text.remove(row, chunks)
                     continue
-                if container == "projects" and not self._hiding.hide_children(change.id):
-                    raise Failed("Its comment periods and other children, which stay, couldn't be hidden.")
                 if not is_announced:  # afterwards, nothing in the database could say that the event is owed
                     self._announce(container, row, succeeded=True)
                     is_announced = True
                 if self._delete_row(change, row):
+                    self._put_back_if_needed(change, row)
                     is_announced = False
                     self._sweep(container, row)
                     return
@@ -164,6 +166,19 @@ class Deleting:
         session.land(change)
         session.journal.mark_landed(container, row)
         return True
+
+    def _put_back_if_needed(self, change: Change, row: Row) -> None:
+        """No etag guards a project against a document that is filed under it just as it goes."""
+        session = self._session
+        if change.container != "projects" or not session.fresh("documents").count(partition=change.id):
+            return
+        back = Change("projects", None, without_system_fields(row))
+        self._marked["projects", change.id] = row
+        session.journal.record([back])
+        session.require_answers([session.container("projects").write_one(change.partition, Create(back.row))])
+        session.land(back)
+        session.journal.mark_landed("projects", row)
+        raise _Overtaken(_HAS_DOCUMENTS)
 
     def _sweep(self, container: str, row: Row) -> None:
         """The mark queued an extraction, and the indexer may have run meanwhile."""

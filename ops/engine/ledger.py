@@ -46,12 +46,13 @@ class Ledger:
     def record(self, change: Change) -> None:
         container, action, before, row = change.container, change.action, change.before, change.row
         cells = identify(container, row, before)
+        takes_back_our_move = change.withdraws_a_copy and (container, change.id) in self._partly
         self._end(change)
         if change.leaves_the_row:
             self.followed_up += 1
             self._add("followed_up", "Documents whose chunks an earlier write left unfinished", (), *cells)
             return
-        is_repeat = self._book == "landed" and self._has_counted(change)
+        is_repeat = takes_back_our_move or (self._book == "landed" and self._has_counted(change))
         if action == "deleted":
             self._add("deleted", "Deleted rows", ("Visible to",), *cells, visibility(row))
         elif before is None:

@@ -60,7 +60,7 @@ class Sender:
         if container == "documents":
             done = [change.row for change, outcome in zip(sent, outcomes, strict=True) if outcome.landed]
             # A write that we lost to may have brought another file, so only our own lets chunks widen.
-            ours = narrowed | misaligned & {change.id for change in written}
+            ours = narrowed | misaligned & {row["id"] for row in done}
             self._follow_ups.finish([row["id"] for row in done if is_unfinished(row)], ours, batch)
         return [change for change, outcome in zip(batch, outcomes, strict=True) if outcome.conflicted]
 
@@ -115,13 +115,15 @@ class Sender:
         return outcomes
 
     def _withdraw_copies_of_deleted(self, moves: list[Change]) -> dict[str, Outcome]:
-        """A create can't be guarded by the old copy's etag, so the app may have deleted what we have just copied."""
+        """A create can't be guarded by the old copy's etag, so the app may have deleted or moved what we copied."""
         documents, outcomes = self._session.container("documents"), {}
         new = [change for change in moves if change.existing is None]
         copies = copies_of(documents, [change.id for change in new])
         for change in new:
-            if len(found := copies[change.id]) == 1 and _is_our_write(found[0], change):
-                withdrawn = documents.write_one(change.partition, Delete(change.id, found[0]["_etag"]))
+            ours = next((copy for copy in copies[change.id] if _is_our_write(copy, change)), None)
+            partitions = [partition_of("documents", copy) for copy in copies[change.id]]
+            if ours and partition_of("documents", change.source or {}) not in partitions:
+                withdrawn = documents.write_one(change.partition, Delete(change.id, ours["_etag"]))
                 is_gone = withdrawn.landed or withdrawn.status == NOT_FOUND
                 outcomes[change.id] = Outcome(NOT_FOUND) if is_gone else withdrawn
                 if is_gone:

@@ -89,8 +89,8 @@ class Writing:
         return [change for change in again if not self._session.has_failed_on(change)]
 
     def _doubled(self, sent: list[Change]) -> list[Change]:
-        """The new copies that landed just as the app filed the document under another project."""
-        new = [change for change in sent if change.container == "documents" and change.existing is None]
+        """The new documents that landed just as the app filed them under another project."""
+        new = [change for change in sent if change.container == "documents" and change.before is None]
         copies = self._session.copies("documents", [change.id for change in new], "c.id")
         return [change for change in new if len(copies[change.id]) > 1]
 

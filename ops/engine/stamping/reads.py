@@ -11,6 +11,7 @@ from ops.engine.stamping.tally import Tally
 from ops.model import acl
 from ops.model.chunks import chunk_read, owner_of_chunks
 from ops.model.deletion import is_same_file
+from ops.model.moves import no_wider_than_other_copies
 from ops.model.rows import Row
 
 ROUNDS = 4
@@ -41,7 +42,11 @@ def read_patches(comparer: Comparer, document_ids: Collection[str], known: Mappi
     # takedown comes with etags that are too old to undo it.
     chunks = comparer.chunks_of(document_ids, "c.id, c.documentId, c.read, c.isPublished, c._etag")
     copies = comparer.copies_of(id for id, found in chunks.items() if found)
-    documents = {id: owner_of_chunks(rows) for id, rows in copies.items() if not any(map(acl.is_sealed, rows))}
+    documents = {
+        id: no_wider_than_other_copies(owner_of_chunks(rows), rows)
+        for id, rows in copies.items()
+        if not any(map(acl.is_sealed, rows))
+    }
     return {
         id: patches
         for id, document in documents.items()

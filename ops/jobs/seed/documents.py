@@ -119,10 +119,11 @@ def _new_parent(project_id: str, stored: Row, parents: Parents) -> Row | None:
 
 
 def _capped_at_named_parent(stored: Row, ref: str | None, parents: Parents) -> Iterator[Change]:
-    """Eagle has moved the document under a parent that it doesn't serve."""
-    if ref is None or ref == parents.eagle_id_of(stored.get("projectId")):
-        return
-    named = next((row for row in parents.projects.values() if row.get("eagleId") == ref), None)
-    parent = parents.of(named["id"] if named else ref)
-    if parent is not None and (row := cap_document(stored, parent["read"])) != stored:
+    """Eagle serves the document, which calls off a delete of ours, but under a parent that it doesn't serve."""
+    row = unmarked(stored)
+    if ref is not None and ref != parents.eagle_id_of(stored.get("projectId")):
+        named = next((project for project in parents.projects.values() if project.get("eagleId") == ref), None)
+        if (parent := parents.of(named["id"] if named else ref)) is not None:
+            row = cap_document(row, parent["read"])
+    if row != stored:
         yield Change("documents", stored, row)

@@ -190,8 +190,10 @@ class Watch:
         # When Eagle replaces a file, the app's push keeps the old text until the next extraction, and so does a seed.
         # What no run may do is bring such text back: its chunks, their level, their claim, or their document.
         fields = change.fields if change.before else set()
-        # A chunk doesn't name its file, so a run can't know of one that was replaced before it began.
+        # A chunk doesn't name its file, so a run can't know of one that was replaced before it began. A push that
+        # comes just before a widening leaves what one just after it would.
         widens = change.before and change.after and level(change.after) > level(change.before)
+        widens = widens and not self.knowledge.app_wrote_unseen(change, id)
         brings_back = change.after and (
             (change.table == "chunks" and (not change.before or (widens and not has_foreign_text(self.start, id))))
             or (change.table == "documents" and not before.find("documents", id))

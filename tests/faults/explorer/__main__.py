@@ -76,11 +76,13 @@ def main():
             some, seconds = future.result()
             results |= some
             cpu_s += seconds
-            print(f"{running[future]}: {sum(map(bool, some.values()))} of {len(some)} have violations", flush=True)
+            failed = [each for each, violations in some.items() if violations]
+            first = f", such as {failed[0]}" if failed else ""
+            print(f"{running[future]}: {len(failed)} of {len(some)} have violations{first}", flush=True)
     report(results)
-    failed = sum(map(bool, results.values()))
-    print(f"\n{len(results):,} interleavings in {cpu_s:,.0f} CPU seconds. {failed:,} have violations.")
-    return bool(failed)
+    violated = sum(map(bool, results.values()))
+    print(f"\n{len(results):,} interleavings in {cpu_s:,.0f} CPU seconds. {violated:,} have violations.")
+    return bool(violated)
 
 
 if __name__ == "__main__":
