@@ -55,7 +55,10 @@ class Hiding:
         session = self._session
         if project.disowns_its_children and not session.terms.is_undo and not self.hide_children(project.id):
             return False
-        documents = session.fresh("documents").query("SELECT * FROM c", partition=project.id)
+        return self.cap_denied_documents(project)
+
+    def cap_denied_documents(self, project: Change) -> bool:
+        documents = self._session.fresh("documents").query("SELECT * FROM c", partition=project.id)
         return all(self._cap_denied(project.row, rows) for rows in batched(documents, 500))
 
     def _cap_denied(self, project: Row, documents: list[Row]) -> bool:

@@ -60,6 +60,7 @@ AIMED = {
         "kill",
         "redact-document-unpushed",
     ),
+    "a swap caps a late upload": ("guids-swapped", EACH, cosmos_write("projects"), None, "upload-document"),
     "a write is conditional": ("edit", FIRST, cosmos_write("documents"), None, "extract-document"),
     "a write counts when it lands": ("move", EACH, cosmos_write("documents"), "outage", None),
     "a write without an answer is said": ("edit", FIRST, cosmos_write(), "lost-reply-then-outage", None),
