@@ -45,7 +45,7 @@ RULES = (
         "ops/engine/rules.py",
         "return shows_more and is_eagles(change.container, change.desired)",
         "return False",
-        f"{_AIMED}[Eagle is asked before a widening]",
+        f"{_UNDISTURBED}[restore-delete]",
     ),
     Guard(
         "rule 3, for denied documents",
@@ -92,8 +92,8 @@ RULES = (
     Guard(
         "rule 6, for reading our own writes",
         "ops/clients/cosmos.py",
-        "self._keep_session_token(results.get_response_headers())",
-        "pass",
+        "_keep_session_token(self, headers: Mapping[str, str]) -> None:\n",
+        "_keep_session_token(self, headers: Mapping[str, str]) -> None:\n        return\n",
         f"{_UNDISTURBED}[delete]",
     ),
 )
