@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ops.clients.cosmos import Container
 from ops.errors import Failed
 from ops.model.rows import Row
 from ops.runs.run import Run
@@ -46,3 +47,8 @@ class Listings:
             remedy = "INCOMPLETE: the plan may have missed stored rows. Run again."
             measure = "Containers whose listing disagrees with their COUNT"
             self._run.gate("listing_complete", measure, self._miscounted, remedy=remedy)
+
+
+def sealed_ids(documents: Container) -> set[str]:
+    """The documents with a sealed copy in any partition. A copy that a move left behind is as secret as that one."""
+    return {row["id"] for row in documents.query("SELECT c.id FROM c WHERE ARRAY_CONTAINS(c.read, 'compliance')")}

@@ -10,7 +10,7 @@ from ops.model.deletion import MARK, is_marked
 from ops.model.derived import DERIVED, with_derived
 from ops.model.documents import FILE_FIELDS, LIST_FIELDS, NOT_EXTRACTED, no_wider_than, own_read
 from ops.model.moves import absorb, in_place
-from ops.model.rows import ABSENT, Row
+from ops.model.rows import ABSENT, Row, taking
 from ops.model.twins import HOLDS, without_parked
 
 # Half of one of these would be a row that neither the reviewer nor Eagle ever saw.
@@ -67,8 +67,7 @@ def _approved_row(container: str, before: Row, desired: Row, reviewed: Change | 
         return desired
     if container == "projects" and "eagleId" in fields and not unapproved <= DERIVED:
         unapproved |= {*fields, *VISIBILITY}  # a twin is taken over once, so whole or not at all
-    row = {name: value for name, value in desired.items() if name not in unapproved}
-    row |= {name: before[name] for name in unapproved if name in before}
+    row = taking(desired, before, unapproved)
     if container == "projects" and set(fields) - unapproved - VISIBILITY:
         row = with_derived(row)
     return only_narrowed(row, desired) if "read" in unapproved else row

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ops.clients.cosmos import Container
 from ops.errors import Refused
 from ops.model.chunks import VERSION, ParentFields, owner_of_chunks
-from ops.model.rows import Row
+from ops.model.rows import Row, by_id
 from ops.runs.services import Services
 
 DOCUMENTS_AT_ONCE = 100
@@ -65,10 +64,7 @@ class Comparer:
         return {id: owner_of_chunks(rows) for id, rows in self.copies_of(document_ids).items()}
 
     def copies_of(self, document_ids: Iterable[str]) -> dict[str, list[Row]]:
-        copies = defaultdict(list)
-        for row in read_afresh(self._documents, "id", list(document_ids), self.document_columns):
-            copies[row["id"]].append(row)
-        return dict(copies)
+        return by_id(read_afresh(self._documents, "id", list(document_ids), self.document_columns))
 
     def _compared(self, walked: Row, document: Row, chunks: list[Row]) -> Comparison:
         wanted = self._fields.of(document)

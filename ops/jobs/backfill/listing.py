@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ops.clients.cosmos import ALL, Container
+from ops.engine.listing import sealed_ids
 from ops.errors import Refused
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.model.rows import ABSENT, Partition, partition_of
 
 FLAGGED = "c.parentFieldsPending = true"
-SEALED = "ARRAY_CONTAINS(c.read, 'compliance')"
 NULL_PROJECT = (None, ABSENT)
 
 
@@ -35,7 +35,7 @@ def list_documents(documents: Container, parameters: BackfillParameters) -> List
         )
     # The lower count, so that neither an upload nor a delete during the listing reads as a loss.
     counted = min(before, documents.count(where, partition=within))
-    return ListedDocuments(ids, counted, {row["id"] for row in documents.query(f"SELECT c.id FROM c WHERE {SEALED}")})
+    return ListedDocuments(ids, counted, sealed_ids(documents))
 
 
 def label(partition: Partition) -> str:

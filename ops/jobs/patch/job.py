@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from ops.engine.describe import identify, is_secret
 from ops.engine.job import PlannedJob
 from ops.engine.ledger import ROW_COLUMNS
-from ops.engine.listing import Listings
+from ops.engine.listing import Listings, sealed_ids
 from ops.engine.outcome import EngineOutcome, Totals
 from ops.engine.review import PlannedParameters
 from ops.engine.terms import Found, Terms
@@ -90,9 +90,9 @@ class Patch(PlannedJob[PatchParameters]):
         self._broken = {gate: self.run.table(gate, measure, (*ROW_COLUMNS, "Why")) for gate, measure in GATES.items()}
         self._listings = Listings(self.run)
         scanned = sealed = proposed = planned = 0
-        sealed_ids = self._sealed_documents()
+        secret_ids = sealed_ids(self.run.services.container(container)) if container == "documents" else set()
         for page in self._listings.pages(container, self._rule.where):
-            rows = [row for row in page if not is_secret(row) and row["id"] not in sealed_ids]
+            rows = [row for row in page if not is_secret(row) and row["id"] not in secret_ids]
             changes = list(filter(None, map(self._try_rule, rows)))
             changed = {change.id for change in changes}
             copies = by_id(row for row in rows if row["id"] in changed)
@@ -138,13 +138,6 @@ class Patch(PlannedJob[PatchParameters]):
         if path is not None and read_source(path) != reviewed:
             raise Refused(f"{path} has changed since the plan was made. Leave it out, or make a new dry run.")
         return Rule.load(reviewed, f"The rule in {plan}")
-
-    def _sealed_documents(self) -> set[str]:
-        """A copy that a move left behind is as secret as the sealed one."""
-        if self._rule.container != "documents":
-            return set()
-        query = "SELECT c.id FROM c WHERE ARRAY_CONTAINS(c.read, 'compliance')"
-        return {row["id"] for row in self.run.services.container("documents").query(query)}
 
     def _try_rule(self, row: Row) -> Change | None:
         try:
