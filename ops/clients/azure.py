@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import unquote
 
@@ -28,6 +29,7 @@ from ops.errors import Failed
 
 RETRY_WITH = 449  # Cosmos: a concurrent write to the same row
 READ_SESSION_NOT_AVAILABLE = "1002"  # a substatus, at which the SDK would forget its session token
+RESENT = "x-demi-ops-resent"  # added to a reply when an earlier attempt may have been carried out too
 PROBE_ID = "demi-ops-probe"  # no row has this id or partition key. A request for it costs 1 RU, and isn't paced
 
 
@@ -79,7 +81,20 @@ class Transport(RoutedTransport):
     def send(self, request: Any, **options: Any) -> Any:
         if self._timeout_s:  # Cosmos's SDK gives its own with each request
             options |= {"connection_timeout": self._timeout_s, "read_timeout": self._timeout_s}
-        return self._retry.call(lambda: self._attempt(request, options))
+        unanswered: list[Transient] = []
+
+        def attempt() -> Any:
+            try:
+                return self._attempt(request, options)
+            except Transient as failure:
+                if may_have_been_carried_out(failure.status):
+                    unanswered.append(failure)
+                raise
+
+        reply = self._retry.call(attempt)
+        if unanswered:
+            reply.headers[RESENT] = "true"
+        return reply
 
     def _attempt(self, request: Any, options: dict[str, Any]) -> Any:
         container = _container_of(request)
@@ -104,6 +119,11 @@ class Transport(RoutedTransport):
         if self._clocks:
             self._clocks.note(self._service, reply.headers, sent_at)
         return reply
+
+
+def may_have_been_carried_out(status: int | None) -> bool:
+    """Say whether a request that failed with this status, or with no answer, did so without a word on its fate."""
+    return status is None or status == HTTPStatus.REQUEST_TIMEOUT or status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 def _container_of(request: Any) -> str:

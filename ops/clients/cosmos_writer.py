@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from azure.cosmos.exceptions import CosmosBatchOperationError
 
-from ops.clients.azure import first_line, support_details
+from ops.clients.azure import RESENT, first_line, support_details
 from ops.clients.cosmos import Container, SdkOperation
 from ops.errors import Failed, Interrupted
-from ops.model.rows import PARTITION_FIELD, SYSTEM_FIELDS, Partition, Row, without_system_fields
+from ops.model.rows import ITEM_HASH, PARTITION_FIELD, SYSTEM_FIELDS, Partition, Row, without_system_fields
 
 MAX_BATCH_OPERATIONS = 100
 MAX_BATCH_BYTES = 2_000_000
@@ -91,6 +91,7 @@ class Outcome:
     status: int | None  # None: no answer, so the write may or may not have landed
     etag: str | None = None
     error: str = ""
+    was_resent: bool = False  # after a lost reply, so that a conflict may be with the write itself
 
     @property
     def landed(self) -> bool:
@@ -115,12 +116,17 @@ class Writer(Container):
         for operation in operations:
             if isinstance(operation, Patch):
                 operation.refuse_fields(PARTITION_FIELD.get(self.name, "id"))
+        if self.name == "chunks":
+            operations = list(map(_without_item_hash, operations))
         outcomes: dict[int, Outcome] = {}
         unsent = Outcome(None)
         try:
             for batch in _cut(operations):
+                was_resent = False  # a batch that landed unheard conflicts one operation at a time
                 while batch:
-                    outcomes |= self._send(partition, {at: operations[at] for at in batch})
+                    answers = self._send(partition, {at: operations[at] for at in batch})
+                    was_resent = was_resent or any(outcome.was_resent for outcome in answers.values())
+                    outcomes |= {at: replace(outcome, was_resent=was_resent) for at, outcome in answers.items()}
                     batch = [at for at in batch if at not in outcomes]
                 self._probe_for_throttling()
         except (Failed, Interrupted) as error:
@@ -142,11 +148,19 @@ class Writer(Container):
         }
 
 
+def _without_item_hash(operation: Operation) -> Operation:
+    """Make a patch of a chunk null its itemHash, as each of the app's does."""
+    if not isinstance(operation, Patch):
+        return operation
+    return replace(operation, values={**operation.values, ITEM_HASH: None})
+
+
 def _refusal(error: CosmosBatchOperationError) -> Outcome:
     result = error.operation_responses[error.error_index]
     cause = f": {first_line(result['message'])}" if result.get("message") else ""
     details = support_details(error.headers, result.get("subStatusCode"))
-    return Outcome(error.status_code, error=f"Cosmos refused the write (HTTP {error.status_code}){cause}.{details}")
+    message = f"Cosmos refused the write (HTTP {error.status_code}){cause}.{details}"
+    return Outcome(error.status_code, error=message, was_resent=RESENT in error.headers)
 
 
 def _cut(operations: Sequence[Operation]) -> Iterator[list[int]]:

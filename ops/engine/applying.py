@@ -70,31 +70,16 @@ class Applying:
                 yield change
 
     def _write(self, linked: Collection[str]) -> None:
-        """Projects come first, since they cap the rest. One opens only once the documents that must leave it have."""
+        """Projects come first, since they cap the rest."""
         plan, write = self._draft.plan, self._writing.write
-        projects = list(plan.writes("projects"))
-        opening = [change for change in projects if change.opens_a_project]
-        others = [change for change in projects if not change.opens_a_project]
-        opening_ids = {change.id for change in opening}
-
-        def leaves_first(change: Change) -> bool:
-            left = change.source and change.source.get("projectId")
-            return left in opening_ids and change.partition not in opening_ids
-
-        leaving = sum(map(leaves_first, plan.rewrites("documents"))) if opening else 0
-        write("Writing projects", others, len(others), linked)
-        write("Moving documents out", filter(leaves_first, plan.writes("documents")), leaving)
-        write("Opening projects", opening, len(opening), linked)
-        for project in opening:
-            if self._session.terms.disowns_children(project):
-                self._hiding.cap_denied_documents(project)  # until that write, pushes still filed the other's under it
+        projects = sorted(plan.writes("projects"), key=lambda change: change.opens_a_project)
+        write("Writing projects", projects, len(projects), linked)
         self._writing.revisit("projects", self._staying(linked))
         self._hiding.cap_children(self._draft.scope & self._session.parents_at_stake)
         for container in self._session.terms.containers:
             if container != "projects":
-                changes = (change for change in plan.writes(container) if not leaves_first(change))
-                write(f"Writing {container}", changes, plan.count(container) - leaving * (container == "documents"))
-        if self._session.terms.only_mends:  # no etag guards a chunk against a push that hides its document
+                write(f"Writing {container}", plan.writes(container), plan.count(container))
+        if self._session.terms.only_mends:  # no etag guards a chunk against a takedown of its document
             self._writing.revisit("chunks", (change.id for change in plan.writes("chunks") if change.widens))
 
     def _put_back(self, texts: Iterable[tuple[Row, list[Row]]], index_rows: Iterable[IndexRows]) -> None:
@@ -114,6 +99,8 @@ class Applying:
         for container in sorted(self._session.terms.containers, key=lambda name: name == "projects"):
             if plan.count(container, deletes=True):
                 self._deleting.delete(container, self._has_failed)
+                if container != "projects":  # one that stays may have to be hidden instead
+                    self._writing.revisit(container, self._deleting.not_begun)
         spared = () if self._has_failed() else (change.id for change in plan.deletes("projects"))
         self._writing.revisit("projects", {*self._staying(linked), *spared})
 
@@ -126,9 +113,12 @@ class Applying:
             writes_documents = "documents" in session.terms.containers
             self._hiding.cap_documents(session.parents_at_stake.union(scope if writes_documents else ()))
             self._hiding.cap_children(session.parents_at_stake | scope)
+        self._indexes.try_again()
         for container in INDEXED:
             if has_parents or container in session.terms.containers:
                 self._indexes.narrow_all(container)
+        if "projects" in session.terms.containers and not session.terms.only_mends:
+            self._indexes.clear_emptied_projects()
         self._indexes.warn_if_behind()
 
     def _staying(self, project_ids: Collection[str]) -> set[str]:

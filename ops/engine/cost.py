@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
 from ops.clients.bounded import batched
-from ops.engine.describe import identify
-from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.plan import Plan
 from ops.engine.stamping import DOCUMENTS_AT_ONCE
 from ops.engine.stamping.comparison import selecting
-from ops.engine.terms import Terms
+from ops.engine.text import warn_of_lost_text
 from ops.model.changes import VISIBILITY, Change
 from ops.model.chunks import chunk_read
-from ops.model.follow_ups import costs_its_text, may_write_chunks
+from ops.model.deletion import MARK
+from ops.model.follow_ups import may_write_chunks
 from ops.model.rows import Row
 from ops.runs.forecast import RU_PER_WRITE
 from ops.runs.run import Run
@@ -35,19 +35,17 @@ def row_charge(change: Change) -> float:
 class ChunkWork:
     writes: int = 0  # with a flag to clear for each document
     ahead: int = 0  # chunks that were stamped at a later version than ours
-    texts_lost: int = 0  # documents whose chunks go with a replaced file
 
     @property
     def charge(self) -> float:
         return self.writes * RU_PER_WRITE
 
 
-def survey_chunks(run: Run, plan: Plan, terms: Terms) -> ChunkWork:
+def survey_chunks(run: Run, plan: Plan, *, is_undo: bool) -> ChunkWork:
     """Read the chunks of the documents that the plan would change or delete."""
     chunks, fields, work = run.services.container("chunks"), run.target.settings.parent_fields, ChunkWork()
     columns = selecting("documentId", "read", "isPublished", *fields.indexed)
-    title = "Documents whose text goes with their replaced file, until the app extracts the new one"
-    losses = run.table("planned_text_deleted", title, (*ROW_COLUMNS, "Chunks"))
+    called_off: list[tuple[Row, int]] = []
     # At a later version than ours, any field that changes may be a parent field.
     changes = (
         change
@@ -58,17 +56,16 @@ def survey_chunks(run: Run, plan: Plan, terms: Terms) -> ChunkWork:
         for batch in batched(changes, DOCUMENTS_AT_ONCE):
             rows = {change.id: change.row for change in batch if may_write_chunks(change, fields)}
             work.writes += len(rows)
-            by_document: dict[str, list[Row]] = {change.id: [] for change in batch}
-            for chunk in chunks.among("documentId", by_document, columns):
-                by_document[chunk["documentId"]].append(chunk)
+            counts = Counter[str]()
+            for chunk in chunks.among("documentId", (change.id for change in batch), columns):
+                counts[chunk["documentId"]] += 1
                 work.ahead += fields.is_ahead(chunk)
                 if row := rows.get(chunk["documentId"]):
                     work.writes += bool(fields.why_stale(chunk, fields.of(row))) + (chunk_read(chunk, row) is not None)
-            for change in batch if terms.follows_eagle else ():
-                if (its := by_document[change.id]) and costs_its_text(change, its):
-                    work.texts_lost += 1
-                    losses.add(*identify("documents", change.row, change.before), len(its))
+            unmarking = (change for change in batch if MARK in change.fields)
+            called_off += [(change.before or {}, counts[change.id]) for change in unmarking]
             progress.advance(len(batch))
+    warn_of_lost_text(run, () if is_undo else called_off)  # an undo knows what its own journal brings back
     deleted = (change.id for change in plan.deletes("documents"))
     work.writes += sum(1 for _ in chunks.among("documentId", deleted, "c.id"))
     return work

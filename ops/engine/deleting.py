@@ -13,7 +13,7 @@ from ops.engine.hiding import Hiding
 from ops.engine.indexes import INDEXED, Indexes
 from ops.engine.plan import Plan
 from ops.engine.session import MAX_ROUNDS, Session, may_have_landed
-from ops.engine.text import DocumentText
+from ops.engine.text import DocumentText, warn_of_lost_text
 from ops.engine.writing import Writing
 from ops.errors import Failed
 from ops.model import acl
@@ -42,6 +42,7 @@ class Deleting:
         self._text = text
         self._indexes = indexes
         self._marked: dict[tuple[str, str], Row] = {}  # the deletes under way
+        self.not_begun: list[str] = []  # of the latest container: the ids whose delete was given up before its mark
 
     def begin(self, changes: Iterable[Change]) -> None:
         """Mark these documents ahead of the other writes. A failure ends the run."""
@@ -56,13 +57,14 @@ class Deleting:
 
     def delete(self, container: str, has_failed: Callable[[], bool]) -> None:
         """Eagle is asked once more, since a plan can be hours old by now. No delete follows a failed write."""
-        session = self._session
+        session, self.not_begun = self._session, []
         with session.run.progress(f"Deleting {container}", self._plan.count(container, deletes=True)) as progress:
             for batch in batched(self._plan.deletes(container), IDS_PER_LOOKUP):
                 objections = {} if has_failed() else self._objections(batch)
                 for change in batch:
                     if has_failed():
                         session.overtaken(change, [], AFTER_A_FAILURE)
+                        self.not_begun.append(change.id)
                     else:
                         self._delete(change, objections.get(change.id))
                     progress.advance()
@@ -96,7 +98,9 @@ class Deleting:
         session, container = self._session, change.container
         for _ in range(MAX_ROUNDS):
             row = self._still_due(change)
-            wanted = marked(container, row, timestamp(datetime.now(UTC))) if container in INDEXED else row
+            now, run = timestamp(datetime.now(UTC)), session.run
+            wanted = marked(container, row, now, str(run.result.host), str(run.folder.path))
+            wanted = wanted if container in INDEXED else row
             if wanted == row:
                 self._note_begun(change, row)
                 return row
@@ -132,7 +136,7 @@ class Deleting:
             for _ in range(MAX_ROUNDS + 1):
                 if container == "projects" and not self._hiding.hide_children(change.id):
                     raise Failed("Its comment periods and other children, which stay, couldn't be hidden.")
-                self._indexes.purge(container, change.id)
+                self._remove_from_search(container, change.id)
                 chunks = session.chunks_of(change.id) if container == "documents" else []
                 row = self._mark(change)  # read after the chunks, so they aren't those of a document that is back
                 if chunks:
@@ -163,6 +167,9 @@ class Deleting:
         if not outcome.landed and (outcome.status != NOT_FOUND or self._copies(container, row)):
             return False
         del self._marked[container, change.id]
+        if not outcome.landed and not outcome.was_resent:  # another run got there first, and counts it
+            session.ledger.call_off(change, is_gone=True)
+            return True
         session.land(change)
         session.journal.mark_landed(container, row)
         return True
@@ -180,19 +187,26 @@ class Deleting:
             session.ledger.doubt(back)
         session.require_answers([outcome])
         # A conflict is with a push that has brought the project back, or with our own create if its reply was lost.
-        if outcome.landed or any(is_same_row(copy, row) for copy in self._copies("projects", row)):
+        is_ours = outcome.was_resent and any(is_same_row(copy, row) for copy in self._copies("projects", row))
+        if outcome.landed or is_ours:
             session.land(back)
             session.journal.mark_landed("projects", row)
         raise _Overtaken(_HAS_DOCUMENTS)
 
     def _sweep(self, container: str, row: Row) -> None:
-        """The mark queued an extraction, and the indexer may have run meanwhile."""
+        """Remove what an extraction or an indexer's run added while the row was being deleted."""
         session = self._session
         chunks = session.chunks_of(row["id"]) if container == "documents" else []
         if chunks and not self._copies(container, row):
             self._text.remove(row, chunks)
-        self._indexes.purge(container, row["id"])
+        self._remove_from_search(container, row["id"])
         self._have_pulled_again(container, self._copies(container, row))
+
+    def _remove_from_search(self, container: str, id: str) -> None:
+        if container == "documents":
+            self._text.remove_from_search(id)
+        if container in INDEXED:
+            self._indexes.delete(container, [id])
 
     def _call_off(self, change: Change, reason: str) -> None:
         """A row that we had begun on gets back what can still be given back."""
@@ -201,6 +215,7 @@ class Deleting:
         session.overtaken(change, copies, f"Not deleted. {reason}")
         had_begun = self._marked.pop((container, change.id), None) or any(map(is_marked, copies))
         if not had_begun or container not in INDEXED:
+            self.not_begun += [change.id] if copies else []
             return
         session.ledger.call_off(change)
         if not copies:
@@ -209,6 +224,8 @@ class Deleting:
         self._writing.revisit(container, [change.id])
         if saved := session.journal.deleted_text(change.id):
             self._text.put_back(*saved)
+        if container == "documents":
+            warn_of_lost_text(session.run, [(copies[0], len(session.chunks_of(change.id)))])
         self._have_pulled_again(container, self._copies(container, change.row))
 
     def _have_pulled_again(self, container: str, copies: list[Row]) -> None:

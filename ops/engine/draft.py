@@ -7,10 +7,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from ops.clients.bounded import batched
 from ops.engine.children import Children
 from ops.engine.cost import row_charge
+from ops.engine.denials import Denials
 from ops.engine.describe import is_secret
 from ops.engine.gates import Ceilings, RowGates
-from ops.engine.hiding import caps_before_opening
+from ops.engine.hiding import caps_before_opening, caps_of_excluded_children
 from ops.engine.ledger import Ledger
+from ops.engine.left_undone import LeftUndone
+from ops.engine.lost_projects import projects_to_put_back
 from ops.engine.outcome import EngineOutcome
 from ops.engine.plan import Plan
 from ops.engine.proof import Proof
@@ -18,6 +21,7 @@ from ops.engine.rules import Rules
 from ops.engine.session import copies_of
 from ops.engine.terms import Answers, Found, Planner, Terms
 from ops.model.changes import Change, Decision
+from ops.model.origin import is_notification_id
 from ops.model.parents import Parents
 from ops.model.repairs import Repair
 from ops.model.rows import Row, partition_of
@@ -43,12 +47,13 @@ class Draft:
         self._planner = planner
         self._proof = proof
         self.plan = Plan.begin(run)
-        self.rules = Rules(run.services, terms, proof, self.plan)
+        self.denials = Denials(run, terms, proof)
+        self.rules = Rules(run.services, terms, proof, self.plan, self.denials)
         self.children = Children(run.services, terms, lambda found: self.rules.vet(found, planner(found)))
         self._projects = dict(projects)
         self._limits: dict[str, object] = {}
         self.parents = Parents(self._projects, proof.is_notification, self._limits)
-        self.ledger = Ledger(run, "planned", terms)
+        self.ledger = Ledger(run, "planned", terms, LeftUndone())
         self.row_gates = RowGates(run, terms)
         self.ceilings = Ceilings(run, terms)
         self.charge = 0.0  # about how many request units the planned writes would take
@@ -56,6 +61,7 @@ class Draft:
         self.indexes_over_the_ceiling: list[str] = []
         self.excluded_but_capped = 0
         self._leaving_compliance = 0
+        self._other_files: set[str] = set()  # the documents whose file key changes
 
     def decide(self, container: str, copies: Mapping[str, list[Row]], answers: Answers | None = None) -> list[Change]:
         """Ask the planner about these rows, and add what the rules allow."""
@@ -70,12 +76,20 @@ class Draft:
             self._terms.selection.admits(found.container, row) for row in deletes
         )
         changes = []
+        other_files = {each.id for each in decisions if isinstance(each, Change) and each.has_another_file}
         for decision in self.rules.vet(found, decisions):
+            if decision.id in other_files and (isinstance(decision, Change) or decision.kind == "deferred"):
+                self._other_files.add(decision.id)
             if not isinstance(decision, Change):
                 self.ledger.note(decision)
             elif self._record(decision):
                 changes.append(decision)
         return changes
+
+    def hide_denied(self, unfetched: Iterable[Mapping[str, list[Row]]]) -> None:
+        """Ask Eagle about the documents that its fetch lacked. Those that it denies are hidden as they are added."""
+        for note in self.denials.plan(unfetched, self.parents):
+            self.ledger.note(note)
 
     def repair(self, repair: Repair) -> bool:
         """Add a repair, unless the reviewed plan lacks it and it isn't a narrowing. Returns whether it was added."""
@@ -85,6 +99,8 @@ class Draft:
         if is_approved:
             self.plan.add_repair(repair)
             self.charge += RU_PER_WRITE
+        else:
+            self.ledger.undone.add("deferred")
         return is_approved
 
     def limit(self, projects: Iterable[Row]) -> None:
@@ -96,6 +112,7 @@ class Draft:
         chosen = self._terms.selection.chosen
         self.scope = frozenset(id for id in scope if isinstance(id, str) and (chosen is None or id in chosen.parents))
         if self._run.services.has_cosmos:
+            self._put_back_lost_projects()
             self._cap_documents()
             self._cap_denied_documents()
             self._follow_up_flags()
@@ -103,6 +120,11 @@ class Draft:
         self.indexes_over_the_ceiling = self.ceilings.indexes_over()
         for container in self.indexes_over_the_ceiling:
             self.plan.drop_repairs("unindex", container)
+        if self._other_files:
+            self._run.warn(
+                f"Documents whose file key changes: {len(self._other_files):,}. Their old text stays. Eagle never "
+                "replaces a file, so this is a storage migration or the wrong Eagle. Only a reviewed plan does this."
+            )
         if self._leaving_compliance:
             self._run.warn(
                 f"Rows that would leave the compliance level, as they have no sealedAt: {self._leaving_compliance:,}."
@@ -139,16 +161,24 @@ class Draft:
             self.row_gates.check_parent(capped, self.parents.of(row["projectId"]) or {})
 
     def _cap_denied_documents(self) -> None:
-        opening = [change for change in self.plan.rewrites("projects") if change.opens_a_project]
-        for project in () if self._terms.republish else opening:
+        for project in [change for change in self.plan.rewrites("projects") if change.opens_a_project]:
             for rows in batched(self._unplanned_documents([project.id]), 500):
-                for change in caps_before_opening(project.row, rows, self._proof, self._terms.selection):
+                for change in caps_before_opening(project.row, rows, self._proof, self._terms):
                     self._record(change)
+            for change in caps_of_excluded_children(project.id, self._run.services, self._terms.selection):
+                self._record(change)
+
+    def _put_back_lost_projects(self) -> None:
+        terms = self._terms
+        if "projects" in terms.containers and (terms.hides_denied or terms.is_undo):
+            absent = (id for id in self.scope if id and id not in self._projects and not is_notification_id(id))
+            missing = [id for id in absent if terms.selection.admits("projects", {"id": id})]
+            for change in projects_to_put_back(self._run, missing):
+                self._record(change)
 
     def _cap_children(self) -> None:
-        """They stay where they are when their project goes, or comes to stand for another."""
+        """Plan the caps on comment periods and the other children. They stay, hidden, when their project goes."""
         left = {change.id for change in self.plan.deletes("projects")}
-        left |= {change.id for change in self.plan.rewrites("projects") if self._terms.disowns_children(change)}
         parents = self.parents.with_hidden(left)
         for change in self.children.changes(self.scope | left, parents, self._run.services.container, self.plan):
             self._record(change)

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from ops.engine import open_delete
 from ops.engine.applying import Applying, IndexRows
 from ops.engine.cost import survey_chunks
+from ops.engine.describe import is_secret
 from ops.engine.draft import Draft
 from ops.engine.gates import judge_chunk_versions
 from ops.engine.ledger import Ledger
+from ops.engine.left_undone import ONLY_THE_EXCLUDED, LeftUndone
 from ops.engine.outcome import EngineOutcome
 from ops.engine.proof import Proof
+from ops.engine.same_eagle import SameEagle
 from ops.engine.session import Session, read_projects
 from ops.engine.terms import Planner, Terms
 from ops.model.rows import Row
+from ops.model.selection import Named
+from ops.model.twins import matched_eagle_id
 from ops.runs.forecast import RU_PER_WRITE
 from ops.runs.run import Run
 
@@ -28,15 +34,22 @@ class Engine:
         planner: Planner,
         projects: Mapping[str, Row] | None = None,
         notifications: Iterable[str] | None = None,
+        same_eagle: SameEagle | None = None,
     ) -> None:
         """`projects` are the stored ones and `notifications` the served ones, if the job has already read them."""
         self._run = run
         self._outcome = outcome
-        self._terms = terms
+        self._terms = terms = replace(terms, is_for_review=not run.result.live and terms.reviewed is None)
         self._planner = planner
-        self.proof = Proof(run.services, terms, notifications)
+        self.proof = Proof(run.services, terms, same_eagle or SameEagle(run, terms.max_surplus), notifications)
         if projects is None:
             projects = read_projects(run.services.container("projects"))
+        if run.result.live:
+            outcome.eagle_ids = {
+                id: row["eagleId"]
+                for id, row in projects.items()
+                if row.get("eagleId") and matched_eagle_id(row) and not is_secret(row)
+            }
         self.draft = Draft(run, outcome, terms, planner, self.proof, projects)
         self._session: Session | None = None
         self._applying: Applying | None = None
@@ -57,7 +70,7 @@ class Engine:
     def drift(self) -> int | None:
         """The plan's changes, with those that a review defers and the text that is to come back."""
         ledger = self.draft.ledger
-        deferred = sum(notes["deferred"] for notes in ledger.notes.values())
+        deferred = ledger.undone.count("deferred")
         others = deferred + ledger.texts_put_back + ledger.index_rows_put_back
         return self.draft.plan.size() + others if self._run.services.has_cosmos else None
 
@@ -67,8 +80,7 @@ class Engine:
         self.draft.row_gates.judge()
         if not run.services.has_cosmos:
             return
-        chunks = survey_chunks(run, self.draft.plan, self._terms)
-        self.draft.ceilings.count_lost_texts(chunks.texts_lost)
+        chunks = survey_chunks(run, self.draft.plan, is_undo=self._terms.is_undo)
         self.draft.ceilings.judge(deletable or {})
         if "documents" in self._terms.containers:
             judge_chunk_versions(run, chunks.ahead)
@@ -91,44 +103,63 @@ class Engine:
         """
         if not self._run.may_write:
             return
-        session = Session(self._run, self._outcome, self._terms, self.proof, dict(self.draft.parents.limits))
+        session = Session(
+            self._run, self._outcome, self._terms, self.proof, dict(self.draft.parents.limits), self.draft.ledger.undone
+        )
         self._session = session
         self._applying = Applying(session, self.draft, self._planner)
         self._applying.carry_out(linked, texts, index_rows)
 
-    def summarize(self, job: str, arguments: Sequence[object]) -> None:
-        """Set the headline and the next command. `arguments` repeat a live run."""
+    @property
+    def undone(self) -> LeftUndone:
+        return self.draft.ledger.undone
+
+    def summarize(self, job: str, arguments: Sequence[object], of_a_dry_run: Sequence[object]) -> None:
+        """Set the headline and the next command. `arguments` repeat the run, and `of_a_dry_run` plan it afresh."""
         run, result = self._run, self._run.result
         if self.landed is not None:
             self.landed.close()
             result.headline = self.landed.headline()
-            self._suggest_after_writing(self.landed, job, arguments)
         elif self._outcome.planned and not result.live:
             result.headline = self.draft.ledger.headline()
-            self._suggest_after_planning(job)
+        if result.status == "passed" and result.live:
+            self._suggest_after_writing(job, of_a_dry_run)
+        elif result.status == "passed":
+            self._suggest_after_planning(job, of_a_dry_run)
+        elif self.landed is not None:
+            self._suggest_after_failing(job, arguments)
         elif result.failed_gates:
-            run.suggest("Deal with the failed gates, then run again.")
+            no_plan = "" if result.live else " A run that didn't pass has no plan to apply."
+            run.suggest(f"Deal with the failed gates, then run again.{no_plan}")
 
-    def _suggest_after_planning(self, job: str) -> None:
+    def _suggest_after_planning(self, job: str, of_a_dry_run: Sequence[object]) -> None:
         run = self._run
-        if run.result.failed_gates:
-            run.suggest("Deal with the failed gates, then run again. A run that didn't pass has no plan to apply.")
-        elif run.result.status == "passed" and self.draft.ledger.is_empty:
-            run.suggest("Nothing needs doing.")
-        elif run.result.status == "passed":
+        if self.draft.ledger.is_empty:
+            self._say_what_is_left("Nothing needs doing.", "", job, of_a_dry_run)
+        else:
             plan = ("--plan", run.folder.path, "--digest", self._outcome.digest)
-            run.suggest("Once this report is approved, apply exactly what it shows:", job, "--live", *plan)
+            note = f"{self.undone.describe()} Once this report is approved, apply exactly what it shows:"
+            run.suggest(note.strip(), job, "--live", *plan)
 
-    def _suggest_after_writing(self, landed: Ledger, job: str, arguments: Sequence[object]) -> None:
+    def _suggest_after_writing(self, job: str, of_a_dry_run: Sequence[object]) -> None:
+        undo = self._run.command("restore", self._run.folder.path)
+        has_written = self.landed is not None and not self.landed.is_empty
+        keep = f"Keep the run folder: if this must be undone, begin with {undo}" if has_written else ""
+        self._say_what_is_left("Nothing more is needed.", keep, job, of_a_dry_run)
+
+    def _say_what_is_left(self, if_nothing: str, remark: str, job: str, of_a_dry_run: Sequence[object]) -> None:
+        if self._terms.selection.excluded != Named():
+            if_nothing = ONLY_THE_EXCLUDED
+        if self.undone.count("deferred", "overtaken"):
+            self._run.suggest(f"{self.undone.describe()} To review what is left:", job, *of_a_dry_run)
+        else:
+            self._run.suggest(f"{self.undone.describe() or if_nothing} {remark}".strip())
+
+    def _suggest_after_failing(self, job: str, arguments: Sequence[object]) -> None:
         run = self._run
         failed = {gate.name for gate in run.result.failed_gates}
         has_deletes = self.draft.ceilings.deletes.total() > 0
         if failed and failed <= {"chunks_restamped", "chunks_in_line"} and not has_deletes:
             run.suggest("The rows are written, but some chunks aren't finished:", "backfill", "--live", "--pending")
-        elif run.result.status != "passed":
-            run.suggest("Running it again is safe, and finishes what is left:", job, *arguments)
-        elif landed.is_empty:
-            run.suggest("Nothing more is needed.")
         else:
-            undo = run.command("restore", run.folder.path)
-            run.suggest(f"Nothing more is needed. Keep the run folder: if this must be undone, begin with {undo}")
+            run.suggest("Running it again is safe, and finishes what is left:", job, *arguments)

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ops.clients.cosmos_writer import Patch, Replace
+from ops.clients.cosmos_writer import Replace
 from ops.engine.describe import identify
 from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.session import MAX_ROUNDS, Session
 from ops.engine.stamping import Restamper
-from ops.model import acl
 from ops.model.changes import Change
 from ops.model.chunks import chunk_read, is_pending
 from ops.model.follow_ups import is_unfinished, may_reach_chunks, without_markers
@@ -24,41 +23,26 @@ class FollowUps:
         self._run = run = session.run
         self._restamper = Restamper(run, session.writers, spares_sealed=True)
         self._counters = session.outcome.chunks = {"pendingRaised": 0, "readsChanged": 0}
-        self._narrowed_first = 0
         self._unstamped = run.table("unstamped", "Documents whose chunks weren't re-stamped", ROW_COLUMNS)
         self._unaligned = run.table("unsynced", "Documents whose chunks weren't brought into line", ROW_COLUMNS)
 
-    def prepare(self, changes: Sequence[Change]) -> tuple[set[str], set[str]]:
-        """Returns the ids of the documents whose chunks' read[] must follow their change, and those that just have.
-
-        Chunks narrow now, since the app may lower the flag that says so. They widen only after their row.
-        """
-        rows = {change.id: change for change in changes if may_reach_chunks(change)}
+    def misaligned(self, changes: Sequence[Change]) -> set[str]:
+        """Return the ids of the documents whose chunks' read must follow their change."""
+        rows = {change.id: change.row for change in changes if may_reach_chunks(change)}
         if not rows:
-            return set(), set()
-        writer = self._session.fresh("chunks")
-        misaligned: set[str] = set()
-        narrowings: dict[str, list[Patch]] = defaultdict(list)
-        for chunk in writer.among("documentId", rows, "c.id, c.documentId, c.read, c.isPublished, c._etag"):
-            if (read := chunk_read(chunk, rows[chunk["documentId"]].row)) is not None:
-                misaligned.add(chunk["documentId"])
-                if acl.is_wider(chunk.get("read"), read):
-                    narrowings[chunk["documentId"]].append(Patch(chunk["id"], acl.with_read({}, read), chunk["_etag"]))
-        for id, patches in narrowings.items():
-            self._narrowed_first += sum(outcome.landed for outcome in writer.write(id, patches))
-        self._counters["readsChanged"] = self._restamper.counters()["readsChanged"] + self._narrowed_first
-        return misaligned, set(narrowings)
+            return set()
+        chunks = self._session.fresh("chunks").among("documentId", rows, "c.documentId, c.read, c.isPublished")
+        return {chunk["documentId"] for chunk in chunks if chunk_read(chunk, rows[chunk["documentId"]]) is not None}
 
-    def finish(self, ids: list[str], misaligned: set[str], batch: Sequence[Change]) -> None:
+    def finish(self, ids: list[str], misaligned: set[str]) -> None:
         """`ids` were written. The chunks of `misaligned` are looked at again, whether or not a flag is still up."""
-        known = {change.id: change.row for change in batch}
         documents = self._unfinished(ids)
         flagged = [row for row in documents if is_pending(row)]
         self._counters["pendingRaised"] += len(flagged)
         try:
-            failed = self._restamper.restamp(flagged, known) if flagged else set()
+            failed = self._restamper.restamp(flagged) if flagged else set()
             unflagged = misaligned - {row["id"] for row in flagged}
-            failed |= self._restamper.align_reads({id: known[id] for id in unflagged}) if unflagged else set()
+            failed |= self._restamper.align_reads(unflagged) if unflagged else set()
         finally:
             self._count()
         self._run.stop.check()
@@ -89,7 +73,6 @@ class FollowUps:
 
     def _count(self) -> None:
         self._counters |= self._restamper.counters()
-        self._counters["readsChanged"] += self._narrowed_first
 
     def _unfinished(self, ids: list[str]) -> list[Row]:
         """A move that is under way comes first."""

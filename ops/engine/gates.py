@@ -10,7 +10,6 @@ from ops.engine.describe import identify, kind_of, visibility
 from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.stamping import FOLLOW_THE_APP
 from ops.engine.terms import Terms
-from ops.errors import Failed
 from ops.model import acl
 from ops.model.ceiling import CEILING_FLOOR, ceiling
 from ops.model.changes import VISIBILITY, Change
@@ -21,7 +20,6 @@ from ops.runs.run import Run
 from ops.runs.services import IndexName
 
 INDEX_NAMES: tuple[IndexName, ...] = get_args(IndexName)
-FEWEST_STRANGERS = 20  # fewer say nothing about which Eagle this is
 
 
 class RowGates:
@@ -90,17 +88,15 @@ class Ceilings:
         self._terms = terms
         self.deletes: Counter[str] = Counter()  # deferred ones too, so that a review can't split a loss in two
         self.index_deletes: Counter[str] = Counter()
+        self.hidden_instead: Counter[str] = Counter()  # by an undo that can't take them back
         self._widened: Counter[str] = Counter()
         self._emptied: Counter[tuple[str, str]] = Counter()
 
     def count(self, change: Change) -> None:
+        if self._terms.is_undo:  # it only puts back what was there
+            return
         self._widened[change.container] += change.widens
         self._emptied.update((change.container, name) for name in change.emptied_fields)
-
-    def count_lost_texts(self, documents: int) -> None:
-        if documents:
-            self._emptied["documents", "the extracted text"] = documents
-            self._run.warn(f"Documents whose file was replaced, and whose hidden text goes with it: {documents:,}.")
 
     def judge(self, deletable: Mapping[str, int]) -> None:
         """`deletable` is how many rows the job could ever delete, where that is fewer than a container holds."""
@@ -118,7 +114,7 @@ class Ceilings:
                 0 if self._run.services.has_search else indexed,
                 remedy="Set SEARCH_ENDPOINT, or their text would stay searchable.",
             )
-        if not terms.is_undo and terms.reviewed is None:
+        if terms.reviewed is None:
             self._judge_unreviewed()
 
     def indexes_over(self) -> list[str]:
@@ -153,6 +149,7 @@ class Ceilings:
     def _judge_unreviewed(self) -> None:
         counts = [(container, f"empty {name} on", rows) for (container, name), rows in self._emptied.most_common()]
         counts += [(container, "widen", rows) for container, rows in self._widened.items()]
+        counts += [(container, "hide", rows) for container, rows in self.hidden_instead.items()]
         large = {name for name, _, rows in counts if rows > CEILING_FLOOR and name in self._terms.containers}
         limits = {name: ceiling(self._stored(name), self._terms.max_surplus) for name in sorted(large)}
         over = [
@@ -172,15 +169,3 @@ def judge_chunk_versions(run: Run, ahead: int) -> None:
     """A chunk that a later version of the app stamped would stop the run halfway, so it stops it here."""
     measure = "Chunks of the changed documents that have a higher parentFieldsVersion than ours"
     run.gate("version", measure, ahead, remedy=FOLLOW_THE_APP)
-
-
-def require_the_same_eagle(run: Run, container: str, public: int, strangers: int, max_surplus: int | None) -> None:
-    """End the run if a whole fetch knows few of the `public` stored rows that came from Eagle."""
-    remedy = (
-        f"These rows probably came from another Eagle than {run.services.eagle.api_base}. Check EAGLE_API_BASE. "
-        f"If they are really gone, begin again with --max-surplus {strangers}."
-    )
-    measure = f"Public {container} that Eagle doesn't know, of {public:,} stored from it"
-    limit = max(public // 2, FEWEST_STRANGERS, max_surplus or 0)
-    if not run.gate("same_eagle", measure, strangers, limit=limit, remedy=remedy):
-        raise Failed(run.result.gates[-1].failure)

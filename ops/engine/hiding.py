@@ -6,41 +6,61 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import MAX_BATCH_OPERATIONS
-from ops.engine.children import Children
+from ops.engine.children import CONTAINERS, Children
 from ops.engine.proof import Proof
 from ops.engine.sending import Sender
 from ops.engine.session import MAX_ROUNDS, Session
+from ops.engine.terms import Terms
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.documents import no_wider_than, own_read, parent_ref
-from ops.model.origin import can_be_denied, eagle_id, is_eagles
+from ops.model.exposure import STAFF_ONLY, audience, limited_to
+from ops.model.origin import can_be_denied, eagle_id, hidden_as_denied, is_eagles
 from ops.model.parents import Parents
 from ops.model.rows import Row
 from ops.model.selection import Selection
+from ops.runs.services import Services
 
 MAX_PASSES = MAX_ROUNDS + 3  # an undo widens one level of children in each
 
 
-def caps_before_opening(project: Row, documents: Sequence[Row], proof: Proof, selection: Selection) -> list[Change]:
-    """The app's cascade publishes whatever has a public ownRead. These cap the documents for which it mustn't."""
-    at_stake = [row for row in documents if _follows_its_project(row)]
-    struck = [row for row in at_stake if selection.excludes("documents", row) and not acl.is_public(row.get("read"))]
-    askable = [row for row in at_stake if can_be_denied("documents", row) and row not in struck]
+def caps_before_opening(project: Row, documents: Sequence[Row], proof: Proof, terms: Terms) -> list[Change]:
+    """Cap the documents that the project's cascade mustn't publish: those that are excluded, or that Eagle denies."""
+    parents = Parents({project["id"]: project}, proof.is_notification)
+    at_stake = [row for row in documents if audience("documents", row).level > acl.STAFF]
+    struck = [row for row in at_stake if _stays_hidden("documents", row, terms.selection)]
+    others = () if terms.republish else (row for row in at_stake if row not in struck)
+    askable = [row for row in others if can_be_denied("documents", row) and not proof.is_kept(row, parents)]
     answers = proof.ask("documents", askable)
-    denied = [row for row in askable if _is_denied_under(project, row, answers[str(eagle_id("documents", row))])]
-    staff = {"read": acl.read_for(acl.STAFF)}
-    return [Change("documents", row, no_wider_than(row, staff)) for row in struck + denied]
+    denied = [row for row in askable if _is_denied_under(parents, row, answers[str(eagle_id("documents", row))])]
+    if denied:
+        proof.same_eagle.require_for_documents()
+    return [
+        *(Change("documents", row, limited_to("documents", row, STAFF_ONLY)) for row in struck),
+        *(Change("documents", row, hidden_as_denied(row)) for row in denied),
+    ]
 
 
-def _follows_its_project(row: Row) -> bool:
-    return acl.level(own_read(row)) > acl.STAFF and not row.get("isDeleted") and not acl.is_sealed(row)
+def caps_of_excluded_children(project_id: str, services: Services, selection: Selection) -> list[Change]:
+    """Cap the own ACL of each comment period or other child that was excluded by its id, and is hidden."""
+    caps = []
+    for name in CONTAINERS if selection.excluded.rows else ():
+        if (container := services.container(name)).exists():
+            for row in container.among("id", sorted(selection.excluded.rows)):
+                is_at_stake = row.get("projectId", project_id) == project_id and audience(name, row).level > acl.STAFF
+                if is_at_stake and _stays_hidden(name, row, selection):
+                    caps.append(Change(name, row, limited_to(name, row, STAFF_ONLY)))
+    return caps
 
 
-def _is_denied_under(project: Row, document: Row, record: Row | None) -> bool:
+def _stays_hidden(container: str, row: Row, selection: Selection) -> bool:
+    return selection.excludes(container, row) and not acl.is_public(row.get("read"))
+
+
+def _is_denied_under(parents: Parents, document: Row, record: Row | None) -> bool:
     """A hidden document that Eagle files under another project waits for that one's level."""
     if record is None:
         return True
-    return parent_ref(record) not in (project.get("eagleId"), project["id"]) and not acl.is_public(document.get("read"))
+    return not parents.is_named_by(record, document.get("projectId")) and not acl.is_public(document.get("read"))
 
 
 class Hiding:
@@ -52,19 +72,19 @@ class Hiding:
     def prepare_opening(self, project: Change) -> bool:
         """Cap what the project mustn't show. Returns whether the project may now be written."""
         session = self._session
-        if session.terms.disowns_children(project) and not self.hide_children(project.id):
+        caps = caps_of_excluded_children(project.id, session.run.services, session.terms.selection)
+        if self._sender.send(caps) or any(map(session.has_failed_on, caps)):
             return False
-        return self.cap_denied_documents(project)
-
-    def cap_denied_documents(self, project: Change) -> bool:
+        if session.terms.republish and not session.terms.selection.excluded.rows:
+            return True
         documents = self._session.fresh("documents").query("SELECT * FROM c", partition=project.id)
         return all(self._cap_denied(project.row, rows) for rows in batched(documents, 500))
 
     def _cap_denied(self, project: Row, documents: list[Row]) -> bool:
         session = self._session
         for _ in range(MAX_ROUNDS):
-            caps = caps_before_opening(project, documents, session.proof, session.terms.selection)
-            if caps and not self._is_served(project):  # then Eagle may only be hiding them along with it
+            caps = caps_before_opening(project, documents, session.proof, session.terms)
+            if caps and not session.terms.republish and not self._is_served(project):  # it may only hide them too
                 return False
             conflicts = self._sender.send(caps)
             if any(map(session.has_failed_on, caps)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
@@ -10,6 +11,7 @@ from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import Patch
 from ops.engine.session import MAX_ROUNDS, Session
 from ops.engine.stamping.comparison import selecting
+from ops.engine.stamping.emptied_columns import clear_emptied_columns
 from ops.engine.stamping.index_rows import among
 from ops.errors import Failed
 from ops.model import acl
@@ -27,8 +29,15 @@ _COLUMNS = selecting("id", "projectId", "read", "isPublished", "sealedAt", "upda
 class Indexes:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._obstacle = "" if session.run.services.has_search else "SEARCH_ENDPOINT isn't set."
-        self._is_behind = False
+        self._outage = ""  # while it lasts no merge is tried, since each would hold up the writes to Cosmos
+        self._unmerged: dict[str, set[str]] = defaultdict(set)  # by container
+        self._has_missed_a_sweep = False
+        self.last_error = ""
+        self.try_again()
+
+    def try_again(self) -> None:
+        """Forget an outage, at the start of a phase whose own work is in search."""
+        self._outage = "" if self._session.run.services.has_search else "SEARCH_ENDPOINT isn't set."
 
     def narrow(self, container: str, rows: Iterable[Row]) -> None:
         """Merge these rows' read into their index. Where search can't be written, the run goes on."""
@@ -36,14 +45,15 @@ class Indexes:
         if container not in INDEXED:
             return
         for _ in range(MAX_ROUNDS):
-            if not hidden or not self._merge(container, hidden):
+            if not hidden or not (merged := self._merge(container, hidden)):
                 return
-            hidden = self._narrowed_since(container, hidden)
+            hidden = self._narrowed_since(container, merged)
 
     def narrow_all(self, container: str) -> None:
         """Find the index rows that are wider than their hidden row, as a run that was cut off may have left them."""
-        if self._obstacle:
+        if self._outage:
             return
+        self.narrow(container, self.current(container, sorted(self._unmerged.pop(container, ()))).values())
         stored, chosen = self._session.fresh(container), self._session.terms.selection.chosen
         if chosen is None:
             hidden = stored.query(f"SELECT {_COLUMNS} FROM c WHERE {_HIDDEN}")
@@ -54,7 +64,8 @@ class Indexes:
             try:
                 indexed = self._index(container).find(among("id", rows), ["id", "read"])
             except Failed as error:
-                self._obstacle, self._is_behind = str(error), True
+                self._outage = self.last_error = str(error)
+                self._has_missed_a_sweep = True
                 return
             wider = [each["id"] for each in indexed if acl.is_wider(each["read"], rows[each["id"]].get("read"))]
             self.narrow(container, self.current(container, wider).values())
@@ -67,22 +78,29 @@ class Indexes:
     def find(self, container: str, filter: str) -> list[Row]:
         return self._index(container).find_whole(filter)
 
-    def require_writable(self) -> None:
-        """For a run whose very work is in search."""
-        if self._obstacle:
-            raise Failed(self._obstacle)
+    def unmerged(self, container: str) -> set[str]:
+        """Return the ids whose narrowing hasn't reached the index."""
+        return self._unmerged[container]
+
+    def clear_emptied_projects(self) -> None:
+        """Look at every selected project, so that a rerun finishes this. For a document, its flag says what is owed."""
+        session, selection = self._session, self._session.terms.selection
+        if not session.run.services.has_search:
+            return
+        ids = [id for id in session.read_parents().projects if selection.admits("projects", {"id": id})]
+        try:
+            if self._outage:
+                raise Failed(self._outage)
+            index = self._index("projects")
+            session.ledger.emptied_in_search += clear_emptied_columns(index, session.container("projects"), ids)
+        except Failed as error:
+            session.run.warn(f"Values that projects have lost may still show in search. Run this again. {error}")
 
     def warn_if_behind(self) -> None:
-        if self._is_behind:
+        if self._has_missed_a_sweep or any(self._unmerged.values()):
             self._session.run.warn(
-                f"Rows that are hidden in Cosmos may show in search until their indexer next runs. {self._obstacle}"
+                f"Rows that are hidden in Cosmos may show in search until their indexer next runs. {self.last_error}"
             )
-
-    def purge(self, container: str, id: str) -> None:
-        if container == "documents":
-            self.purge_chunks(id)
-        if container in INDEXED:
-            self.delete(container, [id])
 
     def delete(self, container: str, ids: list[str]) -> None:
         _delete_keys(self._index(container), ids)
@@ -126,19 +144,23 @@ class Indexes:
                 touch = Patch(row["id"], {"read": row["read"]}, row["_etag"])
                 self._session.require_answers([writer.write_one(partition_of(container, row), touch)])
 
-    def _merge(self, container: str, rows: list[Row]) -> bool:
-        if not self._obstacle:
-            merges = [{"id": row["id"], "read": row["read"], "isPublished": False} for row in rows]
-            try:
-                if refused := self._index(container).merge(merges):
-                    self._obstacle = f"AI Search refused {len(refused):,} rows (HTTP {next(iter(refused.values()))})."
-            except Failed as error:
-                self._obstacle = str(error)
-        if self._obstacle:
-            self._is_behind = True
-        else:
-            self._session.ledger.hidden_in_search += len(rows)
-        return not self._obstacle
+    def _merge(self, container: str, rows: list[Row]) -> list[Row]:
+        """Merge the rows' read into the index, and return those that it took."""
+        ids = {row["id"] for row in rows}
+        refused = ids
+        try:
+            if not self._outage:
+                merges = [{"id": row["id"], "read": row["read"], "isPublished": False} for row in rows]
+                statuses = self._index(container).merge(merges)
+                refused = set(statuses)
+                if statuses:
+                    self.last_error = f"AI Search refused {len(refused):,} rows (HTTP {next(iter(statuses.values()))})."
+        except Failed as error:
+            self._outage = str(error)
+        self.last_error = self._outage or self.last_error
+        self._unmerged[container] = self._unmerged[container] - ids | refused
+        self._session.ledger.hidden_in_search += len(ids - refused)
+        return [row for row in rows if row["id"] not in refused]
 
     def _narrowed_since(self, container: str, merged: list[Row]) -> list[Row]:
         """A merge has no guard, so it may have covered a later value. One that is wider is left to the indexer."""

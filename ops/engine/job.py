@@ -68,6 +68,10 @@ class PlannedJob(Job[P]):
 
     def summarize(self) -> None:
         if self._engine is not None:
-            argument = JOBS[self.name].argument or ""
-            unflagged = [value] if (value := getattr(self.parameters, argument, None)) else []
-            self._engine.summarize(self.name, [*unflagged, *self.parameters.flags(without=[argument])])
+            afresh = self.options.model_copy(update={"live": False, "plan": None, "digest": None})
+            self._engine.summarize(self.name, self._arguments(self.parameters), self._arguments(afresh))
+
+    def _arguments(self, parameters: PlannedParameters) -> list[object]:
+        argument = JOBS[self.name].argument or ""
+        unflagged = [value] if (value := getattr(parameters, argument, None)) else []
+        return [*unflagged, *parameters.flags(without=[argument])]

@@ -12,6 +12,7 @@ from typing import Self
 
 from ops.errors import Failed
 from ops.model.changes import Change
+from ops.model.deletion import with_text_reclaimed
 from ops.model.rows import Row, partition_of
 from ops.runs.run import Run
 from ops.runs.store import create_store, dump, load, open_store, pack, partition_text, unpack
@@ -19,7 +20,7 @@ from ops.runs.store import create_store, dump, load, open_store, pack, partition
 FORMAT = 1
 FILE = "journal.sqlite"
 INDEXES = {name: f"{name} index" for name in ("projects", "documents", "chunks")}  # in the place of a container
-FILE_KEY = "_s3Key"  # on a journalled index row: the file that its document had
+FILE_KEY = "_s3Key"  # version 0.2 added it to a journalled index row
 _SCHEMA = """
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY, container TEXT, id TEXT, partition TEXT, before BLOB, after BLOB, chunks BLOB,
@@ -132,7 +133,10 @@ class Journal:
             ORDER BY number
         """
         found = self._db.execute(query, (id,)).fetchone()
-        return (load(found[0]), load(found[1])) if found else None
+        if not found:
+            return None
+        row, chunks = map(load, found)
+        return with_text_reclaimed(row, len(chunks)), chunks  # an earlier run may have marked it
 
     def ids_with_text(self) -> list[str]:
         return [id for (id,) in self._db.execute("SELECT DISTINCT id FROM entries WHERE chunks IS NOT NULL")]

@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import Literal
 
 from ops.engine.describe import SEALED, counted, identify, is_secret, kind_of, name_of, visibility, what_differs
+from ops.engine.left_undone import LeftUndone
 from ops.engine.outcome import ACTIONS, EngineOutcome, Totals
 from ops.engine.terms import Terms
 from ops.model import acl
@@ -23,6 +24,7 @@ Book = Literal["planned", "landed"]
 _HALF_MOVED = "Moves whose old copy is still stored"
 _HALF_DELETED = "Deletes that were begun and not finished"
 _DELETE_CALLED_OFF = "Deletes that were begun and called off"
+_DELETED_BY_ANOTHER = "Deletes that another run finished"
 _MOVE_CALLED_OFF = "Moves that were begun and called off"
 _UNANSWERED = "Writes that got no answer, and may have landed"
 _COPY_REMOVED = ("other copy removed", "removes its other copy")
@@ -37,11 +39,12 @@ def read_project_names(run: Run) -> dict[str, str]:
 
 
 class Ledger:
-    def __init__(self, run: Run, book: Book, terms: Terms) -> None:
+    def __init__(self, run: Run, book: Book, terms: Terms, undone: LeftUndone) -> None:
         assert isinstance(run.outcome, EngineOutcome)
         self._outcome = run.outcome
         self._run = run
         self._book = book
+        self.undone = undone
         self.totals = Totals(actions={name: dict.fromkeys(ACTIONS, 0) for name in terms.containers})
         self.notes: dict[str, Counter[str]] = defaultdict(Counter)  # by container, then by kind
         self.followed_up = 0
@@ -49,6 +52,7 @@ class Ledger:
         self.chunks_put_back = 0
         self.index_rows_put_back = 0
         self.hidden_in_search = 0
+        self.emptied_in_search = 0
         self._partly: dict[tuple[str, str], tuple[Change, str]] = {}
         self._doubts: dict[tuple[str, str], Change] = {}
         self._loose_ends: Counter[str] = Counter()
@@ -90,9 +94,10 @@ class Ledger:
 
     def note(self, note: Note) -> None:
         self.notes[note.container][note.kind] += 1
+        self.undone.add(note.kind, note.text)
         cells = identify(note.container, note.row, is_sealed=note.text == SEALED)  # in another version
         if note.kind == "deferred":
-            title = "Deferred: not in the reviewed plan"
+            title = "Deferred: they wait for a reviewed plan"
             self._run.table("deferred", title, (*ROW_COLUMNS, "Change")).add(*cells, note.text)
         elif note.kind == "withheld":
             title = "Not made more visible, because Eagle doesn't answer for them"
@@ -105,8 +110,8 @@ class Ledger:
         what = _HALF_DELETED if change.desired is None else _HALF_MOVED
         self._partly.setdefault((change.container, change.id), (change, what))
 
-    def call_off(self, change: Change) -> None:
-        what = _DELETE_CALLED_OFF if change.desired is None else _MOVE_CALLED_OFF
+    def call_off(self, change: Change, *, is_gone: bool = False) -> None:
+        what = _DELETED_BY_ANOTHER if is_gone else _DELETE_CALLED_OFF if change.desired is None else _MOVE_CALLED_OFF
         self._partly[change.container, change.id] = change, what
 
     def doubt(self, change: Change) -> None:
@@ -187,6 +192,7 @@ class Ledger:
             f"Chunks {'put' if is_past else 'to put'} back": self.chunks_put_back,
             f"Index rows {'put' if is_past else 'to put'} back": self.index_rows_put_back,
             "Index rows narrowed": 0 if self.totals.visibility.narrowed else self.hidden_in_search,
+            "Index rows cleared of an emptied value": self.emptied_in_search,
             **self._loose_ends,
         }
         return {label: count for label, count in counts.items() if count}

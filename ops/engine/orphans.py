@@ -5,32 +5,53 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from ops.clients.bounded import batched
-from ops.engine.describe import SEALED, is_secret
-from ops.engine.journal import FILE_KEY, Journal
+from ops.engine.describe import SEALED, is_secret, name_of
+from ops.engine.journal import Journal
 from ops.engine.stamping.comparison import read_afresh
 from ops.engine.stamping.index_rows import among, chunks_behind, have_pulled_again
 from ops.errors import Failed
 from ops.model.ceiling import ceiling
+from ops.model.chunks import lacks_text
 from ops.model.rows import Row
 from ops.runs.run import Run
-from ops.runs.services import Writers
+from ops.runs.services import Services, Writers
 
 AT_ONCE = 100  # so that little time passes between a point read and its delete
 _SCHEMA = 'CREATE TABLE orphans (id TEXT PRIMARY KEY, chunkId TEXT, documentId TEXT, "partition" TEXT, sealed INTEGER)'
+KEPT = "kept: the last copy of its text"
+HOW_TO_GET_TEXT_BACK = (
+    "If a run of ours deleted the chunks, restore that run. Otherwise have them extracted again from the file, "
+    "which prod never does by itself."
+)
 
 
 @dataclass
 class OrphanCounts:
     found: int = 0
+    kept: int = 0  # as the last copy of their text
     purged: int = 0
     failed: int = 0
     partitions_left: int = 0
     documents_losing_text: int = 0
+
+    @property
+    def to_delete(self) -> int:
+        return self.found - self.kept
+
+
+def documents_lacking_text(services: Services, document_ids: Collection[str]) -> dict[str, Row]:
+    """Return, by id, the documents that have fewer chunks than they claim. Their orphans are a last copy."""
+    columns = "c.id, c.projectId, c.displayName, c.read, c.contentExtracted, c.contentPageCount"
+    copies = read_afresh(services.container("documents"), "id", document_ids, columns)
+    claiming = [row for row in copies if lacks_text(row, 0)]
+    chunks = read_afresh(services.container("chunks"), "documentId", {row["id"] for row in claiming}, "c.documentId")
+    counts = Counter(chunk["documentId"] for chunk in chunks)
+    return {row["id"]: row for row in claiming if lacks_text(row, counts[row["id"]])}
 
 
 class Orphans:
@@ -47,6 +68,9 @@ class Orphans:
         self.counts = OrphanCounts()
         self._listed = run.table("orphans", "Orphaned index rows", ["Chunk", "Found under", "Outcome"])
         self._left = run.table("another_pass", "Partitions whose orphans are left for now", ["Partition", "Orphans"])
+        self._lacking_text = run.table(
+            "lacking_text", "Documents that lack chunks, whose orphans are kept", ["Document", "Name", "Under"]
+        )
         self._losing_text = run.table(
             "losing_text", "Stored documents whose only searchable text is in orphans", ["Document", "Name", "Under"]
         )
@@ -66,11 +90,11 @@ class Orphans:
 
     def purge(self, max_surplus: int | None, *, is_count_whole: bool) -> bool:
         """Hold the count to the ceiling and list the orphans. A live run deletes them. Returns whether none is left."""
-        found = self.counts.found
+        self._look_up_documents()
+        found = self.counts.to_delete
         is_allowed = is_count_whole and self._is_within_ceiling(found, max_surplus)
         if not found:
             return True
-        self._look_up_documents()
         if not is_allowed:
             self._leave("left: over the ceiling" if is_count_whole else "left: the count isn't whole")
         elif not self._run.result.live:
@@ -92,7 +116,7 @@ class Orphans:
         )
 
     def _look_up_documents(self) -> None:
-        """Mark the orphans of sealed documents, and list the stored documents that have orphans and no chunk."""
+        """Set aside the orphans that are a last copy, and note which are of sealed or textless documents."""
         documents = self._run.services.container("documents")
         owners = [id for (id,) in self._found.execute("SELECT DISTINCT documentId FROM orphans ORDER BY 1")]
         self._found.execute("CREATE INDEX by_document ON orphans (documentId)")
@@ -102,16 +126,32 @@ class Orphans:
             sealed = {row["id"] for row in copies if is_secret(row)}
             self._found.executemany("UPDATE orphans SET sealed = 1 WHERE documentId = ?", [(id,) for id in sealed])
             stored = {row["id"]: row for row in copies}
+            lacking = documents_lacking_text(self._run.services, stored)
             with_text = {chunk["documentId"] for chunk in self._chunks.among("documentId", stored, "c.documentId")}
-            for id in sorted(stored.keys() - with_text):
-                name, project = (str(stored[id].get(field) or "") for field in ("displayName", "projectId"))
-                self._losing_text.add(id, *((SEALED, "") if id in sealed else (name, project)))
+            for id, row in sorted(stored.items()):
+                cells = (SEALED, "") if id in sealed else (name_of(row), str(row.get("projectId") or ""))
+                if id in lacking:
+                    self._keep_those_of(id)
+                    self._lacking_text.add(id, *cells)
+                elif id not in with_text:
+                    self._losing_text.add(id, *cells)
+        if self._lacking_text:
+            self._run.call_attention(
+                f"Documents that lack chunks: {len(self._lacking_text):,}. Their {self.counts.kept:,} orphaned index "
+                f"rows are kept, as the last copy of that text. {HOW_TO_GET_TEXT_BACK}"
+            )
         self.counts.documents_losing_text = len(self._losing_text)
         if self._losing_text:
             self._run.warn(
                 f"Stored documents that have no chunks, and lose their last searchable text with their orphans: "
                 f"{len(self._losing_text):,}. See losing_text.csv."
             )
+
+    def _keep_those_of(self, document_id: str) -> None:
+        for orphan in self._found.execute("SELECT * FROM orphans WHERE documentId = ?", (document_id,)).fetchall():
+            self._listed.add(orphan["chunkId"], _found_under(dict(orphan)), KEPT)
+            self.counts.kept += 1
+        self._found.execute("DELETE FROM orphans WHERE documentId = ?", (document_id,))
 
     def _leave(self, fate: str) -> None:
         self._list_all(fate)
@@ -140,7 +180,7 @@ class OrphanDeleter:
     def __init__(self, run: Run, writers: Writers, journal: Journal, counts: OrphanCounts) -> None:
         self._index = writers.index("chunks")
         self._chunks = writers.container("chunks")
-        self._documents = run.services.container("documents")
+        self._services = run.services
         self._journal = journal
         self._counts = counts
         self.last_failure = ""
@@ -150,15 +190,17 @@ class OrphanDeleter:
         """Confirm, journal, delete, and look again. Returns what became of each row, by key."""
         try:
             rows = [] if self._outage else self._confirmed(orphans)
-            documents = self._documents.with_ids([row["documentId"] for row in rows], "c.id, c.s3Key")
+            lacking = documents_lacking_text(self._services, {row["documentId"] for row in rows})
         except Failed as error:
             self._outage = f"not deleted: {error}"
         if self._outage:
             self._counts.failed += len(orphans)
             self.last_failure = self._outage
             return {orphan["id"]: self._outage for orphan in orphans}
-        files = {row["id"]: row.get("s3Key") for row in documents}
-        self._journal.record_index_deletes("chunks", (row | {FILE_KEY: files.get(row["documentId"])} for row in rows))
+        kept = {row["id"]: KEPT for row in rows if row["documentId"] in lacking}
+        rows = [row for row in rows if row["id"] not in kept]
+        self._counts.kept += len(kept)
+        self._journal.record_index_deletes("chunks", rows)
         failures = self._send([row["id"] for row in rows])
         self._counts.purged += len(rows) - len(failures)
         # A chunk that was extracted again, and indexed before the delete landed, has just lost its row.
@@ -167,7 +209,7 @@ class OrphanDeleter:
         self._counts.failed += len(failures)
         self.last_failure = next(iter(failures.values()), self.last_failure)
         fates = {orphan["id"]: "no longer an orphan" for orphan in orphans}
-        return fates | {row["id"]: "deleted" for row in rows} | failures
+        return fates | kept | {row["id"]: "deleted" for row in rows} | failures
 
     def _confirmed(self, orphans: Sequence[Row]) -> list[Row]:
         """The whole index rows of those whose chunk a point read doesn't find."""

@@ -44,12 +44,14 @@ class ActionCounters(Part):
 
 class EngineOutcome(JobOutcome):
     options: dict[str, Any] | None = None  # the parameters that decide the plan
+    keep_ids: list[str] | None = None  # what the keep file held
     digest: str | None = None
     reviewed: ReviewedTotals | None = None
     planned: Totals | None = None
     landed: Totals | None = None
     chunks: dict[str, int] | None = None  # the re-stamp's counters
     project_names: dict[str, str] | None = None  # by id, for the report. A sealed project has none
+    eagle_ids: dict[str, str] | None = None  # of the matched projects, as a live run found them. Restore needs them
 
     def show(self, totals: Totals, *, is_live: bool) -> None:
         """Copy into the job's counters what a dry run would do, or what a live one has done."""

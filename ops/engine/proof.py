@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from ops.engine.same_eagle import SameEagle
 from ops.engine.terms import Answers, Terms
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.deletion import is_marked
-from ops.model.origin import DATASETS, can_be_denied, eagle_id, is_eagles, is_object_id, is_update_image
+from ops.model.origin import (
+    DATASETS,
+    can_be_denied,
+    eagle_id,
+    is_eagles,
+    is_notification_id,
+    is_object_id,
+    is_update_image,
+)
 from ops.model.parents import Parents
 from ops.model.rows import Row
 from ops.runs.services import Services
@@ -18,10 +27,13 @@ HIDDEN_PARENT = "Eagle hides its parent, and so may only be hiding it"
 
 
 class Proof:
-    def __init__(self, services: Services, terms: Terms, notifications: Iterable[str] | None = None) -> None:
+    def __init__(
+        self, services: Services, terms: Terms, same_eagle: SameEagle, notifications: Iterable[str] | None = None
+    ) -> None:
         """`notifications` are the served ones, if the job has just fetched them."""
         self._services = services
         self._terms = terms
+        self.same_eagle = same_eagle
         self._notifications = None if notifications is None else set(notifications)
         self._are_notifications_old = False
         self._project_answers: dict[str, Row | None] = {}
@@ -41,9 +53,38 @@ class Proof:
         return is_denied and can_be_denied("projects", project) and not is_kept
 
     def is_notification(self, id: str) -> bool:
-        if self._terms.only_mends:
-            return is_object_id(id)
-        return self._terms.republish or id in self._terms.keep or id in self._served_notifications()
+        """Say whether a parent that is no stored project caps nothing, as a notification that Eagle serves doesn't."""
+        terms = self._terms
+        if terms.republish or id in terms.keep:
+            return True
+        if not is_object_id(id) or not (terms.hides_denied or terms.is_undo):
+            return is_notification_id(id)
+        if id in self._served_notifications():
+            return True
+        if self._services.has_cosmos:
+            self.same_eagle.require_for_documents()
+        return False
+
+    def is_kept(self, document: Row, parents: Parents) -> bool:
+        project_id = document.get("projectId")
+        return not self._terms.keep.isdisjoint((document["id"], project_id, parents.eagle_id_of(project_id)))
+
+    def denied_documents(self, rows: Sequence[Row], parents: Parents) -> list[Row]:
+        """Return those that Eagle denies by id while it serves their parent. It may hide any child of a hidden one."""
+
+        def is_worth_asking(row: Row) -> bool:
+            project = parents.projects.get(str(row.get("projectId")))
+            has_hidden_parent = self.has_denied(project) if project else parents.is_missing(row.get("projectId"))
+            return can_be_denied("documents", row) and not self.is_kept(row, parents) and not has_hidden_parent
+
+        askable = list(filter(is_worth_asking, rows))
+        answers = self.ask("documents", askable)
+        unserved = [row for row in askable if not answers[str(eagle_id("documents", row))]]
+        hidden_parents = self._hidden_parents({row.get("projectId") for row in unserved}, parents) if unserved else {}
+        denied = [row for row in unserved if row.get("projectId") not in hidden_parents]
+        if denied:
+            self.same_eagle.require_for_documents()
+        return denied
 
     def doubt_notifications(self) -> None:
         """Have them fetched again when they are next needed."""
@@ -62,23 +103,31 @@ class Proof:
         # Asked last, so that a parent that was hidden a moment ago is seen to be.
         denied = [row for row in askable if row["id"] not in reasons and not is_marked(row)]
         by_parent = self._objections_of_parents({row.get("projectId") for row in denied}, parents)
-        return reasons | {row["id"]: reason for row in denied if (reason := by_parent.get(row.get("projectId")))}
+        reasons |= {row["id"]: reason for row in denied if (reason := by_parent.get(row.get("projectId")))}
+        if any(row["id"] not in reasons for row in rows):
+            self.same_eagle.require_for_documents()
+        return reasons
 
     def _objections_of_parents(self, ids: set[object], parents: Parents) -> dict[object, str]:
-        projects = {id: parents.projects[str(id)] for id in ids if id in parents.projects}
-        answers = self.ask("projects", projects.values())
-        self.doubt_notifications()
         reasons = {}
-        for id in ids:
-            if (ref := parents.eagle_id_of(id)) is None:
-                continue
-            if answers.get(ref) if id in projects else ref in self._served_notifications(must_be_fresh=True):
-                continue
-            if id in projects and not is_eagles("projects", projects[id]):
+        for id, ref in self._hidden_parents(ids, parents).items():
+            if id in parents.projects and not is_eagles("projects", parents.projects[str(id)]):
                 reasons[id] = "DEMI owns its project, which Eagle doesn't serve"
             elif not self._terms.include_unpublished and not self._shows_documents_of(ref):
                 reasons[id] = HIDDEN_PARENT
         return reasons
+
+    def _hidden_parents(self, ids: set[object], parents: Parents) -> dict[object, str]:
+        """Ask Eagle about these parents, and return those that it doesn't serve, each with its Eagle id."""
+        projects = {id: parents.projects[str(id)] for id in ids if id in parents.projects}
+        answers = self.ask("projects", projects.values())
+        self.doubt_notifications()
+
+        def is_served(id: object, ref: str) -> bool:
+            return bool(answers.get(ref)) if id in projects else ref in self._served_notifications(must_be_fresh=True)
+
+        refs = {id: ref for id in ids if (ref := parents.eagle_id_of(id))}
+        return {id: ref for id, ref in refs.items() if not is_served(id, ref)}
 
     def _shows_documents_of(self, ref: str) -> bool:
         """Earlier versions of Eagle serve the documents of a hidden parent, and then a missing one is really gone."""

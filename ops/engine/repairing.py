@@ -33,6 +33,7 @@ class Repairing:
 
     def carry_out(self) -> None:
         """What may be exposed comes first."""
+        self._indexes.try_again()
         makers: dict[RepairKind, tuple[Maker, Maker]] = {
             "narrow": (self._narrow, self._narrow_chunks),
             "unindex": (self._unindex, self._unindex_chunks),
@@ -65,7 +66,9 @@ class Repairing:
         wider = [rows[each["id"]] for each in indexed if shows_more(each, rows[each["id"]])]
         # The indexer never empties a field, so only a merge hides a row that has lost its read.
         self._indexes.narrow(container, [row | {"read": row.get("read") or []} for row in wider])
-        self._indexes.require_writable()
+        for id in sorted(self._indexes.unmerged(container).intersection(rows)):
+            self._session.fail(Change(container, rows[id], rows[id]), self._indexes.last_error)
+            self.made -= 1
 
     def _narrow_chunks(self, container: str, batch: list[Repair]) -> None:
         """A merge has no guard and may cover a later value. So the chunks are read again, and then pulled again."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Annotated, Self, TypeVar
 
 from pydantic import Field, StringConstraints, model_validator
@@ -11,8 +12,9 @@ from pydantic import Field, StringConstraints, model_validator
 from ops.engine.outcome import EngineOutcome, ReviewedTotals
 from ops.engine.plan import Plan
 from ops.engine.selecting import Selecting
-from ops.errors import Refused
+from ops.errors import OpsError, Refused
 from ops.runs.folder import RunFolder
+from ops.runs.id_file import read_id_file
 from ops.runs.parameters import Identifier, Positive, RunPath, WritingParameters
 from ops.runs.result import Result
 from ops.runs.run import Run
@@ -67,6 +69,23 @@ def adopt_plan(
     outcome.options = parameters.model_dump(mode="json", include=set(names))
     outcome.options |= selecting.selectors.model_dump(mode="json", exclude_none=True)
     return parameters, plan, selecting
+
+
+def adopt_keep_ids(run: Run, outcome: EngineOutcome, path: Path | None, plan: Path | None) -> frozenset[str]:
+    """Return the ids to keep, and record them. A plan keeps its own, whatever has become of the file since."""
+    if path is None:
+        return frozenset()
+    reviewed = type(outcome).of(RunFolder(plan).load()).keep_ids if plan else None
+    if reviewed is None:  # as in a plan of version 0.2, which has only the path
+        keep = read_id_file(path)
+    else:
+        keep = frozenset(reviewed)
+        with suppress(OpsError):  # the file may be gone, or on another machine
+            if added := read_id_file(path) - keep:
+                run.warn(f"Ids that {path} has gained since the review, and that are kept too: {len(added):,}.")
+                keep |= added
+    outcome.keep_ids = sorted(keep)
+    return keep
 
 
 def _passed_dry_run(run: Run, folder: RunFolder, jobs: Collection[str]) -> Result:

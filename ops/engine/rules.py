@@ -6,34 +6,34 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from ops.engine.denials import Denials
 from ops.engine.describe import differences, is_secret
 from ops.engine.lineage import parent_reads
 from ops.engine.plan import Plan
 from ops.engine.proof import Proof
-from ops.engine.terms import Answers, Found, Terms
+from ops.engine.terms import Found, Terms
 from ops.model import acl
-from ops.model.approval import approved_part
+from ops.model.approval import approved_part, is_whole
 from ops.model.changes import Change, Decision, Note, differing_fields
-from ops.model.deletion import is_same_file
-from ops.model.documents import FILE_FIELDS, no_wider_than, own_read
+from ops.model.exposure import STAFF_ONLY, Audience, audience, limited_to, own_acl
 from ops.model.follow_ups import is_unfinished
 from ops.model.moves import end_of_move, is_being_moved, no_wider_than_other_copies
 from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_eagles
 from ops.model.parents import Parents
-from ops.model.rows import Row, taking
-from ops.model.selection import Selection
-from ops.model.twins import last_eagle_id, later_holds
+from ops.model.rows import Row
+from ops.model.selection import Selection, projects_named
+from ops.model.twins import has_a_hold, holds_on_other_rows
 from ops.runs.services import Services
-
-_STAFF: Row = {"read": acl.read_for(acl.STAFF)}
 
 
 class Rules:
-    def __init__(self, services: Services, terms: Terms, proof: Proof, plan: Plan) -> None:
+    def __init__(self, services: Services, terms: Terms, proof: Proof, plan: Plan, denials: Denials) -> None:
         self._services = services
         self._terms = terms
         self._proof = proof
         self._plan = plan
+        self._denials = denials
+        self._waiting: set[str] = set()  # the projects that wait for a review, with those that share their Eagle id
 
     def vet(self, found: Found, proposed: Iterable[Decision], *, is_gated: bool = False) -> list[Decision]:
         """What may be done of what was proposed, and what must be done besides. `is_gated` once the plan has passed."""
@@ -42,26 +42,29 @@ class Rules:
             decisions = _with_moves_ended(found, decisions)
         if found.container in self._terms.containers and found.container not in DATASETS:
             decisions = self._within_their_parents(found, decisions, is_gated)
-        unproven = [each.row for each in decisions if isinstance(each, Change) and self.needs_proof(each)]
+        if found.container == "documents" and is_gated and self._terms.hides_denied:
+            self._denials.look_again(found)
+        changes = [each for each in decisions if isinstance(each, Change)]
+        if found.container == "projects" and self._terms.reviewed is not None:
+            self._waiting |= self._waiting_together(changes, found.parents)
+        unproven = [change.row for change in changes if self.needs_proof(change)]
         unasked = [row for row in unproven if eagle_id(found.container, row) not in found.answers]
-        answers = {**found.answers, **self._proof.ask(found.container, unasked)} if unasked else found.answers
+        if unasked:
+            found = replace(found, answers={**found.answers, **self._proof.ask(found.container, unasked)})
+        held = list(filter(has_a_hold, found.parents.projects.values())) if changes else []
         vetted: list[Decision] = []
         for decision in decisions:
-            vetted += self._vet(decision, found, answers, is_gated) if isinstance(decision, Change) else [decision]
+            vetted += self._vet(decision, found, held, is_gated) if isinstance(decision, Change) else [decision]
         if found.container == "documents":
-            vetted += _owed_to_documents(found, vetted)
+            vetted += self._owed_to_documents(found, vetted)
         return vetted + struck
 
     def needs_proof(self, change: Change) -> bool:
         """A new row that is built from Eagle's record has no earlier state for a late page to undo."""
         if change.desired is None or self._terms.republish or (change.before is None and self._terms.follows_eagle):
             return False
-        shows_more = change.may_reveal or change.is_relinked_in_view or self._brings_back_a_file(change)
-        return shows_more and is_eagles(change.container, change.desired)
-
-    def _brings_back_a_file(self, change: Change) -> bool:
-        is_replaced = change.before is not None and not is_same_file(change.before, change.row)
-        return self._terms.is_undo and is_replaced and acl.is_public(change.row.get("read"))
+        moves_back = self._terms.is_undo and change.action == "moved"  # perhaps from under a hidden project
+        return (change.may_reveal or change.is_linked_in_view or moves_back) and is_eagles(change.container, change.row)
 
     def _within_their_parents(self, found: Found, decisions: list[Decision], is_gated: bool) -> list[Decision]:
         """A chunk is sealed with its document, and no child widens past its parent."""
@@ -76,47 +79,92 @@ class Rules:
             if container == "chunks" and acl.level(limits[decision.id]) == acl.SEALED:
                 return Note(container, decision.row | {"read": limits[decision.id]}, "Its document is sealed")
             widest = acl.widest([limits[decision.id], (decision.before or {}).get("read")])
-            return _limited(decision, {"read": widest}) if decision.widens else decision
+            return (
+                _limited(decision, Audience(widest, own_acl(container, decision.row))) if decision.widens else decision
+            )
 
         return list(map(limited, decisions))
 
-    def _vet(self, change: Change, found: Found, answers: Answers, is_gated: bool) -> Iterator[Decision]:
+    def _vet(self, change: Change, found: Found, held: list[Row], is_gated: bool) -> Iterator[Decision]:
+        """`held` are the projects that have a hold."""
         if _writes_a_sealed_row(change):
             yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
             return
         parents = found.parents
+        if change.container == "documents" and change.desired is not None:
+            change = replace(change, desired=self._denials.applied_to(change.desired))
         change = _beside_its_other_copies(change, found.copies.get(change.id, []))
         change = change if self._terms.is_undo else _under_its_own_hold(change)
-        change = _capped(_under_its_twins_holds(change, parents), parents)
+        change = _capped(_under_other_rows_holds(change, parents, held), parents)
         if is_gated and change.may_reveal:
             change = _limited(change, _widest_gated(change, self._plan))
-        proven = self._proven(change, parents, answers)
-        if proven is not change:
-            yield Note(
-                change.container,
-                _to_name(change, proven.row),
-                "Eagle doesn't answer for it, or for its file",
-                "withheld",
-            )
+        proven = self._proven(change, found)
+        if proven != change:
+            yield Note(change.container, _to_name(change, proven.row), "Eagle doesn't serve it", "withheld")
         part: Change | None = proven
-        if self._terms.reviewed is not None and not proven.leaves_the_row:
-            part = approved_part(proven, self._terms.reviewed.find(change.container, change.id, change.partition))
-            if what := _deferred(proven, part):
-                yield Note(change.container, _to_name(change, change.source or change.row), what, "deferred")
-            # What was deferred may be the move to a wider project, or the new file.
-            part = part and self._proven(_capped(part, parents), parents, answers)
+        if self._needs_a_review(proven):
+            part = approved_part(proven, self._reviewed(proven))
+            if not is_whole(part, proven):
+                named = _to_name(change, change.source or change.row)
+                yield Note(change.container, named, _deferred(proven, part), "deferred")
+            # What was deferred may be the move to a wider project.
+            part = part and self._proven(_capped(part, parents), found)
         if part is not None and not part.leaves_the_row:
             yield part
 
-    def _proven(self, change: Change, parents: Parents, answers: Answers) -> Change:
-        if not self.needs_proof(change):
+    def _needs_a_review(self, change: Change) -> bool:
+        """Without a plan, only a new file key does. Eagle never gives one, so it is a migration or the wrong Eagle."""
+        if self._terms.reviewed is None:
+            return change.has_another_file and not self._terms.is_for_review
+        return not change.leaves_the_row
+
+    def _reviewed(self, change: Change) -> Change | None:
+        if self._terms.reviewed is None or (change.container == "projects" and change.id in self._waiting):
+            return None
+        return self._terms.reviewed.find(change.container, change.id, change.partition)
+
+    def _waiting_together(self, changes: list[Change], parents: Parents) -> set[str]:
+        """Return the projects that share an Eagle id with another whose change wasn't all reviewed."""
+        unreviewed = {each.id for each in changes if not is_whole(approved_part(each, self._reviewed(each)), each)}
+        versions = [*parents.projects.values(), *(change.row for change in changes)]
+        groups = projects_named(unreviewed, versions).values() if unreviewed else ()
+        return {id for group in groups if len(group) > 1 for id in group}
+
+    def _proven(self, change: Change, found: Found) -> Change:
+        """Return the change, unless Eagle doesn't vouch for the row: then it shows the row to nobody new."""
+        if not self.needs_proof(change) or self._is_vouched_for(change, found):
             return change
-        project = parents.projects.get(str(change.row.get("projectId"))) if change.container == "documents" else None
-        if _is_served(change, answers) and not (change.widens and project and self._proof.has_denied(project)):
-            return change
-        if change.before and self._brings_back_a_file(change):
-            change = replace(change, desired=taking(change.row, change.before, FILE_FIELDS))
-        return _limited(change, change.before if change.before and not change.is_relinked_in_view else _STAFF)
+        if change.before is None or change.is_linked_in_view:
+            return _limited(change, STAFF_ONLY)
+        is_a_move = change.action == "moved"
+        shown = found.parents.audience(change.before) if is_a_move else audience(change.container, change.before)
+        return _limited(change, shown)
+
+    def _is_vouched_for(self, change: Change, found: Found) -> bool:
+        """Say whether Eagle serves the row, and a document under the very parent that it is to have."""
+        id = eagle_id(change.container, change.row)
+        record = found.answers.get(id) if id is not None and can_be_looked_up(id) else None
+        if record is None or change.container != "documents":
+            return record is not None
+        project_id = change.row.get("projectId")
+        project = found.parents.projects.get(str(project_id))
+        has_denied_project = change.widens and project is not None and self._proof.has_denied(project)
+        return found.parents.is_named_by(record, project_id) and not has_denied_project
+
+    def _owed_to_documents(self, found: Found, decisions: list[Decision]) -> Iterator[Change]:
+        """For the copies that no change reaches: their caps, and the chunk work that is still owed."""
+        changes: dict[str, list[Change]] = defaultdict(list)
+        for change in decisions:
+            if isinstance(change, Change):
+                changes[change.id].append(change)
+        for id, copies in found.copies.items():
+            reached = [row["_etag"] for change in changes.get(id, ()) for row in change.stored_copies]
+            for copy in copies:
+                if copy["_etag"] in reached or acl.is_sealed(copy):
+                    continue
+                row = found.parents.capped(no_wider_than_other_copies(self._denials.applied_to(copy), copies))
+                if row != copy or (is_unfinished(copy) and not is_being_moved(copies)):
+                    yield Change("documents", copy, row)
 
 
 def _selected(selection: Selection, found: Found, proposed: list[Decision]) -> tuple[Found, list[Decision], list[Note]]:
@@ -150,17 +198,8 @@ def _writes_a_sealed_row(change: Change) -> bool:
     return _is_sealed(change.source) or (_is_sealed(change.existing) and change.desired != change.existing)
 
 
-def _is_served(change: Change, answers: Answers) -> bool:
-    """A document's file may have been replaced to redact it, and then Eagle doesn't vouch for the old one."""
-    id = eagle_id(change.container, change.row)
-    record = answers.get(id) if id is not None and can_be_looked_up(id) else None
-    if record is None or change.container != "documents":
-        return record is not None
-    return is_same_file(change.row, {"s3Key": str(record.get("internalURL") or "")})
-
-
-def _limited(change: Change, limit: Row) -> Change:
-    return replace(change, desired=no_wider_than(change.row, limit, keeps_own=change.container == "documents"))
+def _limited(change: Change, limit: Audience) -> Change:
+    return replace(change, desired=limited_to(change.container, change.row, limit))
 
 
 def _capped(change: Change, parents: Parents) -> Change:
@@ -176,13 +215,14 @@ def _beside_its_other_copies(change: Change, copies: list[Row]) -> Change:
     return replace(change, desired=no_wider_than_other_copies(change.row, others))
 
 
-def _under_its_twins_holds(change: Change, parents: Parents) -> Change:
-    """Staff hold an Eagle project, through whichever row stood for it at the time."""
-    if change.container != "projects" or not change.may_reveal or not (id := change.row.get("eagleId")):
+def _under_other_rows_holds(change: Change, parents: Parents, held: list[Row]) -> Change:
+    """Staff hold an Eagle project through one of its rows, and the app leaves the other as it is."""
+    if not held or change.container not in DATASETS or not (change.may_reveal or change.action == "moved"):
         return change
-    for twin in parents.projects.values():
-        if twin["id"] != change.id and last_eagle_id(twin) == id and later_holds(change.row, twin):
-            change = _limited(change, twin)
+    project = change.row if change.container == "projects" else parents.projects.get(str(change.row.get("projectId")))
+    for read in holds_on_other_rows(project, held) if project else ():
+        if project and acl.is_wider(project.get("read"), read):
+            change = _limited(change, Audience(read, read))
     return change
 
 
@@ -191,25 +231,26 @@ def _under_its_own_hold(change: Change) -> Change:
     if before is None or not change.may_reveal:
         return change
     if acl.is_held(before) and row.get("levelHeldAt") == before["levelHeldAt"]:
-        return _limited(change, before)
-    return _limited(change, _STAFF | {"ownRead": own_read(row)}) if row.get("isDeleted") else change
+        return _limited(change, Audience(before["read"], own_acl(change.container, before)))
+    if row.get("isDeleted"):
+        return _limited(change, Audience(acl.read_for(acl.STAFF), own_acl(change.container, row)))
+    return change
 
 
-def _widest_gated(change: Change, gated: Plan) -> Row:
+def _widest_gated(change: Change, gated: Plan) -> Audience:
     """The wider of what the row is now and what the plan said that it would be."""
     rows = [planned.row for planned in gated.of_row(change.container, change.id)]
     rows += [change.before] if change.before else []
-    reads, owns = [row.get("read") for row in rows], list(map(own_read, rows))
-    return {"read": acl.widest(reads), "ownRead": acl.widest(owns)} if rows else _STAFF
+    reads, owns = [row.get("read") for row in rows], [own_acl(change.container, row) for row in rows]
+    return Audience(acl.widest(reads), acl.widest(owns)) if rows else STAFF_ONLY
 
 
 def _deferred(change: Change, part: Change | None) -> str:
     if change.action == "moved" and change.source and (part is None or part.source is None):
         return f"would be moved from {change.source.get('projectId')}"
-    if part is None:
+    if part is None and change.action != "updated":
         return f"would be {change.action}"
-    fields = differing_fields(part.row, change.row)
-    return differences(change, fields) if fields else ""
+    return differences(change, differing_fields(part.row, change.row) if part else change.fields)
 
 
 def _with_moves_ended(found: Found, proposed: Iterable[Decision]) -> list[Decision]:
@@ -222,19 +263,3 @@ def _with_moves_ended(found: Found, proposed: Iterable[Decision]) -> list[Decisi
             if is_forced or not any(isinstance(each, Change) and each.source for each in own):
                 decisions = [each for each in decisions if each.id != id] + [ending]
     return decisions
-
-
-def _owed_to_documents(found: Found, decisions: list[Decision]) -> Iterator[Change]:
-    """For the copies that no change reaches: their caps, and the chunk work that is still owed."""
-    changes: dict[str, list[Change]] = defaultdict(list)
-    for change in decisions:
-        if isinstance(change, Change):
-            changes[change.id].append(change)
-    for id, copies in found.copies.items():
-        reached = [row["_etag"] for change in changes.get(id, ()) for row in change.stored_copies]
-        for copy in copies:
-            if copy["_etag"] in reached or acl.is_sealed(copy):
-                continue
-            row = found.parents.capped(no_wider_than_other_copies(copy, copies))
-            if row != copy or (is_unfinished(copy) and not is_being_moved(copies)):
-                yield Change("documents", copy, row)

@@ -38,11 +38,14 @@ class Sender:
 
     def _send(self, batch: list[Change]) -> list[Change]:
         session, container = self._session, batch[0].container
-        misaligned, narrowed = self._follow_ups.prepare(batch)
+        misaligned = self._follow_ups.misaligned(batch)
         now = datetime.now(UTC)
         fields = session.run.target.settings.parent_fields
+        has_search = session.run.services.has_search
         sent = [
-            with_follow_ups(each, now, session.updated_at, fields, has_chunks_to_align=each.id in misaligned)
+            with_follow_ups(
+                each, now, session.updated_at, fields, has_chunks_to_align=each.id in misaligned, has_search=has_search
+            )
             for each in batch
         ]
         session.journal.record(map(session.terms.as_kept, sent))
@@ -59,9 +62,8 @@ class Sender:
         session.run.stop.check()
         if container == "documents":
             done = [change.row for change, outcome in zip(sent, outcomes, strict=True) if outcome.landed]
-            # A write that we lost to may have brought another file, so only our own lets chunks widen.
-            ours = narrowed | misaligned & {row["id"] for row in done}
-            self._follow_ups.finish([row["id"] for row in done if is_unfinished(row)], ours, batch)
+            unfinished = [row["id"] for row in done if is_unfinished(row)]
+            self._follow_ups.finish(unfinished, misaligned.intersection(unfinished))
         return [change for change, outcome in zip(batch, outcomes, strict=True) if outcome.conflicted]
 
     def _write_rows(self, batch: Sequence[Change]) -> list[Outcome]:
@@ -77,10 +79,10 @@ class Sender:
         for change, outcome in zip(batch, outcomes, strict=True):
             if outcome.landed:
                 self._count_row(change)
-            elif outcome.conflicted or may_have_landed(outcome):
+            elif (outcome.conflicted and outcome.was_resent) or may_have_landed(outcome):
                 ledger.doubt(change)
         # A conflict may be with our own write, if its reply was lost.
-        conflicted = {at: batch[at] for at, outcome in answers.items() if outcome.conflicted}
+        conflicted = {at: batch[at] for at, outcome in answers.items() if outcome.conflicted and outcome.was_resent}
         copies = copies_of(writer, [change.id for change in conflicted.values()])
         for at, change in conflicted.items():
             ledger.resolve_doubt(change)
@@ -115,12 +117,15 @@ class Sender:
         return outcomes
 
     def _withdraw_copies_of_deleted(self, moves: list[Change]) -> dict[str, Outcome]:
-        """A create can't be guarded by the old copy's etag, so the app may have deleted or moved what we copied."""
+        """A create can't be guarded by the old copy's etag, so the app may have deleted or moved what we copied.
+
+        Another run may also have finished our move. It gives the new copy a new flag first, and then that one stays.
+        """
         documents, outcomes = self._session.container("documents"), {}
         new = [change for change in moves if change.existing is None]
         copies = copies_of(documents, [change.id for change in new])
         for change in new:
-            ours = next((copy for copy in copies[change.id] if _is_our_write(copy, change)), None)
+            ours = next((copy for copy in copies[change.id] if _is_as_we_created_it(copy, change)), None)
             partitions = [partition_of("documents", copy) for copy in copies[change.id]]
             if ours and partition_of("documents", change.source or {}) not in partitions:
                 withdrawn = documents.write_one(change.partition, Delete(change.id, ours["_etag"]))
@@ -135,3 +140,7 @@ def _is_our_write(copy: Row, change: Change) -> bool:
     was_written = change.existing is None or copy["_etag"] != change.existing["_etag"]
     same_markers = copy.get("movedFromEtag") == change.row.get("movedFromEtag")
     return was_written and same_markers and is_same_row(copy, change.desired)
+
+
+def _is_as_we_created_it(copy: Row, move: Change) -> bool:
+    return _is_our_write(copy, move) and copy.get("parentFieldsPendingAt") == move.row.get("parentFieldsPendingAt")

@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
+from ops.clients.azure import may_have_been_carried_out
 from ops.clients.cosmos import Container
 from ops.clients.cosmos_writer import Outcome, Replace, Writer
 from ops.engine.describe import identify
 from ops.engine.journal import Journal
 from ops.engine.ledger import ROW_COLUMNS, Ledger
+from ops.engine.left_undone import LeftUndone
 from ops.engine.outcome import EngineOutcome
 from ops.engine.proof import Proof
 from ops.engine.terms import Terms
@@ -21,12 +23,19 @@ from ops.model.parents import Parents
 from ops.model.rows import Row, by_id, timestamp
 from ops.runs.run import Run
 
-TIMED_OUT = 408
 MAX_ROUNDS = 5  # at a row that other writers keep changing
 
 
 class Session:
-    def __init__(self, run: Run, outcome: EngineOutcome, terms: Terms, proof: Proof, limits: dict[str, object]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        outcome: EngineOutcome,
+        terms: Terms,
+        proof: Proof,
+        limits: dict[str, object],
+        undone: LeftUndone,
+    ) -> None:
         self.run = run
         self.terms = terms
         self.proof = proof
@@ -35,7 +44,7 @@ class Session:
         self.journal = Journal.begin(run)
         self.writers = run.writers()
         self.container = cache(self.writers.container)
-        self.ledger = Ledger(run, "landed", terms)
+        self.ledger = Ledger(run, "landed", terms, undone)
         self.outcome = outcome
         outcome.landed = self.ledger.totals
         self.failures = run.table("failed_writes", "Writes that failed", (*ROW_COLUMNS, "Cause"))
@@ -90,7 +99,7 @@ class Session:
         """The change is no longer right to make. That isn't a failure."""
         # Named as it is stored now, since what overtook us may be a seal.
         row = min(copies, key=lambda copy: acl.level(copy.get("read")), default=change.before or change.row)
-        self.ledger.note(Note(change.container, row, reason))
+        self.ledger.note(Note(change.container, row, reason, "overtaken"))
 
     def fail(self, change: Change, cause: str) -> None:
         self.last_error = cause
@@ -107,7 +116,7 @@ class Session:
 
 def may_have_landed(outcome: Outcome) -> bool:
     """Whether a write that failed did so without a word on its fate."""
-    return outcome.status is None or outcome.status == TIMED_OUT or outcome.status >= 500
+    return may_have_been_carried_out(outcome.status)
 
 
 def read_projects(projects: Container, fields: str = "*") -> dict[str, Row]:

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import Create, Delete, Operation, Replace
+from ops.clients.search import MAX_PAGE, literal
 from ops.engine.indexes import Indexes
 from ops.engine.session import MAX_ROUNDS, Session
+from ops.engine.stamping.index_rows import among, rows_matching
 from ops.errors import Failed
-from ops.model import acl
 from ops.model.changes import Change
-from ops.model.deletion import chunk_put_back, is_marked, is_same_file, text_fits, with_extraction_of
+from ops.model.deletion import (
+    chunk_put_back,
+    is_marked,
+    journal_with_lost_text,
+    text_fits,
+    with_extraction_of,
+    with_text_reclaimed,
+)
 from ops.model.documents import NOT_EXTRACTED
-from ops.model.follow_ups import costs_its_text
-from ops.model.rows import Row
+from ops.model.rows import Row, taking
+from ops.runs.run import Run
 
 
 class DocumentText:
@@ -30,34 +40,29 @@ class DocumentText:
         deletes = [Delete(chunk["id"], chunk["_etag"]) for chunk in chunks]
         session.require_answers(session.container("chunks").write(document["id"], deletes))
 
-    def make_way(self, change: Change) -> bool:
-        """Remove the text of a replaced file before it can come into view, since it may have been redacted.
+    def remove_from_search(self, id: str) -> None:
+        """Delete the index rows of a document's chunks. Those that are the last copy of their text are journalled."""
+        session = self._session
+        _, saved = session.journal.deleted_text(id) or ({}, [])
+        known = {chunk["id"] for chunk in saved}
+        index = session.writers.index("chunks")
+        orphans = [row["chunkId"] for row in rows_matching(index, f"documentId eq {literal(id)}", known)]
+        for chunk_ids in batched(orphans, MAX_PAGE):
+            session.journal.record_index_deletes("chunks", index.find_whole(among("chunkId", chunk_ids)))
+        self._indexes.purge_chunks(id)
 
-        Returns whether the change may go on. Otherwise the row has been written, and must be decided again.
-        """
+    def after_a_called_off_delete(self, change: Change) -> Change:
+        """Return the change, claiming the text that the delete left. Search gets it first, while the mark lasts."""
         before = change.before
-        if before is None or is_same_file(before, change.row) or is_marked(change.row):
-            return True
-        if not (is_marked(before) or self._session.terms.follows_eagle):
-            return True
+        if change.container != "documents" or before is None or not is_marked(before) or is_marked(change.row):
+            return change
         chunks = self._session.chunks_of(change.id)
-        if not (is_marked(before) or costs_its_text(change, chunks)):
-            return True
-        if not chunks or [before["_etag"]] != [row["_etag"] for row in self._copies(change.id)]:
-            return True
-        if before.get("contentExtracted"):
-            disclaimer = Change("documents", before, before | NOT_EXTRACTED)
-            self._session.ledger.doubt(disclaimer)
-            self._session.rewrite(disclaimer, chunks, counts=True)
-            self._session.ledger.resolve_doubt(disclaimer)
-            return False
-        if self._session.run.services.has_search:
-            self._indexes.purge_chunks(change.id)
-        self.remove(before, chunks)
-        return True
+        self._indexes.pull_again("chunks", chunks)
+        reclaimed = with_text_reclaimed(before, len(chunks))
+        return change if reclaimed is before else replace(change, desired=taking(change.row, reclaimed, NOT_EXTRACTED))
 
     def put_back(self, then: Row, saved: Sequence[Row]) -> None:
-        """Give a document the chunks that it had when it was `then`, unless its file or its text is another by now.
+        """Give a document the chunks that it had when it was `then`, unless it has been extracted again.
 
         The row claims the text last, under an etag that was read before the chunks were written.
         """
@@ -68,7 +73,6 @@ class DocumentText:
             present = session.chunks_of(id)
             if len(copies) != 1 or not text_fits(then, saved, copies[0], present):
                 self._take_back(id, [chunk for chunk in present if created.get(chunk["id"]) == chunk["_etag"]])
-                self._disclaim_lost_text(then, copies, present)
                 return
             row = copies[0]
             claim = Change("documents", row, with_extraction_of(then, row))
@@ -90,7 +94,9 @@ class DocumentText:
         outcomes = self._session.container("chunks").write(row["id"], operations)
         for chunk, outcome in zip(saved, outcomes, strict=True):
             is_new = chunk["id"] not in stored
-            self._session.ledger.chunks_put_back += is_new and (outcome.landed or outcome.conflicted)
+            self._session.ledger.chunks_put_back += is_new and (
+                outcome.landed or (outcome.conflicted and outcome.was_resent)
+            )
             if outcome.landed and (is_new or chunk["id"] in created):
                 created[chunk["id"]] = outcome.etag
         self._session.require_answers(outcomes)
@@ -108,12 +114,18 @@ class DocumentText:
             self._indexes.purge_chunks(id)
             self._indexes.pull_again("chunks", session.chunks_of(id))
 
-    def _disclaim_lost_text(self, then: Row, copies: list[Row], present: list[Row]) -> None:
-        """A push that replaces the file keeps the extraction state, which then speaks of text that is gone."""
-        for row in copies:
-            claims_it = row.get("contentExtracted") and row.get("contentExtractedAt") == then.get("contentExtractedAt")
-            if claims_it and not present and not acl.is_sealed(row):
-                self._session.rewrite(Change("documents", row, row | NOT_EXTRACTED), counts=True)
-
     def _copies(self, id: str) -> list[Row]:
         return self._session.copies("documents", [id])[id]
+
+
+def warn_of_lost_text(run: Run, documents: Iterable[tuple[Row, int]]) -> None:
+    """Say whose journal has the text that a cut-off delete took. Each marked document comes with its chunk count."""
+    by_journal: dict[str, list[str]] = {}
+    for row, chunks in documents:
+        if journal := journal_with_lost_text(row, chunks):
+            by_journal.setdefault(journal, []).append(row["id"])
+    for journal, ids in by_journal.items():
+        run.warn(
+            f"Documents that come back without their text: {len(ids):,}. To get it back, restore {journal}, "
+            f"with --ids {','.join(ids)}. That run was cut off while deleting them, and its journal has the text."
+        )

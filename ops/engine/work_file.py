@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ops.clients.bounded import batched
-from ops.engine.gates import require_the_same_eagle
+from ops.engine.same_eagle import SameEagle
 from ops.model.origin import should_be_served
 from ops.model.rows import Row, partition_of
 from ops.runs.run import Run
@@ -32,7 +32,6 @@ class WorkFile:
     """The rows go in before Eagle is fetched. A push that a page predates then shows as a changed etag."""
 
     def __init__(self, run: Run) -> None:
-        self._run = run
         path = run.folder.path / "work.sqlite"
         run.resources.callback(path.unlink, missing_ok=True)
         self._db = create_store(path, _SCHEMA, 1, durable=False)
@@ -66,11 +65,11 @@ class WorkFile:
     def __len__(self) -> int:
         return self._fetched
 
-    def require_the_same_eagle(self, max_surplus: int | None) -> None:
+    def require_the_same_eagle(self, gate: SameEagle) -> None:
         """After a whole fetch."""
         public = "stored WHERE should_be_served"
         strangers = self._count(f"{public} AND id NOT IN (SELECT id FROM fetched)")
-        require_the_same_eagle(self._run, "documents", self._count(public), strangers, max_surplus)
+        gate.judge("documents", self._count(public), strangers)
 
     def records(self) -> Iterator[Row]:
         return (load(body) for (body,) in self._db.execute("SELECT body FROM fetched"))

@@ -78,14 +78,14 @@ class Writing:
         for _, group in itertools.groupby(changes, key=lambda change: change.partition):
             batch = list(group)
             outdated = self._outdated(batch, assumed)
-            outdated |= {each.id for each in batch if each.id not in outdated and not self._text.make_way(each)}
-            ready = [change for change in batch if change.id not in outdated]
+            ready = [self._text.after_a_called_off_delete(change) for change in batch if change.id not in outdated]
             conflicts = self._sender.send(ready)
             # A document that has just lost its second copy may have been due to move on.
             unsettled = [each for each in ready if each.existing and each.source] + self._doubled(ready)
             merged = [Change(each.container, each.row, each.row) for each in unsettled]
-            again += [change for change in batch if change.id in outdated] + conflicts
-            again += [each for each in merged if each.id not in {change.id for change in conflicts}]
+            conflicted = {change.id for change in conflicts}
+            again += [change for change in batch if change.id in outdated | conflicted]
+            again += [each for each in merged if each.id not in conflicted]
         return [change for change in again if not self._session.has_failed_on(change)]
 
     def _doubled(self, sent: list[Change]) -> list[Change]:
@@ -98,8 +98,7 @@ class Writing:
         """An etag guards neither a row's parent or children, nor a create against a copy in another partition."""
         container, ids = batch[0].container, {change.id for change in batch}
         if container == "projects":
-            is_guarded = batch[0].opens_a_project and not self._session.terms.republish
-            return ids if is_guarded and not self._hiding.prepare_opening(batch[0]) else set()
+            return ids if batch[0].opens_a_project and not self._hiding.prepare_opening(batch[0]) else set()
         if container != "documents":
             return set()
         project_id = batch[0].row.get("projectId")
@@ -183,7 +182,7 @@ def _shortfall(change: Change, copies: list[Row], own: list[Decision]) -> str:
     if any(meant == {name: row.get(name) for name in meant} for row in rows):
         return ""
     if note := next((each for each in own if isinstance(each, Note)), None):
-        return "Part of its change wasn't reviewed" if note.kind == "deferred" else note.text
+        return "It would now change in a way that wasn't reviewed" if note.kind == "deferred" else note.text
     if change.widens and not any(each.widens for each in instead):
         return "Eagle or staff have hidden it since the plan was made"
     return "" if instead else "Another writer got there first"

@@ -12,6 +12,7 @@ from ops.engine.job import PlannedJob
 from ops.engine.listing import Listings
 from ops.engine.outcome import EngineOutcome, Totals
 from ops.engine.review import PlannedParameters
+from ops.engine.same_eagle import SameEagle
 from ops.engine.terms import Found, Terms
 from ops.engine.work_file import WorkFile
 from ops.model.changes import Change
@@ -95,7 +96,7 @@ class ListIds(PlannedJob[PlannedParameters]):
                 eagle.fetch("Document", self._work, progress.page)
         with self.run.progress("Eagle List") as progress:
             self._labels = list_labels(eagle.fetch_all("List", progress.page))
-        self._work.require_the_same_eagle(self.options.max_surplus)
+        self._work.require_the_same_eagle(SameEagle(self.run, self.options.max_surplus))
 
     @step
     def plan(self) -> None:
@@ -144,5 +145,6 @@ class ListIds(PlannedJob[PlannedParameters]):
         self.run.log.info("[list-ids] " + ", ".join(f"{name}: {count}" for name, count in self.result.counters.items()))
         checked = f"Checked the List ids of {counters.scanned:,} documents. Changes planned: {counters.planned:,}."
         self.result.headline = f"{checked} {self.result.headline}".strip()
-        if self.result.status == "passed" and (self.result.live or self.engine.draft.ledger.is_empty):
+        is_done = not self.engine.undone and (self.result.live or self.engine.draft.ledger.is_empty)
+        if self.result.status == "passed" and is_done:
             self.run.suggest("To see what the rollout needs next:", "rollout", "status")

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Literal
 
 from ops.model import acl
-from ops.model.documents import own_read
-from ops.model.rows import ABSENT, KEY_FIELD, SYSTEM_FIELDS, Partition, Row, partition_field, partition_of
-from ops.model.twins import last_eagle_id
+from ops.model.exposure import audience, own_acl
+from ops.model.rows import ABSENT, ITEM_HASH, KEY_FIELD, SYSTEM_FIELDS, Partition, Row, partition_field, partition_of
+from ops.model.twins import matched_eagle_id
 from ops.model.values import has_value
 
 Action = Literal["created", "updated", "moved", "deleted"]
@@ -17,11 +17,14 @@ Action = Literal["created", "updated", "moved", "deleted"]
 PENDING_PAIR = ("parentFieldsPending", "parentFieldsPendingAt")
 MOVE_MARKERS = ("movedFromProjectId", "movedFromEtag")
 OWED = "chunksOwed"  # version 0.1 wrote it where the pending flag now stands
-# These record work in progress, and say nothing about the row itself.
-BOOKKEEPING = SYSTEM_FIELDS | {*PENDING_PAIR, *MOVE_MARKERS, OWED, "cascadePendingAt"}
+# On a public document that a seed hid because Eagle denied it, so that a reconcile still knows it for surplus.
+WHY_HIDDEN = "opsHidden"
+# These record how a row was written or what is still to do, and say nothing about the row itself.
+BOOKKEEPING = SYSTEM_FIELDS | {*PENDING_PAIR, *MOVE_MARKERS, OWED, ITEM_HASH, WHY_HIDDEN, "cascadePendingAt"}
 _NO_DIFFERENCE = BOOKKEEPING | {"updatedAt"}
 
-VISIBILITY = frozenset({"read", "ownRead", "isPublished", "isDeleted"})
+READ_LISTS = frozenset({"read", "ownRead", "isPublished"})
+VISIBILITY = READ_LISTS | {"isDeleted"}
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,12 @@ class Change:
         return self.action == "updated" and self.source is None and not self.fields
 
     @property
+    def has_another_file(self) -> bool:
+        """Whether a document's file key changes to another, which Eagle itself never does."""
+        keys = {(row or {}).get("s3Key") for row in (self.before, self.desired)}
+        return self.container == "documents" and len(keys) == 2 and all(keys)
+
+    @property
     def narrows(self) -> bool:
         return self.before is not None and acl.is_wider(self.before.get("read"), self.row.get("read"))
 
@@ -97,27 +106,31 @@ class Change:
         """Whether more people could see the row afterwards, at once or through the app's next cascade."""
         if self.desired is None:
             return False
-        own = own_read(self.desired)
+        container, after = self.container, audience(self.container, self.desired)
+        own = own_acl(container, self.desired)
         if self.before is None:
-            return max(acl.level(own), acl.level(self.desired.get("read"))) > acl.STAFF
-        return self.widens or acl.is_wider(own, own_read(self.before))
+            return max(acl.level(own), after.level) > acl.STAFF
+        has_wider_own = acl.is_wider(own, own_acl(container, self.before))
+        return self.widens or has_wider_own or after.exceeds(audience(container, self.before))
 
     @property
-    def is_relinked_in_view(self) -> bool:
-        """Whether a project that more than staff can see comes to stand for another Eagle project."""
-        is_relinked = self.container == "projects" and "eagleId" in self.fields
-        return is_relinked and acl.level(self.row.get("read")) > acl.STAFF
+    def is_linked_in_view(self) -> bool:
+        """Whether a project that more than staff can see is given an Eagle id, or another one."""
+        is_linked = self.container == "projects" and "eagleId" in self.fields
+        return is_linked and acl.level(self.row.get("read")) > acl.STAFF
 
     @property
-    def disowns_its_children(self) -> bool:
-        """Whether the comment periods and the like under a project in view are now another Eagle project's."""
-        return self.is_relinked_in_view and last_eagle_id(self.before or {}) not in (None, self.row.get("eagleId"))
+    def is_relink(self) -> bool:
+        """Whether a project row gives up the Eagle project that it was matched with."""
+        if self.container != "projects" or "eagleId" not in self.fields:
+            return False
+        return matched_eagle_id(self.before or {}) not in (None, self.row.get("eagleId"))
 
     @property
     def opens_a_project(self) -> bool:
         """Whether the documents under a project may be shown by it to more than staff, as they weren't before."""
         is_in_view = self.container == "projects" and acl.level(self.row.get("read")) > acl.STAFF
-        return is_in_view and (self.may_reveal or self.is_relinked_in_view)
+        return is_in_view and (self.may_reveal or self.is_linked_in_view)
 
     def abridged(self) -> Change:
         """An update with only the fields that change, and those that say which row it is and who may see it."""
@@ -128,6 +141,18 @@ class Change:
         return Change(self.container, existing, desired)
 
 
+NoteKind = Literal[
+    "left_alone",  # it isn't ours to change, and nobody need do anything
+    "excluded",
+    "deferred",  # until a reviewed plan shows it
+    "withheld",  # from view, since Eagle doesn't serve it
+    "spared",  # from a delete
+    "blocked",  # until a person or another run has done something
+    "overtaken",  # by another writer
+    "failed",
+]
+
+
 @dataclass(frozen=True, slots=True)
 class Note:
     """Why a row doesn't become all that was wanted for it."""
@@ -135,7 +160,7 @@ class Note:
     container: str
     row: Row
     text: str
-    kind: Literal["left_alone", "excluded", "deferred", "withheld", "failed"] = "left_alone"
+    kind: NoteKind = "left_alone"
 
     @property
     def id(self) -> str:

@@ -10,18 +10,18 @@ from datetime import datetime, timedelta
 
 from ops.model import acl
 from ops.model.changes import BOOKKEEPING
-from ops.model.documents import LIST_FIELDS
-from ops.model.rows import Row, timestamp
+from ops.model.documents import LIST_FIELDS, own_read
+from ops.model.rows import ITEM_HASH, Row, timestamp
 from ops.model.values import to_number, to_timestamp
 
 FIRST_FIELDS = ("projectId", *LIST_FIELDS.values())
 VERSION = "parentFieldsVersion"
-MAX_FIELDS = 8  # a Cosmos patch sets ten, and a stamp takes two for its version and its instant
+MAX_FIELDS = 7  # a Cosmos patch sets ten, and a stamp takes three for its version, its instant and itemHash
 
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,127}")  # what both Cosmos queries and AI Search take as it is
 _A_CHUNKS_OWN = (
     *("id", "chunkId", "documentId", "chunkIndex", "pageNumber", "pageNumbered", "content", "extractedAt"),
-    *("read", "isPublished", "ttl", VERSION, "parentStampedAt"),
+    *("read", "isPublished", "ttl", VERSION, "parentStampedAt", ITEM_HASH),
 )
 
 NEVER_STAMPED, OLD_VERSION = "never stamped", "old version"
@@ -116,31 +116,41 @@ def loses_a_value(chunk: Row, wanted: Row) -> bool:
 
 
 def chunk_read(chunk: Row, document: Row) -> list[str] | None:
-    """The read list that the chunk should get, or None when it is in line or its document is sealed.
+    """Return the read list that the chunk should get, or None when it is right or its document is sealed.
 
-    A chunk is no narrower than its document, and no wider than the document's own ACL and hold allow. It may lie
-    between the two, because a project's level reaches its documents and not their chunks.
+    Search checks each hit's document, so a chunk that is wider than its document exposes nothing. And no push would
+    raise it again, so only a hold narrows it. One that is narrower than its document is raised to that.
     """
     if acl.is_sealed(document) or not isinstance(document.get("read"), list):
         return None
-    narrowest, widest = _read_bounds(document)
-    read = chunk.get("read")
+    read, limit = chunk.get("read"), chunk_limit(document)
     if not isinstance(read, list):
-        return narrowest
-    if acl.is_wider(read, widest):
-        return widest
-    if acl.is_wider(narrowest, read):
-        return narrowest
+        return list(document["read"])
+    if limit is not None and acl.is_wider(read, limit):
+        return limit
+    if acl.is_wider(document["read"], read):
+        return list(document["read"])
     return read if chunk.get("isPublished") not in (None, acl.is_public(read)) else None
 
 
-def _read_bounds(document: Row) -> tuple[list[str], list[str]]:
-    read, own = document["read"], document.get("ownRead")
-    if not isinstance(own, list) or not own:
-        return read, read
-    if acl.is_wider(read, own):  # the row contradicts itself, which is no ground to move a chunk either way
-        return acl.cap(read, own), read
-    return read, own if acl.is_wider(own, read) and not acl.is_held(document) else read
+def chunk_limit(document: Row) -> list[str] | None:
+    """Return the widest read list that a hold or a seal leaves to the document's chunks, or None without either."""
+    if not (acl.is_held(document) or acl.is_sealed(document)):
+        return None
+    # A takedown puts the hold's level in ownRead, and the project may have lowered read since.
+    own = own_read(document)
+    is_the_holds_level = not acl.is_sealed(document) and not acl.is_public(own)
+    return list(own if is_the_holds_level and acl.is_wider(own, document["read"]) else document["read"])
+
+
+def lacks_text(document: Row, chunks: int) -> bool:
+    """Say whether the document is marked extracted, with more chunks than these. contentPageCount counts chunks."""
+    return bool(document.get("contentExtracted")) and chunks < (to_number(document.get("contentPageCount")) or 0)
+
+
+def as_rewritten(chunk: Row) -> Row:
+    """Return the chunk without its itemHash, which no longer describes it once we have changed a value."""
+    return chunk | {ITEM_HASH: None} if chunk.get(ITEM_HASH) else chunk
 
 
 def stamped_at(chunk: Row) -> str:

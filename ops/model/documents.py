@@ -33,7 +33,6 @@ _TEXT_FIELDS: Final = {
     "mimeType": "internalMime",
     "fileExt": "internalExt",
 }
-FILE_FIELDS: Final = frozenset({"s3Key", "fileSize", "fileExt", "mimeType", "uploadSha256"})
 # Eagle's contentExtracted describes Eagle's own index. A new row has no chunks in DEMI.
 NOT_EXTRACTED: Final = {
     "contentExtracted": False,

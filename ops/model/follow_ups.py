@@ -2,60 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
 from ops.model import acl
-from ops.model.changes import MOVE_MARKERS, OWED, Change
-from ops.model.chunks import ParentFields, is_pending, next_token
-from ops.model.deletion import is_same_file
+from ops.model.changes import MOVE_MARKERS, OWED, WHY_HIDDEN, Change
+from ops.model.chunks import ParentFields, as_rewritten, chunk_limit, is_pending, next_token
 from ops.model.documents import own_read
+from ops.model.index_columns import emptied_columns
 from ops.model.rows import Row, timestamp
 
 
 def with_follow_ups(
-    change: Change, now: datetime, updated_at: str | None, fields: ParentFields, *, has_chunks_to_align: bool
+    change: Change,
+    now: datetime,
+    updated_at: str | None,
+    fields: ParentFields,
+    *,
+    has_chunks_to_align: bool,
+    has_search: bool,
 ) -> Change:
     """The change as it is sent."""
     before = change.before
     if change.desired is None or (change.existing and acl.is_sealed(change.existing)):
         return change
-    row = dict(change.desired)
+    row = dict(as_rewritten(change.desired) if change.container == "chunks" and change.fields else change.desired)
     is_dated = before is None or "updatedAt" in before or change.container in ("projects", "documents")
     if updated_at and is_dated and (before is None or change.fields):
         row["updatedAt"] = updated_at
-    if change.disowns_its_children:
-        row.pop("cascadePendingAt", None)  # the cascade would publish them under this project
-    elif before and change.container == "projects" and acl.reach_differs(before.get("read"), row.get("read")):
+    if before and change.container == "projects" and acl.reach_differs(before.get("read"), row.get("read")):
         row["cascadePendingAt"] = timestamp(now)  # only the app can widen comments and its other containers
+    if acl.is_public(own_read(row)):
+        row.pop(WHY_HIDDEN, None)
     if before and change.container == "documents":
         source = change.source
         if source is not None and not change.withdraws_a_copy:
             row |= {"movedFromProjectId": source.get("projectId"), "movedFromEtag": source["_etag"]}
-        if row.pop(OWED, None) or _has_new_stamp(change, fields) or has_chunks_to_align:
+        empties_a_column = has_search and emptied_columns("documents", before, row)
+        if row.pop(OWED, None) or _has_new_stamp(change, fields) or has_chunks_to_align or empties_a_column:
             row |= {"parentFieldsPending": True, "parentFieldsPendingAt": next_token(before, now)}
     return replace(change, desired=row)
 
 
 def may_reach_chunks(change: Change) -> bool:
-    """Whether the chunks' read may have to follow. A project's narrowing doesn't reach them."""
+    """Say whether the chunks' read may have to follow: the document widens, or its hold is new or lower."""
     if change.container != "documents" or change.before is None or change.desired is None:
         return False
-    has_new_limit = (
-        acl.reach_differs(own_read(change.before), own_read(change.desired)) or "levelHeldAt" in change.fields
-    )
-    return change.widens or change.leaves_the_row or has_new_limit
-
-
-def costs_its_text(change: Change, chunks: Iterable[Row]) -> bool:
-    """Whether a document's chunks must go before the change, since they are of a file that may have been redacted.
-
-    Once the row names the new file, nothing would stop this run or a later one from widening them.
-    """
-    if change.before is None or is_same_file(change.before, change.row):
-        return False
-    return change.may_reveal or any(acl.is_wider(own_read(change.row), chunk.get("read")) for chunk in chunks)
+    return change.widens or change.leaves_the_row or chunk_limit(change.before) != chunk_limit(change.desired)
 
 
 def may_write_chunks(change: Change, fields: ParentFields) -> bool:

@@ -6,17 +6,25 @@ import re
 from typing import Final
 
 from ops.model import acl
+from ops.model.changes import WHY_HIDDEN
+from ops.model.exposure import STAFF_ONLY, limited_to
 from ops.model.projects import is_native
 from ops.model.rows import Row
 
 DATASETS: Final = {"projects": "Project", "documents": "Document"}
 _READS_AS_A_NUMBER: Final = re.compile(r"[0-9]+(e[0-9]+)?")
+_UUID: Final = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OBJECT_ID: Final = re.compile(r"[0-9a-f]{24}")
 
 
 def is_object_id(id: str) -> bool:
     """Whether it has the shape of Eagle's ids."""
     return _OBJECT_ID.fullmatch(id) is not None
+
+
+def is_notification_id(id: str) -> bool:
+    """Say whether a parent's id has the shape of a notification's: Eagle's, or the UUID of one made in DEMI."""
+    return is_object_id(id) or _UUID.fullmatch(id) is not None
 
 
 def is_eagles(container: str, row: Row) -> bool:
@@ -41,13 +49,22 @@ def is_update_image(row: Row) -> bool:
     return row.get("documentSource") == "UPDATE"
 
 
+def came_from_eagle(container: str, row: Row) -> bool:
+    return row.get("sourceSystem") == "eagle" if container == "documents" else is_eagles(container, row)
+
+
 def should_be_served(container: str, row: Row) -> bool:
     """Whether the row is public on Eagle's word, so that a fetch of everything ought to hold it."""
-    is_from_eagle = row.get("sourceSystem") == "eagle" if container == "documents" else is_eagles(container, row)
-    return is_from_eagle and acl.is_public(row.get("read")) and not is_update_image(row)
+    return came_from_eagle(container, row) and acl.is_public(row.get("read")) and not is_update_image(row)
 
 
 def can_be_denied(container: str, row: Row) -> bool:
     """Whether Eagle's silence about the row, when asked by id, means anything."""
     id = eagle_id(container, row)
-    return is_eagles(container, row) and id is not None and can_be_looked_up(id) and not is_update_image(row)
+    return came_from_eagle(container, row) and id is not None and can_be_looked_up(id) and not is_update_image(row)
+
+
+def hidden_as_denied(document: Row) -> Row:
+    """Return a document that Eagle denies, capped at staff. One that was public records why it no longer is."""
+    why = {WHY_HIDDEN: "deniedByEagle"} if acl.is_public(document.get("read")) else {}
+    return limited_to("documents", document, STAFF_ONLY) | why

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from ops.model import acl
-from ops.model.documents import cap_document
+from ops.model.documents import cap_document, parent_ref
+from ops.model.exposure import Audience, audience
 from ops.model.rows import Row
 
 
@@ -45,6 +46,15 @@ class Parents:
     def capped(self, document: Row) -> Row:
         parent = self.of(document.get("projectId"))
         return document if parent is None else cap_document(document, parent["read"])
+
+    def audience(self, document: Row) -> Audience:
+        """Say who can read a document under its own parent."""
+        parent = self.of(document.get("projectId"))
+        return audience("documents", document, parent["read"]) if parent else audience("documents", document)
+
+    def is_named_by(self, record: Row, project_id: object) -> bool:
+        """Say whether this is the parent that Eagle's record of a document names."""
+        return parent_ref(record) in (project_id or None, self.eagle_id_of(project_id))
 
     def eagle_id_of(self, project_id: object) -> str | None:
         """The id by which Eagle knows this parent. A notification has the same one in both."""

@@ -41,6 +41,8 @@ COPIED: Final = (
     *("dateCommentsOpen", "dateCommentsClosed", "duration", "hasMetCommentPeriods"),
     *("substantially", "substantiallyDate", "dispute", "disputeDate"),
 )
+# Staff manage these in DEMI. Eagle gives only their first value.
+FILL_ONLY: Final = frozenset({"pins", "pinsRead", *REVIEW_LISTS, "projectCAC", "projectCACPublished", "cacEmail"})
 _TRIMMED: Final = frozenset({"sector", "projectSubType", "proponentName"})
 _DATES: Final = frozenset(
     {"dateUpdated", "decisionDate", "eaStatusDate", "projectStatusDate", "substantiallyDate", "disputeDate"}

@@ -8,18 +8,16 @@ from typing import Final
 from ops.model import acl
 from ops.model.blocks import refreshed_legislation
 from ops.model.derived import with_derived
-from ops.model.project_fields import COPIED, EAGLE_FIRST, JOINED, copied_fields, joined_fields
+from ops.model.project_fields import COPIED, EAGLE_FIRST, FILL_ONLY, JOINED, copied_fields, joined_fields
 from ops.model.references import with_stored_records
 from ops.model.rows import Row
 from ops.model.source_copies import is_push_only, merged_eagle, merged_track
-from ops.model.sources import REVIEW_LISTS, TRACK_API_ONLY, is_block, source
+from ops.model.sources import TRACK_API_ONLY, is_block, source
 from ops.model.twins import take_over
 from ops.model.values import as_object, has_value
 
 _IDENTITY: Final = ("id", "trackProjectId", "eagleId", "sourceSystem")
 _JOINED: Final = (*JOINED, "centroid")
-# Staff manage these in DEMI. Eagle gives only their first value.
-_FILL_ONLY: Final = frozenset({"pins", "pinsRead", *REVIEW_LISTS, "projectCAC", "projectCACPublished", "cacEmail"})
 
 
 def merge_project(built: Row, stored: Row | None, twin: Row | None = None) -> Row:
@@ -38,7 +36,7 @@ def merge_project(built: Row, stored: Row | None, twin: Row | None = None) -> Ro
     fresh, fields = _upstream_fields(built, stored, sources)
     staff_edits = as_object(stored.get("staffEditedAt"))
     for field in fields:
-        if field in staff_edits or (field in _FILL_ONLY and field in stored):
+        if field in staff_edits or (field in FILL_ONLY and field in stored):
             continue
         if field in fresh:
             row[field] = fresh[field]

@@ -10,7 +10,8 @@ from ops.model import acl
 from ops.model.coordinates import find_centroid
 from ops.model.project_fields import copied_fields, joined_fields
 from ops.model.projects import is_native
-from ops.model.rows import Row
+from ops.model.relinks import Links
+from ops.model.rows import Row, taking
 from ops.model.sources import clean_track, flatten_eagle, flatten_track, source
 from ops.model.values import as_object, reference
 
@@ -33,15 +34,23 @@ class Registry:
     parents: dict[str, str] = field(default_factory=dict, repr=False)
     notifications: frozenset[str] = frozenset()
 
+    @property
+    def links(self) -> Links:
+        return {row["id"]: row["eagleId"] for row in self.projects if row["sourceSystem"] == "track"}
+
     def parent_of(self, ref: str | None) -> str | None:
         """The `projectId` for a document that names this parent, or None when it has no home."""
         return None if ref is None else self.parents.get(ref)
 
 
 def build_registry(
-    track: Sequence[Row], eagle: Sequence[Row], stored: Iterable[Row] = (), notification_ids: Iterable[str] = ()
+    track: Sequence[Row],
+    eagle: Sequence[Row],
+    stored: Iterable[Row] = (),
+    notification_ids: Iterable[str] = (),
+    kept_links: Links | None = None,
 ) -> Registry:
-    """Join flat Track records and Eagle projects, around the rows that DEMI already holds."""
+    """Join flat Track records and Eagle projects, around the stored rows. Those in `kept_links` ignore Track's guid."""
     stored_rows = {row["id"]: row for row in stored}
     natives = {row_id: row for row_id, row in stored_rows.items() if is_native(row)}
     exported = [record for record in map(clean_track, track) if _row_id(record) not in natives]
@@ -55,7 +64,11 @@ def build_registry(
     registry.overlap["native"] = len(natives)
     claims = _Claims(natives, registry.conflicts)
     eagle_ids = claims.settle(track_records, stored_rows)
+    claims.keep(kept_links or {})
     for record, eagle_id in zip(track_records, eagle_ids, strict=True):
+        if kept_links and (row_id := _row_id(record)) in kept_links:
+            eagle_id = kept_links[row_id]
+            record = taking(record, source(stored_rows.get(row_id, {}), "track") or record, ["epic_guid"])
         _add_project(registry, record, eagle_by_id.get(eagle_id), eagle_id)
     unclaimed = [record for record in eagle_records if record["_id"] not in claims.owners]
     for record in unclaimed:
@@ -90,6 +103,13 @@ class _Claims:
             if not record.get("epic_guid") and linked not in self.owners:
                 eagle_ids[position] = self._claim(_row_id(record), linked)
         return eagle_ids
+
+    def keep(self, links: Links) -> None:
+        """Give these rows these Eagle ids, in place of what they claimed."""
+        self.owners = {eagle_id: row_id for eagle_id, row_id in self.owners.items() if row_id not in links}
+        for row_id, eagle_id in links.items():
+            if eagle_id:
+                self.owners.setdefault(eagle_id, row_id)
 
     def _claim(self, row_id: str, eagle_id: str | None) -> str | None:
         if not eagle_id:

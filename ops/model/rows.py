@@ -31,6 +31,8 @@ PARTITION_FIELD = {
     "inspections": "inspection",
 }
 KEY_FIELD: Final = "_partitionField"  # added to each row that is read from any other container, and never stored
+# The app's ingest skips a chunk whose stored hash matches, so whoever else changes a chunk must null this.
+ITEM_HASH: Final = "itemHash"
 SYSTEM_FIELDS = frozenset({"_rid", "_self", "_etag", "_attachments", "_ts", KEY_FIELD})
 
 

@@ -60,7 +60,7 @@ def projects_named(names: Collection[str], projects: Iterable[Row]) -> dict[str,
     ids = set()
     for row in projects:
         ids.add(row["id"])
-        own = {row["id"], row.get("eagleId"), twins.last_eagle_id(row), *twins.parked(row)}
+        own = {row["id"], row.get("eagleId"), *twins.parked(row)}
         aliases = {name for name in own if isinstance(name, str) and name}
         group = frozenset(aliases.union(*(groups.get(name, ()) for name in aliases)))
         groups |= dict.fromkeys(group, group)

@@ -1,10 +1,8 @@
-"""What follows an Eagle id from one project row to another. The row that held the id until now is the twin.
-
-The usual twin is `eagle-<id>`, once Track has gained the project. Track can also move the id between its own rows.
-"""
+"""When Track gains an Eagle-only project, its Track row takes over from `eagle-<id>`, which stays as its twin."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final
 
 from ops.model import acl
@@ -13,27 +11,24 @@ from ops.model.sources import source
 from ops.model.values import as_object, has_value, to_timestamp
 
 HOLDS: Final = ("levelHeldAt", "sealedAt")
-PARKED: Final = "formerEagle"  # a key of `sources`, since the app's rebuilds keep those
 
 _SYNC_STATE: Final = ("syncOut", "syncVersion")
 # A copy of the sync state would make two rows answer for one record in Eagle.
 _NOT_TAKEN: Final = SYSTEM_FIELDS | {*_SYNC_STATE, "foldedInto"}
-_LEAVES_WITH_THE_ID: Final = ("levelHeldAt", "staffEditedAt", "isDeleted")
-_FOLLOWS_THE_ID: Final = (*_LEAVES_WITH_THE_ID, "id", "read", "vis", "demiOwnedAt")
-_STAFF_DATA: Final = ("externalIds", "staffAssignments", "capitalInvestments", "staffNotes")
+STAFF_DATA: Final = ("externalIds", "staffAssignments", "capitalInvestments", "staffNotes")
 
 
 def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
     """The row to merge onto: the twin, under whatever `stored` has of its own."""
     own = stored or {}
-    row = {field: value for field, value in without_parked(twin).items() if field not in _NOT_TAKEN}
+    row = {field: value for field, value in twin.items() if field not in _NOT_TAKEN}
     row |= {field: value for field, value in own.items() if has_value(value) or field not in row}
 
     row = with_later_edits(taking(row, own, ["staffEditedAt"]), twin)
     eagle = source(twin, "eagle") or (source(own, "eagle") if own.get("eagleId") == built["eagleId"] else {})
     if own.get("isDeleted"):  # not Eagle's delete, so Eagle serving the record must not clear it
         eagle = {field: value for field, value in eagle.items() if field != "isDeleted"}
-    twin_sources = as_object(without_parked(twin).get("sources"))
+    twin_sources = as_object(twin.get("sources"))
     row["sources"] = twin_sources | as_object(own.get("sources")) | {"eagle": eagle or None}
     if twin.get("isDeleted"):
         row["isDeleted"] = twin["isDeleted"]
@@ -67,42 +62,38 @@ def with_later_holds(row: Row, twin: Row) -> Row:
     return acl.with_read(row | later, acl.narrowed(row.get("read"), twin.get("read")))
 
 
-def last_eagle_id(row: Row) -> str | None:
-    """The Eagle project whose values the row holds, although Track may have unlinked it since."""
+def matched_eagle_id(row: Row) -> str | None:
+    """Return the id of the Eagle project whose record the row holds. A guid that matched nothing has none."""
     eagle = source(row, "eagle")
-    return (row.get("eagleId") or eagle.get("_id")) if eagle else None
-
-
-def relinked(row: Row, eagle_id: str | None) -> Row:
-    """The row ready for another Eagle id or none, with what follows its old one parked until the next holder has it.
-
-    When two rows swap ids, either write would otherwise erase what the other needs.
-    """
-    old_id = last_eagle_id(row)
-    if not old_id or eagle_id in (old_id, row.get("eagleId")) or acl.is_sealed(row):
-        return row
-    names = (*_FOLLOWS_THE_ID, *as_object(row.get("staffEditedAt")))
-    follows = {name: row[name] for name in names if name in row}
-    waiting = parked(row) | ({old_id: follows} if row.get("eagleId") else {})
-    leaving = _LEAVES_WITH_THE_ID if eagle_id and not row.get("demiOwnedAt") else ()
-    kept = {name: value for name, value in row.items() if name not in leaving}
-    return with_parked(kept, waiting)
+    return (eagle.get("_id") or row.get("eagleId")) if eagle else None
 
 
 def parked(row: Row) -> dict[str, Row]:
-    """By Eagle id."""
-    return source(row, PARKED)
+    """Return, by Eagle id, the holds and edits that a relink of version 0.2 was cut off while handing over."""
+    return source(row, "formerEagle")
 
 
-def with_parked(row: Row, waiting: dict[str, Row]) -> Row:
-    if waiting == parked(row):
-        return row
-    sources = {name: value for name, value in as_object(row.get("sources")).items() if name != PARKED}
-    return row | {"sources": sources | ({PARKED: waiting} if waiting else {})}
+def parked_limits(row: Row, projects: Iterable[Row]) -> Iterator[object]:
+    """Yield the read list of each parked hold that was the row's once, or is its Eagle project's."""
+    for other in projects:
+        for eagle_id, former in parked(other).items():
+            is_set_by_staff = any(former.get(name) for name in ("levelHeldAt", "isDeleted", "demiOwnedAt"))
+            if is_set_by_staff and (
+                other["id"] == row["id"] or row.get("eagleId") in (eagle_id, other.get("eagleId") or "")
+            ):
+                yield former.get("read")
 
 
-def without_parked(row: Row) -> Row:
-    return with_parked(row, {})
+def holds_on_other_rows(row: Row, projects: Sequence[Row]) -> Iterator[object]:
+    """Yield the read list of each hold on the row's Eagle project that hasn't reached the row itself."""
+    for other in projects if row.get("eagleId") else ():
+        if other["id"] != row["id"] and other.get("eagleId") == row["eagleId"] and later_holds(row, other):
+            yield other.get("read")
+    yield from parked_limits(row, projects)
+
+
+def has_a_hold(row: Row) -> bool:
+    return any(row.get(name) for name in HOLDS) or bool(parked(row))
 
 
 def folded(twin: Row, owner: Row) -> Row:
@@ -112,12 +103,12 @@ def folded(twin: Row, owner: Row) -> Row:
     )
     if not twin.get("foldedInto") and not has_data_of_its_own(twin, owner):
         twin = twin | {"foldedInto": str(owner["id"])}
-        gone += _STAFF_DATA
+        gone += STAFF_DATA
     return {name: value for name, value in twin.items() if name not in gone}
 
 
 def has_data_of_its_own(twin: Row, owner: Row) -> bool:
-    return any(has_value(twin.get(name)) and twin[name] != owner.get(name) for name in _STAFF_DATA)
+    return any(has_value(twin.get(name)) and twin[name] != owner.get(name) for name in STAFF_DATA)
 
 
 def _decided_at(row: Row, hold: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
@@ -69,7 +68,7 @@ def extract(document: Document, count: int, random: Random) -> None:
         return
     row = document.row
     row.update(contentExtracted=True, contentExtractedAt=EXTRACTED_AT)
-    row["contentPageCount"] = math.ceil(count / _CHUNKS_PER_PAGE)
+    row["contentPageCount"] = count  # despite its name
     document.chunks = [{**chunk(row, number, random), **stamp(row)} for number in range(count)]
 
 

@@ -19,7 +19,7 @@ CHUNK_KEYS = "c.id, c.documentId"
 _OF_A_CHUNK = ("documentId", VERSION, "parentStampedAt", "_ts")
 _OF_A_DOCUMENT = (
     *("parentFieldsPending", "parentFieldsPendingAt", "movedFromProjectId", "movedFromEtag", "updatedAt", "_etag"),
-    *("read", "ownRead", "levelHeldAt", "sealedAt", "s3Key"),
+    *("read", "ownRead", "levelHeldAt", "sealedAt"),
 )
 
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from ops.engine.stamping.comparison import Comparer, Comparison
+from ops.engine.stamping.emptied_columns import clear_emptied_columns
 from ops.engine.stamping.flags import Flags
 from ops.engine.stamping.index_rows import merge_nulls
 from ops.engine.stamping.patches import Patcher
 from ops.engine.stamping.reads import align_reads
 from ops.engine.stamping.tally import Tally
+from ops.errors import Failed
 from ops.model import acl
 from ops.model.chunks import is_from_the_future, is_pending, loses_a_value, stamp_instant, stamped_at
 from ops.model.rows import Row, timestamp
@@ -62,7 +64,9 @@ class Restamper:
         self._chunks = writers.container("chunks")
         self._fields = run.target.settings.parent_fields
         self._patcher = Patcher(self._chunks, self._fields)
-        self._flags = Flags(writers.container("documents"), spares_sealed=spares_sealed)
+        self._documents = writers.container("documents")
+        self._documents_index = writers.index("documents") if run.services.has_search else None
+        self._flags = Flags(self._documents, spares_sealed=spares_sealed)
         self._index = writers.index("chunks") if run.services.has_search else None
         self._tally = Tally(*COUNTERS)
         self._failures = run.table("failed_documents", "Documents that couldn't be re-stamped", ["Document", "Why"])
@@ -78,23 +82,23 @@ class Restamper:
     def counters(self) -> dict[str, int]:
         return self._tally.totals()
 
-    def restamp(self, documents: Sequence[Row], known: Mapping[str, Row] | None = None) -> set[str]:
+    def restamp(self, documents: Sequence[Row]) -> set[str]:
         """Takes up to 100 rows as Cosmos returned them. Returns the ids that failed, whose flags stay up.
 
         A document that only waits for a stamp from the future keeps its flag too, but hasn't failed.
         """
-        return self.apply(self._comparer.compare(documents), known)
+        return self.apply(self._comparer.compare(documents))
 
-    def align_reads(self, documents: Mapping[str, Row]) -> set[str]:
+    def align_reads(self, document_ids: Collection[str]) -> set[str]:
         """Only bring the chunks' read into line, whether or not a flag is up. Returns the ids that failed."""
-        return set(align_reads(self._patcher, self._comparer, documents, self._tally, documents))
+        return set(align_reads(self._patcher, self._comparer, document_ids, self._tally))
 
-    def apply(self, comparisons: Sequence[Comparison], known: Mapping[str, Row] | None = None) -> set[str]:
+    def apply(self, comparisons: Sequence[Comparison]) -> set[str]:
         works = {each.walked["id"]: _Work(each.walked["id"], is_pending(each.walked)) for each in comparisons}
         for comparison in comparisons:
             works[comparison.walked["id"]].owe_clear(comparison.walked)
         self._stamp_in_rounds(works, comparisons)
-        self._align_reads(works, {each.walked["id"]: each.walked for each in comparisons} | dict(known or {}))
+        self._align_reads(works)
         self._mend_index(works)
         missed = self._clear_flags(works)
         for work in works.values():
@@ -181,10 +185,10 @@ class Restamper:
                 again.append(row)
         return again
 
-    def _align_reads(self, works: dict[str, _Work], known: Mapping[str, Row]) -> None:
+    def _align_reads(self, works: dict[str, _Work]) -> None:
         """Also where stamping failed: text that should be hidden mustn't wait for that."""
         owed = [work.id for work in works.values() if work.owes_read]
-        for id, reason in align_reads(self._patcher, self._comparer, owed, self._tally, known).items():
+        for id, reason in align_reads(self._patcher, self._comparer, owed, self._tally).items():
             works[id].failure = works[id].failure or reason
         self._stop.check()
 
@@ -194,6 +198,13 @@ class Restamper:
             documents = [work.source for work in works.values() if work.source and not work.failure]
             for id, reason in merge_nulls(self._index, self._chunks, documents, self._fields, self._tally).items():
                 works[id].failure = reason
+        flagged = [work for work in works.values() if work.flagged and not work.failure]
+        if self._documents_index and flagged:  # a flag also stands for a value that the row itself has lost
+            try:
+                clear_emptied_columns(self._documents_index, self._documents, [work.id for work in flagged])
+            except Failed as error:
+                for work in flagged:
+                    work.failure = str(error)
 
     def _clear_flags(self, works: dict[str, _Work]) -> set[str]:
         """Returns the documents whose flagged row had gone."""

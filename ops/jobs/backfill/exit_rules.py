@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ops.engine.describe import SEALED
+from ops.engine.orphans import HOW_TO_GET_TEXT_BACK
 from ops.jobs.backfill.listing import label
 from ops.jobs.backfill.order import Check
 from ops.jobs.backfill.outcome import ScopeCounts
@@ -73,12 +74,14 @@ def suggest_after_pass(run: Run, walk: Walk, owed: list[Check], *, resumed: bool
     stamped = walk.stamped
     if owed and (parameters.live or not parameters.skip_order_checks):
         _suggest_owed(run, owed)
-    elif not parameters.live and (walk.writes_planned or walk.orphan_counts.found):
+    elif not parameters.live and (walk.writes_planned or walk.orphan_counts.to_delete):
         run.suggest("If this is what you expect, run it live.", "backfill", "--live", *parameters.flags())
     elif stamped.pending_kept:
         _suggest_pending(run, "Once the times in pending_kept.csv have passed, finish those documents.")
     elif still_flagged:
         _suggest_pending(run, "Documents were flagged since the earlier run passed them.")
+    elif walk.orphan_counts.kept:
+        run.suggest(f"The documents in lacking_text.csv need their text back. {HOW_TO_GET_TEXT_BACK}")
     elif resumed:
         run.suggest(
             "The partitions that this run walked need nothing more. Once a live run has finished the walk, "

@@ -182,6 +182,7 @@ class Backfill(Job[BackfillParameters]):
             **dict(self._walk.stamped),
             pending_left_raised=len(self._walk.left_raised),
             orphans_found=orphans.found if scanner and (orphans.found or not scanner.skipped_reason) else None,
+            orphans_kept=orphans.kept,
             orphans_purged=orphans.purged,
             orphans_failed=orphans.failed,
             orphans_capped=orphans.partitions_left,

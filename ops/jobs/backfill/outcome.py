@@ -59,6 +59,7 @@ class BackfillCounters(StampCounts, WalkCounts, ScopeCounts):
 
     pending_left_raised: int
     orphans_found: int | None  # unknown, if none was found and the index wasn't scanned in full
+    orphans_kept: int = 0
     orphans_purged: int
     orphans_failed: int
     orphans_capped: int

@@ -40,12 +40,13 @@ def headline(parameters: BackfillParameters, counters: BackfillCounters) -> str:
         walked += " before it ended"
     if counters.resumed:
         walked += f", after {counters.checkpointed:,} in an earlier run"
+    to_delete = (counters.orphans_found or 0) - counters.orphans_kept
     if parameters.live:
         patch, change, clear, delete = _DID
         counts = (counters.patched, counters.reads_changed, counters.pending_cleared, counters.orphans_purged)
     else:
         patch, change, clear, delete = _WOULD
-        counts = (counters.planned, counters.reads_planned, counters.pending_found, counters.orphans_found or 0)
+        counts = (counters.planned, counters.reads_planned, counters.pending_found, to_delete)
     chunks, reads, flags, orphans = counts
     clauses = [f"{patch} {chunks:,} of their {_many(counters.chunks, 'chunk')}"]
     if reads:
@@ -58,6 +59,8 @@ def headline(parameters: BackfillParameters, counters: BackfillCounters) -> str:
         remark = f" It found {_many(counters.orphans_found, 'orphaned index row')}, and may delete none."
     else:
         clauses.append(f"{delete} {_many(orphans, 'orphaned index row')}")
+    if counters.orphans_kept:
+        remark += f" It keeps {_many(counters.orphans_kept, 'orphaned index row')}, as the last copy of their text."
     return f"{walked}. {', '.join(clauses[:-1])} and {clauses[-1]}.{remark}"
 
 

@@ -94,7 +94,7 @@ class Walk:
     @property
     def drift(self) -> int:
         """The wrong stamps and ACLs, raised flags and orphans that it has found."""
-        return self._wrong_chunks + self.counts.reads_planned + self.counts.pending_found + self.orphan_counts.found
+        return self._wrong_chunks + self.counts.reads_planned + self.counts.pending_found + self.orphan_counts.to_delete
 
     @property
     def was_cut_short(self) -> bool:
@@ -179,7 +179,7 @@ class Walk:
         chunks = sum(len(each.chunks) for each in comparisons)
         planned = sum(len(each.stale) for each in stale)
         flagged = [each.walked["id"] for each in comparisons if is_pending(each.walked)]
-        reads = sum(map(len, read_patches(self._comparer, flagged, {}).values()))
+        reads = sum(map(len, read_patches(self._comparer, flagged).values()))
         with self._counting:
             self.counts.chunks += chunks
             self.counts.planned += planned

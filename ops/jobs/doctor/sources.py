@@ -8,7 +8,7 @@ from functools import partial
 
 from ops.clients.decoding import kind_of
 from ops.clients.eagle import IDS_PER_LOOKUP, InMemory
-from ops.engine.gates import FEWEST_STRANGERS
+from ops.engine.same_eagle import FEWEST_STRANGERS
 from ops.errors import Failed
 from ops.jobs.backfill.order import PUBLIC_IN_EAGLE
 from ops.jobs.doctor.checks import Check, Verdict, always, stated

@@ -20,6 +20,7 @@ from ops.jobs.verify.inspection import Inspection
 from ops.jobs.verify.layers import Layers
 from ops.jobs.verify.problems import Finding
 from ops.model.origin import can_be_looked_up, is_object_id
+from ops.runs.id_file import read_id_file
 from ops.runs.job import Job, step
 from ops.runs.parameters import ComparingParameters, Identifier
 from ops.runs.selectors import Selectors
@@ -48,7 +49,8 @@ class Explain(Job[ExplainParameters]):
         self._name = id_in(str(self.parameters.id))
         self.result.parameters["id"] = self._name  # a link may hold a file's name, or a token
         selecting = Selecting(self.run.services, Selectors(ids=(self._name,)))
-        eagle = EagleComparison(self.run, self.parameters.keep_ids, None)
+        keep = read_id_file(self.parameters.keep_ids) if self.parameters.keep_ids else frozenset()
+        eagle = EagleComparison(self.run, keep, None)
         self._inspection = Inspection(self.run, selecting, eagle, reads_chunks=True)
         self._findings: list[Finding] = []
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -133,7 +134,9 @@ class Patch(PlannedJob[PatchParameters]):
         if plan is None:
             assert path is not None
             return Rule.load(read_source(path), str(path))
-        saved = PatchOutcome.of(RunFolder(plan).load()).rule
+        result = RunFolder(plan).load()
+        self.options = self.options.model_copy(update={"rule": path or Path(result.parameters["rule"] or ".")})
+        saved = PatchOutcome.of(result).rule
         reviewed = saved.source if saved else ""
         if path is not None and read_source(path) != reviewed:
             raise Refused(f"{path} has changed since the plan was made. Leave it out, or make a new dry run.")

@@ -129,7 +129,7 @@ def _how_it_widens(change: Change) -> str | None:
         return f"It clears {lifted[0]}, which keeps the row's level down."
     if change.container == "documents" and "s3Key" in change.fields and row["s3Key"]:
         return "It points the document at another file, which may be a hidden one."
-    if change.is_relinked_in_view:
+    if change.is_linked_in_view:
         return "It links a visible project to another Eagle project."
     dials = as_object(row.get("vis"))
     for field, level in as_object(before.get("vis")).items():

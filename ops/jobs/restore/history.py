@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -9,12 +10,14 @@ from pathlib import Path
 from ops.clients.cosmos import Container
 from ops.engine import children, plan
 from ops.engine.journal import INDEXES, Entry, Journal
+from ops.engine.outcome import EngineOutcome
 from ops.engine.terms import Found
 from ops.errors import Refused
+from ops.jobs.restore.hiding import audience_before, hide_what_stays
 from ops.jobs.restore.links import Links
 from ops.jobs.restore.rewinding import undo
 from ops.model import acl
-from ops.model.changes import Change, Decision, Note
+from ops.model.changes import Change, Decision
 from ops.model.documents import own_read
 from ops.model.rows import Row, partition_of
 from ops.model.selection import Named
@@ -40,7 +43,8 @@ class History:
         if folder.is_alive():
             raise Refused(f"The run in {path} is still going. Stop it first.")
         self.journal = run.resources.enter_context(closing(Journal.open(path)))
-        self._links = Links(self.journal, lambda row: self._undo("projects", row["id"], [row]))
+        self._links = Links(self.journal, EngineOutcome.of(result.model_copy(update={"counters": {}})).eagle_ids or {})
+        self.hidden_instead: dict[str, set[str]] = defaultdict(set)  # by container
         self._is_whole = result.status == "passed"
         # A run that narrowed a project answers for its children's caps, although a rerun or the app made them.
         projects = (entry for _, entries in self.journal.histories("projects") for entry in entries)
@@ -54,9 +58,28 @@ class History:
         for id, copies in found.copies.items():
             if found.container == "documents" and not self.journal.history("documents", id):
                 yield from self._uncapped(found, id)
+            decisions: list[Decision] = []
             for decision in self._undo(found.container, id, copies):
-                obstacle = isinstance(decision, Change) and self._links.obstacle(decision, found.parents.projects)
-                yield Note(found.container, copies[0] if copies else decision.row, obstacle) if obstacle else decision
+                decisions += (
+                    self._links.allowed(decision, found.parents.projects)
+                    if isinstance(decision, Change)
+                    else [decision]
+                )
+            yield from self.with_the_rest_hidden(found, id, decisions)
+
+    def with_the_rest_hidden(self, found: Found, id: str, decisions: list[Decision]) -> list[Decision]:
+        """Add to one id's decisions, so that what the run made visible, and can't be taken back, is hidden."""
+        container = found.container
+        if container == "chunks" or (container == "projects" and id in self._links.relinked):
+            return decisions
+        entries = self._entries(container, id)
+        limit = audience_before(container, entries, found.parents.projects)
+        if limit is None:
+            return decisions
+        result = hide_what_stays(container, entries, found.copies[id], decisions, limit)
+        if result != decisions:
+            self.hidden_instead[container].add(id)
+        return result
 
     def containers(self) -> tuple[str, ...]:
         """Those to compare row by row. The engine takes a project's other children along with it."""

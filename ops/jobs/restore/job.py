@@ -16,10 +16,11 @@ from ops.engine.job import PlannedJob
 from ops.engine.review import PlannedParameters
 from ops.engine.session import copies_of
 from ops.engine.terms import Found, Terms
+from ops.engine.text import warn_of_lost_text
 from ops.errors import Refused
 from ops.jobs.restore.history import History
 from ops.jobs.restore.outcome import RestoreCounters, RestoreOutcome, Undone
-from ops.jobs.restore.text import index_rows_owed, plan_texts
+from ops.jobs.restore.text import index_rows_owed, marked_by_other_runs, plan_texts
 from ops.model.changes import Change, Decision, Note
 from ops.model.rows import Row
 from ops.runs.job import step
@@ -74,8 +75,12 @@ class Restore(PlannedJob[RestoreParameters]):
         draft = self.begin_plan(terms, self._history)
         services, journal = self.run.services, self._history.journal
         waiting = [delete for container in self._containers for delete in self._plan_rows(draft, container)]
-        draft.add(Found("projects", {}, draft.parents), self._once_empty(draft, waiting))
+        for delete in waiting:
+            found = Found("projects", {delete.id: delete.stored_copies}, draft.parents)
+            draft.add(found, self._history.with_the_rest_hidden(found, delete.id, [self._once_empty(draft, delete)]))
+        draft.ceilings.hidden_instead.update({name: len(ids) for name, ids in self._history.hidden_instead.items()})
         self._texts = plan_texts(services, journal, draft, self.selection)
+        warn_of_lost_text(self.run, marked_by_other_runs(journal, draft))
         draft.ledger.index_rows_put_back = sum(len(rows) for _, rows in self._index_rows())
         draft.close(self._scope(draft))
 
@@ -95,12 +100,17 @@ class Restore(PlannedJob[RestoreParameters]):
             return
         planned, landed = self.engine.draft.ledger, self.engine.landed
         notes = {name: planned.notes[name] + (landed.notes[name] if landed else Counter()) for name in self._containers}
-        for name, counts in notes.items():
-            self.outcome.counters[name].left_alone = counts["left_alone"]
+        left_alone = {name: each["left_alone"] + each["blocked"] + each["overtaken"] for name, each in notes.items()}
+        for name, count in left_alone.items():
+            self.outcome.counters[name].left_alone = count
         done = landed.chunks_put_back if landed else 0
         self.outcome.counters["chunks"].restored = done if self.result.live else planned.chunks_put_back
-        if left := sum(counts["left_alone"] for counts in notes.values()):
+        if left := sum(left_alone.values()):
             self.run.warn(f"Rows that can't be wholly undone: {left:,}.")
+        if hidden := self.engine.draft.ceilings.hidden_instead.total():
+            self.run.warn(
+                f"Rows that the run made visible, and that are hidden because they can't be undone: {hidden:,}."
+            )
         if withheld := sum(counts["withheld"] for counts in notes.values()):
             self.run.warn(
                 f"Rows that stay hidden, because Eagle doesn't serve them: {withheld:,}. --republish lifts that."
@@ -124,16 +134,15 @@ class Restore(PlannedJob[RestoreParameters]):
                 progress.advance(len(ids))
         return waiting
 
-    def _once_empty(self, draft: Draft, deletes: list[Change]) -> list[Decision]:
-        plan, documents = draft.plan, self.run.services.container("documents")
-        leaving = Counter(change.partition for change in plan.deletes("documents"))
-        leaving.update(change.source.get("projectId") for change in plan.rewrites("documents") if change.source)
-        return [
-            Note("projects", change.row, "It has documents that stay")
-            if documents.count(partition=change.id) > leaving[change.id]
-            else change
-            for change in deletes
-        ]
+    def _once_empty(self, draft: Draft, delete: Change) -> Decision:
+        stored = self.run.services.container("documents").query("SELECT c.id FROM c", partition=delete.id)
+        for row in stored:
+            if not any(
+                each.desired is None or each.partition != delete.id
+                for each in draft.plan.of_row("documents", row["id"])
+            ):
+                return Note("projects", delete.row, "It has documents that stay", "blocked")
+        return delete
 
     def _scope(self, draft: Draft) -> set[object]:
         """The projects whose children the run may have changed, and the hidden parents of its documents."""

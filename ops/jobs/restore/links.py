@@ -2,57 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ops.engine.journal import Journal
-from ops.model.changes import Change, Decision
-from ops.model.origin import is_object_id
+from ops.model import acl
+from ops.model.changes import Change, Decision, Note
+from ops.model.exposure import STAFF_ONLY, limited_to
+from ops.model.origin import is_notification_id
 from ops.model.rows import Row
-from ops.model.twins import later_holds
+from ops.model.selection import projects_named
+from ops.model.twins import HOLDS, parked
+
+RELINK_STAYS = "The run relinked it, which restore never undoes. Correct the guid in Track, and review a seed"
 
 
 class Links:
-    def __init__(self, journal: Journal, undo_project: Callable[[Row], Iterable[Decision]]) -> None:
-        self._undo_project = undo_project
-        self._eagle_ids: dict[str, list[str | None]] = {}  # of each project that the run linked, from the first on
-        for id, entries in journal.histories("projects"):
-            eagle_ids = [(row or {}).get("eagleId") for entry in entries for row in (entry.before, entry.after)]
-            if len(set(eagle_ids)) > 1 and entries[-1].after is not None:
-                self._eagle_ids[id] = eagle_ids
+    """`eagle_ids` are the projects' links as the run to undo found them. Versions before 0.3 recorded none."""
 
-    def obstacle(self, change: Change, projects: Mapping[str, Row]) -> str | None:
-        if change.container == "projects" and change.id in self._eagle_ids and change.existing:
-            return self._why_link_stays(change.id, projects)
-        if change.container == "documents" and change.action in ("created", "moved"):
-            return self._why_homeless(change, projects)
-        return None
+    def __init__(self, journal: Journal, eagle_ids: Mapping[str, str]) -> None:
+        self._eagle_ids = eagle_ids
+        entries = [entry for _, history in journal.histories("projects") for entry in history]
+        changes = (Change("projects", entry.before, entry.after) for entry in entries if entry.before and entry.after)
+        relinked = {change.id for change in changes if change.is_relink or parked(change.before or {})}
+        versions = (row for entry in entries for row in (entry.before, entry.after) if row)
+        self.relinked = frozenset[str]().union(*projects_named(relinked, versions).values())
 
-    def _why_link_stays(self, id: str, projects: Mapping[str, Row]) -> str | None:
-        """Rows that passed Eagle ids among themselves go back together, or two would stand for one project."""
-        for other in sorted(self._tied_to(id).intersection(projects) - {id}):
-            undone = (each.desired or {} for each in self._undo_project(projects[other]) if isinstance(each, Change))
-            if next(undone, projects[other]).get("eagleId") != self._eagle_ids[other][0]:
-                return f"Project {other}, which shares an Eagle id with it, was written since"
-        return None
+    def allowed(self, change: Change, projects: Mapping[str, Row]) -> Iterator[Decision]:
+        """Yield the change, or as much of it as may be made, with a note on the rest."""
+        if change.container == "projects" and change.id in self.relinked:
+            yield Note("projects", change.before or change.row, RELINK_STAYS, "blocked")
+        elif change.container == "documents" and change.action in ("created", "moved"):
+            yield from self._into_its_project(change, projects)
+        else:
+            yield change
 
-    def _tied_to(self, id: str) -> set[str]:
-        tied, found = set[str](), {id}
-        while found != tied:
-            tied = found
-            shared = {eagle_id for each in tied for eagle_id in self._eagle_ids[each] if eagle_id}
-            found = tied | {other for other, eagle_ids in self._eagle_ids.items() if shared.intersection(eagle_ids)}
-        return tied
+    def _into_its_project(self, change: Change, projects: Mapping[str, Row]) -> Iterator[Decision]:
+        id, named = change.row.get("projectId"), change.before or change.row
+        project = projects.get(str(id))
+        is_relinked = project is not None and self._is_relinked(project)
+        if project is None and isinstance(id, str) and id and not is_notification_id(id):
+            yield Note("documents", named, f"Its project, {id}, is gone. Restore that first", "blocked")
+        elif is_relinked and change.source is None:
+            yield Note("documents", named, f"It is hidden, since project {id} is another Eagle project now", "blocked")
+            yield replace(change, desired=limited_to("documents", change.row, STAFF_ONLY))
+        elif is_relinked:
+            yield Note("documents", named, f"It stays, since project {id} is another Eagle project now", "blocked")
+        elif change.source and _would_leave_a_hold(projects.get(str(change.source.get("projectId"))), project):
+            left = change.source["projectId"]
+            yield Note("documents", named, f"It stays under project {left}, whose level staff have set", "blocked")
+        else:
+            yield change
 
-    def _why_homeless(self, change: Change, projects: Mapping[str, Row]) -> str | None:
-        id = change.row.get("projectId")
-        if not isinstance(id, str) or not id or is_object_id(id):  # a notification's
-            return None
-        if id not in projects:
-            return f"Its project, {id}, is gone. Restore that first"
-        eagle_id = projects[id].get("eagleId")
-        if id in self._eagle_ids and eagle_id != self._eagle_ids[id][0]:
-            return f"Project {id} still stands for another Eagle project"
-        left = projects.get(str((change.source or {}).get("projectId")), {})
-        if eagle_id and left.get("eagleId") == eagle_id and later_holds(projects[id], left):
-            return f"Staff have since set the level of project {left['id']}, which it would leave"
-        return None
+    def _is_relinked(self, project: Row) -> bool:
+        now = project.get("eagleId")
+        return project["id"] in self.relinked or self._eagle_ids.get(project["id"], now) != now
+
+
+def _would_leave_a_hold(left: Row | None, joined: Row | None) -> bool:
+    """A Track row takes over its twin's hold, and a document may go back under that same one."""
+    if left is None or not (acl.is_held(left) or acl.is_sealed(left)):
+        return False
+    return joined is None or any(left.get(name) != joined.get(name) for name in HOLDS)

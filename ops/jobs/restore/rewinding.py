@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 
 from ops.engine.journal import Entry
 from ops.model import acl
-from ops.model.approval import TOGETHER
 from ops.model.changes import (
     BOOKKEEPING,
     MOVE_MARKERS,
+    READ_LISTS,
     VISIBILITY,
     Change,
     Decision,
@@ -20,15 +20,22 @@ from ops.model.changes import (
     differing_fields,
     is_same_row,
 )
-from ops.model.deletion import is_marked, unmarked
+from ops.model.deletion import MARK, is_marked, unmarked
 from ops.model.derived import DERIVED, with_derived
-from ops.model.documents import NOT_EXTRACTED, no_wider_than, own_read
+from ops.model.documents import LIST_FIELDS, NOT_EXTRACTED, no_wider_than, own_read
 from ops.model.origin import DATASETS
 from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, taking
 from ops.model.twins import HOLDS
 from ops.runs.store import partition_text
 
-_READ_LISTS = VISIBILITY - {"isDeleted"}
+# Half of one of these would be a row that neither Eagle nor the app ever had.
+_TOGETHER = (
+    VISIBILITY | {MARK},
+    frozenset({"displayName", "displayNameSort"}),
+    frozenset({"s3Key", "fileSize", "fileExt", "mimeType", "uploadSha256"}),
+    frozenset({"eacDecision", "eacDecisionSort"}),
+    *(frozenset(pair) for pair in LIST_FIELDS.items()),
+)
 
 
 class _CannotUndo(Exception):
@@ -43,7 +50,7 @@ def undo(
         change = _undoing(container, entries, copies)
     except _CannotUndo as reason:
         rows = copies or [row for entry in entries if (row := entry.before or entry.after)]
-        yield Note(container, min(rows, key=lambda row: acl.level(row.get("read"))), str(reason))
+        yield Note(container, min(rows, key=lambda row: acl.level(row.get("read"))), str(reason), "blocked")
         return
     if change is None or change.desired is None:
         yield from [change] if change else []
@@ -51,7 +58,10 @@ def undo(
     row = change.desired
     if written_since := _not_undone(entries, row) - (NOT_EXTRACTED.keys() if has_text else set()):
         yield Note(
-            container, change.before or row, f"It was written since, and keeps its {', '.join(sorted(written_since))}"
+            container,
+            change.before or row,
+            f"It was written since, and keeps its {', '.join(sorted(written_since))}",
+            "blocked",
         )
     if has_text:
         row = row | {name: (change.before or {}).get(name, blank) for name, blank in NOT_EXTRACTED.items()}
@@ -115,9 +125,14 @@ def _rewound(container: str, stored: Row | None, history: list[Entry]) -> Row:
     is_there_again = stored is not None and last.after is None and not is_same_row(stored, last.before)
     for entry in () if is_there_again else reversed(history):
         if entry.before and entry.after:
-            row = _undo_fields(container, row, unmarked(entry.before), unmarked(entry.after))
+            row = _undo_fields(container, row, *_without_the_mark(entry.before, entry.after))
     first = history[0].before and unmarked(history[0].before)
-    return taking(row, first, _READ_LISTS) if first and _is_as_left(row, first) else row
+    return taking(row, first, READ_LISTS) if first and _is_as_left(row, first) else row
+
+
+def _without_the_mark(before: Row, after: Row) -> tuple[Row, Row]:
+    """Return a write's two rows unmarked. Text that it reclaimed from a called-off delete stays claimed."""
+    return unmarked(taking(before, after, NOT_EXTRACTED) if is_marked(before) else before), unmarked(after)
 
 
 def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
@@ -125,14 +140,14 @@ def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
     theirs = {
         name for name in changed if row.get(name, ABSENT) not in (after.get(name, ABSENT), before.get(name, ABSENT))
     }
-    theirs = theirs.union(*(group for group in TOGETHER if group & theirs - VISIBILITY))
+    theirs = theirs.union(*(group for group in _TOGETHER if group & theirs - VISIBILITY))
     is_whole_project = container == "projects" and "sourceSystem" in after  # a rule's entry has only what it set
     if is_whole_project and "eagleId" not in changed:
         theirs |= {hold for hold in HOLDS if hold in changed and row.get(hold)}  # staff's, passed on from a twin
-    elif is_whole_project and theirs - _READ_LISTS - {"updatedAt"}:
+    elif is_whole_project and theirs - READ_LISTS - {"updatedAt"}:
         theirs = changed  # a link is undone whole or not at all
-    undone = taking(row, before, changed - theirs - _READ_LISTS)
-    if _READ_LISTS.isdisjoint(changed) or row.get("levelHeldAt") != after.get("levelHeldAt"):
+    undone = taking(row, before, changed - theirs - READ_LISTS)
+    if READ_LISTS.isdisjoint(changed) or row.get("levelHeldAt") != after.get("levelHeldAt"):
         return undone
     as_before = _with_read_lists_undone(undone, before, after, is_ours=_is_as_left(row, after))
     is_deleted_since = row.get("isDeleted") and not after.get("isDeleted")
@@ -147,7 +162,7 @@ def _with_read_lists_undone(row: Row, before: Row, after: Row, *, is_ours: bool)
     has_our_read = is_ours or not acl.reach_differs(row.get("read"), after.get("read"))
     has_our_own = is_ours or not acl.reach_differs(own_read(row), own_read(after))
     if has_our_read and has_our_own:
-        return taking(row, before, _READ_LISTS)
+        return taking(row, before, READ_LISTS)
     if "ownRead" not in row:
         return row
     own = own_read(before) if has_our_own else own_read(row)
@@ -160,7 +175,7 @@ def _is_as_left(row: Row, left: Row | None) -> bool:
     if left is None or row.get("updatedAt") != left.get("updatedAt") or acl.is_sealed(row):
         return False
     is_textless = not row.get("contentExtracted") and left.get("contentExtracted")
-    ignored = _READ_LISTS.union(NOT_EXTRACTED if is_textless else ())
+    ignored = READ_LISTS.union(NOT_EXTRACTED if is_textless else ())
     return ignored.issuperset(differing_fields(row, left)) and not acl.is_wider(row.get("read"), left.get("read"))
 
 

@@ -13,9 +13,8 @@ from ops.engine.session import copies_of
 from ops.engine.stamping.index_rows import among
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import owner_of_chunks
-from ops.model.deletion import is_same_file, text_fits, with_extraction_of
-from ops.model.documents import own_read
+from ops.model.chunks import chunk_limit, owner_of_chunks
+from ops.model.deletion import is_marked, text_fits, with_extraction_of
 from ops.model.rows import Row
 from ops.model.selection import Selection
 from ops.runs.services import Services
@@ -43,6 +42,15 @@ def plan_texts(services: Services, journal: Journal, draft: Draft, selection: Se
     return owed
 
 
+def marked_by_other_runs(journal: Journal, draft: Draft) -> Iterator[tuple[Row, int]]:
+    """Yield each document that comes back and whose delete an earlier run began, with the chunks that it gets."""
+    for change in draft.plan.writes("documents"):
+        first = journal.history("documents", change.id)[:1] if change.before is None else []
+        if first and first[0].before and is_marked(first[0].before):
+            _, chunks = journal.deleted_text(change.id) or ({}, [])
+            yield first[0].before, len(chunks)
+
+
 def index_rows_owed(
     services: Services, journal: Journal, selection: Selection, *, republish: bool
 ) -> Iterator[IndexRows]:
@@ -53,18 +61,24 @@ def index_rows_owed(
             key = "chunkId" if name == "chunks" else "id"
             present = {row["id"] for row in services.index(name).find(among(key, (row[key] for row in rows)), ["id"])}
             absent = [row for row in rows if row["id"] not in present]
-            owed = _of_chunks(services, absent) if name == "chunks" else _rowless(services, name, absent, republish)
+            owed = (
+                _of_chunks(services, absent, republish)
+                if name == "chunks"
+                else _rowless(services, name, absent, republish)
+            )
             yield name, list(owed)
 
 
-def _of_chunks(services: Services, index_rows: list[Row]) -> Iterator[Row]:
-    """Each no wider than its document, whose file must be the same."""
+def _of_chunks(services: Services, index_rows: list[Row], republish: bool) -> Iterator[Row]:
+    """Yield each row no wider than its document's hold, or than staff if the document has no row."""
     documents = copies_of(services.container("documents"), [row["documentId"] for row in index_rows])
     for row in index_rows:
-        copies = documents[row["documentId"]]
-        file = {"s3Key": row.pop(FILE_KEY, None)}
-        if all(is_same_file(file, copy) for copy in copies):
-            yield _no_wider_than(row, owner_of_chunks(copies)) if copies else row
+        row.pop(FILE_KEY, None)
+        if copies := documents[row["documentId"]]:
+            limit = chunk_limit(owner_of_chunks(copies))
+        else:
+            limit = None if republish else acl.read_for(acl.STAFF)
+        yield row if limit is None else row | {"read": acl.narrowed(row.get("read"), limit)}
 
 
 def _rowless(services: Services, container: str, index_rows: list[Row], republish: bool) -> Iterator[Row]:
@@ -73,8 +87,3 @@ def _rowless(services: Services, container: str, index_rows: list[Row], republis
     for row in index_rows:
         if not stored[row["id"]]:
             yield row if republish else acl.with_read(row, acl.narrowed(row["read"], acl.read_for(acl.STAFF)))
-
-
-def _no_wider_than(index_row: Row, document: Row) -> Row:
-    limit = document.get("read") if acl.is_held(document) or acl.is_sealed(document) else own_read(document)
-    return index_row | {"read": acl.narrowed(index_row.get("read"), limit)}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
-from ops.model import acl, twins
-from ops.model.changes import Change, Decision, Note
+from ops.model import acl
+from ops.model.changes import Change, Decision, Note, NoteKind
 from ops.model.deletion import unmarked
 from ops.model.documents import build_document, cap_document, merge_document, parent_ref
 from ops.model.moves import absorb, current_and_leftover, in_place
@@ -30,7 +30,9 @@ class DocumentPlanner:
         if not copies:
             yield from self._create(built, parents) if built else ()
         elif (resolved := current_and_leftover(copies, project_id)) is None:
-            yield from _note(copies, "It has several copies, and nothing says which is current") if built else ()
+            yield from (
+                _note(copies, "It has several copies, and nothing says which is current", "blocked") if built else ()
+            )
         elif (leftover := resolved[1]) is not None:
             yield from self._finish_move(built, resolved[0], leftover, parents)
         elif built is None:
@@ -54,7 +56,7 @@ class DocumentPlanner:
         elif self._is_ready(project_id, parents) or not (self.writes_projects or project_id in parents.projects):
             yield Change("documents", None, row)
         else:
-            yield Note("documents", row, "Its project isn't stored yet")
+            yield Note("documents", row, "Its project isn't stored and linked yet", "blocked")
 
     def _update(self, built: Row, stored: Row, parents: Parents) -> Iterator[Decision]:
         if reason := _why_not_merged(stored):
@@ -65,10 +67,10 @@ class DocumentPlanner:
             yield Note("documents", stored, "Eagle serves it, but it stays soft-deleted and capped at staff")
         if project_id != stored.get("projectId"):
             if self._is_ready(project_id, parents):
-                moved = merge_document(built, row, _new_parent(project_id, stored, parents))
+                moved = merge_document(built, row, parents.of(project_id))
                 yield Change("documents", None, moved, source=stored)
                 return
-            yield Note("documents", stored, f"It can't move until project {project_id} is stored")
+            yield Note("documents", stored, f"It can't move until project {project_id} is stored and linked", "blocked")
         if (merged := _merged_in_place(built, row, parents)) != stored:
             yield Change("documents", stored, merged)
 
@@ -95,9 +97,9 @@ def _why_not_merged(row: Row) -> str | None:
     return "It was made in DEMI" if row.get("sourceSystem") == "demi" else None
 
 
-def _note(copies: list[Row], reason: str) -> Iterator[Note]:
+def _note(copies: list[Row], reason: str, kind: NoteKind = "left_alone") -> Iterator[Note]:
     """Named by its most hidden copy."""
-    yield Note("documents", min(copies, key=lambda copy: acl.level(copy.get("read"))), reason)
+    yield Note("documents", min(copies, key=lambda copy: acl.level(copy.get("read"))), reason, kind)
 
 
 def _merged_in_place(built: Row, stored: Row, parents: Parents) -> Row:
@@ -108,14 +110,6 @@ def _merged_in_place(built: Row, stored: Row, parents: Parents) -> Row:
     row = in_place(merge_document(built, stored, parents.of(stored.get("projectId"))), stored)
     limit = (parents.of(named) or {}).get("read") if named in parents.projects else parents.limits.get(named)
     return row if limit is None else cap_document(row, limit)
-
-
-def _new_parent(project_id: str, stored: Row, parents: Parents) -> Row | None:
-    """A takedown of the twin that the document leaves may not have reached its new project yet."""
-    parent, twin = parents.of(project_id), parents.projects.get(str(stored.get("projectId")))
-    if parent is None or twin is None or twins.last_eagle_id(twin) != parents.eagle_id_of(project_id):
-        return parent
-    return twins.with_later_holds(parents.projects.get(project_id, {}) | parent, twin)
 
 
 def _capped_at_named_parent(stored: Row, ref: str | None, parents: Parents) -> Iterator[Change]:

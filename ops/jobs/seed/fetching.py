@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 
 from ops.engine.chosen import read_chosen
 from ops.engine.describe import is_secret
-from ops.engine.gates import require_the_same_eagle
 from ops.engine.listing import Listings
+from ops.engine.plan import Plan
+from ops.engine.same_eagle import SameEagle
 from ops.engine.selecting import Selecting
 from ops.engine.work_file import WorkFile
 from ops.errors import Failed
@@ -18,22 +19,36 @@ from ops.jobs.seed.gates import SourceFields
 from ops.jobs.seed.outcome import SeedOutcome
 from ops.jobs.seed.parameters import SeedParameters
 from ops.jobs.seed.projects import TrackRecords
+from ops.jobs.seed.relinking import Relinking, was_reviewed
 from ops.jobs.seed.sources import read_boundaries, read_track, uses_track_api
 from ops.model.documents import list_labels
 from ops.model.origin import should_be_served
-from ops.model.registry import build_registry
+from ops.model.registry import Registry, build_registry
+from ops.model.relinks import Links
 from ops.model.rows import BadRecord, Row
 from ops.model.selection import Named
 from ops.runs.run import Run
 
 
 class Fetch:
-    def __init__(self, run: Run, outcome: SeedOutcome, options: SeedParameters, selecting: Selecting) -> None:
+    def __init__(
+        self,
+        run: Run,
+        outcome: SeedOutcome,
+        options: SeedParameters,
+        selecting: Selecting,
+        reviewed: Plan | None = None,
+        *,
+        may_relink: bool = True,
+    ) -> None:
         self._outcome = outcome
         self._run = run
         self._options = options
         self._selecting = selecting
+        self._reviewed = reviewed
+        self._may_relink = may_relink and "projects" in options.stages
         self._fields = SourceFields(run)
+        self.same_eagle = SameEagle(run, options.max_surplus)
         self.listings = Listings(run)
         self.work = WorkFile(run)
         self.labels: dict[str, str] = {}
@@ -54,11 +69,10 @@ class Fetch:
             self.notifications = {record["_id"] for record in self._whole("ProjectNotification")}
             self.track = TrackRecords(records, self.stored_projects, is_export=not uses_track_api(run.target.settings))
             current = self.track.beside(self.stored_projects)
-            self.registry = build_registry(
-                current, list(self.eagle_projects.values()), self.stored_projects.values(), self.notifications
-            )
+            self.registry = self._registry(current)
         self.projects = [*self.stored_projects.values(), *self.registry.projects]
         self.selection = self._selecting.resolve(self.projects, self.notifications)
+        self._decide_relinks(current)
         self._fields.require("Track", records, "name", "epic_guid")
         self._fields.require("Eagle's Project", list(self.eagle_projects.values()), "read")
         pairs = zip(current, records, strict=True)
@@ -101,12 +115,29 @@ class Fetch:
         self._fields.judge()
         if not self._run.services.has_cosmos:
             return
-        if self.selection.chosen:  # a few documents say nothing about which Eagle this is
+        if "documents" in self._options.stages and not (self.selection.chosen or self._options.limit_documents):
+            self.work.require_the_same_eagle(self.same_eagle)
+        if self._options.stages != ("boundaries",):
             ids = [row.get("eagleId") for row in self.stored_projects.values() if should_be_served("projects", row)]
-            strangers = sum(id not in self.eagle_projects for id in ids)
-            require_the_same_eagle(self._run, "projects", len(ids), strangers, self._options.max_surplus)
-        elif "documents" in self._options.stages and not self._options.limit_documents:
-            self.work.require_the_same_eagle(self._options.max_surplus)
+            self.same_eagle.judge("projects", len(ids), sum(id not in self.eagle_projects for id in ids))
+
+    def _registry(self, track: list[Row], kept_links: Links | None = None) -> Registry:
+        eagle, stored = list(self.eagle_projects.values()), self.stored_projects.values()
+        return build_registry(track, eagle, stored, self.notifications, kept_links)
+
+    def _decide_relinks(self, track: list[Row]) -> None:
+        """Allow the relinks that a dry run may show, or that were reviewed, and undo the others in the registry."""
+        self.relinking = Relinking(self._run.services, self.eagle_projects.keys(), self.notifications)
+        judged = self.relinking.judge(self.registry.links, self.stored_projects)
+        self.relinks = [each for each in judged if self.selection.chooses("projects", {"id": min(each.relink.wanted)})]
+        for each in self.relinks if self._may_relink else ():
+            is_approved = was_reviewed(each.relink, self._reviewed) if self._reviewed else not self._options.live
+            if is_approved and not self.selection.excludes("projects", {"id": min(each.relink.wanted)}):
+                self.relinking.allow(each.relink)
+        self.kept_links = self.relinking.links_to_keep(judged)
+        if self.kept_links:
+            self.registry = self._registry(track, self.kept_links)
+            self.projects += self.registry.projects
 
     def _read_all_documents(self) -> int:
         """Returns Eagle's total."""

@@ -67,9 +67,11 @@ def judge_keep_ids(run: Run, keep: frozenset[str], unknown: list[str], *, would_
     if would_delete:
         remedy = f"Mend them, or take them out of the file: {named}."
         run.gate("keep_ids_known", "Ids in keep_ids that name no stored row", len(unknown), remedy=remedy)
+        remedy = "It may have been saved empty by mistake. Fill it, or leave out --keep-ids."
+        run.gate("keep_ids_given", "Keep files that hold no id", int(not keep), remedy=remedy)
     elif unknown:
         run.warn(f"Ids in keep_ids that name no stored row, and so spare nothing: {named}.")
-    if not keep:
+    elif not keep:
         run.warn("The keep_ids file holds no ids, so it spares nothing.")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypeVar
 
 from ops.engine.plan import Plan
-from ops.engine.review import adopt_plan
+from ops.engine.review import adopt_keep_ids, adopt_plan
 from ops.engine.selecting import Selecting
 from ops.errors import Refused
 from ops.jobs.seed.facts import compare_with_previous
@@ -14,7 +14,6 @@ from ops.jobs.seed.outcome import SeedOutcome, StageCounters
 from ops.jobs.seed.parameters import REVIEWED_PARAMETERS, SeedParameters
 from ops.jobs.seed.planning import Planning
 from ops.jobs.seed.reconcile_log import ReconcileLog
-from ops.runs.id_file import read_id_file
 from ops.runs.job import Job, step
 from ops.runs.parameters import Parameters
 
@@ -39,7 +38,7 @@ class SeedPreview(Job[P]):
         self.options = options
         self._reviewed = reviewed
         self._selecting = selecting
-        self._keep = read_id_file(options.keep_ids) if options.keep_ids else frozenset()
+        self._keep = adopt_keep_ids(run, self.outcome, options.keep_ids, options.plan)
         self._log = ReconcileLog(run) if options.reconcile else None
         self.outcome.reconcile_log = str(self._log.path) if self._log else None
         self.outcome.counters = {stage: StageCounters() for stage in options.stages}
@@ -47,7 +46,7 @@ class SeedPreview(Job[P]):
     @step
     def build_registry(self) -> None:
         """Read the stored projects, then join Track and Eagle. This says which partition each document belongs in."""
-        self._fetch = Fetch(self.run, self.outcome, self.options, self._selecting)
+        self._fetch = Fetch(self.run, self.outcome, self.options, self._selecting, self._reviewed)
         self._fetch.projects_and_boundaries()
 
     @step
@@ -77,7 +76,7 @@ class SeedPreview(Job[P]):
     def drift(self) -> int | None:
         assert self.planning is not None
         changes = self.planning.engine.drift
-        return None if changes is None else changes + self.planning.left_for_a_reconcile
+        return None if changes is None else changes + self.planning.left_to_others
 
     def summarize(self) -> None:
         if self.planning is None:
@@ -86,7 +85,8 @@ class SeedPreview(Job[P]):
         if self._log:
             self._log.add_the_rest(engine.draft.plan)
         if self.run.services.has_cosmos:
-            engine.summarize("seed", self.parameters.flags())
+            afresh = self.options.flags(without=("live", "plan", "digest"))
+            engine.summarize("seed", self.parameters.flags(), afresh)
             return
         built = ", ".join(f"{counts.fetched:,} {stage}" for stage, counts in self.outcome.counters.items())
         self.result.headline = f"Read {built}. Compared nothing, because COSMOS_ENDPOINT isn't set."
@@ -108,9 +108,3 @@ class Seed(SeedPreview[SeedParameters]):
     def apply(self) -> None:
         assert self.planning is not None
         self.planning.engine.apply(linked=self.planning.linked)
-
-    def summarize(self) -> None:
-        super().summarize()
-        if self.planning and self.result.live and self.result.status == "passed" and self.planning.deferred:
-            note = f"{self.planning.deferred:,} changes appeared since the review and were deferred. To review them:"
-            self.run.suggest(note, "seed", *self.options.flags(without=("live", "plan", "digest")))

@@ -13,24 +13,30 @@ from ops.engine.plan import Plan
 from ops.errors import Failed
 from ops.jobs.seed.outcome import Losses
 from ops.jobs.seed.parameters import SeedParameters
-from ops.model.deletion import is_marked
 from ops.model.rows import Row
 from ops.runs.run import Run
 
 MAX_ROWS_MEASURED = 5000  # each costs two requests
 
 
-def list_unserved(run: Run, options: SeedParameters, documents: Iterable[Row]) -> int:
-    """List and count what a seed without reconcile leaves behind."""
-    unserved = run.table("unserved", "Public documents that Eagle no longer serves", ROW_COLUMNS)
-    half_deleted = run.table("half_deleted", "Hidden documents whose delete was cut off", ROW_COLUMNS)
+def list_half_deleted(run: Run, options: SeedParameters, documents: Iterable[Row]) -> int:
+    """List and count the deletes that were cut off, which only a reconcile finishes."""
+    table = run.table("half_deleted", "Hidden documents whose delete was cut off", ROW_COLUMNS)
     for row in documents:
-        (half_deleted if is_marked(row) else unserved).add(*identify("documents", row))
+        table.add(*identify("documents", row))
+    if count := len(table):
+        run.warn(f"{table.summary.title}: {count:,}. {_how_to_delete(run, options)}")
+    return count
+
+
+def warn_of_denied(run: Run, options: SeedParameters, count: int) -> None:
+    if count:
+        run.warn(f"Documents that Eagle no longer serves, capped at staff: {count:,}. {_how_to_delete(run, options)}")
+
+
+def _how_to_delete(run: Run, options: SeedParameters) -> str:
     review = run.command("reconcile_review", *options.flags(only=("keep_ids", "project", "ids", "exclude")))
-    for table in (unserved, half_deleted):
-        if len(table):
-            run.warn(f"{table.summary.title}: {len(table):,}. A plain seed deletes nothing. To review them: {review}")
-    return len(unserved) + len(half_deleted)
+    return f"A plain seed deletes nothing. To review their delete: {review}"
 
 
 def list_by_project(run: Run, projects: Mapping[str, Row], stored: Counter[object], surplus: Counter[object]) -> None:

@@ -18,8 +18,8 @@ from ops.jobs.seed.outcome import SeedOutcome
 from ops.jobs.seed.parameters import SeedParameters
 from ops.jobs.seed.planner import SeedPlanner
 from ops.jobs.seed.reconcile_log import ReconcileLog
+from ops.jobs.seed.relink_notes import report_relinks
 from ops.jobs.seed.surplus import Surplus, Verdict, dropped_documents
-from ops.model import acl
 from ops.model.ceiling import ceiling
 from ops.model.changes import Change, Decision
 from ops.model.deletion import is_marked
@@ -49,6 +49,7 @@ class Planning:
         terms = Terms(
             options.stages,
             follows_eagle=True,
+            hides_denied=True,
             include_unpublished=options.include_unpublished,
             max_surplus=options.max_surplus,
             keep=keep,
@@ -58,7 +59,9 @@ class Planning:
         )
         self._planner = SeedPlanner(fetch, keep, writes_projects="projects" in options.stages)
         terms = replace(terms, on_delete=log.add_delete) if log else terms
-        self.engine = Engine(run, outcome, terms, self._planner, fetch.stored_projects, fetch.notifications)
+        self.engine = Engine(
+            run, outcome, terms, self._planner, fetch.stored_projects, fetch.notifications, fetch.same_eagle
+        )
         self._draft = self.engine.draft
         stored = Parents(fetch.stored_projects, self.engine.proof.is_notification)
         self._surplus = Surplus(self.engine.proof, stored, keep, options.include_unpublished)
@@ -69,7 +72,7 @@ class Planning:
         self._held_because: Counter[str] = Counter()
         self.linked: set[str] = set()
         self.unchosen: dict[str, Change] = {}  # the changes of the projects that the selectors leave out
-        self.left_for_a_reconcile = 0
+        self.left_to_others = 0  # cut-off deletes, and relinks that need a person
 
     def make(self) -> None:
         stages, fetch = self._options.stages, self._fetch
@@ -81,7 +84,7 @@ class Planning:
             self._plan_documents()
         if "boundaries" in stages:
             self._plan_boundaries()
-        self._draft.close(() if stages == ("boundaries",) else {*self._draft.parents.projects, *fetch.documents_under})
+        self._draft.close(() if stages == ("boundaries",) else self._parent_ids())
         self._publish_counters()
 
     def describe(self) -> None:
@@ -92,21 +95,23 @@ class Planning:
             if not options.live:
                 self._outcome.losses = losses.measure(run, self._draft.plan)
         elif "documents" in options.stages and not options.limit_documents:
-            self.left_for_a_reconcile = losses.list_unserved(run, options, self.unserved())
+            losses.warn_of_denied(run, options, len(self._draft.denials.to_hide))
+            half_deleted = losses.list_half_deleted(run, options, self._half_deleted())
+            self.left_to_others += half_deleted
+            self._draft.ledger.undone.add(
+                "blocked", "Its delete was cut off, and a reconcile finishes it", half_deleted
+            )
 
-    def unserved(self) -> Iterator[Row]:
-        """The documents that a reconcile would delete, of those that are public or whose delete was cut off."""
-        planned = self._draft.parents
-
+    def _half_deleted(self) -> Iterator[Row]:
         def matters(row: Row) -> bool:
-            stays_in_view = acl.is_public(row.get("read")) and planned.is_public(row.get("projectId"))
-            return (stays_in_view or is_marked(row)) and self._is_selected("documents", row)
+            return is_marked(row) and self._is_selected("documents", row)
 
-        with self._run.progress("Asking Eagle again") as progress:
-            for row, reason in self._surplus.of_documents(self._fetch.work, matters):
-                if reason is None:
-                    yield row
-                progress.advance()
+        return (row for row, reason in self._surplus.of_documents(self._fetch.work, matters) if reason is None)
+
+    def _parent_ids(self) -> set[object]:
+        """Return the projects, and whatever else a document or a comment period names as its parent."""
+        named = self._draft.children.parent_ids() if self._run.services.has_cosmos else set()
+        return {*self._draft.parents.projects, *self._fetch.documents_under, *named}
 
     def judge(self) -> None:
         run, fetch = self._run, self._fetch
@@ -168,6 +173,7 @@ class Planning:
             held = self._run.table("held", "Held: missing from the fetch, but not deleted", (*ROW_COLUMNS, "Why"))
             held.add(*identify(container, row, is_sealed=row["id"] in self._fetch.sealed), reason)
             self._held_because[reason] += 1
+            self._draft.ledger.undone.add("spared", reason)
         is_planned = not reason and self._draft.add(
             Found(container, {}, self._draft.parents), [Change(container, row, None)]
         )
@@ -183,7 +189,7 @@ class Planning:
         leaving = {change.id for change in draft.plan.deletes("projects")}
         copies = {id: [stored[id]] if id in stored else [] for id in sorted((built | stored.keys()) - leaving)}
         found = Found("projects", copies, draft.parents, answers)
-        projects = self._planner.projects(found)
+        projects = self._planner.projects(found, self._fetch.kept_links)
         for id in stored.keys() - leaving:
             if projects.is_withdrawn(id) and self._is_selected("projects", stored[id]):
                 self._withdrawn.add(*identify("projects", stored[id]))
@@ -193,6 +199,7 @@ class Planning:
         if "projects" not in self._options.stages:
             draft.limit(each.row for each in wanted if not selection.excludes("projects", each.row))
             return
+        self.left_to_others += report_relinks(self._run, draft.ledger, self._fetch)
         self.unchosen = {each.id: each for each in wanted if not selection.chooses("projects", each.row)}
         draft.limit(each.row for each in self.unchosen.values())
         self.linked = {id for id in projects.linked() if self._is_selected("projects", {"id": id})}
@@ -212,13 +219,16 @@ class Planning:
             return decisions
         stored = found.parents.projects
         midway = {**stored, **{id: change.row for id, change in changes.items()}}
-        projects = self._planner.projects(replace(found, parents=replace(found.parents, projects=midway)))
+        at_midway = replace(found, parents=replace(found.parents, projects=midway))
+        projects = self._planner.projects(at_midway, self._fetch.kept_links)
         for id in self.linked.intersection(midway, found.copies):
             changes[id] = Change("projects", stored.get(id), projects.wanted(id))
         return [*(each for each in decisions if not isinstance(each, Change)), *changes.values()]
 
     def _plan_documents(self) -> None:
         draft, fetch, changed_rows = self._draft, self._fetch, 0
+        if not self._options.limit_documents:
+            draft.hide_denied(self._unfetched_that_stay())
         with self._run.progress("Planning documents", fetch.work.count_ids()) as progress:
             for batch in fetch.work.batches():
                 copies = {
@@ -236,6 +246,12 @@ class Planning:
                         self._plan_delete("documents", verdict)
                 progress.advance(len(batch.copies))
         self._counts["documents"]["unchanged"] = fetch.documents_built - changed_rows
+
+    def _unfetched_that_stay(self) -> Iterator[dict[str, list[Row]]]:
+        with self._run.progress("Asking Eagle again") as progress:
+            for batch in self._fetch.work.unfetched():
+                yield {id: rows for id, rows in batch.copies.items() if not self._draft.plan.of_row("documents", id)}
+                progress.advance(len(batch.copies))
 
     def _decide_documents(self, found: Found) -> Iterator[Decision]:
         for id, copies in found.copies.items():

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ops.engine.proof import Proof
 from ops.engine.work_file import WorkFile
 from ops.model import acl
+from ops.model.changes import WHY_HIDDEN
 from ops.model.deletion import is_marked
 from ops.model.documents import parent_ref
 from ops.model.parents import Parents
@@ -55,7 +56,8 @@ class Surplus:
             return "It is sealed"
         if not self.keep.isdisjoint(names):
             return KEPT
-        if not acl.is_public(row.get("read")) and not self.include_unpublished and not is_marked(row):
+        was_public = acl.is_public(row.get("read")) or is_marked(row) or WHY_HIDDEN in row  # until we hid it
+        if not was_public and not self.include_unpublished:
             return "It isn't public, so an anonymous fetch can't see it"
         return None
 

@@ -1,10 +1,9 @@
-"""Eagle against the rows: what a dry seed would change, and what a reconcile would delete."""
+"""Eagle against the rows: what a dry seed would change, and the relinks that wait for a person."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from ops.clients.eagle import IDS_PER_LOOKUP
 from ops.engine.describe import is_secret, visibility
@@ -19,14 +18,13 @@ from ops.jobs.verify.mending import mended
 from ops.jobs.verify.problems import Finding, Problem
 from ops.model import acl
 from ops.model.changes import Change, differing_fields
-from ops.model.deletion import is_marked, is_same_file
 from ops.model.documents import own_read
 from ops.model.origin import DATASETS, is_object_id
 from ops.model.parents import Parents
 from ops.model.registry import Registry
 from ops.model.rows import Row
+from ops.model.twins import parked
 from ops.runs.aside import aside
-from ops.runs.id_file import read_id_file
 from ops.runs.run import Run
 from ops.runs.selectors import Selectors
 
@@ -54,15 +52,15 @@ class EagleView:
 
 
 class EagleComparison:
-    def __init__(self, run: Run, keep_ids: Path | None, max_surplus: int | None) -> None:
+    def __init__(self, run: Run, keep: frozenset[str], max_surplus: int | None) -> None:
         self._run = run
         self._options = SeedParameters(only=("projects", "documents"), max_surplus=max_surplus)
-        self._keep = read_id_file(keep_ids) if keep_ids else frozenset()
+        self._keep = keep
 
     def look(self, selectors: Selectors) -> EagleView:
         outcome = SeedOutcome()
         with aside(self._run, outcome) as run:
-            fetch = Fetch(run, outcome, self._options, Selecting(run.services, selectors))
+            fetch = Fetch(run, outcome, self._options, Selecting(run.services, selectors), may_relink=False)
             fetch.projects_and_boundaries()
             fetch.documents()
             fetch.listings.judge()
@@ -98,14 +96,27 @@ class EagleComparison:
 
 def _findings(planning: Planning, fetch: Fetch) -> Iterator[Finding]:
     stored = Parents(fetch.stored_projects, is_object_id)
+    draft = planning.engine.draft
+    found: dict[tuple[str, str], Finding] = {}  # one for each problem of a document, however many copies it has
     for container in DATASETS:
-        for change in planning.engine.draft.plan.writes(container):
+        for change in draft.plan.writes(container):
             is_selected = fetch.selection.admits(container, change.row, *change.stored_copies)
-            if is_selected and (found := _finding(change, stored, is_sealed=change.id in fetch.sealed)):
-                yield found
-    for row in planning.unserved():
-        if not is_marked(row):
-            yield Finding.of(problems.GONE_FROM_EAGLE, "documents", row)
+            if is_selected and (finding := _finding(change, stored, is_sealed=change.id in fetch.sealed)):
+                if container == "documents" and change.id in draft.denials.to_hide:
+                    finding = replace(finding, problem=problems.GONE_FROM_EAGLE, detail="")
+                found[finding.id, finding.problem.code] = finding
+    yield from found.values()
+    yield from (each for each in _relinks(fetch) if fetch.selection.admits("projects", {"id": each.id}))
+
+
+def _relinks(fetch: Fetch) -> Iterator[Finding]:
+    for each in fetch.relinks:
+        problem = problems.RELINK_BLOCKED if each.obstacles else problems.RELINK
+        detail = "; ".join(each.obstacles) or each.relink.describe()
+        for id in each.relink.wanted:
+            yield Finding.of(problem, "projects", fetch.stored_projects.get(id, {"id": id}), detail)
+    for row in filter(parked, fetch.stored_projects.values()):
+        yield Finding.of(problems.RELINK_CUT_OFF, "projects", row)
 
 
 def _finding(change: Change, stored: Parents, *, is_sealed: bool) -> Finding | None:
@@ -127,7 +138,7 @@ def _beyond(change: Change, parents: Parents) -> tuple[Problem, str] | None:
     levels = f"{visibility(row)}, and should be {visibility(wanted)}"
     if acl.is_wider(row.get("read"), wanted.get("read")):
         return problems.HIDDEN_IN_EAGLE, levels
-    if change.container == "documents" and acl.is_public(row.get("read")) and not is_same_file(row, wanted):
+    if change.has_another_file:
         return problems.FILE_REPLACED, ""
     if acl.is_wider(wanted.get("read"), row.get("read")):
         return problems.SHOWN_IN_EAGLE, levels

@@ -9,11 +9,11 @@ from typing import Literal
 from ops.engine.describe import is_secret, visibility
 from ops.jobs.verify import problems
 from ops.jobs.verify.layers import Layers
-from ops.jobs.verify.mending import may_be_of_another_file, mended
+from ops.jobs.verify.mending import mended
 from ops.jobs.verify.problems import Finding, Problem
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import ParentFields, chunk_read, owner_of_chunks
+from ops.model.chunks import ParentFields, chunk_read, lacks_text, owner_of_chunks
 from ops.model.deletion import is_marked
 from ops.model.follow_ups import is_unfinished
 from ops.model.index_rows import differing_columns, shows_more
@@ -22,7 +22,7 @@ from ops.model.origin import is_eagles
 from ops.model.parents import Parents
 from ops.model.repairs import Repair, RepairKind
 from ops.model.rows import Row
-from ops.model.values import to_number, to_timestamp
+from ops.model.values import to_timestamp
 
 Lag = Literal["absent", "wider", "narrower", "differs"]
 _OF_A_ROW: dict[Lag, Problem] = {
@@ -161,11 +161,11 @@ class Examination:
             self._find_among(problem, chunks)
         elif self._is_sealed:
             self._find_among(problems.SEALED_TEXT, [chunk for chunk in chunks if not is_secret(chunk)])
-        elif not chunks and row.get("contentExtracted") and (to_number(row.get("contentPageCount")) or 0) > 0:
-            self._find(problems.NO_TEXT, f"pages: {row['contentPageCount']}")
         else:
             self._examine_reads(row, chunks)
             self._examine_stamps(row, chunks)
+        if row and not self._is_sealed and lacks_text(row, len(chunks)):
+            self._find(problems.NO_TEXT, f"chunks: {len(chunks):,} of {row['contentPageCount']}")
 
     def _examine_reads(self, row: Row, chunks: list[Row]) -> None:
         reads = _remembering(lambda chunk: chunk_read(chunk, row), "read", "isPublished")
@@ -173,9 +173,9 @@ class Examination:
         wrong: dict[Problem, list[Row]] = {}
         for change in changes:
             assert change.existing is not None
-            problem = _problem_of_read(change, change.existing, row)
+            problem = _problem_of_read(change)
             wrong.setdefault(problem, []).append(change.existing)
-            if problem is problems.TEXT_TOO_WIDE or (problem.mender == "verify" and self.may_show_more):
+            if problem is problems.TEXT_TOO_WIDE or self.may_show_more:
                 self.changes.append(change)
         for problem, found in wrong.items():
             self._find_among(problem, found, f", {visibility(found[0])} under a row that is {visibility(row)}")
@@ -214,6 +214,8 @@ class Examination:
             self._repair("narrow" if lag == "wider" else "reindex", "chunks")
         if "differs" in wrong:  # the indexer never empties a field, and a re-stamp does
             self._repair("restamp", "chunks")
+        if any(lacks_text(copy, len(chunks)) for copy in self.layers.copies):
+            return  # its orphans are the last copy of that text
         if orphans := [row for rows in indexed.values() for row in rows]:
             last = "" if chunks or self.row is None else ". They are the last of its text"
             self._find(
@@ -234,9 +236,9 @@ def _telling(index_rows: list[Row], chunk: Row, stamps: Sequence[str]) -> Row | 
     return min(index_rows, key=lambda row: (not shows_more(row, chunk), len(differing_columns(row, chunk, stamps))))
 
 
-def _problem_of_read(change: Change, chunk: Row, document: Row) -> Problem:
+def _problem_of_read(change: Change) -> Problem:
     if change.widens:
-        return problems.TEXT_OF_UNKNOWN_FILE if may_be_of_another_file(chunk, document) else problems.TEXT_TOO_NARROW
+        return problems.TEXT_TOO_NARROW
     return problems.TEXT_TOO_WIDE if change.narrows else problems.TEXT_FLAG
 
 

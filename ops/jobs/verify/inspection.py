@@ -25,7 +25,7 @@ from ops.jobs.verify.mending import mended
 from ops.jobs.verify.problems import Finding
 from ops.model.chunks import owner_of_chunks
 from ops.model.documents import parent_ref
-from ops.model.origin import is_object_id
+from ops.model.origin import is_notification_id
 from ops.model.parents import Parents
 from ops.model.rows import timestamp
 from ops.model.selection import EVERYTHING
@@ -162,11 +162,11 @@ class Inspection:
         reader.catch_up()
 
     def _grounds(self, projects: list[Layers]) -> Grounds:
-        fields, nobody = self._run.target.settings.parent_fields, Parents({}, is_object_id)
+        fields, nobody = self._run.target.settings.parent_fields, Parents({}, is_notification_id)
         rows = {each.id: mended("projects", row, [row], nobody)[0] for each in projects for row in each.copies}
         hidden = {each.id for each in (self.view.findings if self.view else ()) if each.problem.severity == "exposed"}
         return Grounds(
-            parents=Parents(rows, is_object_id),
+            parents=Parents(rows, is_notification_id),
             fields=fields,
             is_rolled_out=not self._lacking_columns(),
             marks={index: state.mark for index, state in self._indexers.items()},

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ops.engine.job import PlannedJob
+from ops.engine.review import adopt_keep_ids
 from ops.jobs.verify.eagle import EagleComparison
 from ops.jobs.verify.findings_list import find_previous, key_of, list_findings
 from ops.jobs.verify.inspection import Inspection
@@ -25,7 +26,12 @@ class Verify(PlannedJob[VerifyParameters]):
 
     def prepare(self) -> None:
         options = self.options
-        eagle = None if options.skip_eagle else EagleComparison(self.run, options.keep_ids, options.max_surplus)
+        keep = (
+            frozenset()
+            if options.skip_eagle
+            else adopt_keep_ids(self.run, self.outcome, options.keep_ids, options.plan)
+        )
+        eagle = None if options.skip_eagle else EagleComparison(self.run, keep, options.max_surplus)
         self._inspection = Inspection(self.run, self.selecting, eagle, reads_chunks=not options.skip_chunks)
         skips = {"Eagle": options.skip_eagle, "the chunks": options.skip_chunks}
         self.outcome.skipped = [layer for layer, is_skipped in skips.items() if is_skipped]

@@ -47,9 +47,7 @@ class LayerReader:
         self._services = services
         self.reads_chunks = reads_chunks
         fields = services.settings.parent_fields
-        self._chunk_columns = selecting(
-            "id", "documentId", "read", "isPublished", "extractedAt", *fields.indexed, "_ts", "_etag"
-        )
+        self._chunk_columns = selecting("id", "documentId", "read", "isPublished", *fields.indexed, "_ts", "_etag")
         self.indexes: list[IndexName] = (
             ["projects", "documents", "chunks"] if reads_chunks else ["projects", "documents"]
         )

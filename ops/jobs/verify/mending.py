@@ -12,12 +12,10 @@ from ops.jobs.verify.problems import Problem
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.chunks import chunk_read, owner_of_chunks
-from ops.model.deletion import is_same_file
-from ops.model.documents import FILE_FIELDS, no_wider_than, own_read
+from ops.model.documents import no_wider_than, own_read
 from ops.model.moves import no_wider_than_other_copies
 from ops.model.parents import Parents
-from ops.model.rows import Row, taking
-from ops.model.values import to_number, to_timestamp
+from ops.model.rows import Row
 
 
 def mended(container: str, row: Row, copies: Sequence[Row], parents: Parents) -> tuple[Row, list[Problem]]:
@@ -45,21 +43,9 @@ def mended(container: str, row: Row, copies: Sequence[Row], parents: Parents) ->
     return row, found
 
 
-def may_be_of_another_file(chunk: Row, document: Row) -> bool:
-    """Whether the document's file may have been replaced, to redact it, since the extraction. No chunk names it."""
-    pushed_at = to_number(document.get("eaglePushedAt"))
-    since = max(to_timestamp(document.get("dateUploaded")) or "", to_timestamp(pushed_at) or "")
-    return since > (to_timestamp(chunk.get("extractedAt")) or to_timestamp(document.get("contentExtractedAt")) or "")
-
-
 class Mender:
     def __init__(self, documents: Container) -> None:
         self._documents = documents
-        self._files: dict[str, Row] = {}
-
-    def note_file(self, document: Row) -> None:
-        """Its chunks may widen only while it has this file."""
-        self._files[document["id"]] = taking({}, document, FILE_FIELDS)
 
     def __call__(self, found: Found) -> Iterator[Change]:
         if found.container == "chunks":
@@ -77,10 +63,4 @@ class Mender:
                 continue
             document = no_wider_than_other_copies(owner_of_chunks(copies), copies)
             if (read := chunk_read(chunk, document)) is not None:
-                change = Change("chunks", chunk, acl.with_read(chunk, read))
-                if not change.widens or self._may_widen(chunk, document):
-                    yield change
-
-    def _may_widen(self, chunk: Row, document: Row) -> bool:
-        file = self._files.get(document["id"])
-        return file is not None and is_same_file(file, document) and not may_be_of_another_file(chunk, document)
+                yield Change("chunks", chunk, acl.with_read(chunk, read))

@@ -45,8 +45,6 @@ class RepairPlan:
                 is_chunk = change.container == "chunks"
                 copies[change.container][change.id] = change.stored_copies if is_chunk else each.layers.copies
                 changes[change.container].append(change)
-                if is_chunk and change.widens and each.row:
-                    self._mender.note_file(each.row)
             self._add_repairs(each)
             if not each.may_show_more:
                 self._withheld.add(each.layers.id)

@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 from ops.engine.describe import identify, is_secret
+from ops.engine.orphans import HOW_TO_GET_TEXT_BACK
+from ops.jobs.seed.relink_notes import PARKED_ADVICE
+from ops.jobs.seed.relinking import WHAT_TO_DO
 from ops.model.origin import can_be_looked_up
 from ops.model.rows import Row
 
@@ -56,15 +59,18 @@ class Finding:
         return SEVERITIES.index(self.problem.severity), self.problem.code, self.id
 
 
-_EXTRACT_AGAIN = "Have the app extract it again"
-
 # Eagle and the rows
 HIDDEN_IN_EAGLE = Problem("hidden_in_eagle", "exposed", "It is more visible than Eagle allows", "seed")
-FILE_REPLACED = Problem("file_replaced", "exposed", "It shows a file that Eagle has replaced", "seed")
-GONE_FROM_EAGLE = Problem("gone_from_eagle", "exposed", "It is public, and Eagle doesn't serve it", "reconcile_review")
+FILE_REPLACED = Problem("file_replaced", "stale", "Eagle gives it another file key, which needs a review", "seed")
+GONE_FROM_EAGLE = Problem("gone_from_eagle", "exposed", "It is public, and Eagle doesn't serve it", "seed")
 NOT_STORED = Problem("not_stored", "missing", "Its source has it, and DEMI doesn't", "seed")
 SHOWN_IN_EAGLE = Problem("shown_in_eagle", "missing", "It is less visible than Eagle allows", "seed")
 DIFFERS_FROM_EAGLE = Problem("differs_from_eagle", "stale", "It differs from its source", "seed")
+RELINK = Problem("relink", "stale", "Track gives it another Eagle id, which needs a review", "seed")
+RELINK_BLOCKED = Problem(
+    "relink_blocked", "stale", "Track gives it another Eagle id, and no run may", "person", WHAT_TO_DO
+)
+RELINK_CUT_OFF = Problem("relink_cut_off", "stale", "Its relink was cut off", "person", PARKED_ADVICE)
 
 # A row and its parent
 WIDER_THAN_PARENT = Problem("wider_than_parent", "exposed", "It is more visible than its parent")
@@ -82,7 +88,7 @@ DELETE_CUT_OFF = Problem("delete_cut_off", "stale", "Its delete was cut off", "r
 FLAG_STUCK = Problem("flag_stuck", "stale", "Its re-stamp was never finished")
 
 # A document and its chunks
-TEXT_TOO_WIDE = Problem("text_too_wide", "exposed", "Its chunks are more visible than it allows")
+TEXT_TOO_WIDE = Problem("text_too_wide", "exposed", "Its chunks are more visible than its hold allows")
 SEALED_TEXT = Problem(
     "sealed_text",
     "exposed",
@@ -95,20 +101,7 @@ TEXT_WITHOUT_ROW = Problem(
 )
 PUBLIC_TEXT_WITHOUT_ROW = replace(TEXT_WITHOUT_ROW, code="public_text_without_row", severity="exposed")
 TEXT_TOO_NARROW = Problem("text_too_narrow", "missing", "Its chunks are less visible than it is")
-TEXT_OF_UNKNOWN_FILE = Problem(
-    "text_of_unknown_file",
-    "missing",
-    "Its chunks are less visible than it is, and may be the text of an earlier file",
-    "person",
-    _EXTRACT_AGAIN,
-)
-NO_TEXT = Problem(
-    "no_text",
-    "missing",
-    "It is extracted, and has no chunks",
-    "person",
-    f"{_EXTRACT_AGAIN}, or restore the run that deleted them",
-)
+NO_TEXT = Problem("no_text", "missing", "It is extracted, and lacks chunks", "person", HOW_TO_GET_TEXT_BACK.rstrip("."))
 TEXT_FLAG = Problem("text_flag", "stale", "isPublished on its chunks disagrees with their read[]")
 STAMPS = Problem("stamps", "stale", "Its chunks don't carry its parent fields")
 

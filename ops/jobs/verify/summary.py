@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from ops.engine.left_undone import ONLY_THE_EXCLUDED
 from ops.engine.outcome import Totals
 from ops.jobs.verify.outcome import Remedy, VerifyCounters, VerifyOutcome
 from ops.jobs.verify.parameters import VerifyParameters
@@ -18,7 +19,7 @@ MAX_IDS_IN_A_COMMAND = 8
 _NOTES = {
     "verify": "Once this report is approved, mend what lies inside DEMI:",
     "seed": "See what a seed would change in the rows that differ from Eagle:",
-    "reconcile_review": "Review the delete of the rows that Eagle no longer serves:",
+    "reconcile_review": "Review the deletes that were cut off:",
     "rollout": "See what the rollout needs next:",
 }
 
@@ -57,7 +58,8 @@ def conclude(
     elif findings:
         run.suggest("No command of ours mends these. The report says what to do about each.")
     elif not has_changes:
-        run.suggest("Mend what couldn't be read, and verify again." if outcome.unknowns else "Nothing needs doing.")
+        if_clean = ONLY_THE_EXCLUDED if options.exclude else "Nothing needs doing."
+        run.suggest("Mend what couldn't be read, and verify again." if outcome.unknowns else if_clean)
 
 
 def _headline(outcome: VerifyOutcome, counters: VerifyCounters, of_the_rows: str, is_live: bool) -> Iterator[str]:

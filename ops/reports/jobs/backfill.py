@@ -53,6 +53,7 @@ MEANINGS = {
     "pendingMissed": "Flags whose row the clear couldn't find",
     "pendingLeftRaised": "Flagged documents that moved before the walk reached them",
     "orphansFound": "Index rows without a chunk",
+    "orphansKept": "Of those, kept as the last copy of their text",
     "orphansPurged": "Of those, deleted",
     "orphansFailed": "Of those, the ones whose delete was refused or couldn't be followed up",
     "orphansSkipped": "Partitions that couldn't be scanned for orphans",
@@ -101,6 +102,7 @@ def orphans(run: SavedRun[BackfillOutcome]) -> Iterator[Block | None]:
         return
     if reason := counts.orphans_skipped_reason:
         yield Text(f"The index wasn't scanned in full, so its orphans are unknown, not absent. {reason}")
+    yield listing(run.result, "lacking_text")
     yield listing(run.result, "losing_text")
     yield listing(run.result, "another_pass")
     yield listing(run.result, "orphans")

@@ -15,6 +15,7 @@ from typing import Literal
 from ops.clients.azure import ServiceError
 from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, literal
+from ops.engine.orphans import documents_lacking_text
 from ops.engine.stamping import Comparer
 from ops.engine.stamping.comparison import selecting
 from ops.engine.stamping.index_rows import among, lacks_column
@@ -25,10 +26,11 @@ from ops.model.chunks import VERSION, is_pending
 from ops.model.rows import Row
 from ops.runs.run import Run
 
-Cause = Literal["unstamped", "orphan", "stranded", "missing", "awaiting", "unplaced", "documentless"]
+Cause = Literal["unstamped", "orphan", "last_copy", "stranded", "missing", "awaiting", "unplaced", "documentless"]
 CAUSES: dict[Cause, str] = {
     "unstamped": "Not stamped in Cosmos yet",
     "orphan": "Deleted from Cosmos, and still in the index",
+    "last_copy": "Lost from Cosmos, so that its index row is the last copy",
     "stranded": "Stranded: right in Cosmos, null in the index",
     "missing": "In Cosmos, and missing from the index",
     "awaiting": "Right in Cosmos, and waiting for the indexer",
@@ -88,6 +90,7 @@ class LagFinder:
             if unstamped is not None:
                 self._examine_nulls(documents)
         self._examine_coverage(documents)
+        self._set_aside_last_copies()
         self._list_findings()
         return self._lag
 
@@ -212,6 +215,15 @@ class LagFinder:
             self._documentless.add(row["documentId"])
         if cause not in ("unstamped", "awaiting"):  # those are routine, and would bury the rest
             self._findings.append((cause, row))
+
+    def _set_aside_last_copies(self) -> None:
+        """Take out of the orphans those that a backfill would keep."""
+        owners = {row["documentId"] for cause, row in self._findings if cause == "orphan"}
+        lacking = documents_lacking_text(self._run.services, owners)
+        for at, (cause, row) in enumerate(self._findings):
+            if cause == "orphan" and row["documentId"] in lacking:
+                self._findings[at] = "last_copy", row
+                self._lag.causes += Counter({"last_copy": 1, "orphan": -1})
 
     def _list_findings(self) -> None:
         table = self._run.table("findings", "Index rows that are behind", ["Cause", "Chunk", "Project"])

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ops.engine.ledger import read_project_names
+from ops.engine.orphans import HOW_TO_GET_TEXT_BACK
 from ops.engine.stamping import FOLLOW_THE_APP
 from ops.errors import Failed, Refused
 from ops.jobs.backfill.order import Check, check_list_ids, check_parent_fields, describe_unlisted, unlisted_fields
@@ -234,6 +235,11 @@ class StatusCheck:
             self._run.warn(
                 f"{lag.counted(count)} chunks have no document, so nothing can stamp them. They are listed in "
                 "findings.csv. Once someone deletes them from Cosmos, a backfill purges their index rows."
+            )
+        if count := lag.causes["last_copy"]:
+            self._run.warn(
+                f"{lag.counted(count)} index rows are the last copy of text that Cosmos has lost, so a backfill keeps "
+                f"them. They are listed in findings.csv. {HOW_TO_GET_TEXT_BACK}"
             )
         return lag
 

@@ -1,0 +1,51 @@
+"""The gate that Eagle's word must pass before a run hides or deletes on it. Another environment's Eagle denies all."""
+
+from __future__ import annotations
+
+from ops.errors import Failed
+from ops.model.origin import DATASETS, can_be_denied, eagle_id, should_be_served
+from ops.runs.run import Run
+
+FEWEST_STRANGERS = 20  # fewer say nothing about which Eagle this is
+SAMPLE_SIZE = 72  # four lookups
+_COLUMNS = "c.id, c.eagleId, c.sourceSystem, c.documentSource, c.read"
+
+
+class SameEagle:
+    def __init__(self, run: Run, max_surplus: int | None) -> None:
+        self._run = run
+        self._max_surplus = max_surplus
+        self._failures: dict[str, str] = {}  # of each container that was judged. Empty if it passed
+
+    def judge(self, container: str, public: int, strangers: int) -> None:
+        """End the run if too many of the container's `public` rows that came from Eagle are `strangers` to it."""
+        run = self._run
+        remedy = (
+            f"These rows probably came from another Eagle than {run.services.eagle.api_base}. Check EAGLE_API_BASE. "
+            f"If they are really gone, begin again with --max-surplus {strangers}."
+        )
+        measure = f"Public {container} that Eagle doesn't know, of {public:,} stored from it"
+        limit = max(public // 2, FEWEST_STRANGERS, self._max_surplus or 0)
+        run.gate("same_eagle", measure, strangers, limit=limit, remedy=remedy)
+        self._failures[container] = run.result.gates[-1].failure
+        self._raise_if_failed(container)
+
+    def require_for_documents(self) -> None:
+        """Judge the documents, unless a whole fetch has. The sample is spread over all of them, whatever the scope."""
+        if "documents" not in self._failures:
+            self._judge_a_sample()
+        self._raise_if_failed("documents")
+
+    def _judge_a_sample(self) -> None:
+        services = self._run.services
+        rows = services.container("documents").query(f"SELECT {_COLUMNS} FROM c WHERE ARRAY_CONTAINS(c.read, 'public')")
+        askable = (row for row in rows if should_be_served("documents", row) and can_be_denied("documents", row))
+        ids = sorted({str(eagle_id("documents", row)) for row in askable})  # Eagle's ids sort by age
+        size = min(SAMPLE_SIZE, len(ids))
+        answers = services.eagle.look_up(DATASETS["documents"], (ids[n * len(ids) // size] for n in range(size)))
+        strangers = sum(record is None for record in answers.values())
+        self.judge("documents", len(ids), strangers and round(strangers * len(ids) / size))
+
+    def _raise_if_failed(self, container: str) -> None:
+        if failure := self._failures[container]:
+            raise Failed(failure)

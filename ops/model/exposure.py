@@ -1,0 +1,78 @@
+"""Who can read a row, now and after the app's next cascade.
+
+The app serves a row by its own `read`. But whenever a project's level changes, or a push finds a cascade pending, the
+app rebuilds each child's `read` from the child's own ACL. So a row that is hidden in `read` alone is not safe.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Final
+
+from ops.model import acl
+from ops.model.documents import own_read
+from ops.model.rows import Row
+from ops.model.sources import source
+
+# These keep their own ACL in the copy of their source's record. A document keeps it in ownRead.
+_WITH_A_SOURCE_ACL: Final = ("commentPeriods", "comments", "groups", "inspections", "updates")
+_CASCADED: Final = ("documents", *_WITH_A_SOURCE_ACL)
+_PUBLIC: Final = acl.read_for(acl.PUBLIC)
+_STAFF: Final = acl.read_for(acl.STAFF)
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Two read lists."""
+
+    now: Any
+    after_cascade: Any
+
+    @property
+    def level(self) -> int:
+        """The highest level that the row has or will have."""
+        return max(acl.level(self.now), acl.level(self.after_cascade))
+
+    def exceeds(self, other: Audience) -> bool:
+        return acl.is_wider(self.now, other.now) or acl.is_wider(self.after_cascade, other.after_cascade)
+
+
+STAFF_ONLY: Final = Audience(_STAFF, _STAFF)
+
+
+def audience(container: str, row: Row, parent_read: object = _PUBLIC) -> Audience:
+    """Say who can read the row. By default its parent is taken to be public, which is the worst case.
+
+    A document that awaits its virus scan counts as readable, since it will be without anyone being asked.
+    """
+    now = row.get("read")
+    is_cascaded = container in _CASCADED and isinstance(now, list) and not acl.is_sealed(row)
+    after_cascade = acl.narrowed(own_acl(container, row), parent_read) if is_cascaded else now
+    if row.get("isDeleted") and container in ("documents", "commentPeriods"):
+        return Audience(acl.narrowed(now, _STAFF), acl.narrowed(after_cascade, _STAFF))
+    return Audience(now, after_cascade)
+
+
+def own_acl(container: str, row: Row) -> Any:
+    """Return the read list that the row would have under a public parent."""
+    if container == "documents":
+        return own_read(row)
+    name = _source_with_the_acl(container, row)
+    return source(row, name)["read"] if name else row.get("read")
+
+
+def limited_to(container: str, row: Row, limit: Audience) -> Row:
+    """Return the row no more visible than the limit, with its own ACL capped too, so that no cascade undoes that."""
+    read = acl.narrowed(row.get("read"), limit.now)
+    own = acl.narrowed(own_acl(container, row), limit.after_cascade)
+    is_narrowed = read != row.get("read")
+    if container == "documents" and (is_narrowed or own != own_read(row)):
+        row = row | {"ownRead": own}  # without one, the cascade would take the narrowed read for the document's own
+    elif (name := _source_with_the_acl(container, row)) and own != own_acl(container, row):
+        row = row | {"sources": row["sources"] | {name: source(row, name) | {"read": own}}}
+    return acl.with_read(row, read) if is_narrowed else dict(row)
+
+
+def _source_with_the_acl(container: str, row: Row) -> str | None:
+    names = (str(row.get("sourceSystem")), "eagle", "demi") if container in _WITH_A_SOURCE_ACL else ()
+    return next((name for name in names if isinstance(source(row, name).get("read"), list)), None)
