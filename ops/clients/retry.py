@@ -39,6 +39,7 @@ class RetryPolicy:
     attempts: int = 12
     error_attempts: int = 6
     first_wait_s: float = 0.1
+    throttle_statuses: frozenset[int] = frozenset({429})
     sleep: Callable[[float], None] = time.sleep
     on_retry: Callable[[Transient, float], None] = lambda failure, wait_s: None
 
@@ -46,7 +47,7 @@ class RetryPolicy:
         failures: list[Transient] = []
 
         def spent(state: tenacity.RetryCallState) -> bool:
-            errors = sum(failure.status != 429 for failure in failures)
+            errors = sum(failure.status not in self.throttle_statuses for failure in failures)
             return len(failures) >= self.attempts or errors >= self.error_attempts
 
         def wait(state: tenacity.RetryCallState) -> float:

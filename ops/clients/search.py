@@ -21,7 +21,9 @@ API_VERSION = "2024-07-01"
 _VERSIONED = {"api-version": API_VERSION}
 ROLE = "Search Index Data Contributor"
 MAX_PAGE = MAX_BATCH = 1000
-RETRYABLE_KEY_STATUSES = frozenset({409, 422, 503})
+BUSY = 503  # how AI Search throttles, both a whole request and single keys in a 207
+THROTTLE_STATUSES = frozenset({429, BUSY})
+RETRYABLE_KEY_STATUSES = frozenset({409, 422, BUSY})
 
 
 def literal(text: str | None) -> str:
@@ -125,8 +127,9 @@ class IndexWriter(Index):
                 refused.pop(result.key, None)
                 if not result.succeeded and result.status_code != 404:
                     refused[result.key] = result.status_code
-            if RETRYABLE_KEY_STATUSES.intersection(refused.values()):
-                raise Transient(f"AI Search is busy with some rows of the {self.name} index.")
+            if passing := RETRYABLE_KEY_STATUSES.intersection(refused.values()):
+                status = BUSY if BUSY in passing else min(passing)  # a conflict mustn't cut a throttled key short
+                raise Transient(f"AI Search is busy with some rows of the {self.name} index (HTTP {status}).", status)
 
         try:
             replace(self._retry, error_attempts=3).call(attempt)

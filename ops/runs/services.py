@@ -48,6 +48,7 @@ class Services:
         self._web_retry = replace(WEB_RETRY, sleep=stop.sleep, on_retry=self._log_retry)
         self.clocks: Clocks | None = None  # set it before first use, to have the services' dates noted
         self._timeout_s: float | None = None
+        self._search_throttles = search.THROTTLE_STATUSES
         self._stop = stop
         self._log = log
         self._lock = threading.Lock()
@@ -62,7 +63,13 @@ class Services:
 
         self._timeout_s = timeout_s
         self.retry = replace(AZURE_RETRY, error_attempts=attempts, sleep=sleep)
+        self._search_throttles = self.retry.throttle_statuses  # a 503 may be an outage, so it isn't waited out
         self._web_retry = replace(WEB_RETRY, attempts=attempts, sleep=sleep)
+
+    @property
+    def search_retry(self) -> RetryPolicy:
+        """The retry policy for AI Search, which throttles with 503 too."""
+        return replace(self.retry, throttle_statuses=self._search_throttles)
 
     @property
     def has_cosmos(self) -> bool:
@@ -94,7 +101,7 @@ class Services:
         return read_account(self._database)
 
     def index(self, which: IndexName) -> search.Index:
-        return search.Index(*self._search_client(which), self.retry)
+        return search.Index(*self._search_client(which), self.search_retry)
 
     @cached_property
     def definitions(self) -> Definitions:
@@ -103,7 +110,7 @@ class Services:
     def queue(self, name: str) -> queue.Queue:
         account = self.settings.azurewebjobsstorage__accountname
         secret = self.settings.azurewebjobsstorage
-        transport = self._transport("Queue Storage")
+        transport = self._transport("Queue Storage", self.retry)
         if account:
             client = queue.keyless(account, name, self.identity, transport)
         elif secret:
@@ -126,7 +133,7 @@ class Services:
         return {
             "endpoint": self.settings.search_endpoint,
             "credential": AzureKeyCredential(key.get_secret_value()) if key else self.identity,
-            "transport": self._transport("AI Search"),
+            "transport": self._transport("AI Search", self.search_retry),
             "api_version": search.API_VERSION,
         }
 
@@ -135,15 +142,15 @@ class Services:
         if not self.settings.cosmos_endpoint:
             raise Refused("COSMOS_ENDPOINT isn't set, and this job needs the database.")
         key = self.settings.cosmos_key
-        transport = self._transport("Cosmos", self.meter)
+        transport = self._transport("Cosmos", self.retry, self.meter)
         client = cosmos.connect(
             self.settings.cosmos_endpoint, key.get_secret_value() if key else self.identity, transport
         )
         self.resources.enter_context(client)
         return client.get_database_client(self.settings.cosmos_nosql_database)
 
-    def _transport(self, service: str, meter: Meter | None = None) -> Transport:
-        return Transport(service, self.retry, meter, timeout_s=self._timeout_s, clocks=self.clocks)
+    def _transport(self, service: str, retry: RetryPolicy, meter: Meter | None = None) -> Transport:
+        return Transport(service, retry, meter, timeout_s=self._timeout_s, clocks=self.clocks)
 
     def _search_client(self, which: IndexName) -> tuple[str, SearchClient]:
         name = {
@@ -176,7 +183,7 @@ class Writers:
         return self._containers[name]
 
     def index(self, which: IndexName) -> search.IndexWriter:
-        return search.IndexWriter(*self._services._search_client(which), self._services.retry)
+        return search.IndexWriter(*self._services._search_client(which), self._services.search_retry)
 
     def definitions(self) -> DefinitionsWriter:
         services = self._services
