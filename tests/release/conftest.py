@@ -1,4 +1,4 @@
-"""The working folders that release 0.1.0 left, as record.py made them."""
+"""The working folders that each release left, as script/record-release made them. A test names its `release`."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ import shutil
 import tarfile
 from contextlib import ExitStack
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -16,11 +17,22 @@ PLACEHOLDER = b"/recorded"
 
 
 @pytest.fixture(scope="session")
-def scenes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
+def unpacked(tmp_path_factory):
+    """`unpacked(release)` is the folder of that release's scenes."""
+
+    @cache
+    def folder(release):
+        destination = tmp_path_factory.mktemp("release")
+        with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as archive:
+            archive.extractall(destination, filter="data")
+        return destination
+
     return folder
+
+
+@pytest.fixture
+def scenes(unpacked, release):
+    return unpacked(release)
 
 
 @pytest.fixture
@@ -46,6 +58,15 @@ def _as_if_recorded_in(folder):
     """A run's target names its sandbox's folder, and the state folder is named by a hash of the target."""
     for path in folder.rglob("*.json"):
         path.write_bytes(path.read_bytes().replace(PLACEHOLDER, bytes(folder)))
+    for plan in folder.glob("runs/*/plan.json"):
+        _renew_digest(plan)
     digest = hashlib.sha256(f"sandbox {folder}/.sandbox demi".encode()).hexdigest()
     for state in list(folder.glob(".sandbox/state/*")):
         state.rename(state.with_name(f"sandbox-{digest[:12]}"))
+
+
+def _renew_digest(plan):
+    """A rollout's plan names the target too, and its digest is a hash of the file."""
+    result = plan.with_name("result.json")
+    recorded = json.loads(result.read_bytes())["details"]["digest"]
+    result.write_text(result.read_text().replace(recorded, hashlib.sha256(plan.read_bytes()).hexdigest()[:12]))

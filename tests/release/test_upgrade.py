@@ -1,85 +1,43 @@
-"""Whatever release 0.1.0 stored or copied out still works. script/record-release makes the fixture."""
+"""Whatever a release stored or copied out still works. script/record-release makes the fixtures.
 
-import html
+A test is of 0.1.0 unless it is marked for each release. test_0_2_0.py has what only that release stores.
+"""
+
 import json
-import re
 import shlex
+from itertools import product
 from pathlib import Path
 
 import pytest
-from papermill.iorw import load_notebook_node
-from papermill.parameterize import parameterize_notebook
 from typer.testing import CliRunner
 
 from ops.cli.commands import app
 from ops.cli.launch import job_named
 from ops.reports.snapshot import open_snapshot
 from ops.runs.parameter_file import read_parameter_file
-from ops.sandbox import Sandbox
 from tests import world
-from tests.support import command, contents
+from tests.release.helpers import (
+    assert_all_is_as_before,
+    assert_documents_follow_eagle,
+    assert_renders_whole,
+    by_id,
+    changes,
+    passes,
+    result_in,
+    run_notebook,
+    sandbox,
+    traces_of_the_deleted,
+)
+from tests.support import command
 
 JOBS = ["backfill", "corpus_stats", "list_ids", "public_config", "reconcile_review", "restore", "rollout", "seed"]
-EXIT_CODES = {"passed": 0, "failed": 1, "running": 1, "refused": 2}
-BOOKKEEPING = {"updatedAt", "parentFieldsPending", "parentFieldsPendingAt", "parentStampedAt"}
+JOBS_OF = {"0.1.0": JOBS, "0.2.0": [*JOBS, "doctor", "explain", "patch", "verify"]}
+each_release = pytest.mark.parametrize("release", JOBS_OF)
 
 
-def result_in(folder):
-    return json.loads(Path(folder, "result.json").read_bytes())
-
-
-def passes(job, **parameters):
-    """Run today's job on the scene's sandbox, and return its result.json."""
-    result = result_in(job_named(job).execute(parameters).run.folder.path)
-    assert result["status"] == "passed", result["message"]
-    return result
-
-
-def sandbox():
-    return Sandbox(".sandbox")
-
-
-def changes(result):
-    """How many documents were created, updated, moved and deleted."""
-    return [result["counters"]["documents"][action] for action in ("created", "updated", "moved", "deleted")]
-
-
-def by_id(rows):
-    return {
-        (row["id"], row.get("projectId")): {k: v for k, v in row.items() if k not in BOOKKEEPING and k[0] != "_"}
-        for row in rows
-    }
-
-
-def assert_documents_follow_eagle(scene):
-    with sandbox() as demi:
-        assert world.document(demi, scene["created"])["isPublished"]
-        assert world.document(demi, scene["renamed"])["displayName"] == "Renamed"
-        moved = world.copies(demi, scene["moved"]) + world.chunks(demi, scene["moved"])
-        assert {row["projectId"] for row in moved} == {"2"}
-        new_type = demi.eagle.get("Document", scene["retyped"])["type"]
-        retyped = world.chunks(demi, scene["retyped"])
-        assert {(chunk["typeId"], "public" in chunk["read"]) for chunk in retyped} == {(new_type, True)}
-        assert not [row["id"] for row in world.documents(demi) if row.get("chunksOwed") or row.get("movedFromEtag")]
-        assert world.project(demi, "2")["sector"] == "Another sector"
-
-
-def assert_all_is_as_before(scene):
-    with sandbox() as demi:
-        now = contents(demi)
-        for container, rows in scene["before"].items():
-            assert by_id(now[container]) == by_id(rows)
-        demi.search.run_indexers()
-        assert {chunk["id"] for chunk in now["chunks"]} <= {row["chunkId"] for row in demi.search.rows("chunks")}
-
-
-def traces_of_the_deleted(scene):
-    with sandbox() as demi:
-        return world.traces(demi, scene["deleted"])
-
-
-def text_of(page):
-    return html.unescape(re.sub("<[^>]*>", " ", page))
+@pytest.fixture
+def release():
+    return "0.1.0"
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -89,23 +47,10 @@ def test_a_run_gets_a_whole_report_however_it_ended(upgrade, job):
     assert {result_in(folder)["status"] for folder in folders} >= {"passed", "failed", "running"}
 
     for folder in folders:
-        stored = (folder / "result.json").read_bytes()
-        result = json.loads(stored)
-        report = folder / "report.html"
-        sections = re.findall("<h2>(.*?)</h2>", report.read_text()) if report.exists() else []
-        report.unlink(missing_ok=True)
-
-        rendering = CliRunner().invoke(app, ["render", str(folder)], catch_exceptions=False)
-
-        text = text_of(report.read_text())
-        assert rendering.exit_code == EXIT_CODES[result["status"]]
-        assert not re.findall("couldn't be (?:made|drawn), because.*", text), folder
-        said = [*sections, result["headline"], result["next_command"] or "", *result["warnings"]]
-        assert [words for words in said if html.unescape(words) not in text] == [], folder
-        assert ("Died" in text) == (result["status"] == "running"), folder
-        assert (folder / "result.json").read_bytes() == stored
+        assert_renders_whole(folder)
 
 
+@each_release
 def test_the_index_lists_every_run_and_an_executed_notebook_renders(upgrade):
     upgrade("planned")
 
@@ -128,6 +73,7 @@ def test_the_command_that_a_review_named_applies_its_plan(upgrade):
     assert traces_of_the_deleted(scene) == (0, 0, 0)
 
 
+@each_release
 def test_a_seeds_plan_is_applied_and_what_it_did_not_show_is_deferred(upgrade):
     scene = upgrade("planned")
     with sandbox() as demi:
@@ -141,6 +87,7 @@ def test_a_seeds_plan_is_applied_and_what_it_did_not_show_is_deferred(upgrade):
         assert world.document(demi, scene["retyped"])["displayName"] != "Never reviewed"
 
 
+@each_release
 def test_a_plan_of_list_ids_is_applied(upgrade):
     upgrade("aged")
     planned = result_in("runs/list-ids")["counters"]["planned"]
@@ -149,6 +96,7 @@ def test_a_plan_of_list_ids_is_applied(upgrade):
     assert passes("list_ids")["counters"]["planned"] == 0
 
 
+@each_release
 @pytest.mark.parametrize("reviewed", [{"republish": True}, {"plan": "runs/restore"}], ids=["directly", "by its plan"])
 def test_a_journal_is_restored(upgrade, reviewed):
     scene = upgrade("seeded")
@@ -160,9 +108,10 @@ def test_a_journal_is_restored(upgrade, reviewed):
 
 
 KILLS = ["killed-with-chunks-owed", "killed-in-a-move", "killed-with-chunks-deleted", "killed-with-row-deleted"]
+KILLS_OF_0_2_0 = ["killed-in-a-move", "killed-with-chunks-deleted"]
 
 
-@pytest.mark.parametrize("kill", KILLS)
+@pytest.mark.parametrize(("release", "kill"), [*product(["0.1.0"], KILLS), *product(["0.2.0"], KILLS_OF_0_2_0)])
 def test_the_journal_of_a_killed_seed_is_restored(upgrade, kill):
     scene = upgrade(kill)
 
@@ -197,6 +146,7 @@ def test_an_open_delete_gives_back_its_chunks_when_the_row_stays(upgrade):
         assert by_id(world.chunks(demi, scene["deleted"])) == by_id(text)
 
 
+@each_release
 def test_a_killed_walk_resumes_from_its_state_file(upgrade):
     upgrade("killed-in-a-walk")
     state = json.loads(Path("backfill-chunk-parent-fields.state.json").read_bytes())
@@ -216,6 +166,7 @@ def test_a_reset_that_a_killed_rollout_owed_is_made(upgrade):
     assert not record.exists()
 
 
+@each_release
 def test_a_snapshot_opens_and_a_new_one_is_compared_with_it(upgrade):
     scene = upgrade("planned")
     snapshot = open_snapshot("runs/snapshot")
@@ -242,19 +193,7 @@ def test_a_project_is_hidden_in_a_sandbox_that_lacks_the_newer_containers(upgrad
         assert not any(row["isPublished"] for row in [world.project(demi, "1"), *world.documents(demi, "1")])
 
 
-def run_notebook(job, **parameters):
-    """Run the release's notebook in this process, with its parameters file, as papermill would."""
-    given = read_parameter_file(Path(f"parameters/sandbox/{job}.yaml")) | {"run_dir": f"runs/today-{job}"} | parameters
-    notebook = parameterize_notebook(load_notebook_node(f"notebooks/{job}.ipynb"), given)
-    namespace = {"In": []}
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            namespace["In"].append(cell.source)
-            exec(cell.source, namespace)
-    return result_in(given["run_dir"])
-
-
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize(("release", "job"), [*product(["0.1.0"], JOBS), *product(["0.2.0"], ["seed", "verify"])])
 def test_a_notebook_that_init_copied_out_still_runs(upgrade, job):
     upgrade("aged")
     parameters = {
@@ -275,11 +214,13 @@ def test_a_notebook_that_init_copied_out_still_runs(upgrade, job):
     assert (result["status"], result["live"]) == ("passed", "live" in parameters)
 
 
-def test_every_parameters_file_that_init_copied_out_is_still_a_dry_run_of_its_environment(scenes):
+@each_release
+def test_every_parameters_file_that_init_copied_out_is_still_a_dry_run_of_its_environment(scenes, release):
     files = sorted(scenes.glob("aged/parameters/*/*.yaml"))
-    assert len(files) == 4 * len(JOBS)
+    assert len(files) == 4 * len(JOBS_OF[release])
+    required = {"restore": {"run": "a"}, "patch": {"rule": "a.py"}, "explain": {"id": "1"}}
 
     for file in files:
-        given = read_parameter_file(file) | ({"run": "a"} if file.stem == "restore" else {})
+        given = read_parameter_file(file) | required.get(file.stem, {})
         parameters = job_named(file.stem).parameters_type.parse(given)
         assert (parameters.environment, parameters.is_live) == (file.parent.name, False)

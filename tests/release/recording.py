@@ -1,4 +1,4 @@
-"""Make the fixture. script/record-release runs this in a scratch folder, where `ops` is the release's package.
+"""What the releases' recorders share. script/record-release runs one in a scratch folder, with that release's `ops`.
 
 A scene is an operator's working folder at one moment: its .sandbox/, its runs/ and any state file.
 """
@@ -14,10 +14,11 @@ import tarfile
 from datetime import UTC, datetime
 from pathlib import Path
 
+import ops
 from ops.cli.launch import job_named
 from ops.reports.index import publish
 from ops.sandbox import Corpus, Sandbox
-from ops.sandbox.faults import answer, any_write, cosmos_write
+from ops.sandbox.faults import answer, cosmos_write
 
 SCRATCH = Path.cwd()
 HERE = SCRATCH / "operator"
@@ -83,10 +84,6 @@ def forbidden(match, skip=0):
     return {"ends": "failed", "fault": lambda faults: faults.on(match, answer(403, {}), times=None, skip=skip)}
 
 
-def asks_for_rows(request):
-    return request.service == "cosmos" and "/docs" in request.path
-
-
 def change_eagle():
     """Give a seed one change of each kind to make, and return their ids and the rows as they are."""
     with begin("current") as sandbox:
@@ -130,35 +127,6 @@ def roll_out():
         shutil.rmtree(folder)
 
 
-def undo_a_seed():
-    change_eagle()
-    shutil.rmtree(HERE / "runs/undone", ignore_errors=True)
-    run("seed", "undone", live=True, reconcile=True)
-
-
-def record_every_ending():
-    jobs = [
-        ("seed", change_eagle, cosmos_write("documents"), {"live": True, "reconcile": True}),
-        ("reconcile_review", change_eagle, asks_for_rows, {}),
-        ("restore", undo_a_seed, cosmos_write("documents"), {"live": True, "run": "runs/undone"}),
-        ("list_ids", age, any_write(), {"live": True}),
-        ("backfill", roll_out, any_write(), {"live": True, "force": True}),
-        ("rollout", age, any_write(), {"live": True, "action": "apply"}),
-        ("public_config", age, any_write(), {"live": True, "force": True}),
-        ("corpus_stats", age, asks_for_rows, {}),
-    ]
-    for job, prepare, match, parameters in jobs:
-        for ending, how in {"passed": {}, "failed": forbidden(match), "killed": killed_after(match)}.items():
-            prepare()
-            if parameters.get("live") and ending == "passed":
-                run(job, f"{job}-dry", **parameters | {"live": False})
-            run(job, f"{job}-{ending}", **how, **parameters)
-    run("rollout", "rollout-status")
-    run("seed", "seed-refused", ends="refused", only="nothing")
-    shutil.rmtree(HERE / ".sandbox")
-    keep("endings")
-
-
 def record_plans_and_journals():
     facts = change_eagle()
     command("seed", "--run-dir", "runs/seed")
@@ -177,31 +145,30 @@ def record_plans_and_journals():
     keep("aged")
 
 
-def record_kills():
-    def deletes(container, id):
-        names_it = cosmos_write(container, id)
-        return lambda request: names_it(request) and (request.method == "DELETE" or b'"Delete"' in request.body)
+def deletes(container, id):
+    names_it = cosmos_write(container, id)
+    return lambda request: names_it(request) and (request.method == "DELETE" or b'"Delete"' in request.body)
 
+
+def record_killed_seeds(*scenes):
+    """Record these scenes, or all four."""
     moments = {
         "killed-with-chunks-deleted": lambda facts: deletes("chunks", facts["deleted"]),
         "killed-with-row-deleted": lambda facts: deletes("documents", facts["deleted"]),
         "killed-with-chunks-owed": lambda facts: cosmos_write("documents", facts["retyped"]),
         "killed-in-a-move": lambda facts: cosmos_write("documents", facts["moved"]),
     }
-    for scene, moment in moments.items():
+    for scene in scenes or moments:
         facts = change_eagle()
-        run("seed", "seed", **killed_after(moment(facts)), live=True, reconcile=True)
+        run("seed", "seed", **killed_after(moments[scene](facts)), live=True, reconcile=True)
         keep(scene, **facts)
 
+
+def record_a_killed_walk():
     roll_out()
     first_of_the_rest = killed_after(lambda request: cosmos_write("chunks")(request) and _has_a_checkpoint())
     run("backfill", "backfill", **first_of_the_rest, live=True, force=True, concurrency=1)
     keep("killed-in-a-walk")
-
-    age()
-    puts_the_source = killed_after(lambda request: request.method == "PUT" and "datasources" in request.path)
-    run("rollout", "rollout", **puts_the_source, action="apply", live=True)
-    keep("killed-before-a-reset")
 
 
 def _has_a_checkpoint():
@@ -225,10 +192,11 @@ def pack(archive):
                 tar.addfile(member, file)
 
 
-if __name__ == "__main__":
+def record(*recorders):
+    """Record these scenes, and pack them as the archive that the command line names."""
+    assert Path(ops.__file__).is_relative_to(SCRATCH), f"{ops.__file__} isn't the release's code"
     HERE.mkdir()
     PACKED.mkdir()
-    record_plans_and_journals()
-    record_kills()
-    record_every_ending()
+    for recorder in recorders:
+        recorder()
     pack(sys.argv[1])
