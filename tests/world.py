@@ -72,6 +72,13 @@ def app_deletes(sandbox, document_id, project_id):
     App(sandbox).purge_document(document_id, project_id)
 
 
+def app_purges_text(sandbox, document_id):
+    """Delete the chunks and reset the row, as the team's purge does. Its delete of the index rows has failed."""
+    for chunk in chunks(sandbox, document_id):
+        sandbox.cosmos.delete("chunks", chunk["id"], document_id)
+    app_writes(sandbox, "documents", document_id, **rows.UNEXTRACTED)
+
+
 def eagle_edits(sandbox, dataset, id, **values):
     sandbox.eagle.put(dataset, sandbox.eagle.get(dataset, id) | values)
 

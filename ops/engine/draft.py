@@ -173,7 +173,7 @@ class Draft:
         if "projects" in terms.containers and (terms.hides_denied or terms.is_undo):
             absent = (id for id in self.scope if id and id not in self._projects and not is_notification_id(id))
             missing = [id for id in absent if terms.selection.admits("projects", {"id": id})]
-            for change in projects_to_put_back(self._run, missing):
+            for change in projects_to_put_back(self._run, missing, self.plan):
                 self._record(change)
 
     def _cap_children(self) -> None:

@@ -14,7 +14,10 @@ _SENTENCES: dict[NoteKind, tuple[str, str]] = {
     "deferred": ("Changes that wait for a reviewed plan", ""),
     "withheld": ("Rows that stay hidden, because Eagle doesn't serve them", ""),
     "excluded": ("Changes that were excluded", "A run without --exclude makes them."),
-    "spared": ("Rows that are missing from Eagle and are not deleted", "held.csv lists them."),
+    "spared": (
+        "Rows that are missing from Eagle and are not deleted",
+        "held.csv lists them. --include-unpublished deletes those that Eagle may only be hiding.",
+    ),
     "blocked": ("Rows that need something else first", "The report lists them."),
     "overtaken": ("Changes that another writer overtook", ""),
 }

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 
 from ops.engine.journal import Journal
+from ops.engine.plan import Plan
 from ops.errors import Refused
 from ops.model.changes import Change
 from ops.model.rows import Row, without_system_fields
@@ -13,10 +14,11 @@ from ops.runs.outcome import JobOutcome
 from ops.runs.run import Run
 
 
-def projects_to_put_back(run: Run, missing: Collection[str]) -> Iterator[Change]:
-    """Yield each of the `missing` projects that has documents, as that run's journal has it: hidden, and marked."""
+def projects_to_put_back(run: Run, missing: Collection[str], plan: Plan) -> Iterator[Change]:
+    """Yield each of the `missing` projects whose documents stay, as that run's journal has it: hidden, and marked."""
     documents = run.services.container("documents")
-    parents = sorted({row["projectId"] for row in documents.among("projectId", missing, "c.projectId")})
+    rows = documents.among("projectId", missing, "c.id, c.projectId")
+    parents = sorted({row["projectId"] for row in rows if not plan.takes_away(row)})
     unknown = []
     for id in parents:
         if row := _deleted_by_a_cut_off_run(run, id):

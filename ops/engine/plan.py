@@ -11,7 +11,7 @@ from typing import Self
 
 from ops.model.changes import Change
 from ops.model.repairs import Repair, RepairKind
-from ops.model.rows import Partition
+from ops.model.rows import Partition, Row
 from ops.runs.run import Run
 from ops.runs.store import create_store, load, open_store, pack, partition_text, unpack
 
@@ -91,6 +91,11 @@ class Plan:
     def of_row(self, container: str, id: str) -> list[Change]:
         """In whichever partitions."""
         return list(self._select("container = ? AND id = ?", container, id))
+
+    def takes_away(self, document: Row) -> bool:
+        """Say whether the plan deletes the document, or moves it to another project."""
+        changes = self.of_row("documents", document["id"])
+        return any(each.desired is None or each.partition != document["projectId"] for each in changes)
 
     def rewrites(self, container: str) -> Iterator[Change]:
         """The updates and moves."""

@@ -140,7 +140,7 @@ def chunk_limit(document: Row) -> list[str] | None:
     # A takedown puts the hold's level in ownRead, and the project may have lowered read since.
     own = own_read(document)
     is_the_holds_level = not acl.is_sealed(document) and not acl.is_public(own)
-    return list(own if is_the_holds_level and acl.is_wider(own, document["read"]) else document["read"])
+    return list(own if is_the_holds_level and not acl.is_wider(document["read"], own) else document["read"])
 
 
 def lacks_text(document: Row, chunks: int) -> bool:

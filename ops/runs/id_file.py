@@ -122,7 +122,8 @@ def _id_column(path: Path, columns: list[_Column]) -> _Column:
     if not candidates:
         raise Refused(f"{unclear} {_REMEDY}")
     chosen = candidates[0]
-    if rival := next((column for column in candidates[1:] if _has_other_ids(column, chosen)), None):
+    rivals = [column for column in candidates[1:] if _plain(column.heading) != "eagleid"]  # the same row's other id
+    if rival := next((column for column in rivals if _has_other_ids(column, chosen)), None):
         raise Refused(f"{unclear} {chosen.name} and {rival.name} hold different ids. {_REMEDY}")
     if not own and headings[:3] != _LAGGING_ROWS_HEADINGS:
         others = (column for column in columns if column not in candidates)

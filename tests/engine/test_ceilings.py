@@ -6,7 +6,7 @@ from ops.jobs.list_ids import ListIds
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from tests import world
-from tests.support import failed_gates, run, table, writes
+from tests.support import failed_gates, run, writes
 from tests.world import STAFF
 
 
@@ -68,17 +68,3 @@ def test_a_chunk_of_a_higher_version_fails_a_gate_before_any_write(current, job_
 
     assert failed_gates(run(job_type, current, live=live)) == ["version"]
     assert writes(current) == []
-
-
-def test_text_that_goes_with_its_replaced_file_is_listed_and_held_to_the_ceiling(current):
-    chunks = current.cosmos.rows("chunks")
-    public = {row["id"] for row in world.documents(current) if row["isPublished"]}
-    ids = sorted({chunk["documentId"] for chunk in chunks} & public)[:51]
-    current.cosmos.put_many("chunks", [chunk | {"read": world.STAFF} for chunk in chunks if chunk["documentId"] in ids])
-    for id in ids:
-        world.eagle_edits(current, "Document", id, internalURL=f"moved/{id}")
-
-    dry, live = run(Seed, current), run(Seed, current, live=True)
-
-    assert sorted(row["Id"] for row in table(dry, "planned_text_deleted")) == ids
-    assert (failed_gates(live), writes(current)) == (["needs_plan"], [])

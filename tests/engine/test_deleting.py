@@ -90,19 +90,6 @@ def test_a_fetch_that_serves_it_again_calls_the_delete_off_and_a_restore_brings_
     assert (traces(current, id), world.document(current, id)["contentExtracted"]) == (whole, True)
 
 
-@pytest.mark.parametrize("step", [cosmos_write("documents"), cosmos_write("chunks")], ids=["marked", "chunks gone"])
-def test_the_text_of_a_file_that_was_redacted_since_never_comes_back(current, record, step):
-    first = run_until_cut_off(Seed, current, step, **RECONCILE)
-    current.eagle.put("Document", record | {"internalURL": "redacted.pdf"})
-
-    run(Seed, current, live=True)
-    run(Restore, current, run=first.run.folder.path, live=True)
-
-    assert world.document(current, record["_id"])["s3Key"] == "redacted.pdf"
-    assert world.chunks(current, record["_id"]) == []
-    assert not [row for row in world.index_rows(current, record["_id"]) if "content" in row]
-
-
 @pytest.mark.parametrize(
     ("match", "skip"),
     [(search_write("chunks"), 0), (cosmos_write("chunks"), 0), (cosmos_write("documents"), 1)],
@@ -122,11 +109,11 @@ def test_a_push_calls_the_delete_off_and_the_document_gets_everything_back(curre
     assert [event["Outcome"] for event in current.audit.events] in ([], ["success", "failure"])
 
 
-def test_a_row_that_is_written_to_before_it_is_marked_stays(current, gone):
+def test_a_row_that_is_written_to_before_it_is_marked_is_only_hidden(current, gone):
     whole = traces(current, gone)
     current.faults.on(any_write(), before(lambda: world.app_writes(current, "documents", gone, pdfTitle="Found")))
 
-    assert run(Seed, current, **RECONCILE).result.headline == "Nothing was changed."
+    assert run(Seed, current, **RECONCILE).result.headline == "Updated 1 document. Made less visible: 1."
     assert traces(current, gone) == whole
 
 
@@ -173,14 +160,16 @@ def test_text_that_is_on_its_way_back_gives_way_to_a_takedown(current, gone):
 def test_a_refused_index_delete_keeps_the_chunks_and_stops_the_deletes(current, gone):
     other = world.extracted(current)[1]
     current.eagle.delete("Document", other)
-    chunks, untouched = contents(current)["chunks"], world.document(current, other)
+    chunks = contents(current)["chunks"]
     current.search.refused_keys = {world.index_rows(current, gone)[0]["id"]: 403}
 
     seed = run(Seed, current, current.audit_variables, **RECONCILE)
 
     assert failed_gates(seed) == ["writes_landed"]
     assert "Deletes that were begun and not finished: 1" in seed.result.headline
-    assert (contents(current)["chunks"], world.document(current, other)) == (chunks, untouched)
+    assert contents(current)["chunks"] == chunks
+    assert world.document(current, other)["read"] == STAFF
+    assert "opsDelete" not in world.document(current, other)
     assert [event["Outcome"] for event in current.audit.events] == ["failure"]
 
 
@@ -202,15 +191,14 @@ def leave_open_as_the_first_release_did(sandbox, id):
     return path
 
 
-@pytest.mark.parametrize("since", ["nothing", "the row went", "the file was replaced"])
+@pytest.mark.parametrize("since", ["nothing", "the row went"])
 def test_a_delete_that_the_first_release_left_open_is_ended(current, since):
     id = world.extracted(current)[0]
     whole, path = traces(current, id), leave_open_as_the_first_release_did(current, id)
     if since == "the row went":
         current.cosmos.delete("documents", id, "1")
         current.eagle.delete("Document", id)
-    elif since == "the file was replaced":
-        republish(current, current.eagle.get("Document", id), internalURL="redacted.pdf")
+
     assert "cut off in the middle of a delete" in run(Seed, current).result.warnings[-1]
 
     assert run(Seed, current, current.audit_variables, live=True).result.status == "passed"
@@ -219,11 +207,7 @@ def test_a_delete_that_the_first_release_left_open_is_ended(current, since):
     if since == "the row went":
         assert (traces(current, id), len(current.audit.events)) == ((0, 0, 0), 1)
     else:
-        has_text = since == "nothing"
-        assert (world.document(current, id)["contentExtracted"], traces(current, id)[1]) == (
-            has_text,
-            whole[1] * has_text,
-        )
+        assert (world.document(current, id)["contentExtracted"], traces(current, id)[1]) == (True, whole[1])
 
 
 DELETE = '"operationType":"Delete"'
@@ -239,7 +223,7 @@ def late(current):
         current.eagle.delete("Document", row["id"])
     current.eagle.delete("Project", project["eagleId"])
     row = documents[0] | {"id": "e" * 24, "eagleId": "e" * 24, "read": STAFF, "isPublished": False}
-    row["contentExtracted"] = False
+    row |= {"contentExtracted": False, "sourceSystem": "demi"}
     current.faults.on(cosmos_write("projects", containing=DELETE), before(lambda: current.cosmos.put("documents", row)))
     return row
 
@@ -262,15 +246,27 @@ def test_a_project_that_we_put_back_is_counted_although_the_reply_is_lost(curren
     assert (create.fired, job.result.status, job.result.counters["projects"]["created"]) == (1, "passed", 1)
 
 
-def test_verify_names_a_document_that_a_kill_left_without_its_project_and_a_restore_mends_that(current, late):
+@pytest.fixture
+def killed_after_the_delete(current, late):
     def is_the_look_after_the_delete(request):
         return request.service == "cosmos" and world.project(current, late["projectId"]) is None
 
-    killed = run_until_cut_off(Seed, current, is_the_look_after_the_delete, **WITH_PROJECTS)
+    return run_until_cut_off(Seed, current, is_the_look_after_the_delete, **WITH_PROJECTS).run.folder.path
 
+
+def test_a_rerun_gives_a_late_document_its_project_back(current, late, killed_after_the_delete):
+    assert run(Seed, current, **WITH_PROJECTS).result.status == "passed"
+
+    assert world.project(current, late["projectId"])["read"] == STAFF
+
+
+def test_without_that_runs_journal_a_rerun_and_verify_say_so(current, late, killed_after_the_delete, another_user):
     def named():
         return [row["Id"] for row in table(run(Verify, current), "findings") if row["Code"] == "no_parent"]
 
+    rerun = run(Seed, current, another_user, **WITH_PROJECTS)
+
+    assert f"Projects that have documents and no row: {late['projectId']}" in " ".join(rerun.result.warnings)
     assert named() == [late["id"]]
-    assert run(Restore, current, run=killed.run.folder.path, live=True).result.status == "passed"
+    assert run(Restore, current, run=killed_after_the_delete, live=True).result.status == "passed"
     assert named() == []

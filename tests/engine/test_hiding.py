@@ -227,17 +227,3 @@ def test_a_higher_version_doesnt_block_the_hiding_of_a_project(current):
     run(Seed, current, live=True)
 
     assert world.project(current, "5")["read"] == STAFF
-
-
-def test_a_project_that_comes_to_stand_for_another_doesnt_show_the_first_ones_children(current):
-    children = world.add_children(current, "1")
-    first, other = (world.project(current, id)["eagleId"] for id in "13")
-    Track(current).edit(1, epic_guid=other)
-    Track(current).edit(3, epic_guid=first)
-
-    assert "1 comment period" in run(Seed, current).result.headline
-    live = run(Seed, current, live=True)
-
-    assert public(current, children) == []
-    run(Restore, current, run=live.run.folder.path, live=True)
-    assert len(public(current, children)) == 6

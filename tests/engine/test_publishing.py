@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.sandbox.faults import after, answer, before, cosmos_write, eagle_lookup, eagle_page
 from tests import world
@@ -42,18 +41,18 @@ def test_a_document_that_eagle_unpublishes_during_the_run_stays_hidden(current, 
     assert world.document(current, id)["read"] == STAFF
 
 
-def test_a_file_that_is_replaced_after_our_page_was_read_isnt_put_back(current):
+def test_a_name_that_is_pushed_after_our_page_was_read_isnt_put_back(current):
     id = world.extracted(current)[0]
     world.eagle_edits(current, "Document", id, description="Edited")
 
-    def redact():
-        world.eagle_edits(current, "Document", id, internalURL="redacted.pdf")
-        world.app_writes(current, "documents", id, s3Key="redacted.pdf")
+    def rename():
+        world.eagle_edits(current, "Document", id, documentFileName="renamed.pdf")
+        world.app_writes(current, "documents", id, documentFileName="renamed.pdf")
 
-    current.faults.on(eagle_page("Document", 1), after(redact))
+    current.faults.on(eagle_page("Document", 1), after(rename))
     run(Seed, current, live=True)
 
-    assert world.document(current, id).items() >= {"s3Key": "redacted.pdf", "description": "Edited"}.items()
+    assert world.document(current, id).items() >= {"documentFileName": "renamed.pdf", "description": "Edited"}.items()
 
 
 def test_a_project_that_a_second_machine_narrowed_isnt_published_from_our_older_fetch(current, monkeypatch):
@@ -124,37 +123,6 @@ def test_a_stored_document_whose_id_cant_be_looked_up_isnt_published(current, hi
     assert (world.document(current, hidden)["read"], world.document(current, number)["read"]) == (PUBLIC, STAFF)
     assert [row["Id"] for row in table(seed, "withheld")] == [number]
     assert writes(current) == []
-
-
-def test_a_document_that_is_published_with_another_file_loses_the_old_text_and_a_restore_brings_it_back(
-    current, hidden
-):
-    text = [chunk["content"] for chunk in world.chunks(current, hidden)]
-    world.eagle_edits(current, "Document", hidden, internalURL="redacted.pdf")
-
-    live = run(Seed, current, live=True)
-
-    published = {"s3Key": "redacted.pdf", "isPublished": True, "contentExtracted": False}
-    assert world.document(current, hidden).items() >= published.items()
-    assert world.chunks(current, hidden) == []
-    assert [row["id"] for row in world.index_rows(current, hidden)] == [hidden]
-    run(Restore, current, run=live.run.folder.path, live=True)
-    assert world.document(current, hidden).items() >= {"read": STAFF, "contentExtracted": True}.items()
-    assert [chunk["content"] for chunk in world.chunks(current, hidden)] == text != []
-
-
-@pytest.mark.parametrize("republish", [False, True])
-def test_a_restore_doesnt_show_a_file_that_eagle_has_replaced_unless_told_to(current, republish):
-    id = world.extracted(current)[0]
-    earlier = world.document(current, id)
-    world.eagle_edits(current, "Document", id, internalURL="redacted.pdf", description="Edited")
-    live = run(Seed, current, live=True)
-
-    run(Restore, current, run=live.run.folder.path, live=True, republish=republish)
-
-    row = world.document(current, id)
-    assert row["s3Key"] == (earlier["s3Key"] if republish else "redacted.pdf")
-    assert (row["description"], row["read"]) == (earlier["description"], earlier["read"])
 
 
 def test_a_row_that_leaves_the_compliance_level_is_pointed_out_and_never_named(current):

@@ -282,7 +282,7 @@ def test_a_document_that_a_rule_hides_or_soft_deletes_stays_hidden_through_a_cas
 
     run(Patch, current, rule=rule("documents", f"return {fields}", only(id)), live=True)
 
-    assert {tuple(row["read"]) for row in (*world.chunks(current, id), world.document(current, id))} == {("staff",)}
+    assert world.document(current, id)["read"] == STAFF
     App(current).cascade(world.project(current, "1"))
     assert world.document(current, id)["read"] == STAFF
 

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 import time_machine
 
+pytest.register_assert_rewrite("tests.release.helpers")
+
 PLACEHOLDER = b"/recorded"
 
 

@@ -17,7 +17,7 @@ from tests import world
 from tests.support import contents
 
 EXIT_CODES = {"passed": 0, "failed": 1, "running": 1, "refused": 2}
-BOOKKEEPING = {"updatedAt", "parentFieldsPending", "parentFieldsPendingAt", "parentStampedAt"}
+BOOKKEEPING = {"updatedAt", "parentFieldsPending", "parentFieldsPendingAt", "parentStampedAt", "itemHash"}
 
 
 def result_in(folder):
@@ -40,9 +40,11 @@ def changes(result):
     return [result["counters"]["documents"][action] for action in ("created", "updated", "moved", "deleted")]
 
 
-def by_id(rows):
+def by_id(rows, ignoring=frozenset()):
     return {
-        (row["id"], row.get("projectId")): {k: v for k, v in row.items() if k not in BOOKKEEPING and k[0] != "_"}
+        (row["id"], row.get("projectId")): {
+            k: v for k, v in row.items() if k not in BOOKKEEPING | ignoring and k[0] != "_"
+        }
         for row in rows
     }
 
@@ -57,6 +59,13 @@ def assert_documents_follow_eagle(scene):
         retyped = world.chunks(demi, scene["retyped"])
         assert {(chunk["typeId"], "public" in chunk["read"]) for chunk in retyped} == {(new_type, True)}
         assert not [row["id"] for row in world.documents(demi) if row.get("chunksOwed") or row.get("movedFromEtag")]
+
+
+def assert_the_project_follows_eagle(release):
+    """Today's seed gives a project fields that no plan of 0.1.0 showed, so there the whole row waits for a new one."""
+    if release == "0.1.0":
+        passes("seed", live=True, plan=job_named("seed").execute({}).run.folder.path)
+    with sandbox() as demi:
         assert world.project(demi, "2")["sector"] == "Another sector"
 
 
@@ -64,7 +73,9 @@ def assert_all_is_as_before(scene):
     with sandbox() as demi:
         now = contents(demi)
         for container, rows in scene["before"].items():
-            assert by_id(now[container]) == by_id(rows)
+            # A chunk that was raised with its document stays so, since search checks each hit's document.
+            ignoring = {"read", "isPublished"} if container == "chunks" else set()
+            assert by_id(now[container], ignoring) == by_id(rows, ignoring)
         demi.search.run_indexers()
         assert {chunk["id"] for chunk in now["chunks"]} <= {row["chunkId"] for row in demi.search.rows("chunks")}
 

@@ -155,7 +155,6 @@ def test_a_move_that_was_cut_off_is_finished(upgrade):
     assert_documents_follow_eagle(scene)
 
 
-@pytest.mark.xfail(strict=True, reason="A seed still finishes the relink")
 @pytest.mark.parametrize("kill", ["killed-in-a-relink", "killed-in-a-swap"])
 def test_a_relink_that_was_cut_off_is_left_alone_and_its_hold_is_kept(upgrade, kill):
     upgrade(kill)
@@ -179,7 +178,6 @@ def test_a_relink_that_was_cut_off_is_left_alone_and_its_hold_is_kept(upgrade, k
     assert "formerEagle" in " ".join(result["warnings"])
 
 
-@pytest.mark.xfail(strict=True, reason="A restore still swaps the links back")
 def test_restoring_a_swap_leaves_the_links_and_the_documents_where_they_are(upgrade):
     upgrade("swapped")
     swapped = links_and_partitions()
@@ -189,16 +187,13 @@ def test_restoring_a_swap_leaves_the_links_and_the_documents_where_they_are(upgr
     assert links_and_partitions() == swapped
 
 
-KEY_STAYS = pytest.mark.xfail(strict=True, reason="A restore still takes the text for another file's")
-
-
 @pytest.mark.parametrize(
     ("document", "is_pushed_since"),
     [
         ("draft", False),
         ("resized", True),
-        pytest.param("rekeyed", False, marks=KEY_STAYS),
-        pytest.param("rekeyed", True, marks=KEY_STAYS),
+        ("rekeyed", False),
+        ("rekeyed", True),
     ],
 )
 def test_the_text_of_a_file_that_was_taken_for_replaced_is_restored(upgrade, document, is_pushed_since):

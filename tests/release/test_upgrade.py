@@ -20,6 +20,7 @@ from tests.release.helpers import (
     assert_all_is_as_before,
     assert_documents_follow_eagle,
     assert_renders_whole,
+    assert_the_project_follows_eagle,
     by_id,
     changes,
     passes,
@@ -71,20 +72,26 @@ def test_the_command_that_a_review_named_applies_its_plan(upgrade):
     assert changes(result_in("runs/applied")) == changes(result_in("runs/review")) == [1, 2, 1, 1]
     assert_documents_follow_eagle(scene)
     assert traces_of_the_deleted(scene) == (0, 0, 0)
+    assert_the_project_follows_eagle("0.1.0")
 
 
 @each_release
-def test_a_seeds_plan_is_applied_and_what_it_did_not_show_is_deferred(upgrade):
+def test_a_seeds_plan_is_applied_and_what_it_did_not_show_is_deferred(upgrade, release):
     scene = upgrade("planned")
     with sandbox() as demi:
-        world.eagle_edits(demi, "Document", scene["retyped"], displayName="Never reviewed")
+        other = world.documents(demi, "3")[0]["id"]
+        world.eagle_edits(demi, "Document", other, displayName="Never reviewed")
 
     result = passes("seed", live=True, plan="runs/seed")
 
-    assert (changes(result), result["counters"]["documents"]["deferred"]) == ([1, 2, 1, 0], 1)
+    assert (changes(result), result["counters"]["documents"]["deferred"]) == (
+        [1, 3, 1, 0],
+        1,
+    )  # with the cap of a denied one
     assert_documents_follow_eagle(scene)
     with sandbox() as demi:
-        assert world.document(demi, scene["retyped"])["displayName"] != "Never reviewed"
+        assert world.document(demi, other)["displayName"] != "Never reviewed"
+    assert_the_project_follows_eagle(release)
 
 
 @each_release

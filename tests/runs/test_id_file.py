@@ -88,6 +88,7 @@ def test_an_exports_own_id_column_is_used_and_not_its_project(tmp_path, own, pro
         f"_id\n{DOCUMENT}\n",
         f"_id,project\nObjectId({DOCUMENT}),ObjectId({PROJECT})\n",
         f'ObjectId("{DOCUMENT}")\n',
+        f"id,eagleId\n{DOCUMENT},{'a' * 24}\n",
         f"id,eagleId,projectId\n{DOCUMENT},{DOCUMENT.upper()},207\n{DOCUMENT},,207\n",
         f"Document,_id\nLetter,{DOCUMENT}\n-,{DOCUMENT}\n",
         f";_id;project\n0;{DOCUMENT};207\n",
@@ -129,7 +130,7 @@ def test_a_list_of_projects_gives_its_project_column(tmp_path, text):
         ("project,projectId", f"{PROJECT},207", "'projectId' (column 2) and 'project' (column 1)"),
         ("id,documentId", f"{DOCUMENT}::p1::c0,{DOCUMENT}", "'id' (column 1) and 'documentId' (column 2)"),
         ("ID,_id,project", f"1,{DOCUMENT},207", "'ID' (column 1) and '_id' (column 2)"),
-        ("Id,eagleId", f"1,{DOCUMENT}", "'Id' (column 1) and 'eagleId' (column 2)"),
+        ("Id,documentId", f"1,{DOCUMENT}", "'Id' (column 1) and 'documentId' (column 2)"),
         ("Id,Id", f"{DOCUMENT},207", "'Id' (column 1) and 'Id' (column 2)"),
     ],
 )

@@ -24,8 +24,8 @@ def test_the_list_is_taken_as_people_type_it(names):
     assert parent_fields(names, " 2 ").names == (*FIVE, "region")
 
 
-def test_eight_fields_fill_one_patch():
-    assert len(parent_fields(f"{LISTED},a,b,c", "2").stamp({}, "now")) == 10
+def test_seven_fields_leave_room_in_one_patch_for_the_hash():
+    assert len(parent_fields(f"{LISTED},a,b", "2").stamp({}, "now")) == 9
 
 
 @pytest.mark.parametrize(

@@ -135,14 +135,10 @@ class Restore(PlannedJob[RestoreParameters]):
         return waiting
 
     def _once_empty(self, draft: Draft, delete: Change) -> Decision:
-        stored = self.run.services.container("documents").query("SELECT c.id FROM c", partition=delete.id)
-        for row in stored:
-            if not any(
-                each.desired is None or each.partition != delete.id
-                for each in draft.plan.of_row("documents", row["id"])
-            ):
-                return Note("projects", delete.row, "It has documents that stay", "blocked")
-        return delete
+        stored = self.run.services.container("documents").query("SELECT c.id, c.projectId FROM c", partition=delete.id)
+        if all(map(draft.plan.takes_away, stored)):
+            return delete
+        return Note("projects", delete.row, "It has documents that stay", "blocked")
 
     def _scope(self, draft: Draft) -> set[object]:
         """The projects whose children the run may have changed, and the hidden parents of its documents."""

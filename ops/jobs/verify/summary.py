@@ -92,13 +92,8 @@ def _remedies(
         mender = finding.problem.mender
         if mender != "person" and (mender != "verify" or plan.how_to_mend(finding) == BY_THE_PLAN):
             by_job.setdefault(mender, []).append(finding)
-    # A review seeds its rows too, and a seed would refuse the id of one that has been deleted.
-    reviewed = {finding.id for finding in by_job.get("reconcile_review", ())}
     remedies = []
-    for job, found in by_job.items():
-        its = [finding for finding in found if job != "seed" or finding.id not in reviewed]
-        if not its:
-            continue
+    for job, its in by_job.items():
         arguments: Sequence[object] = ["status"]
         if job == "verify":
             arguments = ["--live", "--plan", run.folder.path, "--digest", outcome.digest]

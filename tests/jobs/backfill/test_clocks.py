@@ -43,7 +43,7 @@ def test_a_wrong_chunk_stamped_in_the_future_is_left_alone_under_a_raised_flag(d
 
 def test_a_stamp_from_the_future_does_not_delay_the_hiding_of_a_chunk(demi):
     demi.add("a", stamped=True, token=OLD)
-    demi.edit("a", typeId="map", read=["staff"])
+    demi.edit("a", typeId="map", read=["staff"], levelHeldAt=OLD)
     demi.edit_chunks("a", parentStampedAt=in_seconds(FIVE_MINUTES))
     assert counts(demi.live(pending=True), "readsChanged", "pendingKept") == [2, 1]
 

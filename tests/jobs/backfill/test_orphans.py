@@ -80,7 +80,7 @@ def test_the_whole_rows_are_in_the_journal_before_their_delete_is_sent(lossy, tm
     assert run_until_killed(Backfill, lossy.sandbox, search_write(), live=True, max_surplus=60, run_dir=folder)
     with closing(Journal.open(folder)) as journal:
         saved = {key: entries[0].before for key, entries in journal.histories(INDEXES["chunks"])}
-    assert saved == {row["id"]: row | {"_s3Key": None} for row in orphans}
+    assert saved == {row["id"]: row for row in orphans}
     assert {row["content"] for row in saved.values()} == {"text"}
 
 

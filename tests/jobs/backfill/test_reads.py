@@ -20,13 +20,13 @@ def reads(demi, id):
     ("chunk", "document", "wanted"),
     [
         ({"read": STAFF}, {"read": PUBLIC}, PUBLIC),
-        ({"read": PUBLIC}, {"read": STAFF}, STAFF),
-        ({"read": PUBLIC}, {"read": STAFF, "ownRead": []}, STAFF),
-        ({"read": PUBLIC}, {"read": STAFF, "ownRead": PUBLIC}, None),
-        ({"read": PUBLIC}, {"read": STAFF, "ownRead": IDIR}, IDIR),
-        ({"read": PUBLIC}, {"read": STAFF, "ownRead": ["sysadmin", "staff"]}, STAFF),
+        ({"read": STAFF}, {"read": PUBLIC, "ownRead": STAFF}, PUBLIC),
+        ({"read": PUBLIC}, {"read": STAFF}, None),
+        ({"read": PUBLIC}, {"read": STAFF, "ownRead": STAFF}, None),
+        ({"read": PUBLIC}, {"read": STAFF, "levelHeldAt": OLD}, STAFF),
         ({"read": PUBLIC}, {"read": STAFF, "ownRead": PUBLIC, "levelHeldAt": OLD}, STAFF),
-        ({"read": STAFF}, {"read": PUBLIC, "ownRead": STAFF}, None),
+        ({"read": PUBLIC}, {"read": STAFF, "ownRead": IDIR, "levelHeldAt": OLD}, IDIR),
+        ({"read": IDIR}, {"read": STAFF, "ownRead": IDIR, "levelHeldAt": OLD}, None),
         ({"read": ["public", "sysadmin"]}, {"read": PUBLIC}, None),
         ({"read": STAFF, "isPublished": True}, {"read": STAFF}, STAFF),
         ({}, {"read": STAFF, "ownRead": PUBLIC}, STAFF),
@@ -34,7 +34,7 @@ def reads(demi, id):
         ({"read": PUBLIC}, {}, None),
     ],
 )
-def test_a_chunk_lies_between_its_documents_read_and_what_its_own_acl_and_hold_allow(chunk, document, wanted):
+def test_a_chunk_is_raised_to_its_document_and_narrowed_only_by_a_hold(chunk, document, wanted):
     assert chunk_read(chunk, document) == wanted
 
 
@@ -51,7 +51,7 @@ def test_only_the_chunks_of_flagged_documents_get_their_read(demi):
     demi.add("widened", stamped=True, token=OLD, read=STAFF)
     demi.add("sealed", stamped=True, token=OLD)
     demi.add("unflagged", stamped=True)
-    demi.edit("narrowed", read=STAFF)
+    demi.edit("narrowed", read=STAFF, levelHeldAt=OLD)
     demi.edit("widened", read=PUBLIC)
     demi.edit("sealed", read=["compliance"], sealedAt=OLD)
     demi.edit("unflagged", read=STAFF, typeId=None)

@@ -9,6 +9,7 @@ from ops.jobs.list_ids import ListIds
 from ops.jobs.rollout.status import coverage, lagging_rows
 from ops.model.chunks import ParentFields
 from ops.sandbox.faults import answer, before, cosmos_query, edit_reply
+from tests import world
 from tests.jobs.rollout.helpers import (
     APPLY,
     edit_file,
@@ -210,6 +211,8 @@ def test_a_stamped_index_row_of_a_deleted_chunk_keeps_step_3_open(current, monke
     current.cosmos.delete("chunks", chunk["id"], chunk["documentId"])
     if with_its_document:
         current.cosmos.delete("documents", chunk["documentId"], chunk["projectId"])
+    else:
+        world.app_writes(current, "documents", chunk["documentId"], contentPageCount=0)
     job = rollout(current)
     assert (states(job)["backfill"], [row["Chunk"] for row in table(job, "findings")]) == ("owed", [chunk["id"]])
     assert follow_status(current) == ["backfill", "backfill --live"]
@@ -343,3 +346,13 @@ def test_what_cannot_be_read_is_unknown_with_the_cause(current):
         assert {step for step, state in states(job).items() if state == "unknown"} == unknown
         assert (job.result.details["grants"], job.result.counters[counter]) == ([], None)  # a key needs no role
         assert role in report(job)
+
+
+def test_the_last_copy_of_a_lost_chunk_is_named_and_no_backfill_is_asked_for(current):
+    chunk = current.cosmos.rows("chunks")[0]
+    current.cosmos.delete("chunks", chunk["id"], chunk["documentId"])
+
+    job = rollout(current)
+
+    assert states(job)["backfill"] == "done"
+    assert "1 index rows are the last copy" in " ".join(job.result.warnings)

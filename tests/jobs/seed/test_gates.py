@@ -149,7 +149,7 @@ def test_a_listing_that_disagrees_with_its_count(current):
 
 
 def test_more_withdrawn_projects_than_the_ceiling(open_sandbox):
-    sandbox = open_sandbox("current", Corpus(documents=60, projects=70))
+    sandbox = open_sandbox("current", Corpus(documents=60, projects=120))
     for record in list(sandbox.eagle.rows("Project"))[:51]:
         sandbox.eagle.delete("Project", record["_id"])
 

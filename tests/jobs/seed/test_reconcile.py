@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -35,9 +36,11 @@ def delete_upstream(sandbox, count):
 
 
 def test_without_reconcile_nothing_is_deleted(current, gone):
+    whole = world.traces(current, gone)
+
     run(Seed, current, live=True)
 
-    assert writes(current) == []
+    assert world.traces(current, gone) == whole
 
 
 def test_the_log_goes_to_reconcile_log_and_a_dry_run_writes_it_too(current, gone, tmp_path):
@@ -84,9 +87,10 @@ def test_each_term_of_the_ceiling_passes_at_its_limit_and_refuses_one_more(open_
 
 def test_too_many_surplus_projects_stop_the_documents_deletes_too(current, gone):
     for n in range(51):
-        current.cosmos.put("projects", world.eagle_only_project(current) | {"id": f"eagle-x{n}", "eagleId": f"x{n}"})
+        hidden = {"id": f"eagle-x{n}", "eagleId": f"x{n}", "read": STAFF, "isPublished": False}
+        current.cosmos.put("projects", world.eagle_only_project(current) | hidden)
 
-    assert failed_gates(reconcile(current)) == ["surplus_projects"]
+    assert failed_gates(reconcile(current, include_unpublished=True)) == ["surplus_projects"]
     assert writes(current) == []
 
 
@@ -157,7 +161,7 @@ def test_a_lookup_that_answers_nothing_at_all_proves_nothing(current, gone):
 @pytest.mark.parametrize(
     ("values", "why"),
     [
-        ({"read": STAFF}, "isn't public"),
+        ({"read": STAFF, "ownRead": STAFF}, "isn't public"),
         ({"read": STAFF, "isDeleted": True}, "isn't public"),
         ({"read": ["compliance"], "sealedAt": EARLIER}, "sealed"),
         ({"documentSource": "UPDATE"}, "an Update's image"),
@@ -359,7 +363,7 @@ def test_a_plain_seed_lists_the_public_documents_that_eagle_no_longer_serves(cur
     seed = run(Seed, current)
 
     assert [row["Id"] for row in table(seed, "unserved")] == [gone]
-    assert "no longer serves: 1" in seed.result.warnings[0]
+    assert "no longer serves, capped at staff: 1" in seed.result.warnings[0]
     assert "demi-ops reconcile-review --env dev" in seed.result.warnings[0]
     assert gone in report(seed)
 
@@ -386,3 +390,24 @@ def test_a_review_that_fails_while_it_measures_its_deletes_has_a_report(current,
 
 def cosmos_goes_down(sandbox):
     sandbox.faults.on(lambda request: request.service == "cosmos", answer(503), times=None)
+
+
+def test_an_empty_keep_file_stops_a_run_that_would_delete(current, gone):
+    Path("keep.txt").write_text("# to be filled in\n")
+
+    assert failed_gates(reconcile(current, keep_ids="keep.txt")) == ["keep_ids_given"]
+    assert writes(current) == []
+
+
+@pytest.mark.parametrize("since", ["used again", "deleted"])
+def test_a_plan_keeps_the_ids_that_it_was_reviewed_with(current, gone, since):
+    project, keep = world.eagle_only_project(current), Path("keep.txt")
+    current.eagle.delete("Project", project["eagleId"])
+    keep.write_text(project["id"])
+    plan = run(Seed, current, reconcile=True, keep_ids=keep).run.folder.path
+    keep.write_text(world.extracted(current)[1]) if since == "used again" else keep.unlink()
+
+    assert run(Seed, current, live=True, plan=plan).result.status == "passed"
+
+    assert world.project(current, project["id"])["isPublished"]
+    assert world.copies(current, gone) == []

@@ -1,25 +1,18 @@
-"""What staff have decided about a project follows its Eagle id, to whichever row Track gives that."""
+"""A row is given another Eagle project only by a reviewed plan, and only when nothing but documents hangs on it."""
 
 import pytest
 
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
-from ops.sandbox.faults import cosmos_write
+from ops.jobs.verify import Verify
+from ops.sandbox.faults import before, cosmos_write
 from tests import world
 from tests.app.demi import App
-from tests.app.sources import Track
-from tests.support import run, run_until_cut_off, table, writes
-from tests.world import EARLIER, STAFF
+from tests.app.sources import UNPUBLISHED, Track
+from tests.support import contents, run, run_until_cut_off, table, writes
+from tests.world import STAFF
 
-STAFF_DATA = {"externalIds": ["x"], "staffNotes": "Ours"}
-
-
-@pytest.fixture
-def held(current):
-    """The Eagle id of project 1, which staff have taken down and described."""
-    world.staff_take_down(current, "1")
-    App(current).edit_project(world.project(current, "1"), description="Staff's words")
-    return world.project(current, "1")["eagleId"]
+# Each of these takes project 1's Eagle id away from it, and returns the row that is to have it.
 
 
 def move_the_guid(sandbox, guid):
@@ -45,88 +38,176 @@ def point_the_row_elsewhere(sandbox, guid):
     return f"eagle-{guid}"
 
 
-@pytest.mark.parametrize("how", ["live", "reviewed", "cut off"])
-@pytest.mark.parametrize("relink", [move_the_guid, swap_guids, replace_the_row, point_the_row_elsewhere])
-def test_a_hold_and_staffs_edits_follow_the_eagle_id(current, held, relink, how):
-    documents = {row["id"] for row in world.documents(current, "1")}
-    public = {row["id"] for row in world.documents(current) if row["isPublished"]}
-    heir = relink(current, held)
-    if how == "cut off":
-        run_until_cut_off(Seed, current, cosmos_write("projects"), live=True)
-    plan = {"plan": run(Seed, current).run.folder.path} if how == "reviewed" else {}
-
-    assert run(Seed, current, live=True, **plan).result.status == "passed"
-
-    row = world.project(current, heir)
-    assert (row["eagleId"], row["read"], row["description"]) == (held, STAFF, "Staff's words")
-    assert row["levelHeldAt"]
-    assert {row["id"] for row in world.documents(current, heir)} == documents
-    assert {row["id"] for row in world.documents(current) if row["isPublished"]} == public
-    assert not [row for row in current.cosmos.rows("projects") if "formerEagle" in row["sources"]]
-    current.requests.clear()
-    run(Seed, current, live=True)
-    assert writes(current) == []
+RELINKS = [move_the_guid, swap_guids, replace_the_row, point_the_row_elsewhere]
 
 
-def test_a_relinked_row_doesnt_publish_the_documents_of_the_hidden_project_that_it_stood_for(current):
-    current.eagle.hides_documents_of_hidden_projects = True
-    world.eagle_unpublishes_project(current, "1")
-    run(Seed, current, live=True)
-    hidden = [row["id"] for row in world.documents(current, "1")]
-    point_the_row_elsewhere(current, "")
-
-    run(Seed, current, live=True)
-    App(current).cascade(world.project(current, "1"))
-
-    assert world.project(current, "1")["isPublished"]
-    assert not [id for id in hidden if world.document(current, id)["isPublished"]]
+@pytest.fixture
+def guid(current):
+    return world.project(current, "1")["eagleId"]
 
 
-def test_a_link_isnt_undone_past_a_later_takedown_of_the_new_row(current):
-    heir = move_the_guid(current, world.project(current, "1")["eagleId"])
-    folder = run(Seed, current, live=True).run.folder.path
-    world.staff_take_down(current, heir)
+def links(sandbox):
+    return {row["id"]: row["eagleId"] for row in sandbox.cosmos.rows("projects") if row["eagleId"]}
 
-    run(Restore, current, run=folder, live=True)
 
-    assert (world.project(current, "1")["eagleId"], world.project(current, "1")["read"]) == (None, STAFF)
-    assert world.documents(current, "1") == []
+def places(sandbox):
+    return {row["id"]: (row["projectId"], row["read"]) for row in world.documents(sandbox)}
+
+
+def reviewed(sandbox):
+    return run(Seed, sandbox, live=True, plan=run(Seed, sandbox).run.folder.path)
+
+
+@pytest.mark.parametrize("relink", RELINKS)
+def test_without_a_plan_the_rows_keep_their_links_and_the_run_goes_on(current, guid, relink):
+    earlier = links(current), places(current)
+    relink(current, guid)
+    Track(current).edit(2, description="Edited")
+
+    job = run(Seed, current, live=True)
+
+    assert (links(current), places(current)) == earlier
+    assert world.project(current, "2")["description"] == "Edited"
+    assert "Not relinked, because only a reviewed plan does that" in " ".join(job.result.warnings)
+    assert (job.result.status, job.result.next_command) == ("passed", "demi-ops seed --env dev")
+    assert "relink" in {row["Code"] for row in table(run(Verify, current), "findings")}
 
 
 @pytest.mark.parametrize("is_cut_off", [False, True])
-def test_a_track_row_takes_over_an_owned_twin_as_the_apps_relink_does(current, is_cut_off):
-    twin = world.track_gains_the_eagle_only_project(current)
-    world.app_writes(current, "projects", twin, demiOwnedAt=EARLIER, syncOut={"eagle": {}}, syncVersion=3, **STAFF_DATA)
+@pytest.mark.parametrize("relink", RELINKS)
+def test_a_reviewed_plan_relinks_and_the_documents_follow(current, guid, relink, is_cut_off):
+    documents = {row["id"] for row in world.documents(current, "1")}
+    public = {row["id"] for row in world.documents(current) if row["isPublished"]}
+    code = "only-the-first"
+    world.eagle_edits(current, "Project", guid, code=code)
+    run(Seed, current, live=True)
+    heir = relink(current, guid)
+    plan = run(Seed, current).run.folder.path
     if is_cut_off:
-        run_until_cut_off(Seed, current, cosmos_write("projects"), live=True)
+        run_until_cut_off(Seed, current, cosmos_write("projects"), live=True, plan=plan)
 
-    run(Seed, current, live=True, plan=run(Seed, current).run.folder.path)
+    assert run(Seed, current, live=True, plan=plan).result.status == "passed"
 
-    row, emptied = world.project(current, "900"), world.project(current, twin)
-    assert row.items() >= (STAFF_DATA | {"demiOwnedAt": EARLIER}).items()
-    assert not row.keys() & {"foldedInto", "syncOut", "syncVersion"}
-    assert emptied["foldedInto"] == "900"
-    assert not emptied.keys() & {"demiOwnedAt", "syncOut", "syncVersion", *STAFF_DATA}
+    assert world.project(current, heir).items() >= {"eagleId": guid, "code": code}.items()
+    assert world.project(current, "1").get("code") != code
+    assert {row["id"] for row in world.documents(current, heir)} == documents
+    assert {row["id"] for row in world.documents(current) if row["isPublished"]} == public
+    assert run(Seed, current).result.drift == 0
 
 
-def test_a_twin_keeps_staff_data_that_differs_from_its_track_rows_and_is_listed(current):
+def add_document(sandbox, **values):
+    sandbox.cosmos.put("documents", world.documents(sandbox, "1")[0] | {"id": "e" * 24, "eagleId": "e" * 24} | values)
+
+
+OBSTACLES = {
+    "project 1 is held by staff": lambda sandbox: world.staff_take_down(sandbox, "1"),
+    "project 3 has visibility dials": lambda sandbox: App(sandbox).turn_dials(world.project(sandbox, "3"), address=2),
+    "project 1 has staff edits": lambda sandbox: App(sandbox).edit_project(world.project(sandbox, "1"), name="Ours"),
+    "project 3 is sealed": lambda sandbox: App(sandbox).seal_project(world.project(sandbox, "3")),
+    "project 1 has 1 comment period": lambda sandbox: world.add_children(sandbox, "1"),
+    "project 1 has 1 document held": lambda sandbox: add_document(sandbox, documentSource="UPDATE"),
+    "not in Eagle's list": lambda sandbox: add_document(sandbox, sourceSystem="demi"),
+}
+
+
+@pytest.mark.parametrize("obstacle", OBSTACLES)
+def test_not_even_a_plan_relinks_past_what_staff_or_the_app_have_added(current, guid, obstacle):
+    swap_guids(current, guid)
+    plan = run(Seed, current).run.folder.path
+    OBSTACLES[obstacle](current)
+    current.requests.clear()
+
+    job = run(Seed, current, live=True, plan=plan)
+
+    assert (job.result.status, writes(current)) == ("passed", [])
+    assert obstacle in job.result.warnings[0]
+    assert "Correct the guid in Track, or have the app's owners relink it" in job.result.next_note
+    assert "relink_blocked" in {row["Code"] for row in table(run(Verify, current), "findings")}
+
+
+def test_a_row_that_keeps_its_link_is_still_narrowed_with_its_own_eagle_project(current, guid):
+    swap_guids(current, guid)
+    world.eagle_edits(current, "Project", guid, read=UNPUBLISHED)
+
+    job = reviewed(current)
+
+    assert world.project(current, "1").items() >= {"eagleId": guid, "read": STAFF}.items()
+    assert world.project(current, "3")["isPublished"]
+    assert world.too_visible(current) == []
+    assert f"Eagle doesn't serve project {guid}" in job.result.warnings[0]
+
+
+@pytest.mark.parametrize("relink", [move_the_guid, swap_guids])
+def test_both_rows_wait_when_track_edits_one_after_the_review(current, guid, relink):
+    heir = relink(current, guid)
+    plan = run(Seed, current).run.folder.path
+    Track(current).edit(int(heir), description="Corrected to go with its new guid")
+
+    job = run(Seed, current, live=True, plan=plan)
+
+    assert writes(current) == []
+    assert {row["Id"] for row in table(job, "deferred")} == {"1", heir}
+
+
+def test_a_takedown_in_the_midst_of_a_swap_holds_its_project_on_every_row(current, guid):
+    other = world.project(current, "3")["eagleId"]
+    held = [row["id"] for row in world.documents(current, "3")]
+    swap_guids(current, guid)
+    plan = run(Seed, current).run.folder.path
+    current.faults.on(cosmos_write("projects"), before(lambda: world.staff_take_down(current, "3")))
+
+    job = run(Seed, current, live=True, plan=plan)
+
+    assert not App(current).find("projects", eagleId=other, isPublished=True)
+    assert not any(world.document(current, id)["isPublished"] for id in held)
+    assert "Nothing more is needed" not in job.result.next_note
+
+
+@pytest.mark.parametrize("relink", RELINKS)
+def test_restore_never_undoes_a_relink(current, guid, relink):
+    relink(current, guid)
+    folder = reviewed(current).run.folder.path
+    relinked = contents(current)
+
+    job = run(Restore, current, run=folder, live=True, republish=True)
+
+    assert contents(current) == relinked
+    assert "restore never undoes" in table(job, "planned_left_alone")[0]["Why"]
+
+
+@pytest.mark.parametrize("republish", [False, True])
+def test_a_deleted_document_comes_back_hidden_under_a_row_that_was_relinked_since(current, guid, republish):
+    id = world.extracted(current)[0]
+    record = current.eagle.get("Document", id)
+    current.eagle.delete("Document", id)
+    delete = run(Seed, current, live=True, reconcile=True).run.folder.path
+    swap_guids(current, guid)
+    reviewed(current)
+    current.eagle.put("Document", record)
+
+    run(Restore, current, run=delete, live=True, republish=republish)
+
+    assert world.document(current, id).items() >= {"read": STAFF, "ownRead": STAFF}.items()
+
+
+def test_a_guid_that_matched_nothing_is_corrected_without_a_plan(current):
     twin = world.eagle_only_project(current)
-    world.app_writes(current, "projects", twin["id"], staffNotes="The twin's")
-    world.app_writes(current, "projects", "8", staffNotes="Track's")
-    Track(current).edit(8, epic_guid=twin["eagleId"])
+    world.track_gains(current, {"track_project_id": 900, "name": "Mistyped", "epic_guid": "f" * 24})
+    run(Seed, current, live=True)
+    Track(current).edit(900, epic_guid=twin["eagleId"])
 
     run(Seed, current, live=True)
 
-    assert world.project(current, twin["id"]).items() >= {"staffNotes": "The twin's"}.items()
-    assert "foldedInto" not in world.project(current, twin["id"])
-    assert "staff data differs" in table(run(Seed, current), "planned_left_alone")[0]["Why"]
+    assert world.project(current, "900")["eagleId"] == twin["eagleId"]
+    assert world.documents(current, twin["id"]) == []
 
 
-def test_a_twin_that_was_folded_into_another_project_isnt_taken_over(current):
-    twin = world.track_gains_the_eagle_only_project(current)
-    world.app_writes(current, "projects", twin, foldedInto="7")
+def test_a_hidden_project_that_an_older_seed_blanked_isnt_taken_for_a_guid_that_matched_nothing(current, guid):
+    world.eagle_unpublishes_project(current, "1")
+    run(Seed, current, live=True)
+    world.app_writes(current, "projects", "1", sources=world.project(current, "1")["sources"] | {"eagle": None})
+    point_the_row_elsewhere(current, guid)
 
-    seed = run(Seed, current, live=True)
+    reviewed(current)
 
-    assert "folded into project 7" in table(seed, "planned_left_alone")[0]["Why"]
-    assert writes(current) == []
+    assert world.project(current, "1").items() >= {"eagleId": guid, "read": STAFF}.items()

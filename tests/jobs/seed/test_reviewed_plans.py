@@ -8,7 +8,9 @@ from ops.jobs.reconcile_review import ReconcileReview
 from ops.jobs.seed import Seed
 from ops.sandbox.faults import before, cosmos_write
 from tests import world
-from tests.support import report, run, run_until_killed, table, writes
+from tests.app.demi import App
+from tests.app.sources import PUBLISHED, UNPUBLISHED, Eagle, Push
+from tests.support import report, run, run_until_cut_off, run_until_killed, table, writes
 from tests.world import PUBLIC, STAFF
 
 
@@ -60,7 +62,7 @@ def test_a_reviewed_delete_that_is_no_longer_right_isnt_made(current):
     assert writes(current) == []
 
 
-def test_approval_is_per_field_value(current):
+def test_a_row_waits_whole_if_part_of_its_change_wasnt_reviewed(current):
     id = world.extracted(current)[0]
     stored = world.document(current, id)
     world.eagle_edits(current, "Document", id, description="Reviewed", displayName="Reviewed")
@@ -69,8 +71,7 @@ def test_approval_is_per_field_value(current):
 
     seed = apply(current, review)
 
-    row = world.document(current, id)
-    assert (row["description"], row["displayName"], row["region"]) == ("Reviewed", stored["displayName"], "")
+    assert world.document(current, id) == stored
     assert "Changed again" in table(seed, "deferred")[0]["Change"]
 
 
@@ -175,16 +176,19 @@ def test_a_reviewed_delete_of_a_row_that_staff_edited_since_is_deferred(current)
     world.app_writes(current, "documents", id, displayName="Staff kept this")
 
     assert apply(current, review).result.counters["documents"]["deferred"] == 1
-    assert writes(current) == []
+    assert world.document(current, id).items() >= {"displayName": "Staff kept this", "read": STAFF}.items()
 
 
 def test_a_deferred_change_counts_once_though_its_row_met_a_conflict(current):
     world.eagle_edits(current, "Document", id := world.extracted(current)[0], displayName="Reviewed")
     review = run(Seed, current)
     world.eagle_edits(current, "Document", id, description="Not reviewed")
-    current.faults.on(cosmos_write(), before(lambda: world.app_writes(current, "documents", id, pdfTitle="Found")))
+    world.app_writes(current, "projects", "1", read=STAFF, levelHeldAt=world.EARLIER)
+    write = before(lambda: world.app_writes(current, "documents", id, pdfTitle="Found"))
+    current.faults.on(cosmos_write("documents"), write)
 
-    assert apply(current, review).result.counters["documents"].items() >= {"updated": 1, "deferred": 1}.items()
+    assert apply(current, review).result.counters["documents"]["deferred"] == 1
+    assert world.document(current, id).items() >= {"read": STAFF, "pdfTitle": "Found"}.items()
 
 
 def test_a_hold_put_on_a_twin_after_the_review_isnt_lost_when_its_track_row_takes_it_over(current):
@@ -217,3 +221,31 @@ def test_a_plan_that_isnt_the_one_that_its_report_showed_is_refused(current):
 
 def test_a_dry_run_with_nothing_to_do_offers_no_live_run(current):
     assert run(Seed, current).result.next_command is None
+
+
+@pytest.mark.parametrize(("container", "dataset"), [("documents", "Document"), ("projects", "Project")])
+def test_a_reviewed_publication_waits_when_its_description_is_corrected_again(current, container, dataset):
+    row = world.eagle_only_project(current) if container == "projects" else world.documents(current, "1")[0]
+    eagle = Eagle(current, App(current))
+    eagle.edit(dataset, row["eagleId"], Push.STAMPED, read=UNPUBLISHED, description="Draft: names the complainant")
+    eagle.edit(dataset, row["eagleId"], Push.LOST, read=PUBLISHED, description="Cleared")
+    review = run(Seed, current)
+    eagle.edit(dataset, row["eagleId"], Push.LOST, description="Cleared.")
+
+    apply(current, review)
+
+    assert App(current).find(container, id=row["id"], isPublished=True) == []
+
+
+def test_a_reviewed_delete_that_eagle_calls_off_leaves_the_row_whole(current):
+    id = world.extracted(current)[0]
+    record, whole = current.eagle.get("Document", id), world.traces(current, id)
+    current.eagle.delete("Document", id)
+    review = run(ReconcileReview, current)
+    run_until_cut_off(Seed, current, cosmos_write("documents"), live=True, plan=review.run.folder.path)
+    current.eagle.put("Document", record)
+
+    apply(current, review)
+
+    assert world.document(current, id).items() >= {"isPublished": True, "contentExtracted": True}.items()
+    assert world.traces(current, id) == whole

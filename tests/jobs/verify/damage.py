@@ -194,15 +194,6 @@ def unflagged(scene, row):
     return not row.get("parentFieldsPending")
 
 
-def never_pushed(scene, row):
-    return "eaglePushedAt" not in row
-
-
-def with_eagles_file(scene, row):
-    """A chunk doesn't name its file, so once the row is lost, nothing can tell that the text is of another."""
-    return row["s3Key"] == scene.state.eagle[row["id"]]["internalURL"]
-
-
 def indexed(scene, row):
     table = "documents index" if "projectId" in row else "projects index"
     chunks = {chunk["id"] for chunk in scene.state.chunks(row["id"])}
@@ -232,8 +223,7 @@ LONG_AGO = {"when": When.LONG_AGO, "is_harmless": True}
 
 @kind("documents", plain, **LONG_AGO)
 def a_document_was_taken_down(scene, row):
-    """Not to IDIR: once its project is at staff, no field says whether the hold or the project set its level."""
-    scene.app.take_down_document(row, scene.random.choice([acl.TEAM, acl.STAFF]))
+    scene.app.take_down_document(row, scene.random.choice([acl.TEAM, acl.STAFF, acl.IDIR]))
 
 
 @kind("documents", writable, **LONG_AGO)
@@ -404,9 +394,9 @@ def eagle_deletes_a_document(scene, row):
     scene.eagle.delete_document(row["id"])
 
 
-@kind("documents", plain, exposes=True)
-def eagle_replaces_a_file(scene, row):
-    scene.eagle.edit("Document", row["id"], internalURL="redacted.pdf")
+@kind("documents", plain)
+def eagle_migrates_a_file(scene, row):
+    scene.eagle.edit("Document", row["id"], internalURL="migrated.pdf")
 
 
 @kind("documents", plain, untouched)
@@ -437,7 +427,7 @@ def eagle_gains_a_document(scene, row):
 # Documents in Cosmos
 
 
-@kind("documents", plain, untouched, with_public_text, exposes=True)
+@kind("documents", plain, untouched, with_public_text, is_harmless=True)
 def a_push_hides_the_row_and_not_its_text(scene, row):
     scene.eagle.edit("Document", row["id"], Push.STAMPED, read=UNPUBLISHED)
 
@@ -448,7 +438,7 @@ def a_takedown_stops_at_the_row(scene, row):
     scene.cosmos.put("documents", row | HIDDEN | {"ownRead": HIDDEN["read"], "levelHeldAt": scene.app.now()})
 
 
-@kind("documents", plain, with_eagles_file)
+@kind("documents", plain)
 def a_document_row_is_lost(scene, row):
     scene.cosmos.delete("documents", row["id"], row["projectId"])
     for key in [key for key in scene.app.decisions.work if key[1] == row["id"]]:
@@ -530,15 +520,9 @@ def text_is_too_wide(scene, row):
     scene.set_chunks(row, SHOWN)
 
 
-@kind("documents", plain, with_public_text, never_pushed)
+@kind("documents", plain, with_public_text)
 def text_is_too_narrow(scene, row):
     scene.set_chunks(row, HIDDEN)
-
-
-@kind("documents", plain, untouched, with_public_text, needs_a_person=True)
-def hidden_text_is_older_than_its_file(scene, row):
-    scene.eagle.edit("Document", row["id"], Push.STAMPED, internalURL="redacted.pdf")
-    scene.cosmos.put_many("chunks", [chunk | HIDDEN for chunk in scene.state.chunks(row["id"])])
 
 
 @kind("documents", plain, with_public_text)

@@ -44,7 +44,7 @@ def test_it_names_the_broken_link_and_its_command_mends_that_id_alone(current, i
 
     screen = capsys.readouterr().out
     assert "Open to: staff, because staff set that level. Found in search by: public" in screen
-    assert "Its chunks are more visible than it allows" in screen
+    assert "Its chunks are more visible than its hold allows" in screen
     assert len(screen[screen.index(f"Document {ids[0]}") :].splitlines()) <= 24
     assert list(job.outcome.layers) == ["Eagle", "Row", "Parent", "Chunks", "Documents index", "Chunks index"]
     assert (job.result.next_command, writes(current)) == (f"demi-ops verify --live --ids {ids[0]} --env dev", [])
@@ -73,7 +73,7 @@ def test_a_document_that_its_project_hides_says_so_and_names_the_run_that_did_it
 
 def test_a_deleted_document_is_traced_to_its_run(current, ids):
     current.eagle.delete("Document", ids[0])
-    review = follow(run(Explain, current, id=ids[0]).result.next_command, current)
+    review = follow(f"demi-ops reconcile-review --ids {ids[0]}", current)
     follow(review.result.next_command, current)
 
     job = run(Explain, current, id=ids[0])

@@ -106,15 +106,12 @@ def test_a_recent_flag_is_on_its_way_and_an_old_one_is_stuck(current, ids):
 def test_what_differs_from_eagle_gets_commands_for_just_those_ids(current, ids):
     world.eagle_edits(current, "Document", ids[0], displayName="Renamed")
     current.eagle.delete("Document", ids[1])
-    world.eagle_edits(current, "Document", ids[2], internalURL="redacted.pdf")
+    world.eagle_edits(current, "Document", ids[2], internalURL="migrated.pdf")
 
     job = run(Verify, current)
 
     assert found(job) == [(ids[0], "differs_from_eagle"), (ids[1], "gone_from_eagle"), (ids[2], "file_replaced")]
-    assert sorted(each.command for each in job.outcome.remedies) == [
-        f"demi-ops reconcile-review --ids {ids[1]} --env dev",
-        f"demi-ops seed --ids {ids[0]},{ids[2]} --env dev",
-    ]
+    assert [each.command for each in job.outcome.remedies] == [f"demi-ops seed --ids {','.join(ids[:3])} --env dev"]
     for remedy in job.outcome.remedies:
         follow(follow(remedy.command, current).result.next_command, current)
     assert run(Verify, current).result.drift == 0
@@ -250,13 +247,3 @@ def test_a_document_that_is_left_public_under_a_sealed_project_appears_by_id_onl
     world.app_writes(current, "projects", "1", read=["compliance"], sealedAt=world.EARLIER)
 
     assert {row["Name"] for row in table(run(Verify, current), "findings")} == {"(sealed)"}
-
-
-def test_a_row_that_the_review_would_delete_isnt_in_the_seeds_command_too(current, ids):
-    current.eagle.delete("Document", ids[0])
-    flag = {"parentFieldsPending": True, "parentFieldsPendingAt": world.EARLIER}
-    world.app_writes(current, "documents", ids[0], isPublished=False, **flag)
-
-    remedies = run(Verify, current).outcome.remedies
-
-    assert [each.command for each in remedies] == [f"demi-ops reconcile-review --ids {ids[0]} --env dev"]

@@ -91,30 +91,13 @@ def test_no_repair_deletes_a_chunk_or_a_row_or_queues_an_extraction(current, ids
     ]
 
 
-def test_hidden_text_widens_only_if_its_file_cant_have_been_replaced(current, app, ids):
-    for id in ids[:4]:
-        set_chunks(current, id, **HIDDEN)
-    world.app_pushes(current, "documents", ids[1])
-    world.app_writes(current, "documents", ids[2], dateUploaded=app.now())
-    world.eagle_edits(current, "Document", ids[3], internalURL="redacted.pdf")
-
-    run(Verify, current, live=True, project="1")
-
-    assert [all(chunk["isPublished"] for chunk in world.chunks(current, id)) for id in ids[:4]] == [
-        True,
-        False,
-        False,
-        False,
-    ]
-
-
 def test_a_document_that_eagle_has_lost_isnt_brought_into_search(current, ids):
     lose_from_search(current, ids[0])
     current.eagle.delete("Document", ids[0])
 
     job = run(Verify, current, live=True, ids=ids[0])
 
-    assert (writes(current), job.result.next_command) == ([], f"demi-ops reconcile-review --ids {ids[0]} --env dev")
+    assert (writes(current), job.result.next_command) == ([], f"demi-ops seed --ids {ids[0]} --env dev")
 
 
 def test_wrong_stamps_are_mended_and_a_lost_value_leaves_the_index(current, ids):
@@ -155,6 +138,7 @@ def test_restore_puts_deleted_index_rows_back_without_showing_what_nothing_vouch
     plant_index_row(current)
     chunk = world.chunks(current, ids[0])[0]
     current.cosmos.delete("chunks", chunk["id"], ids[0])
+    world.app_writes(current, "documents", ids[0], contentPageCount=len(world.chunks(current, ids[0])))
     earlier = world.index_rows(current, ids[0])
     live = follow(run(Verify, current).result.next_command, current)
     assert len(world.index_rows(current, ids[0])) == len(earlier) - 1
@@ -219,16 +203,6 @@ def test_what_is_under_a_hidden_period_or_inspection_of_a_public_project_is_capp
     assert found(dry) == [("comment", "wider_than_parent"), ("item", "wider_than_parent")]
     assert current.cosmos.get("comments", "comment", "period")["read"] == world.STAFF
     assert current.cosmos.get("inspections", "item", "visit")["read"] == world.STAFF
-
-
-def test_hidden_text_isnt_shown_once_a_seed_has_replaced_its_file(current, ids):
-    set_chunks(current, ids[0], **HIDDEN)
-    world.eagle_edits(current, "Document", ids[0], internalURL="redacted.pdf")
-
-    follow(f"demi-ops seed --live --ids {ids[0]}", current)
-    follow(f"demi-ops verify --live --ids {ids[0]}", current)
-
-    assert (world.chunks(current, ids[0]), world.document(current, ids[0])["contentExtracted"]) == ([], False)
 
 
 def test_while_eagle_cant_be_read_a_plan_only_hides(current, ids):

@@ -1,0 +1,134 @@
+"""A restore shows nothing that was hidden since, and hides what it can't take back."""
+
+import pytest
+
+from ops.jobs.backfill import Backfill
+from ops.jobs.restore import Restore
+from ops.jobs.seed import Seed
+from ops.sandbox.faults import cosmos_write
+from tests import world
+from tests.app.demi import App
+from tests.app.sources import UNPUBLISHED
+from tests.support import failed_gates, run, run_until_cut_off, table, writes
+from tests.world import STAFF
+
+
+@pytest.fixture
+def id(current):
+    return world.extracted(current)[0]
+
+
+def seeded(sandbox, **parameters):
+    job = run(Seed, sandbox, live=True, **parameters)
+    assert job.result.status == "passed"
+    return job.run.folder.path
+
+
+def is_public_after_cascades(sandbox, id):
+    was_public = any(row["isPublished"] for row in world.copies(sandbox, id))
+    for project in sandbox.cosmos.rows("projects"):
+        App(sandbox).cascade(project)
+    return was_public or any(row["isPublished"] for row in world.copies(sandbox, id))
+
+
+def test_a_created_document_that_was_extracted_since_is_hidden(current, id):
+    new = "f" * 24
+    current.eagle.put("Document", current.eagle.get("Document", id) | {"_id": new})
+    folder = seeded(current)
+    App(current).extract(world.document(current, new))
+
+    job = run(Restore, current, run=folder, live=True)
+
+    assert world.chunks(current, new)
+    assert not is_public_after_cascades(current, new)
+    assert "are hidden because they can't be undone: 1" in " ".join(job.result.warnings)
+
+
+def test_a_published_document_that_has_moved_since_is_hidden(current):
+    twin = world.eagle_only_project(current)["id"]
+    id = world.documents(current, twin)[0]["id"]
+    world.app_writes(current, "documents", id, read=STAFF, ownRead=STAFF)
+    publication = seeded(current)
+    world.track_gains_the_eagle_only_project(current)
+    seeded(current)
+
+    run(Restore, current, run=publication, live=True)
+
+    assert not is_public_after_cascades(current, id)
+
+
+def test_hiding_more_than_the_ceiling_needs_a_plan(empty):
+    folder = seeded(empty)
+    empty.cosmos.put_many("documents", [row | {"contentExtracted": True} for row in world.documents(empty)])
+    empty.requests.clear()
+
+    assert "needs_plan" in failed_gates(run(Restore, empty, run=folder, live=True))
+    assert writes(empty) == []
+
+
+@pytest.mark.parametrize("republish", [False, True])
+def test_a_move_isnt_undone_from_under_a_later_takedown(current, id, republish):
+    world.eagle_edits(current, "Document", id, project=world.project(current, "2")["eagleId"])
+    move = seeded(current)
+    world.staff_take_down(current, "2")
+
+    job = run(Restore, current, run=move, live=True, republish=republish)
+
+    assert not is_public_after_cascades(current, id)
+    assert "whose level staff have set" in table(job, "planned_left_alone")[0]["Why"]
+
+
+def test_a_move_that_is_undone_from_under_a_project_that_eagle_hides_doesnt_publish(current, id):
+    world.eagle_edits(current, "Document", id, project=world.project(current, "2")["eagleId"])
+    move = seeded(current)
+    world.eagle_unpublishes_project(current, "2")
+    seeded(current)
+
+    run(Restore, current, run=move, live=True)
+
+    assert not is_public_after_cascades(current, id)
+
+
+def test_a_deleted_document_doesnt_come_back_public_under_the_twin_of_a_held_project(current):
+    id = world.documents(current, world.eagle_only_project(current)["id"])[0]["id"]
+    current.eagle.delete("Document", id)
+    delete = seeded(current, reconcile=True)
+    world.track_gains_the_eagle_only_project(current)
+    seeded(current)
+    world.staff_take_down(current, "900")
+
+    run(Restore, current, run=delete, live=True, republish=True)
+
+    assert world.copies(current, id)
+    assert not is_public_after_cascades(current, id)
+
+
+def test_an_undone_mark_doesnt_leave_a_denied_document_for_the_cascade_to_publish(current, id):
+    world.eagle_edits(current, "Document", id, read=UNPUBLISHED)
+    cut_off = run_until_cut_off(Seed, current, cosmos_write("documents"), live=True, reconcile=True)
+
+    run(Restore, current, run=cut_off.run.folder.path, live=True)
+
+    assert not is_public_after_cascades(current, id)
+
+
+def test_what_is_excluded_from_a_republished_project_isnt_published_by_its_cascade(current, id):
+    world.add_children(current, "1")
+    world.app_writes(current, "commentPeriods", "period", sources={"eagle": {"read": world.PUBLIC}})
+    world.eagle_unpublishes_project(current, "1")
+    plan = run(Restore, current, run=seeded(current), republish=True).run.folder.path
+
+    run(Restore, current, plan=plan, exclude=f"{id},period", live=True)
+
+    assert world.project(current, "1")["isPublished"]
+    assert not is_public_after_cascades(current, id)
+    assert current.cosmos.get("commentPeriods", "period", "1")["read"] == STAFF
+
+
+def test_the_index_rows_of_a_document_without_a_row_come_back_at_staff(current, id):
+    world.app_deletes(current, id, "1")
+    purge = run(Backfill, current, live=True).run.folder.path
+
+    run(Restore, current, run=purge, live=True)
+
+    assert {tuple(row["read"]) for row in world.index_rows(current, id) if "content" in row} == {("staff",)}
