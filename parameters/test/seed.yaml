@@ -1,5 +1,6 @@
 # A dry seed of test. Its report ends with the command that applies it.
 # Test's corpus comes from prod's Eagle: set EAGLE_API_BASE=https://projects.eao.gov.bc.ca/api/public.
+# That Eagle denies what was uploaded to test alone, and a seed hides it unless keep_ids names it.
 environment: test
 live: false
 
