@@ -101,11 +101,10 @@ class Hiding:
 
     def hide_children(self, project_id: str) -> bool:
         """Cap at staff all but the documents under a project, whatever its level. Returns whether that is done."""
-        session, failures = self._session, len(self._session.failures)
-        self._until_none_is_left(
-            lambda parents: self._children.changes([project_id], parents.with_hidden([project_id]), session.fresh)
+        fresh = self._session.fresh
+        return self._until_none_is_left(
+            lambda parents: self._children.changes([project_id], parents.with_hidden([project_id]), fresh)
         )
-        return len(session.failures) == failures
 
     def cap_documents(self, parent_ids: Collection[str]) -> None:
         """The app's cascade can't reach a document that we wrote after it passed, so this looks again."""
@@ -118,7 +117,8 @@ class Hiding:
 
         self._until_none_is_left(caps)
 
-    def _until_none_is_left(self, find: Callable[[Parents], Iterable[Change]]) -> None:
+    def _until_none_is_left(self, find: Callable[[Parents], Iterable[Change]]) -> bool:
+        """Make the caps that `find` gives, until it gives none. Returns whether all of them landed."""
         session = self._session
         failed: set[tuple[str, str]] = set()
         for _ in range(MAX_PASSES):
@@ -131,9 +131,10 @@ class Hiding:
                 self._sender.send(batch)
                 failed |= {(change.container, change.id) for change in batch if session.has_failed_on(change)}
             if not batch:
-                return
+                return not failed
         for change in batch:
             session.fail(change, f"It was still more visible than its parent after {MAX_PASSES} passes.")
+        return False
 
     def _is_served(self, project: Row) -> bool:
         return not is_eagles("projects", project) or any(self._session.proof.ask("projects", [project]).values())

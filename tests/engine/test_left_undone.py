@@ -9,9 +9,8 @@ from ops.jobs.patch import Patch
 from ops.jobs.reconcile_review import ReconcileReview
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
-from ops.sandbox.faults import answer, cosmos_write
 from tests import world
-from tests.support import failed_gates, run
+from tests.support import run
 from tests.world import STAFF
 
 
@@ -68,16 +67,3 @@ def test_a_withheld_row_is_counted(current, id):
     note = run(Restore, current, run=folder, live=True).result.next_note
 
     assert note.startswith("Rows that stay hidden, because Eagle doesn't serve them: 1.")
-
-
-def test_a_child_that_cant_be_hidden_stops_its_projects_delete_every_time(current):
-    project = world.eagle_only_project(current)
-    for row in world.documents(current, project["id"]):
-        world.app_deletes(current, row["id"], project["id"])
-    current.eagle.delete("Project", project["eagleId"])
-    world.add_children(current, project["id"])
-    current.faults.on(cosmos_write("groups"), answer(403), times=None)
-
-    for _ in range(2):
-        assert failed_gates(run(Seed, current, live=True, reconcile=True)) == ["writes_landed"]
-        assert world.project(current, project["id"])

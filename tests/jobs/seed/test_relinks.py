@@ -5,7 +5,7 @@ import pytest
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
-from ops.sandbox.faults import before, cosmos_write
+from ops.sandbox.faults import answer, before, cosmos_write
 from tests import world
 from tests.app.demi import App
 from tests.app.sources import UNPUBLISHED, Track
@@ -123,6 +123,17 @@ def test_not_even_a_plan_relinks_past_what_staff_or_the_app_have_added(current, 
     assert obstacle in job.result.warnings[0]
     assert "Correct the guid in Track, or have the app's owners relink it" in job.result.next_note
     assert "relink_blocked" in {row["Code"] for row in table(run(Verify, current), "findings")}
+
+
+def test_a_group_that_cant_be_written_is_never_left_under_another_project(current, guid):
+    world.add_children(current, "1")
+    swap_guids(current, guid)
+    current.faults.on(cosmos_write("groups"), answer(403), times=None)
+
+    job = reviewed(current)
+
+    assert world.project(current, "1")["eagleId"] == guid
+    assert "project 1 has 1 group" in job.result.next_note
 
 
 def test_a_row_that_keeps_its_link_is_still_narrowed_with_its_own_eagle_project(current, guid):
