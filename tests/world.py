@@ -65,7 +65,18 @@ def _write(sandbox, container, row, values):
 
 def staff_take_down(sandbox, project_id):
     """A hold at staff, with the app's cascade."""
-    App(sandbox).take_down_project(project(sandbox, project_id))
+    row = project(sandbox, project_id)
+    App(sandbox).hold_project(row, acl.cap(row["read"], STAFF))
+
+
+def staff_release(sandbox, project_id):
+    """Staff make a project public again, which lifts their hold. The app cascades."""
+    App(sandbox).release_project(project(sandbox, project_id))
+
+
+def public_sees(sandbox, id):
+    """The routes by which the public gets a project, a document or another child: see tests/app/public.py."""
+    return {sight.route for sight in App(sandbox).public_view() if sight.id == id}
 
 
 def app_deletes(sandbox, document_id, project_id):

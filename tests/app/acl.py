@@ -50,6 +50,12 @@ def own_read(document):
     return document.get("ownRead") or document.get("read")
 
 
+def childs_own_read(row):
+    """A comment period, comment, group or inspection keeps its own ACL in the copy from the system that owns it."""
+    copy = (row.get("sources") or {}).get(row.get("sourceSystem", "eagle")) or {}
+    return copy.get("read", row["read"])
+
+
 def is_sealed(row):
     return level(row.get("read")) == SEALED and bool(row.get("sealedAt"))
 

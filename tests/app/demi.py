@@ -3,13 +3,18 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from tests.app import acl, rows
+from tests.app import acl, chunks, rows
 from tests.app.assessments import derived_fields
+from tests.app.cascade import cascade
 from tests.app.projects import project_from
+from tests.app.public import is_scan_cleared, is_update_image, public_view
 from tests.app.values import without
 
-PAGES = 2  # of every extracted document, with one chunk each
-PUSHED_FIELDS = ("displayName", "typeId", "s3Key", "isDeleted")  # those whose pushed values are remembered
+PUSHED_FIELDS = ("displayName", "typeId", "fileSize", "isDeleted")  # those whose pushed values are remembered
+
+
+class Refused(Exception):
+    """The app answers 409."""
 
 
 @dataclass
@@ -22,15 +27,12 @@ class Decisions:
     holds: dict = field(default_factory=dict)  # the level, by id
     work: dict = field(default_factory=dict)  # the value, by container, id and field
     pushed_as_hidden: set = field(default_factory=set)
+    extracted: set = field(default_factory=set)  # the documents that the extraction host has finished
 
 
 def identity(container, row):
     """What a row stands for. A document may have two copies, and a project a twin or another Track id."""
     return (row.get("eagleId") or row["id"]) if container == "projects" else row["id"]
-
-
-def text_of(file, page):
-    return f"Page {page} of {file}."
 
 
 class App:
@@ -39,6 +41,14 @@ class App:
         self._search = sandbox.search
         self._eagle = sandbox.eagle
         self.decisions = Decisions()
+        self.reaches_search = True  # its merges into the indexes are best effort
+
+    def public_view(self):
+        def rows_of(table):
+            name, _, is_index = table.partition(" ")
+            return (self._search if is_index else self._cosmos).rows(name)
+
+        return public_view(rows_of)
 
     def now(self):
         return datetime.fromtimestamp(self._cosmos.clock(), UTC).isoformat(timespec="milliseconds")[:23] + "Z"
@@ -107,6 +117,9 @@ class App:
         if acl.level(record.get("read")) < acl.PUBLIC:
             self.decisions.pushed_as_hidden.add(record["_id"])
 
+    def push_notification(self, record, *, stamped=True):
+        """Do nothing that the sandbox can show. Hiding a notification cascades to none of its documents or periods."""
+
     def _is_outdated(self, stored):
         return (stored.get("eaglePushedAt") or 0) > self.push_stamp()["eaglePushedAt"]
 
@@ -142,15 +155,63 @@ class App:
 
     # Staff
 
+    def set_project_level(self, project, level):
+        """The staff's route. It patches no chunk, holds no child, and leaves the twin to the next push."""
+        if project.get("isDeleted"):
+            raise Refused("The project is deleted.")
+        was = acl.level(project["read"])
+        eagles = (project.get("sources") or {}).get("eagle")
+        if level < was:
+            self.hold_project(project, acl.read_at(level))
+        elif level > was and (level == acl.PUBLIC or (eagles and level >= acl.level(eagles.get("read")))):
+            self._lift_hold(identity("projects", project))
+            self.cascade(self._write_level(project, acl.read_at(level), levelHeldAt=None))
+        else:
+            self._move_hold(identity("projects", project), level)
+            written = self._write_level(project, acl.read_at(level))
+            if level != was:
+                self.cascade(written)
+
+    def hold_project(self, project, read):
+        self.decisions.holds[identity("projects", project)] = acl.level(read)
+        self.cascade(self._write_level(project, read, levelHeldAt=self.now()))
+
+    def set_document_level(self, document, level):
+        """The staff's route. It overwrites `ownRead`, and only a narrowing sets a hold."""
+        was = acl.level(document["read"])
+        project = self._cosmos.get("projects", document["projectId"], document["projectId"])
+        if level > max(was, acl.level(project["read"]) if project else acl.TEAM):
+            raise Refused("The document would be wider than its project. A notification counts as team.")
+        hold = {}
+        if level < was:
+            self.decisions.holds[document["id"]] = level
+            hold = {"levelHeldAt": self.now()}
+        elif was < level == acl.PUBLIC:
+            self._lift_hold(document["id"])
+            hold = {"levelHeldAt": None}
+        else:
+            self._move_hold(document["id"], level)
+        self._set_level(document | {"ownRead": acl.read_at(level)}, acl.read_at(level), **hold)
+
     def take_down_project(self, project, level=acl.STAFF):
-        self.decisions.holds[identity("projects", project)] = level
-        read = acl.cap(project["read"], acl.read_at(level))
-        self.cascade(self.edit("projects", project | acl.visibility(read), levelHeldAt=self.now()))
+        self.set_project_level(project, min(level, acl.level(project["read"])))
 
     def take_down_document(self, document, level=acl.STAFF):
-        self.decisions.holds[document["id"]] = level
-        own = acl.cap(acl.own_read(document), acl.read_at(level))
-        self._set_level(document | {"ownRead": own}, acl.cap(document["read"], own), levelHeldAt=self.now())
+        self.set_document_level(document, min(level, acl.level(document["read"])))
+
+    def release_project(self, project):
+        self.set_project_level(project, acl.PUBLIC)
+
+    def release_document(self, document):
+        self.set_document_level(document, acl.PUBLIC)
+
+    def unpublish_child(self, container, row):
+        """A period or a comment can't be held. The app takes it over instead, with an own ACL that no push changes."""
+        staff = acl.read_at(acl.STAFF)
+        sources = (row.get("sources") or {}) | {"demi": {"read": staff}}
+        self.edit(
+            container, row | {"sources": sources} | acl.visibility(acl.cap(row["read"], staff)), sourceSystem="demi"
+        )
 
     def seal_document(self, document):
         self.decisions.holds[document["id"]] = acl.SEALED
@@ -179,72 +240,70 @@ class App:
             self._cosmos.delete("chunks", chunk["id"], id)
         self._cosmos.delete("documents", id, project_id)
 
+    def _lift_hold(self, id):
+        self.decisions.holds.pop(id, None)
+        self.decisions.pushed_as_hidden.discard(id)
+
+    def _move_hold(self, id, level):
+        if id in self.decisions.holds:
+            self.decisions.holds[id] = level
+
+    def _write_level(self, project, read, **values):
+        is_native = project["sourceSystem"] != "eagle" and not (project.get("sources") or {}).get("track")
+        if is_native or project.get("demiOwnedAt"):
+            project = project | {"syncVersion": project.get("syncVersion", 0) + 1}
+        return self.edit("projects", project | acl.visibility(read), **values)
+
     def _set_level(self, document, read, **values):
         self.edit("documents", document | acl.visibility(read), **values)
-        self._cosmos.put_many(
-            "chunks", [chunk | acl.visibility(read) for chunk in self.find("chunks", documentId=document["id"])]
-        )
+        self._patch_chunks(self.find("chunks", documentId=document["id"]), acl.visibility(read))
 
     # The app's own work
 
     def cascade(self, project):
-        """Bring a project's level, wider or narrower, to everything under it but the chunks."""
-        for document in self._open_rows("documents", projectId=project["id"]):
-            own = acl.own_read(document)
-            read = acl.cap(acl.base(own) if document.get("sourceSystem") == "eagle" else own, project["read"])
-            if document.get("isDeleted"):
-                read = acl.cap(read, acl.read_at(acl.STAFF))
-            self._write("documents", document, ownRead=own, **acl.visibility(read))
-        for period in self._cap_children(project, "commentPeriods", projectId=project["id"]):
-            self._cap_children(period, "comments", periodId=period["id"])
-        self._cap_children(project, "groups", projectId=project["id"])
-        for inspection in self._cap_children(project, "inspections", kind="Inspection", projectId=project["id"]):
-            within = {"inspection": inspection["inspection"]}
-            for element in self._cap_children(inspection, "inspections", kind="InspectionElement", **within):
-                self._cap_children(element, "inspections", kind="InspectionItem", element=element["id"], **within)
+        for container, row in list(cascade(project, self._cosmos.rows)):
+            self._write(container, row)
         if project.get("cascadePendingAt"):
             self._write("projects", project, cascadePendingAt=None)
 
-    def extract(self, document):
-        """Replace the document's chunks with the text of the file that it has now."""
+    def run_extraction_host(self):
+        """Extract what is new. Prod has no queue, and the host skips what it has finished, whatever the row says."""
+        for document in self.find("documents", contentExtracted=False):
+            has_a_file = document.get("s3Key") and is_scan_cleared(document) and not is_update_image(document)
+            is_open = not document.get("isDeleted") and not acl.is_sealed(document)
+            if has_a_file and is_open and document["id"] not in self.decisions.extracted:
+                self.extract(self.document(document["id"]))
+
+    def extract(self, document, chunks_per_page=1):
+        """Ingest the document's text. A chunk whose stored hash matches is skipped, and keeps all that it has."""
         id = document["id"]
-        for chunk in self.find("chunks", documentId=id):
-            self._cosmos.delete("chunks", chunk["id"], id)
-        shared = (
-            {"documentId": id, "extractedAt": self.now()} | acl.visibility(document["read"]) | self._stamp(document)
-        )
-        for page in range(1, PAGES + 1):
-            own = {"id": f"{id}::p{page}::c0", "pageNumber": page, "chunkIndex": 0}
-            self._cosmos.put("chunks", own | shared | {"content": text_of(document["s3Key"], page)})
-        extracted = document | {"contentExtracted": True, "contentPageCount": PAGES, "contentExtractionError": None}
-        self.edit("documents", extracted, contentExtractedAt=self.now())
+        stored = {chunk["id"]: chunk for chunk in self.find("chunks", documentId=id)}
+        made = list(chunks.chunks_of(document, chunks.stamp_of(document, self.now()), self.now(), chunks_per_page))
+        for chunk in made:
+            if stored.pop(chunk["id"], {}).get("itemHash") != chunk["itemHash"]:
+                self._cosmos.put("chunks", chunk)
+        for left_over in stored:
+            self._cosmos.delete("chunks", left_over, id)
+        self.decisions.extracted.add(id)
+        state = {"contentExtracted": True, "contentPageCount": len(made), "contentExtractionError": None}
+        self.edit("documents", document | state, contentExtractedAt=self.now())
 
     def restamp(self, document):
-        """Stamp the chunks and lower the flag, as the queue's handler does."""
-        stamp = self._stamp(document)
-        chunks = self.find("chunks", documentId=document["id"])
-        older = [chunk for chunk in chunks if (chunk.get("parentStampedAt") or "") < stamp["parentStampedAt"]]
-        self._cosmos.put_many("chunks", [chunk | stamp for chunk in older])
+        """Stamp the chunks and lower the flag, as the queue's handler does. It leaves their `read` alone."""
+        stamp = chunks.stamp_of(document, self.now())
+        stored = self.find("chunks", documentId=document["id"])
+        self._patch_chunks(
+            [each for each in stored if (each.get("parentStampedAt") or "") < stamp["parentStampedAt"]], stamp
+        )
         self._write("documents", document, parentFieldsPending=False, parentFieldsPendingAt=None)
 
-    def _stamp(self, document):
-        at = max(self.now(), document.get("parentFieldsPendingAt") or "")
-        return rows.parent_fields(document) | {"parentFieldsVersion": 1, "parentStampedAt": at}
-
-    def _cap_children(self, parent, container, **values):
-        capped = []
-        for row in self._open_rows(container, **values):
-            own = row.get("sources", {}).get("eagle", row)["read"]
-            capped.append(self._write(container, row, **acl.visibility(acl.cap(own, parent["read"]))))
-        return capped
-
-    def _open_rows(self, container, **values):
-        return [row for row in self.find(container, **values) if "read" in row and not acl.is_sealed(row)]
+    def _patch_chunks(self, stored, values):
+        self._cosmos.put_many("chunks", [chunks.patched(chunk, values) for chunk in stored])
 
     def _write(self, container, row, **values):
         """Store the row, and merge its level into its index if that has it."""
         stored = self._cosmos.put(container, row | values | {"updatedAt": self.now()})
-        if container in ("projects", "documents"):
+        if container in ("projects", "documents") and self.reaches_search:
             for indexed in self._search.rows(container):
                 if indexed["id"] == stored["id"] and indexed["read"] != stored["read"]:
                     self._search.put(container, indexed | acl.visibility(stored["read"]))

@@ -31,8 +31,10 @@ class Eagle:
             work.pop(("documents", record["_id"], pushed), None)
         self._app.decisions.pushed_as_hidden.discard(record["_id"])
         if push is not Push.LOST:
-            send = {"Document": self._app.push_document, "Project": self._app.push_project}[dataset]
-            send(record, stamped=push is Push.STAMPED)
+            app = self._app
+            routes = {"Document": app.push_document, "Project": app.push_project}
+            routes["ProjectNotification"] = app.push_notification
+            routes[dataset](record, stamped=push is Push.STAMPED)
 
     def edit(self, dataset, id, push=Push.LOST, **values):
         self.save(dataset, self.get(dataset, id) | values, push)

@@ -8,7 +8,8 @@ from pathlib import Path
 from unittest.mock import ANY
 
 from tests.app import acl, rows
-from tests.app.demi import identity, text_of
+from tests.app.chunks import text_of
+from tests.app.demi import identity
 from tests.faults.checker.knowledge import Knowledge
 from tests.faults.checker.state import BOOKKEEPING, INDEXES, PENDING_PAIR, level, own_level, subject
 from tests.faults.checker.visibility import NAMES, Visibility
