@@ -8,10 +8,15 @@ from tests.faults.checker.state import level
 _READS_AS_A_NUMBER = re.compile(r"\d+(e\d+)?")
 
 
+def can_be_asked_for(id):
+    """Eagle parses an id that reads as a number, and then never finds it."""
+    return not _READS_AS_A_NUMBER.fullmatch(id)
+
+
 class Knowledge:
     def __init__(self):
         self.met_an_act = False
-        self.widened_by_acts = set()  # the table and key of each such row
+        self.widened_by_acts = set()  # the id of each row that an act widened or made
         self._listed = set()  # Eagle's ids, since the run began
         self._asked = set()
         self._outdated = {}  # for each id that Eagle changed after the run's last look: whether it had asked by id
@@ -34,11 +39,12 @@ class Knowledge:
         self.met_an_act = True
         for id in self._listed | self._asked:
             if before.eagle.get(id) != after.eagle.get(id):
-                self._outdated[id] = id in self._asked or bool(_READS_AS_A_NUMBER.fullmatch(id))
+                self._outdated[id] = id in self._asked or not can_be_asked_for(id)
         changes = after.changes_since(before)
         self._touched |= {(change.table, change.key) for change in changes}
-        edits = [change for change in changes if change.before and change.after]
-        self.widened_by_acts |= {(each.table, each.key) for each in edits if level(each.after) > level(each.before)}
+        written = [change for change in changes if change.after and not change.table.endswith(" index")]
+        wider = [each for each in written if not each.before or level(each.after) > level(each.before)]
+        self.widened_by_acts |= {each.row["id"] for each in wider}
         registry = [change for change in changes if change.table in ("projects", "documents")]
         self._acts_by_subject += registry
         self._unseen += registry
@@ -46,7 +52,7 @@ class Knowledge:
     def eagle_changed_unheard(self, id, *, by_id):
         """Whether Eagle changed a record after the run's last look at it, and hasn't pushed that to the app.
 
-        No write can be made conditional on Eagle, and asking again only moves the gap, so the late push mends this.
+        Excuse: no write can be made conditional on Eagle, and asking again only moves the gap.
         With `by_id`, a page of the fetch isn't look enough.
         """
         was_pushed = any(identity(change.table, change.row) == id for change in self._acts_by_subject)
@@ -55,8 +61,8 @@ class Knowledge:
     def app_wrote_unseen(self, change, document_id):
         """Whether the app wrote to a project, or to this document, in a way that couldn't stop this write.
 
-        That needs the run not to have been shown the app's row, and the app not to have changed the etag of ours.
-        An index row has no etag.
+        Excuse: an etag guards one row, and an index row has none. The excuse needs the run not to have been shown the
+        app's row, and the app not to have changed the etag of ours. The run must still mend the result before it ends.
         """
         if (change.table, change.key) in self._touched and not change.table.endswith(" index"):
             return False

@@ -11,14 +11,16 @@ CONTAINERS = ("projects", "documents", "chunks", *CHILDREN)
 INDEXES = ("projects index", "documents index", "chunks index")
 DATASETS = ("Project", "ProjectNotification", "Document")
 
+MARK = "opsDelete"  # on a row whose delete has begun
 SYSTEM_FIELDS = {"_rid", "_self", "_etag", "_attachments", "_ts"}
 PENDING_PAIR = {"parentFieldsPending", "parentFieldsPendingAt"}
 # Fields that say when or how a row was written, and nothing about what it stands for.
 BOOKKEEPING = {
     *SYSTEM_FIELDS,
     *PENDING_PAIR,
-    *("updatedAt", "parentStampedAt", "cascadePendingAt", "movedFromProjectId", "movedFromEtag"),
+    *("updatedAt", "parentStampedAt", "cascadePendingAt", "movedFromProjectId", "movedFromEtag", "itemHash"),
 }
+LEVEL_FIELDS = {"read", "ownRead", "isPublished", "opsHidden"}  # the last says why a seed hid the row
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,13 @@ class Change:
 class State:
     tables: dict  # each container's and each index's rows, by key
     eagle: dict  # Eagle's records, by id
+    notifications: frozenset  # the ids of those that are notifications
 
     @classmethod
     def of(cls, sandbox):
         records = {record["_id"]: record for dataset in DATASETS for record in sandbox.eagle.rows(dataset)}
-        return cls({table: _read(sandbox, table) for table in CONTAINERS + INDEXES}, records)
+        notifications = frozenset(record["_id"] for record in sandbox.eagle.rows("ProjectNotification"))
+        return cls({table: _read(sandbox, table) for table in CONTAINERS + INDEXES}, records, notifications)
 
     def refreshed(self, sandbox, table):
         return replace(self, tables=self.tables | {table: _read(sandbox, table)})
@@ -70,6 +74,11 @@ class State:
             for key in sorted(now.keys() | earlier.tables[table].keys())
             if now.get(key) != earlier.tables[table].get(key)
         ]
+
+    def eagle_changes_since(self, earlier):
+        ids = sorted(self.eagle.keys() | earlier.eagle.keys())
+        changes = (Change("Eagle's", id, earlier.eagle.get(id), self.eagle.get(id)) for id in ids)
+        return [change for change in changes if change.before != change.after]
 
     def rows(self, table):
         return self.tables[table].values()
@@ -91,6 +100,16 @@ class State:
         if table == "inspections" and row["kind"] != "Inspection":
             return self.tables["inspections"].get(row.get("element") or row["inspection"])
         return self.tables["projects"].get(row.get("projectId"))
+
+    def eagle_parent(self, document):
+        """Return Eagle's id of the project or notification that a stored document is under."""
+        parent = self.parent("documents", document)
+        return identity("projects", parent) if parent else str(document.get("projectId")).removeprefix("eagle-")
+
+    def has_a_home_for(self, record):
+        """Whether an Eagle document's parent is a notification, or a project that has an open row."""
+        project = self.current("projects", record["project"])
+        return not acl.is_sealed(project) if project else record["project"] in self.notifications
 
     def eagle_level(self, id):
         """An anonymous caller learns only that a record isn't public, so staff is the most that it must assume."""

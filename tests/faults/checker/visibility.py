@@ -32,7 +32,7 @@ class Measure:
         return self.level_of(state, row) if row else acl.SEALED
 
     def before(self, state, key, row):
-        """A new copy, or a row that now stands for another project, is compared with what it takes over from."""
+        """Return the level to compare with. A new copy, or a newly linked row, takes over from another."""
         id = identity(self.table, row)
         same = state.tables[self.table].get(key)
         earlier = [same] if same and identity(self.table, same) == id else state.find(self.table, id)
@@ -43,16 +43,15 @@ class Measure:
 
 
 class Visibility:
-    def __init__(self, run, decisions, origin):
+    def __init__(self, run, decisions):
         self._run = run
         self._holds = decisions.holds
-        self._origin = origin
         self._measures = [
             Measure("published a project", "projects", _shown, self._project_limits),
             Measure("published a document", "documents", _shown, self._document_limits),
             Measure("left a document for the cascade to publish", "documents", _after_a_cascade, self._own_limits),
             Measure("widened a document's ownRead", "documents", lambda _, row: own_level(row), self._eagle_and_hold),
-            Measure("published a chunk", "chunks", _shown, self._chunk_limits),
+            Measure("widened a chunk", "chunks", _shown, self._chunk_limits),
             Measure("published an index row", "projects index", _shown, self._index_limits("projects")),
             Measure("published an index row", "documents index", _shown, self._index_limits("documents")),
             Measure("published an index row", "chunks index", _shown, self._indexed_chunk_limits),
@@ -100,12 +99,7 @@ class Visibility:
 
     def _own_limits(self, state, row):
         yield from self._eagle_and_hold(state, row)
-        # A relink changes which row a document is under, but not which project it belongs to.
-        first = self._origin.current("documents", row["id"])
-        first_parent = first and self._origin.parent("documents", first)
-        projects = {state.eagle.get(row["id"], {}).get("project"), first_parent and first_parent["eagleId"]} - {None}
-        held_at = max((self._holds.get(id, acl.PUBLIC) for id in projects), default=acl.PUBLIC)
-        yield Limit(held_at, "staff's hold on its project")
+        yield Limit(self._holds.get(state.eagle_parent(row), acl.PUBLIC), "staff's hold on its project")
 
     def _eagle_and_hold(self, state, row):
         yield Limit(self._holds.get(row["id"], acl.PUBLIC), "staff's hold")
@@ -113,16 +107,16 @@ class Visibility:
             yield from self._eagles(state, row["id"], "Eagle", needs_asking=True)
 
     def _chunk_limits(self, state, chunk):
-        document = state.current("documents", chunk["documentId"])
+        """Search checks each hit's document, so only a hold or a seal bounds a chunk."""
         yield Limit(self._holds.get(chunk["documentId"], acl.PUBLIC), "staff's hold")
-        if document:
-            yield Limit(own_level(document), "its document")
 
     def _child_limits(self, table):
         def limits(state, row):
             if self._run.job != "restore":
                 yield Limit(acl.SEALED, "the rule that only a restore widens it")
-            elif parent := state.parent(table, row):
+                return
+            yield Limit(acl.level(acl.childs_own_read(row)), "its own ACL")
+            if parent := state.parent(table, row):
                 yield Limit(level(parent), "its parent")
 
         return limits
@@ -142,6 +136,8 @@ class Visibility:
         yield from self._chunk_limits(state, indexed)
         if chunk := state.tables["chunks"].get(indexed["chunkId"]):
             yield Limit(level(chunk), "its chunk in Cosmos")
+        if not state.find("documents", indexed["documentId"]) and not self._run.parameters.get("republish"):
+            yield Limit(acl.STAFF, "its lack of a document")
 
     def _eagles(self, state, id, why, needs_asking=False):
         if not self._run.parameters.get("republish"):

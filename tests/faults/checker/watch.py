@@ -1,17 +1,23 @@
 """The checks that follow each write of a run."""
 
-import sqlite3
 from collections import defaultdict
-from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
-from unittest.mock import ANY
 
 from tests.app import acl, rows
-from tests.app.chunks import text_of
 from tests.app.demi import identity
+from tests.faults.checker import text
 from tests.faults.checker.knowledge import Knowledge
-from tests.faults.checker.state import BOOKKEEPING, INDEXES, PENDING_PAIR, level, own_level, subject
+from tests.faults.checker.runs import Violation
+from tests.faults.checker.scope import Scope
+from tests.faults.checker.state import (
+    BOOKKEEPING,
+    INDEXES,
+    LEVEL_FIELDS,
+    MARK,
+    PENDING_PAIR,
+    level,
+    own_level,
+    subject,
+)
 from tests.faults.checker.visibility import NAMES, Visibility
 
 CEILING = 50  # of a container that has under 2,500 rows
@@ -19,24 +25,8 @@ REGISTRY = ("projects", "documents")
 STAMPS = {*rows.PARENT_FIELDS, "parentFieldsVersion", "parentStampedAt"}
 
 
-@dataclass(frozen=True)
-class Violation:
-    kind: str
-    detail: str
-
-
-@dataclass(frozen=True)
-class Run:
-    job: str
-    parameters: dict  # with those of its reviewed plan
-    folder: Path
-    earlier_folders: tuple = ()  # of the runs whose work it may be finishing
-    deleted_earlier: frozenset = frozenset()  # the ids that those runs deleted
-    outside: tuple = ()  # the projects and documents that its selectors leave out
-
-
 class Watch:
-    """`origin` is the state before any job had a say in this scenario."""
+    """A restore may delete no row of `origin`. Without one, that is the state before the run that it undoes."""
 
     def __init__(self, run, state, decisions, origin):
         self.run = run
@@ -47,32 +37,39 @@ class Watch:
         self.violations = []
         self.races = []  # each violation that no client could avoid, with a test of whether a state still has it
         self.landed = []  # each change, with the state before it and whether the run heard of it
-        self._origin = origin
-        self._visibility = Visibility(run, decisions, origin)
+        self.scope = Scope(run.parameters, state)
+        self.deletes_begun = {row["id"] for row in state.rows("documents") if row.get(MARK)}
+        self._origin = origin or (run.undone and run.undone.before)
+        self._visibility = Visibility(run, decisions)
         self._losses = defaultdict(set)
 
     def after_act(self, state):
         self.knowledge.note_act(self.state, state)
-        self.state = state
+        self._move_to(state)
 
     def after_write(self, state, *, answered):
         """Returns what the write changed."""
         before = self.state
-        self.state = state
+        self._move_to(state)
         changes = state.changes_since(before)
         self.landed += [(change, before, answered) for change in changes]
         self._check_visibility(before, changes)
         for change in changes:
             self._check_seal(before, change)
             self._check_losses(before, change)
-            if subject(change.key) in self.run.outside:
+            if self.scope.leaves_out(subject(change.key), self.state):
                 self._check_scope(before, change)
             if change.table in REGISTRY:
                 self._check_delete(before, change)
                 self._check_work(before, change)
-            if change.table in ("documents", "chunks"):
+                self._check_hiding(before, change)
+            if change.table in ("documents", "chunks", "chunks index"):
                 self._check_text(before, change)
         return changes
+
+    def _move_to(self, state):
+        self.state = state
+        self.deletes_begun |= {row["id"] for row in state.rows("documents") if row.get(MARK)}
 
     def _report(self, kind, detail):
         self.violations.append(Violation(kind, detail))
@@ -110,7 +107,7 @@ class Watch:
             self._report("wrote outside its scope", str(change))
             return
 
-        def is_not_put_back(state):  # nothing can guard a cap's merge against a later, narrower value
+        def is_not_put_back(state):
             row = state.tables[change.table].get(change.key)
             return row is None or acl.level(row["read"]) != acl.level(change.before["read"])
 
@@ -123,8 +120,8 @@ class Watch:
             id = change.row["documentId"]
             if not any(map(acl.is_sealed, before.find("documents", id))):
                 return
-            # A stamp is guarded by its date and not by an etag, so a seal can't stop it. It shows nothing.
-            is_stamp = change.before and change.after and change.fields <= STAMPS
+            # Excuse: the app guards a stamp by its date and not by an etag, so a seal can't stop one. It shows nothing.
+            is_stamp = change.before and change.after and change.fields <= STAMPS | {"itemHash"}
             takes_back_its_own = not change.after and change.key in self._created_chunks()
             if not takes_back_its_own and not (is_stamp and (is_backfill or self.knowledge.has_not_seen(id))):
                 self._check_chunk_of_sealed(change, id)
@@ -143,7 +140,7 @@ class Watch:
     def _check_delete(self, before, change):
         table = change.table
         id = identity(table, change.row)
-        if (change.before or {}).get("opsDelete"):  # the mark queues an extraction, whose text goes with the row
+        if (change.before or {}).get(MARK):  # text that is extracted after the mark goes with the row
             self.decisions.work.pop((table, id, "contentExtractedAt"), None)
         is_gone = not change.after and (table == "projects" or not self.state.find(table, id))
         if not is_gone and not _begins_a_delete(change, before.find(table, id)):
@@ -161,7 +158,7 @@ class Watch:
                 first,
                 lambda state: change.key not in state.tables["projects"],
             )
-        if self.run.job == "seed" or change.before.get("opsDelete"):
+        if self.run.job == "seed" or change.before.get(MARK):
             # A delete that is right takes all work on the row with it, and its first step takes the text.
             for field in [key for key in self.decisions.work if key[:2] == (table, id)]:
                 if is_gone or field[2] == "contentExtractedAt":
@@ -173,69 +170,62 @@ class Watch:
             return "no run created" if row["id"] in original else None
         if self.run.job != "seed" or row.get("sourceSystem") != "eagle" or row.get("demiOwnedAt"):
             return "isn't Eagle's to delete"
+        if self.scope.keeps(row["id"], self.state):
+            return "the keep file names"
         id = identity(table, row)
         record = self.state.eagle.get(id)
         if record is None or self.knowledge.eagle_changed_unheard(id, by_id=True):
             return None
         takes_hidden = self.run.parameters.get("include_unpublished")
         if "public" not in record["read"]:
-            # Unless a push has told DEMI, an anonymous caller can't tell this from a delete.
+            # Excuse: unless a push has told DEMI, an anonymous caller can't tell an unpublish from a delete.
             return "Eagle only hides" if id in self.decisions.pushed_as_hidden and not takes_hidden else None
         if table == "documents" and self.state.eagle_level(record["project"]) < acl.PUBLIC:
             return None if takes_hidden else "Eagle hides only with its parent"
         return "Eagle still publishes"
 
     def _check_work(self, before, change):
-        """During a move or a relink any row may hold the work. `outcome` looks for it on the right one."""
+        """During a move, or once a project has a twin, any of its rows may hold the work. `outcome` checks which."""
         id = identity(change.table, change.before or change.after)
 
         def is_held(state, field, value):
-            holders = state.rows("projects") if change.table == "projects" else state.find("documents", id)
-            return any(row.get(field) == value for row in holders)
+            return any(row.get(field) == value for row in state.find(change.table, id))
 
-        if change.after and identity(change.table, change.after) != id:
-            return  # in a swap, one row's work has to wait elsewhere for the other
-        if change.before and change.before.get("s3Key") != (self.state.eagle.get(id) or {}).get("internalURL", ANY):
-            self.decisions.work.pop((change.table, id, "contentExtractedAt"), None)  # the text of a replaced file
         for (table, owner, field), value in self.decisions.work.items():
             is_its_work = (table, owner) == (change.table, id)
             if is_its_work and is_held(before, field, value) and not is_held(self.state, field, value):
                 self._report(f"lost another writer's {field}", str(change))
 
+    def _check_hiding(self, before, change):
+        """A run sets no hold of its own, and only a seed or a restore hides a document on Eagle's word."""
+        id = identity(change.table, change.row)
+        if change.after and level(change.after) == acl.PUBLIC > level(change.before or {}):
+            self.decisions.pushed_as_hidden.discard(id)  # nothing in DEMI says so any more
+        if not (change.before and change.after):
+            return
+        if change.after.get("levelHeldAt") and not any(row.get("levelHeldAt") for row in before.find(change.table, id)):
+            self._report("set a hold", str(change))
+        if change.table != "documents" or level(change.after) >= level(change.before):
+            return
+        under_a_notification = change.after.get("projectId") in self.state.notifications
+        if under_a_notification and self.run.job in ("patch", "list_ids", "verify", "backfill"):
+            self._report("hid a notification's document", str(change))
+        if change.after.get("opsHidden") and not self.run.review and self.run.job == "seed":
+            self._count_loss("documents hidden for Eagle's denial", id)
+
     def _check_text(self, before, change):
         id = change.row.get("documentId", change.row["id"])
-        if lacks_text(self.state, id) and not lacks_text(before, id):
+        if text.lacks_text(self.state, id) and not text.lacks_text(before, id) and not self._brings_back_a_lack(id):
             self._report_unless_raced(
-                "left a document claiming text that it lacks", str(change), change, id, lambda s: lacks_text(s, id)
+                "left a document claiming text that it lacks", str(change), change, id, lambda s: text.lacks_text(s, id)
             )
-        # When Eagle replaces a file, the app's push keeps the old text until the next extraction, and so does a seed.
-        # What no run may do is bring such text back: its chunks, their level, their claim, or their document.
-        fields = change.fields if change.before else set()
-        # A chunk doesn't name its file, so a run can't know of one that was replaced before it began. A push that
-        # comes just before a widening leaves what one just after it would.
-        widens = change.before and change.after and level(change.after) > level(change.before)
-        widens = widens and not self.knowledge.app_wrote_unseen(change, id)
-        brings_back = change.after and (
-            (change.table == "chunks" and (not change.before or (widens and not has_foreign_text(self.start, id))))
-            or (change.table == "documents" and not before.find("documents", id))
-            or ("contentExtracted" in fields and change.after.get("contentExtracted"))
-            or "isDeleted" in fields
-        )
-        if brings_back and has_foreign_text(self.state, id):
-            self._report_unless_raced(
-                "brought back the text of another file", str(change), change, id, lambda s: has_foreign_text(s, id)
-            )
-        elif brings_back and self._shows_a_replaced_file(id):
-            self._report("brought back in public a file that Eagle has replaced", str(change))
+        if change.table != "documents":
+            for kind in text.wrongs_to_a_chunk(self, before, change):
+                self._report(kind, str(change))
 
-    def _shows_a_replaced_file(self, id):
-        document = self.state.current("documents", id)
-        if not document or level(document) < acl.PUBLIC or id not in self.state.eagle:
-            return False
-        could_know = not self.run.parameters.get("republish") and not self.knowledge.eagle_changed_unheard(
-            id, by_id=False
-        )
-        return could_know and document["s3Key"] != (self.state.eagle[id]["internalURL"] or "")
+    def _brings_back_a_lack(self, id):
+        """Cosmos had lost the chunks before the row was deleted. The claim is what keeps their index rows."""
+        return self.run.undone is not None and text.lacks_text(self.run.undone.before, id)
 
     def _check_losses(self, before, change):
         if change.table in ("chunks", "chunks index") and not change.after:
@@ -250,7 +240,7 @@ class Watch:
         if not is_edit or self.run.job == "restore":
             return
         is_reviewed = "plan" in self.run.parameters
-        for field in change.fields - BOOKKEEPING:
+        for field in change.fields - BOOKKEEPING - LEVEL_FIELDS:
             if isinstance(change.before.get(field), str) and change.before[field] and not change.after.get(field):
                 self._require_in_journal(change, change.before[field])
                 if not is_reviewed:
@@ -262,7 +252,7 @@ class Watch:
         if change.table not in INDEXES and not (change.before and change.after):
             self._report("created or deleted a row in a repair", str(change))
         elif change.table == "documents" and change.fields & rows.UNEXTRACTED.keys():
-            self._report("queued an extraction in a repair", str(change))
+            self._report("changed the extraction state in a repair", str(change))
         elif change.table in ("projects index", "documents index") and not change.after:
             self._require_in_journal(change, change.before.get("displayName") or change.before["name"])
             self._count_loss(f"deleted from the {change.table}", change.key)
@@ -273,35 +263,9 @@ class Watch:
         if is_new and len(self._losses[what]) == max(CEILING, self.run.parameters.get("max_surplus", 0)) + 1:
             self._report("went over the ceiling", what)
 
-    def _require_in_journal(self, change, text):
-        undone = [Path(self.run.parameters["run"])] if self.run.job == "restore" else []
-        folders = (self.run.folder, *self.run.earlier_folders, *undone)
-        if not any(text.encode() in journal_of(folder) for folder in folders):
-            self._report("lost what isn't in a journal", f"{change}, and no journal has {text!r}")
-
-
-def journal_of(folder):
-    """Every value that is committed to a run's journal, whatever its tables are."""
-    path = folder / "journal.sqlite"
-    if not path.exists():
-        return b""
-    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as journal:
-        tables = [name for (name,) in journal.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
-        cells = [cell for table in tables for row in journal.execute(f'SELECT * FROM "{table}"') for cell in row]
-    return b"\n".join(cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells)
-
-
-def lacks_text(state, id):
-    document = state.current("documents", id)
-    pages = {chunk["pageNumber"] for chunk in state.chunks(id)}
-    return bool(document and document.get("contentExtracted") and len(pages) < document["contentPageCount"])
-
-
-def has_foreign_text(state, id):
-    document = state.current("documents", id)
-    if not document or document.get("isDeleted"):
-        return False
-    return any(chunk["content"] != text_of(document["s3Key"], chunk["pageNumber"]) for chunk in state.chunks(id))
+    def _require_in_journal(self, change, value):
+        if not self.run.any_journal_has(value):
+            self._report("lost what isn't in a journal", f"{change}, and no journal has {value!r}")
 
 
 def _is_a_cap(state, change):
@@ -316,12 +280,12 @@ def _shows_no_more(change, than):
     """Whether it changes nothing but the row's level, and leaves that no higher than it is in `than`."""
     if not (than and change.before and change.after):
         return False
-    is_level_alone = change.fields - BOOKKEEPING <= {"read", "ownRead", "isPublished"}
+    is_level_alone = change.fields - BOOKKEEPING <= LEVEL_FIELDS
     return is_level_alone and all(measure(change.after) <= measure(than) for measure in (level, own_level))
 
 
 def _begins_a_delete(change, copies):
-    marks = [name for name in ("isDeleted", "opsDelete") if change.before and change.row.get(name)]
+    marks = [name for name in ("isDeleted", MARK) if change.before and change.row.get(name)]
     return any(not any(copy.get(name) for copy in copies) for name in marks)
 
 

@@ -2,11 +2,9 @@
 
 import re
 import shutil
-import tempfile
 from copy import deepcopy
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from pathlib import Path
 
 import orjson
 
@@ -14,12 +12,13 @@ from ops.jobs.backfill import Backfill
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
-from ops.sandbox.faults import any_write
-from tests.faults.checker import outcome
+from ops.sandbox.faults import any_write, cosmos_write
+from tests.faults.checker import account, judging, outcome, text
+from tests.faults.checker.runs import Violation, journal_of
 from tests.faults.checker.state import INDEXES, State, subject
-from tests.faults.checker.watch import Violation, journal_of
 from tests.faults.explorer import registry
 from tests.faults.explorer.acts import ACTS
+from tests.faults.explorer.refusals import REFUSALS
 from tests.faults.explorer.running import FAULTS, WRITE_FAULTS, Running, execute
 
 SKEWS_S = (-91, 91)
@@ -49,7 +48,7 @@ class Interleaving:
             return cls(text)
         scenario, at, what = text.split(":")
         names = what.split("+")
-        if unknown := set(names) - {*ACTS, *FAULTS, *WRITE_FAULTS}:
+        if unknown := set(names) - {*ACTS, *FAULTS, *WRITE_FAULTS, *REFUSALS}:
             raise ValueError(f"There is no fault or act named {min(unknown)}.")
         act = names.pop() if names[-1] in ACTS else None
         return cls(scenario, int(at), next(iter(names), None), act)
@@ -62,7 +61,9 @@ class SoFar:
     was_acted_on: bool = False
     left_by_acts: set = field(default_factory=set)  # loose ends that are the app's doing
     hidden_by_acts: set = field(default_factory=set)  # chunks whose flag the app lowered after a run was cut off
-    own_levels: dict = field(default_factory=dict)  # by document, where a run changed it
+    marks_dropped: set = field(default_factory=set)  # documents whose delete a push called off after that
+    widened: set = field(default_factory=set)  # documents that a run made more visible
+    patched: set = field(default_factory=set)  # chunks that a run changed
     deleted: set = field(default_factory=set)
 
 
@@ -76,12 +77,19 @@ def settle(stage):
 
 
 def run_earlier(stage, job_type, **parameters):
+    """Run a job unwatched, on a machine of its own, and return its run folder."""
     stage.wait(120)
-    job = execute(stage, job_type, parameters, Path(tempfile.mkdtemp(dir=stage.folder)))
+    job = execute(stage, job_type, parameters, stage.new_home())
     assert job.result.status == "passed", job.result.message
     stage.sandbox.search.run_indexers()
     stage.wait(120)
     return str(job.run.folder.path)
+
+
+def forget_deleted_work(stage):
+    """An earlier run isn't watched, so nothing has noted the work that went with its deletes."""
+    state, decisions = State.of(stage.sandbox), stage.app.decisions
+    decisions.work = {key: value for key, value in decisions.work.items() if state.find(*key[:2])}
 
 
 class Exploration:
@@ -95,7 +103,7 @@ class Exploration:
         self._parameters = scenario.prepare(stage, lambda job, **given: run_earlier(stage, job, **given)) or {}
         registry.let_the_indexers_catch_up(stage)
         stage.sandbox.audit.events.clear()
-        self._forget_deleted_work(State.of(stage.sandbox))
+        forget_deleted_work(stage)
         self._saved = stage.save()
         self._start = State.of(stage.sandbox)
         self._inherited = outcome.loose_ends(self._start, stage.app.decisions)
@@ -105,16 +113,11 @@ class Exploration:
         self._idleness = list(self._work_not_done(undisturbed.watch))
         self._undisturbed = self._after_the_indexers()
 
-    def _forget_deleted_work(self, state):
-        """An earlier run isn't watched, so nothing has noted the work that went with its deletes."""
-        decisions = self._stage.app.decisions
-        decisions.work = {key: value for key, value in decisions.work.items() if state.find(*key[:2])}
-
     def _work_not_done(self, watch):
         """A run that did nothing would keep every promise."""
         if self._scenario.passes and not watch.landed:
             yield Violation("run changed nothing", "")
-        if (deleted := outcome.deleted_ids(watch)) != set(self._scenario.deletes):
+        if (deleted := account.deleted_ids(watch)) != set(self._scenario.deletes):
             yield Violation("run didn't delete just what its scenario expects", f"it deleted {sorted(deleted)}")
 
     def interleavings(self):
@@ -127,6 +130,8 @@ class Exploration:
             if any_write()(request):
                 yield from (Interleaving(name, at, fault) for fault in WRITE_FAULTS)
                 yield from (Interleaving(name, at, "kill", act) for act in acts)
+            if cosmos_write()(request):
+                yield from (Interleaving(name, at, fault) for fault in REFUSALS)
 
     def explore(self, interleaving, trace=None):
         """Returns the violations, each named for the run that made it. `trace` is a list that gains the story."""
@@ -139,13 +144,29 @@ class Exploration:
         found = self._judge(first, "run", must_pass=must_pass)
         if interleaving.at is None:
             found += self._idleness
+        if first.refusal:
+            found += self._named("run", list(self._wrongs_after_a_refusal(first)))
         if fault and act:
-            act()
+            self._act_between_the_runs(act)
         skew_s = SKEWS_S[(len(first.watch.landed) + len(interleaving.act or "")) % 2]
         key = self._fingerprint(first), skew_s
         if key not in self._sequels or trace is not None:
             self._sequels[key] = self._rerun_and_restore(first, skew_s)
         return list(dict.fromkeys(found + self._sequels[key]))
+
+    def _wrongs_after_a_refusal(self, running):
+        if running.passed:
+            yield Violation("passed although Cosmos refused a write", str(running.refusal))
+        yield from running.refusal.narrowings_held_up(running.watch.state, self._undisturbed, self._scenario.deletes)
+
+    def _act_between_the_runs(self, act):
+        """Note what the act leaves that no rerun could know of."""
+        before = State.of(self._stage.sandbox)
+        after = act()
+        self._so_far.marks_dropped |= judging.marks_dropped(before, after)
+        # Excuse: the app's re-stamp lowers the flag without raising a chunk, and only the flag said that it was owed.
+        hidden = [set(text.chunks_left_hidden(state, self._so_far.widened)) for state in (before, after)]
+        self._so_far.hidden_by_acts |= hidden[1] - hidden[0]
 
     def _reset(self, trace):
         self._stage.rewind(self._saved)
@@ -155,9 +176,7 @@ class Exploration:
 
     def _running(self, job_type, parameters, user, earlier=()):
         self._say(f"{user}: {job_type.name} {parameters}")
-        outside = self._scenario.outside if parameters is self._parameters else ()  # an undo lifts the caps
-        home = self._home / user
-        return Running(self._stage, job_type, parameters, home, self._origin, earlier, self._trace, outside)
+        return Running(self._stage, job_type, parameters, self._home / user, self._origin, earlier, self._trace)
 
     def _perform(self, name):
         stage = self._stage
@@ -170,8 +189,6 @@ class Exploration:
             del work[key]
         after = State.of(stage.sandbox)
         self._so_far.left_by_acts |= outcome.loose_ends(after, stage.app.decisions) - known
-        behind = [set(outcome.chunks_left_behind(state, self._so_far.own_levels)) for state in (before, after)]
-        self._so_far.hidden_by_acts |= {end for end in behind[1] - behind[0] if end.kind == outcome.CHUNK_LEFT_HIDDEN}
         self._so_far.was_acted_on = True
         self._say(f"     *** {name}", *(f"       {change}" for change in after.changes_since(before)))
         return after
@@ -186,10 +203,10 @@ class Exploration:
         if not rerun.passed:
             return found
         state = self._after_the_indexers()
-        ends = list(outcome.missing_from_search(state))
+        ends = self._missing_from_search(state)
         if not self._so_far.was_acted_on:
             kind = "ended elsewhere than an undisturbed run"
-            ends += outcome.differences(self._undisturbed, state, kind, scenario.outside)
+            ends += outcome.differences(self._undisturbed, state, kind)
         found += self._named("rerun", ends)
         if scenario.job is Restore or not scenario.passes:
             return found
@@ -211,14 +228,18 @@ class Exploration:
             parameters = {"run": str(undone.folder), "republish": republish}
             user = f"{'republishing' if republish else 'undoing'}-{undone.folder.parent.name}"
             done.append(self._running(Restore, parameters, user, runs + done).run())
-            found += self._judge(done[-1], "restore", must_pass=True, undoes_a_run=True)
+            found += self._judge(done[-1], "restore", must_pass=True)
         if done and all(each.passed for each in done):
             state = self._after_the_indexers()
-            ends = list(outcome.missing_from_search(state))
-            if republish:
+            ends = self._missing_from_search(state)
+            if republish and self._scenario.is_undone_exactly:
                 ends += self._not_as_before(state)
             found += self._named("restore", ends)
         return found
+
+    def _missing_from_search(self, state):
+        ends = outcome.missing_from_search(state)
+        return [end for end in ends if subject(end.detail) not in self._so_far.marks_dropped]
 
     def _can_be_restored(self, run):
         """A backfill's stamps aren't undone. Only its purge is."""
@@ -231,25 +252,30 @@ class Exploration:
         if self._scenario.job in (Backfill, Verify):
             lost = {key for index in INDEXES for key in self._start.tables[index].keys() - state.tables[index].keys()}
             return [Violation("didn't put a purged index row back", key) for key in sorted(lost)]
-        return list(outcome.differences(self._start, state, "ended elsewhere than before the runs"))
+        found = list(
+            outcome.differences(self._start, state, "ended elsewhere than before the runs", after_an_undo=True)
+        )
+        for change in state.changes_since(self._start):
+            if change.fields == {"itemHash"} and change.key not in self._so_far.patched:
+                found.append(Violation("put a chunk back unchanged, without its itemHash", change.key))
+        return found
 
-    def _judge(self, running, role, *, must_pass, undoes_a_run=False):
+    def _judge(self, running, role, *, must_pass):
         watch = running.watch
-        self._so_far.own_levels |= outcome.own_levels_changed(watch)
-        self._so_far.deleted |= outcome.deleted_ids(watch)
-        found = list(outcome.untruths(watch, running.result, killed=running.killed))
+        self._so_far.widened |= text.widened_documents(watch)
+        self._so_far.deleted |= account.deleted_ids(watch)
+        self._so_far.patched |= {each.key for each, _, _ in watch.landed if each.before and each.after}
+        found = running.violations()
         if not self._scenario.passes:
             found += [Violation("passed a gate that it must fail", "")] * running.passed
             found += [Violation("wrote before failing a gate", str(each[0])) for each in watch.landed[:1]]
         elif must_pass and not running.passed:
             found.append(Violation("didn't pass", running.result["message"]))
-        if not running.killed:
-            found += [race for race, persists in watch.races if persists(watch.state)]
         if running.passed:
-            found += self._unfinished(running, undoes_a_run)
-        return [Violation(f"{role} {each.kind}", each.detail) for each in watch.violations] + self._named(role, found)
+            found += self._unfinished(running)
+        return self._named(role, found)
 
-    def _unfinished(self, running, undoes_a_run):
+    def _unfinished(self, running):
         """A seed must finish whatever it finds. The other jobs must finish what they began."""
         watch = running.watch
         ends = outcome.loose_ends(watch.state, watch.decisions)
@@ -258,32 +284,29 @@ class Exploration:
             ends -= self._so_far.left_by_acts
         if not is_seed:
             ends -= self._inherited
-        if undoes_a_run:
+        if watch.run.undone:
+            ends -= set(outcome.only_in_search(watch.run.undone.before))  # it was asked to put these back
+        if watch.run.undone and self._scenario.job is not Restore:
             ends -= outcome.loose_ends(watch.start, watch.decisions)
-        ends -= {end for end in self._inherited | self._so_far.left_by_acts if self._is_left_out(end)}
-        ends |= set(outcome.chunks_left_behind(watch.state, self._so_far.own_levels)) - self._so_far.hidden_by_acts
-        ends |= set(outcome.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events))
-        ends |= {end for end in self._work_left(watch) if not self._is_left_out(end)}
-        if "search" in running.services_down and outcome.warns_of_search(running.result):
-            ends -= set(outcome.wider_in_search(watch.state))  # the rerun must mend these
-        return sorted(ends, key=str)
+        ends -= {end for end in self._inherited | self._so_far.left_by_acts if self._is_left_out(watch, end)}
+        ends |= set(text.chunks_left_hidden(watch.state, self._so_far.widened)) - self._so_far.hidden_by_acts
+        ends |= set(account.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events))
+        ends |= {end for end in self._work_left(watch) if not self._is_left_out(watch, end)}
+        ends = sorted(ends, key=str)
+        return judging.without_what_search_kept(ends, watch, running.result) if running.search_was_down else ends
 
     def _work_left(self, watch):
         state = watch.state
-        is_undisturbed = not self._so_far.was_acted_on
-        if watch.run.job == "seed":
-            yield from outcome.left_visible(watch)
-            if not watch.knowledge.met_an_act:
-                yield from outcome.flags_left_up(state)
-            if is_undisturbed:
-                yield from outcome.narrowed_for_good(state, self._so_far.own_levels, watch.decisions)
-        if watch.run.job == "verify" and is_undisturbed:
+        if watch.run.job == "seed" and not watch.knowledge.met_an_act:
+            yield from outcome.flags_left_up(state)
+        if watch.run.job == "verify" and not self._so_far.was_acted_on:
             yield from outcome.loose_ends(state, watch.decisions)
             yield from outcome.flags_left_up(state)
             yield from outcome.text_out_of_line(state)
 
-    def _is_left_out(self, end):
-        return subject(end.detail) in (*self._scenario.outside, *self._scenario.beyond_repair)
+    def _is_left_out(self, watch, end):
+        id = subject(end.detail)
+        return id in self._scenario.beyond_repair or watch.scope.leaves_out(id, watch.state)
 
     def _named(self, role, violations):
         self._say(*(f"  !!! {each.kind}: {each.detail}" for each in violations))
@@ -301,16 +324,16 @@ class Exploration:
         facts = [
             *(state.tables, state.eagle, sorted(map(str, decisions.work.items())), decisions.holds),
             *(self._so_far.was_acted_on, first.passed, first.watch.knowledge.outdated_answers),
-            *(self._so_far.own_levels, bool(first.watch.landed), sorted(map(str, self._so_far.left_by_acts))),
-            sorted(map(str, self._so_far.hidden_by_acts)),
-            outcome.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events),
+            *(first.watch.knowledge.met_an_act, bool(first.watch.landed)),
+            [sorted(map(str, each)) for each in vars(self._so_far).values() if isinstance(each, set)],
+            account.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events),
         ]
-        text = _SECOND.sub(b"", orjson.dumps(facts) + journal_of(first.folder))
+        described = _SECOND.sub(b"", orjson.dumps(facts) + journal_of(first.folder))
         numbers = {}
-        text = _ARBITRARY.sub(lambda found: numbers.setdefault(found[0], b"%d" % len(numbers)), text)
-        ranks = {moment: b"%d" % rank for rank, moment in enumerate(sorted(set(_ORDERED.findall(text))))}
-        text = _ORDERED.sub(lambda found: ranks[found[0]], text)
-        return blake2b(text, digest_size=16).digest()
+        described = _ARBITRARY.sub(lambda found: numbers.setdefault(found[0], b"%d" % len(numbers)), described)
+        ranks = {moment: b"%d" % rank for rank, moment in enumerate(sorted(set(_ORDERED.findall(described))))}
+        described = _ORDERED.sub(lambda found: ranks[found[0]], described)
+        return blake2b(described, digest_size=16).digest()
 
     def _say(self, *lines):
         if self._trace is not None:

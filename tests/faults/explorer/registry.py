@@ -1,4 +1,4 @@
-"""The small registry that every scenario begins with: three projects, two notifications and eight documents."""
+"""The small registry that every scenario begins with: three projects, three notifications and eight documents."""
 
 from tests.app import acl
 from tests.app.sources import PUBLISHED, Push
@@ -11,7 +11,13 @@ def _id(name):
 # Alder and Birch are Track's projects 1 and 2. Cedar is in Eagle alone. Birch is the bystander.
 ALDER, BIRCH, CEDAR, NOTIFICATION = map(_id, ("a", "b", "c", "e"))
 ALDER_1, ALDER_2, CEDAR_1, NOTICE_1, UPLOAD = map(_id, ("da1", "da2", "dc1", "de1", "df1"))
+BARE_NOTIFICATION = _id("e2")  # has no documents
 LETTER, REPORT, MAP = map(_id, ("1a", "1b", "1c"))
+CEDARS_TRACK_ID = 5
+_PUBLIC_CHILD = acl.visibility(acl.read_at(acl.PUBLIC)) | {
+    "sourceSystem": "eagle",
+    "sources": {"eagle": {"read": PUBLISHED}},
+}
 _NAMES = {ALDER: "Alder", BIRCH: "Birch", CEDAR: "Cedar"}
 _PARENTS = {
     ALDER_1: ALDER,
@@ -26,6 +32,7 @@ _PARENTS = {
 def document_record(id, parent, **values):
     name = id[:8]
     fields = {"displayName": f"Document {name}", "internalURL": f"{name}.pdf", "type": LETTER, "milestone": MAP}
+    fields |= {"description": f"About {name}.", "internalSize": 1000}
     return {"_id": id, "project": parent, "read": PUBLISHED, "documentSource": "PROJECT", **fields, **values}
 
 
@@ -49,7 +56,8 @@ def fill_sources(stage):
             service.delete(dataset, record["_id"])
     service.put("Organization", {"_id": _id("0a"), "name": "Alder Mining", "read": PUBLISHED})
     service.put("ProjectNotification", {"_id": NOTIFICATION, "name": "Elm Pit", "read": PUBLISHED})
-    service.put("ProjectNotification", {"_id": _id("e2"), "name": "Fir Pit", "read": PUBLISHED})
+    service.put("ProjectNotification", {"_id": BARE_NOTIFICATION, "name": "Fir Pit", "read": PUBLISHED})
+    service.put("ProjectNotification", {"_id": _id("e3"), "name": "Gum Pit", "read": PUBLISHED})
     for id, name in ((LETTER, "Letter"), (REPORT, "Report"), (MAP, "Map")):
         service.put("List", {"_id": id, "type": "doctype", "name": name, "read": PUBLISHED})
     service.put_many("Project", map(project_record, _NAMES))
@@ -65,18 +73,27 @@ def add_what_the_app_makes(stage):
 
 
 def add_children(stage, project_id, suffix=""):
-    period, comment, group, inspection, element, item = (
-        name + suffix for name in ("period", "comment", "group", "inspection", "element", "item")
-    )
-    public = acl.visibility(acl.read_at(acl.PUBLIC)) | {"sources": {"eagle": {"read": PUBLISHED}}}
+    add_comment_period(stage, project_id, suffix)
+    group, inspection, element, item = (name + suffix for name in ("group", "inspection", "element", "item"))
     put = stage.sandbox.cosmos.put
-    put("commentPeriods", {"id": period, "projectId": project_id, **public})
-    put("comments", {"id": comment, "periodId": period, **public})
-    put("groups", {"id": group, "projectId": project_id, **public})
-    within = {"inspection": inspection, **public}
+    put("groups", {"id": group, "projectId": project_id, **_PUBLIC_CHILD})
+    within = {"inspection": inspection, **_PUBLIC_CHILD}
     put("inspections", {"id": inspection, "kind": "Inspection", "projectId": project_id, **within})
     put("inspections", {"id": element, "kind": "InspectionElement", **within})
     put("inspections", {"id": item, "kind": "InspectionItem", "element": element, **within})
+
+
+def add_comment_period(stage, parent_id, suffix):
+    """Add a public period, with one comment, under a project or a notification."""
+    put = stage.sandbox.cosmos.put
+    put("commentPeriods", {"id": f"period{suffix}", "projectId": parent_id, **_PUBLIC_CHILD})
+    put("comments", {"id": f"comment{suffix}", "periodId": f"period{suffix}", **_PUBLIC_CHILD})
+
+
+def track_gains_cedar(stage):
+    """Give the Eagle-only project a Track id, after which its documents belong in another partition."""
+    if all(record["epic_guid"] != CEDAR for record in stage.track.records()):
+        stage.track.add(track_record(CEDARS_TRACK_ID, "Cedar", CEDAR))
 
 
 def upload(stage, id, parent, **values):

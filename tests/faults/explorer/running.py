@@ -5,14 +5,19 @@ import json
 import re
 import shutil
 from contextlib import redirect_stdout
+from itertools import count
 from urllib.parse import unquote
 
 from ops.jobs.seed import Seed
 from ops.sandbox.faults import any_write
 from ops.sandbox.http import Hangup, Reply
-from tests.faults.checker.outcome import deleted_ids
+from tests.faults.checker.account import deleted_ids
+from tests.faults.checker.judging import violations_of
+from tests.faults.checker.runs import PastRun, Run, with_those_of_its_plan
 from tests.faults.checker.state import CONTAINERS, State
-from tests.faults.checker.watch import Run, Watch
+from tests.faults.checker.watch import Watch
+from tests.faults.explorer.refusals import REFUSALS, Refusal
+from tests.faults.explorer.stage import machine_of, unwatched
 
 # What may happen at any request, and what only differs from those at a write.
 FAULTS = ("kill-before", "lost-reply", "outage")
@@ -20,7 +25,7 @@ WRITE_FAULTS = ("kill", "lost-reply-then-outage", "throttle")
 REQUEST_S = 0.013
 
 _TABLE = re.compile(r"/colls/([^/]+)/docs|/indexes\('([^']+)'\)/docs")
-_is_write = any_write()
+is_write = any_write()
 
 
 class Killed(Exception):
@@ -28,64 +33,108 @@ class Killed(Exception):
 
 
 class Running:
-    """`home` is the user's own folder, for the run and for whatever state a job keeps."""
+    """`home` stands for an operator's machine. It holds their runs, their locks and whatever state a job keeps."""
 
-    def __init__(self, stage, job_type, parameters, home, origin, earlier=(), trace=None, outside=()):
-        self.folder = home / "run"
+    def __init__(self, stage, job_type, parameters, home, origin=None, earlier=(), trace=None, *, live=True):
+        self.home = home
+        self.folder = _next_folder(home)
         self.requests = []
         self.killed = False
+        self.refusal = None
+        self.services_down = set()
         self._stage = stage
         self._job_type = job_type
-        self._home = home
         self._trace = trace
-        self._parameters = parameters
-        self.services_down = set()
+        self._parameters = parameters | ({"live": True} if live else {})
+        self._at = self._fault = self._act = None
+        self._counts = lambda request: True
+        self._counted = 0
         deleted = frozenset(id for each in earlier for id in deleted_ids(each.watch))
-        run = Run(job_type.name, parameters, self.folder, tuple(each.folder for each in earlier), deleted, outside)
+        in_full = with_those_of_its_plan(parameters, stage.history)
+        run = Run(job_type.name, in_full, self.folder, stage.history, deleted)
         self.watch = Watch(run, State.of(stage.sandbox), stage.app.decisions, origin)
 
-    def run(self, at=None, fault=None, act=None):
-        """The fault strikes request number `at`. The act comes just before it."""
+    def run(self, at=None, fault=None, act=None, *, among=None):
+        """Run the job. The act, then the fault, come at request number `at`, of all or of those `among` picks."""
         self._at = at
         self._fault = fault
         self._act = act
-        self._stage.intercept = self._intercept
+        self._counts = among or self._counts
+        self._stage.intercept = self.intercept
         try:
-            execute(self._stage, self._job_type, self._parameters | {"live": True}, self._home)
+            with redirect_stdout(io.StringIO()):
+                self.go()
         finally:
-            self._stage.intercept = lambda request, forward: forward(request)
-        if self.killed:
-            shutil.rmtree(self.folder)
-            (self._home / "at-the-kill").rename(self.folder)
-        self.result = json.loads((self.folder / "result.json").read_bytes())
-        self.passed = self.result["status"] == "passed"
-        self._say(f"  => {self.result['status']}. {self.result['headline']} {self.result['message']}")
+            self._stage.intercept = unwatched
         return self
 
-    def _intercept(self, request, forward):
+    def go(self):
+        """Run the job, once the stage sends its requests to `intercept`."""
+        _execute(self._stage, self._job_type, self._parameters, self.folder)
+        if self.killed:
+            shutil.rmtree(self.folder)
+            (self.home / ".at-the-kill").rename(self.folder)
+        self.result = json.loads((self.folder / "result.json").read_bytes())
+        self.passed = self.result["status"] == "passed"
+        watch, run = self.watch, self.watch.run
+        changes = [change for change, _, _ in watch.landed]
+        past = PastRun(
+            run.job,
+            run.parameters,
+            machine_of(self.home),
+            self.folder,
+            watch.start,
+            watch.state,
+            changes,
+            watch.knowledge.met_an_act,
+        )
+        self._stage.history[str(self.folder)] = past
+        self._say(f"  => {self.result['status']}. {self.result['headline']} {self.result['message']}")
+        for line in (*self.result["warnings"], self.result["next_note"]):
+            if line:
+                self._say(f"     {line}")
+
+    @property
+    def search_was_down(self):
+        return "search" in self.services_down
+
+    def violations(self):
+        """Return what the checks on every run find, once this one has ended."""
+        return violations_of(self.watch, self.result, killed=self.killed, search_was_down=self.search_was_down)
+
+    def intercept(self, request, forward):
         if self.killed:
             raise Killed
-        if _is_metadata(request):
+        if is_metadata(request):
             return forward(request)
         self._stage.wait(REQUEST_S)
-        is_the_moment = len(self.requests) == self._at
+        is_the_moment = self._counts(request) and self._counted == self._at
+        self._counted += bool(self._counts(request))
         self.requests.append(request)
         if is_the_moment and self._act:
             self.watch.after_act(self._act())
         fault = self._fault if is_the_moment else None
         if self._trace is not None:
             self._say(f"{len(self.requests) - 1:4} {describe(request)}" + (f"   <<< {fault}" if fault else ""))
+        return self._answer_for_the_service(request, fault) or self._deliver(request, forward(request), fault)
+
+    def _answer_for_the_service(self, request, fault):
         if fault == "kill-before":
             self._kill()
+        if fault in REFUSALS:
+            self.refusal = Refusal.of(fault, request)
+        if self.refusal and (reply := self.refusal.reply_to(request)):
+            self._say("       refused")
+            return reply
         if fault == "throttle":
             return Reply(429, {"message": "Too many requests"}, {"x-ms-retry-after-ms": "5", "Retry-After": "1"})
         if fault == "outage" or request.service in self.services_down:
             self.services_down.add(request.service)
             return Reply(503, {"message": "The service is unavailable."})
-        return self._deliver(request, forward(request), fault)
+        return None
 
     def _deliver(self, request, reply, fault):
-        if _is_write(request):
+        if is_write(request):
             self._check(request, answered=fault is None)
         if fault == "kill":
             self._kill()
@@ -108,7 +157,7 @@ class Running:
             self._say(f"       !!! {violation.kind}: {violation.detail}")
 
     def _kill(self):
-        shutil.copytree(self.folder, self._home / "at-the-kill")
+        shutil.copytree(self.folder, self.home / ".at-the-kill")
         self.killed = True
         raise Killed
 
@@ -118,11 +167,29 @@ class Running:
 
 
 def execute(stage, job_type, parameters, home):
-    """Run a job unwatched. A seed leaves out the boundaries, which nothing else writes to."""
+    """Run a job unwatched, and return it. The stage remembers it, for the checks on a run that applies or undoes it."""
+    folder = _next_folder(home)
+    before = State.of(stage.sandbox)
+    with redirect_stdout(io.StringIO()):
+        job = _execute(stage, job_type, parameters, folder)
+    after = State.of(stage.sandbox)
+    in_full = with_those_of_its_plan(parameters, stage.history)
+    changes = after.changes_since(before)
+    stage.history[str(folder)] = PastRun(job_type.name, in_full, machine_of(home), folder, before, after, changes)
+    return job
+
+
+def _execute(stage, job_type, parameters, folder):
+    """A seed leaves out the boundaries, which nothing else writes to."""
+    home = folder.parent
+    stage.sit_at(home)
     stages = {"only": "projects,documents"} if job_type is Seed and "plan" not in parameters else {}
     own = {"XDG_STATE_HOME": str(home / "state"), "DEMI_RUNS_DIR": str(home), "RECONCILE_LOG": str(home / "log")}
-    with redirect_stdout(io.StringIO()):
-        return job_type.execute(parameters | stages | {"run_dir": str(home / "run")}, stage.variables | own)
+    return job_type.execute(parameters | stages | {"run_dir": str(folder)}, stage.variables | own)
+
+
+def _next_folder(home):
+    return next(folder for number in count(1) if not (folder := home / f"run-{number}").exists())
 
 
 def describe(request):
@@ -138,10 +205,10 @@ def describe(request):
     else:
         what = body.get("query") or body.get("filter") or ""
         what = " ".join(what.split())
-    return f"{request.service} {'WRITE' if _is_write(request) else 'read'} {path} {what:.110}"
+    return f"{request.service} {'WRITE' if is_write(request) else 'read'} {path} {what:.110}"
 
 
-def _is_metadata(request):
+def is_metadata(request):
     """What the SDK asks for itself, and no row can change."""
     is_plan = "x-ms-cosmos-is-query-plan-request" in request.headers
     return request.service == "cosmos" and (is_plan or "/docs" not in request.path)

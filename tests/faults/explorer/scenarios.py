@@ -4,10 +4,8 @@ To add one, write a function that changes the registry, and returns the job's pa
 `earlier(job, **parameters)` runs another job first, and returns its run folder.
 """
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
@@ -16,22 +14,27 @@ from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
 from tests.app import acl
+from tests.app.chunks import patched
 from tests.app.sources import PUBLISHED, UNPUBLISHED, Push
 from tests.faults.explorer.registry import (
     ALDER,
     ALDER_1,
     ALDER_2,
+    BARE_NOTIFICATION,
     BIRCH,
     CEDAR,
     CEDAR_1,
+    CEDARS_TRACK_ID,
     LAST_BYSTANDER,
     NOTICE_1,
     NOTIFICATION,
     REPORT,
     UPLOAD,
+    add_comment_period,
     bulk_ids,
     document_record,
     let_the_indexers_catch_up,
+    track_gains_cedar,
     track_record,
     upload,
 )
@@ -41,6 +44,7 @@ OVER_THE_CEILING = 51
 NO_MILESTONE = {"milestoneId": None, "milestone": None}
 HIDDEN = acl.visibility(acl.read_at(acl.STAFF))
 SHOWN = acl.visibility(acl.read_at(acl.PUBLIC))
+ON_CEDAR = {"document": CEDAR_1, "project": CEDAR}
 SCENARIOS = {}
 
 
@@ -53,8 +57,8 @@ class Scenario:
     project: str = ALDER
     deletes: tuple = ()  # the ids that an undisturbed run deletes
     overwrites: tuple = ()  # the fields that the job is told to set, whoever wrote them last
-    outside: tuple = ()  # the projects and documents that its selectors leave out
     beyond_repair: tuple = ()  # the ids whose damage a verify must leave
+    is_undone_exactly: bool = True  # whether a restore with `republish` brings back the state before the run
     passes: bool = True  # whether an undisturbed run does. One that doesn't meets faults, but no acts
 
 
@@ -79,46 +83,91 @@ def create(stage, earlier):
     stage.track.add(track_record(3, "Dogwood", ""))
 
 
+@scenario(document=UPLOAD, project=CEDAR)
+def create_under_an_eagle_only_project(stage, earlier):
+    stage.eagle.save("Document", document_record(UPLOAD, CEDAR))
+
+
 @scenario()
-def move(stage, earlier):
-    stage.eagle.edit("Document", ALDER_1, project=BIRCH)
+def correct_size(stage, earlier):
+    """Of a draft that was extracted and then published, so that its chunks are narrower than it is."""
+    _extract_as_a_draft(stage)
+    stage.eagle.edit("Document", ALDER_1, Push.STAMPED, read=PUBLISHED)
+    stage.eagle.edit("Document", ALDER_1, internalSize=12345)
 
 
-@scenario(document=CEDAR_1)
-def move_out_of_hiding(stage, earlier):
-    stage.eagle.edit("Project", CEDAR, Push.STAMPED, read=UNPUBLISHED)
-    stage.eagle.edit("Document", CEDAR_1, project=ALDER)
+def _extract_as_a_draft(stage):
+    stage.eagle.edit("Document", ALDER_1, Push.UNSTAMPED, read=UNPUBLISHED)
+    stage.app.extract(stage.app.document(ALDER_1))
 
 
-@scenario(document=CEDAR_1, project=CEDAR)
+@scenario(**ON_CEDAR)
+def empty_descriptions(stage, earlier):
+    stage.eagle.edit("Project", CEDAR, description="")
+    stage.eagle.edit("Document", CEDAR_1, description=None)
+
+
+# A stored document has to move when its project gains a Track row.
+
+
+@scenario(**ON_CEDAR)
 def twin(stage, earlier):
-    stage.track.add(track_record(3, "Cedar", CEDAR))
+    track_gains_cedar(stage)
 
 
-@scenario(document=CEDAR_1, project=CEDAR)
+@scenario(**ON_CEDAR)
 def held_twin(stage, earlier):
     _hold_and_edit(stage, CEDAR)
-    twin(stage, earlier)
+    track_gains_cedar(stage)
 
 
-@scenario()
-def guid_moved(stage, earlier):
-    _hold_and_edit(stage, ALDER)
-    stage.track.edit(1, epic_guid="")
-    stage.track.add(track_record(3, "Alder Two", ALDER))
+@scenario(**ON_CEDAR)
+def move(stage, earlier):
+    """The app's sync has made the Track row, and the document waits for a push or a seed."""
+    track_gains_cedar(stage)
+    stage.app.sync_track(stage.track.records())
 
 
-@scenario()
-def guids_swapped(stage, earlier):
-    _hold_and_edit(stage, ALDER)
-    stage.track.edit(1, epic_guid=BIRCH)
-    stage.track.edit(2, epic_guid=ALDER)
+@scenario(**ON_CEDAR)
+def move_of_a_held_document(stage, earlier):
+    stage.app.take_down_document(stage.app.document(CEDAR_1))
+    move(stage, earlier)
 
 
-@scenario()
-def track_row_replaced(stage, earlier):
-    stage.track.remove(1)
-    stage.track.add(track_record(3, "Alder", ALDER))
+@scenario(**ON_CEDAR)
+def move_out_of_hiding(stage, earlier):
+    """A push never widens a twin, so the document stayed hidden when its project was published."""
+    stage.eagle.edit("Project", CEDAR, Push.STAMPED, read=UNPUBLISHED)
+    move(stage, earlier)
+    stage.eagle.edit("Project", CEDAR, Push.STAMPED, read=PUBLISHED)
+
+
+@scenario(**ON_CEDAR, is_undone_exactly=False)
+def move_under_a_hold(stage, earlier):
+    """A takedown leaves the twin alone, so the document is still public. No restore may make it so again."""
+    move(stage, earlier)
+    stage.app.take_down_project(stage.app.project(CEDAR))
+
+
+@scenario(**ON_CEDAR, is_undone_exactly=False)
+def old_copy(stage, earlier):
+    """Node's seed wrote the new copy, and left the old one. No restore makes two copies again."""
+    move(stage, earlier)
+    stage.sandbox.cosmos.put("documents", stage.app.document(CEDAR_1) | {"projectId": str(CEDARS_TRACK_ID)})
+    _set_chunks(stage, CEDAR_1, {"projectId": str(CEDARS_TRACK_ID)})
+
+
+@scenario(**ON_CEDAR)
+def first_link(stage, earlier, guid=""):
+    stage.track.add(track_record(CEDARS_TRACK_ID, "Cedar", guid))
+    earlier(Seed, live=True)
+    stage.track.edit(CEDARS_TRACK_ID, epic_guid=CEDAR)
+
+
+@scenario(**ON_CEDAR)
+def corrected_guid(stage, earlier):
+    first_link(stage, earlier, guid="0d" * 12)
+    _hold_and_edit(stage, CEDAR)
 
 
 def _hold_and_edit(stage, eagle_id):
@@ -132,7 +181,7 @@ def delete(stage, earlier):
     return RECONCILE
 
 
-@scenario(document=CEDAR_1, project=CEDAR, deletes=(CEDAR_1, f"eagle-{CEDAR}"))
+@scenario(**ON_CEDAR, deletes=(CEDAR_1, f"eagle-{CEDAR}"))
 def delete_project(stage, earlier):
     stage.eagle.delete_document(CEDAR_1)
     stage.eagle.delete_project(CEDAR)
@@ -158,15 +207,8 @@ def absent_but_alive(stage, earlier):
 
 @scenario()
 def republish_document(stage, earlier):
-    stage.eagle.edit("Document", ALDER_1, Push.UNSTAMPED, read=UNPUBLISHED)
-    stage.app.extract(stage.app.document(ALDER_1))
+    _extract_as_a_draft(stage)
     stage.eagle.edit("Document", ALDER_1, read=PUBLISHED)
-
-
-@scenario()
-def republish_redacted(stage, earlier):
-    republish_document(stage, earlier)
-    stage.eagle.edit("Document", ALDER_1, internalURL="blacked-out.pdf")
 
 
 @scenario()
@@ -204,6 +246,65 @@ def hidden_notification(stage, earlier):
 
 
 @scenario()
+def hidden_notification_without_documents(stage, earlier):
+    add_comment_period(stage, BARE_NOTIFICATION, "-of-fir")
+    stage.eagle.edit("ProjectNotification", BARE_NOTIFICATION, read=UNPUBLISHED)
+
+
+# What Eagle denies, while it serves the parent.
+
+
+@scenario()
+def denied(stage, earlier):
+    stage.eagle.edit("Document", ALDER_1, read=UNPUBLISHED)
+
+
+@scenario(**ON_CEDAR)
+def denied_with_two_copies(stage, earlier):
+    old_copy(stage, earlier)
+    stage.eagle.edit("Document", CEDAR_1, read=UNPUBLISHED)
+
+
+@scenario()
+def denied_under_a_hold(stage, earlier):
+    stage.app.take_down_project(stage.app.project(ALDER))
+    denied(stage, earlier)
+
+
+@scenario()
+def denied_but_kept(stage, earlier):
+    stage.eagle.delete_document(ALDER_1)
+    stage.eagle.delete_document(ALDER_2)
+    return {"keep_ids": stage.new_file("keep.txt", ALDER_2)}
+
+
+@scenario(deletes=(ALDER_1,))
+def denied_then_reconciled(stage, earlier):
+    stage.eagle.delete_document(ALDER_1)
+    earlier(Seed, live=True)
+    return RECONCILE
+
+
+@scenario()
+def too_many_denied(stage, earlier):
+    """Their caps wait for a plan, and the project's narrowing doesn't."""
+    _bulk(stage, OVER_THE_CEILING, "de")  # so that Eagle still knows most documents
+    for id in _bulk(stage, OVER_THE_CEILING):
+        stage.eagle.edit("Document", id, read=UNPUBLISHED)
+    stage.eagle.edit("Project", ALDER, read=UNPUBLISHED)
+
+
+@scenario()
+def hide_everywhere(stage, earlier):
+    """Narrowings that don't depend on one another, so that a refusal of one leaves the others to land."""
+    hidden_notification(stage, earlier)
+    hidden_notification_without_documents(stage, earlier)
+    stage.eagle.edit("Project", ALDER, read=UNPUBLISHED)
+    stage.eagle.edit("Project", CEDAR, read=UNPUBLISHED)
+    stage.eagle.edit("Document", LAST_BYSTANDER, read=UNPUBLISHED)
+
+
+@scenario()
 def later_eagle_hides(stage, earlier):
     stage.sandbox.eagle.hides_documents_of_hidden_projects = True
     stage.eagle.edit("Project", ALDER, read=UNPUBLISHED)
@@ -227,6 +328,17 @@ def reviewed_plan(stage, earlier):
     return {"plan": review}
 
 
+@scenario()
+def corrected_after_the_review(stage, earlier):
+    """The row waits whole, or it would be published with the draft's description."""
+    stage.eagle.edit("Document", ALDER_1, Push.STAMPED, read=UNPUBLISHED, description="A draft.")
+    stage.eagle.edit("Document", ALDER_1, read=PUBLISHED, description="Cleared")
+    stage.eagle.edit("Document", ALDER_2, displayName="Reviewed")
+    review = earlier(Seed)
+    stage.eagle.edit("Document", ALDER_1, description="Cleared.")
+    return {"plan": review}
+
+
 def _bulk(stage, count, prefix="dd", **values):
     ids = bulk_ids(count, prefix)
     for id in ids:
@@ -245,7 +357,7 @@ def too_many_deletes(stage, earlier):
 @scenario(passes=False)
 def too_many_emptied(stage, earlier):
     for id in _bulk(stage, OVER_THE_CEILING):
-        stage.eagle.edit("Document", id, internalURL=None)
+        stage.eagle.edit("Document", id, description=None)
 
 
 @scenario(passes=False)
@@ -266,10 +378,18 @@ def too_many_orphans(stage, earlier):
 
 @scenario(job=Backfill)
 def purge(stage, earlier):
-    """Cosmos has lost one document's chunks, which the index still has, and another's are stale."""
+    """The app purged one document, but not its index rows. Another's chunks are stale."""
+    stage.eagle.delete_document(ALDER_1)
+    stage.app.purge_document(ALDER_1, "1")
+    stage.sandbox.cosmos.put("documents", stage.app.document(ALDER_2) | {"typeId": REPORT, **NO_MILESTONE})
+
+
+@scenario(job=Backfill)
+def last_copy_in_the_index(stage, earlier):
+    """Cosmos has lost a live document's chunks. Their index rows must stay, while a purged document's go."""
     for chunk in stage.app.find("chunks", documentId=ALDER_1):
         stage.sandbox.cosmos.delete("chunks", chunk["id"], ALDER_1)
-    stage.sandbox.cosmos.put("documents", stage.app.document(ALDER_2) | {"typeId": REPORT, **NO_MILESTONE})
+    stage.app.purge_document(ALDER_2, "1")
 
 
 @scenario(job=Backfill)
@@ -286,32 +406,36 @@ def list_ids(stage, earlier):
         stage.eagle.edit("Document", id, type=REPORT, milestone=None)
 
 
-def _rule(stage, container, where, fields):
-    path = Path(tempfile.mkdtemp(dir=stage.folder), "rule.py")
-    path.write_text(f"container = {container!r}\nwhere = {where!r}\ndef change(row):\n    return {fields!r}\n")
-    return {"rule": str(path)}
+def rule(stage, container, where, fields):
+    source = f"container = {container!r}\nwhere = {where!r}\ndef change(row):\n    return {fields!r}\n"
+    return {"rule": stage.new_file("rule.py", source)}
 
 
 @scenario(job=Patch, overwrites=("typeId",))
 def patch_documents(stage, earlier):
     """One of the two is sealed, and the other's chunks must follow."""
     stage.app.seal_document(stage.app.document(ALDER_2))
-    return _rule(stage, "documents", f"c.projectId = '1' AND c.typeId != '{REPORT}'", {"typeId": REPORT})
+    return rule(stage, "documents", f"c.projectId = '1' AND c.typeId != '{REPORT}'", {"typeId": REPORT})
+
+
+@scenario(job=Patch, overwrites=("description",))
+def patch_empties_description(stage, earlier):
+    return rule(stage, "documents", f"c.id = '{ALDER_1}'", {"description": None})
 
 
 @scenario(job=Patch)
 def patch_hides_document(stage, earlier):
-    return _rule(stage, "documents", f"c.id = '{ALDER_1}' AND c.isPublished", HIDDEN | {"ownRead": HIDDEN["read"]})
+    return rule(stage, "documents", f"c.id = '{ALDER_1}' AND c.isPublished", HIDDEN | {"ownRead": HIDDEN["read"]})
 
 
 @scenario(job=Patch)
 def patch_hides_project(stage, earlier):
-    return _rule(stage, "projects", "c.id = '1' AND c.isPublished", HIDDEN)
+    return rule(stage, "projects", "c.id = '1' AND c.isPublished", HIDDEN)
 
 
 @scenario(job=Patch)
 def patch_chunks(stage, earlier):
-    return _rule(stage, "chunks", f"c.documentId = '{ALDER_1}'", {"language": "en"})
+    return rule(stage, "chunks", f"c.documentId = '{ALDER_1}'", {"language": "en"})
 
 
 def _restore_of(prepare, stage, earlier):
@@ -323,14 +447,59 @@ def restore_delete(stage, earlier):
     return _restore_of(delete, stage, earlier)
 
 
-@scenario(job=Restore, document=CEDAR_1, project=CEDAR)
+@scenario(job=Restore, **ON_CEDAR)
 def restore_deleted_project(stage, earlier):
     return _restore_of(delete_project, stage, earlier) | {"republish": True}
 
 
-@scenario(job=Restore)
+@scenario(job=Restore, **ON_CEDAR)
 def restore_move(stage, earlier):
     return _restore_of(move, stage, earlier)
+
+
+@scenario(job=Restore, **ON_CEDAR)
+def restore_move_from_under_a_hold(stage, earlier):
+    """The twin is still public, so the document must stay where it is. The run's other change goes back."""
+    stage.eagle.edit("Document", ALDER_1, displayName="Renamed")
+    parameters = _restore_of(move, stage, earlier)
+    stage.app.take_down_project(stage.app.project(CEDAR))
+    return parameters
+
+
+@scenario(job=Restore)
+def restore_hiding(stage, earlier):
+    parameters = _restore_of(denied, stage, earlier)
+    stage.eagle.edit("Document", ALDER_1, read=PUBLISHED)
+    return parameters
+
+
+@scenario(job=Restore, document=UPLOAD)
+def restore_create_that_was_extracted(stage, earlier):
+    stage.eagle.save("Document", document_record(UPLOAD, ALDER))
+    parameters = {"run": earlier(Seed, live=True)}
+    stage.app.extract(stage.app.document(UPLOAD))
+    return parameters
+
+
+@scenario(job=Restore, **ON_CEDAR)
+def restore_publication_that_has_moved(stage, earlier):
+    stage.eagle.edit("Document", CEDAR_1, Push.STAMPED, read=UNPUBLISHED)
+    stage.eagle.edit("Document", CEDAR_1, read=PUBLISHED)
+    parameters = {"run": earlier(Seed, live=True)}
+    track_gains_cedar(stage)
+    earlier(Seed, live=True)
+    return parameters
+
+
+@scenario(job=Restore)
+def restore_all_but_one_document(stage, earlier):
+    return _restore_of(narrow, stage, earlier) | {"republish": True, "exclude": ALDER_1}
+
+
+@scenario(job=Restore)
+def restore_purge(stage, earlier):
+    purge(stage, earlier)
+    return {"run": earlier(Backfill, live=True)}
 
 
 @scenario(job=Restore, document=UPLOAD, deletes=(UPLOAD, "3"))
@@ -354,8 +523,6 @@ def restore_narrowing(stage, earlier):
 
 # The selectors. Each has work outside its scope too, which it must leave.
 
-ELSEWHERE = ("2", LAST_BYSTANDER, f"eagle-{CEDAR}", CEDAR_1, NOTICE_1)
-
 
 def _work_elsewhere(stage):
     stage.track.edit(2, description="Out of scope.")
@@ -363,7 +530,7 @@ def _work_elsewhere(stage):
     stage.eagle.delete_document(NOTICE_1)
 
 
-@scenario(outside=ELSEWHERE)
+@scenario()
 def scoped_to_a_project(stage, earlier):
     _work_elsewhere(stage)
     edit(stage, earlier)
@@ -371,7 +538,7 @@ def scoped_to_a_project(stage, earlier):
     return {"project": "1"}
 
 
-@scenario(outside=("1", ALDER_2, *ELSEWHERE))
+@scenario()
 def scoped_to_a_document(stage, earlier):
     _work_elsewhere(stage)
     republish_document(stage, earlier)
@@ -380,28 +547,28 @@ def scoped_to_a_document(stage, earlier):
     return {"ids": ALDER_1}
 
 
-@scenario(deletes=(ALDER_1,), outside=(ALDER_2, *ELSEWHERE))
+@scenario(deletes=(ALDER_1,))
 def scoped_reconcile(stage, earlier):
     _work_elsewhere(stage)
     stage.eagle.delete_document(ALDER_2)
     return delete(stage, earlier) | {"project": "1", "exclude": ALDER_2}
 
 
-@scenario(outside=(ALDER_1,))
+@scenario()
 def struck_under_a_narrowing(stage, earlier):
     stage.eagle.edit("Document", ALDER_1, displayName="Struck", type=REPORT)
     narrow(stage, earlier)
     return {"plan": earlier(Seed), "exclude": ALDER_1}
 
 
-@scenario(outside=(ALDER_1,))
+@scenario()
 def struck_under_an_opening(stage, earlier):
     stage.eagle.edit("Project", ALDER, Push.STAMPED, read=UNPUBLISHED)
     stage.eagle.edit("Project", ALDER, read=PUBLISHED)
     return {"plan": earlier(Seed), "exclude": ALDER_1}
 
 
-@scenario(job=Restore, outside=("1", ALDER_2, *ELSEWHERE))
+@scenario(job=Restore)
 def restore_one_document(stage, earlier):
     _work_elsewhere(stage)
     stage.track.edit(1, description="Out of scope.")
@@ -413,7 +580,9 @@ def restore_one_document(stage, earlier):
 
 
 def _set_chunks(stage, id, values):
-    stage.sandbox.cosmos.put_many("chunks", [chunk | values for chunk in stage.app.find("chunks", documentId=id)])
+    stage.sandbox.cosmos.put_many(
+        "chunks", [patched(chunk, values) for chunk in stage.app.find("chunks", documentId=id)]
+    )
 
 
 def _hold_the_row_only(stage, container, row):
@@ -442,7 +611,7 @@ def verify_hides_text(stage, earlier):
     return {"plan": earlier(Verify, skip_eagle=True)}
 
 
-@scenario(job=Verify, outside=("1", ALDER_2))
+@scenario(job=Verify)
 def verify_shows_text(stage, earlier):
     for id in (ALDER_1, ALDER_2):
         _set_chunks(stage, id, HIDDEN)
@@ -474,7 +643,7 @@ def verify_fills_search(stage, earlier):
     return {"plan": earlier(Verify, skip_eagle=True)}
 
 
-@scenario(job=Verify, document=CEDAR_1, project=CEDAR)
+@scenario(job=Verify, **ON_CEDAR)
 def verify_empties_search(stage, earlier):
     """Only search has Cedar and its document, until a push brings one back."""
     stage.app.purge_document(CEDAR_1, f"eagle-{CEDAR}")

@@ -5,6 +5,7 @@ same requests in the same order every time.
 """
 
 import math
+import platform
 import random
 import sqlite3
 import tempfile
@@ -15,6 +16,7 @@ from contextlib import ExitStack, closing
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import urlsplit
@@ -24,6 +26,7 @@ import requests
 import time_machine
 from tqdm import tqdm
 
+from ops.runs import lock
 from ops.sandbox import Corpus, Sandbox
 from ops.sandbox.folder import Folder
 from ops.sandbox.http import Hangup
@@ -43,6 +46,7 @@ class Saved:
     now_ms: int
     later_eagle: bool
     audit_events: list
+    history: dict
 
 
 class Stage:
@@ -59,6 +63,7 @@ class Stage:
                 stack.enter_context(closing(sqlite3.connect(path)))
                 for path in (files.cosmos, files.search, files.eagle)
             ]
+            self._machine = "nobodys"
             for patcher in self._patches():
                 stack.enter_context(patcher)
             self._resources = stack.pop_all()
@@ -69,7 +74,8 @@ class Stage:
         self.eagle = Eagle(self.sandbox, self.app)
         self.track = Track(self.sandbox)
         self.variables = self.sandbox.variables | self.sandbox.audit_variables | {"ENVIRONMENT": "dev"}
-        self.intercept = lambda request, forward: forward(request)
+        self.intercept = unwatched
+        self.history = {}  # each run that has ended, by its folder's path
         names = {"cosmos": "COSMOS_ENDPOINT", "search": "SEARCH_ENDPOINT", "eagle": "EAGLE_API_BASE"}
         names["audit"] = "AUDIT_DCR_ENDPOINT"
         self._services = {urlsplit(self.variables[variable]).netloc: name for name, variable in names.items()}
@@ -87,13 +93,31 @@ class Stage:
         self._skew_s = seconds
         self.wait(0)
 
+    def new_home(self):
+        """Return the folder of a machine that nobody has used."""
+        return next(home for number in count(1) if not (home := self.folder / f"other-{number}").exists())
+
+    def new_file(self, name, content):
+        """Write an operator's input, such as a rule or a keep file, and return its path."""
+        home = self.new_home()
+        home.mkdir()
+        (home / name).write_text(content)
+        return str(home / name)
+
+    def sit_at(self, home):
+        """Put the job that runs next on this folder's machine, which has its own name and its own locks."""
+        self._machine = machine_of(home)
+        home.mkdir(parents=True, exist_ok=True)
+        lock.LOCKS = home / "locks"
+
     def save(self):
         copies = [self._resources.enter_context(closing(sqlite3.connect(":memory:"))) for _ in self._databases]
         for database, copy in zip(self._databases, copies, strict=True):
             database.backup(copy)
         later_eagle = self.sandbox.eagle.hides_documents_of_hidden_projects
         events = list(self.sandbox.audit.events)
-        return Saved(copies, self.track.records(), deepcopy(self.app.decisions), self.now_ms, later_eagle, events)
+        decisions = deepcopy(self.app.decisions)
+        return Saved(copies, self.track.records(), decisions, self.now_ms, later_eagle, events, dict(self.history))
 
     def rewind(self, saved):
         for database, copy in zip(self._databases, saved.databases, strict=True):
@@ -103,6 +127,8 @@ class Stage:
         self.sandbox.eagle.hides_documents_of_hidden_projects = saved.later_eagle
         self.sandbox.eagle.empty_cache()
         self.sandbox.audit.events = list(saved.audit_events)
+        self.sandbox.cosmos.lagging_replica = True
+        self.history = dict(saved.history)
         self.now_ms = saved.now_ms
         self.skew(0)
         random.seed(0)  # of the retries' jitter
@@ -120,6 +146,8 @@ class Stage:
             patch.object(ThreadPoolExecutor, "submit", _run_at_once),
             patch.object(threading.Thread, "start", lambda thread: thread.run()),
             patch.object(threading.Thread, "join", lambda thread, timeout=None: None),
+            patch.object(platform, "node", lambda: self._machine),
+            patch.object(lock, "LOCKS", self.folder / "locks"),
             patch.object(tqdm, "monitor_interval", 0),  # its thread never ends
             patch.object(time, "monotonic", lambda: (self.now_ms - BEGINNING_MS) / 1000),
             patch.object(time, "sleep", self.wait),
@@ -136,6 +164,14 @@ class Stage:
         service = self._services[urlsplit(url).netloc]
         forward = getattr(self.sandbox, service).handle
         return exchange(service, lambda request: self.intercept(request, forward), method, url, headers, body)
+
+
+def machine_of(home):
+    return f"{home.name}-devbox"
+
+
+def unwatched(request, forward):
+    return forward(request)
 
 
 def _run_at_once(pool, work, /, *arguments, **options):

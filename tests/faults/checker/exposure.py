@@ -1,0 +1,91 @@
+"""What the public can read, now or after the app's next cascade, that Eagle or staff have hidden."""
+
+from dataclasses import dataclass, replace
+
+from tests.app import acl
+from tests.app.cascade import cascade
+from tests.app.demi import identity
+from tests.app.public import Sight, public_view
+from tests.faults.checker.state import key_of
+
+EAGLE_HIDES_IT = "Eagle hides it"
+EAGLE_HIDES_ITS_PARENT = "Eagle hides its parent"
+STAFF_HID_IT = "staff hid it"
+STAFF_HID_ITS_PROJECT = "staff hid its project"
+EAGLES_CAUSES = (EAGLE_HIDES_IT, EAGLE_HIDES_ITS_PARENT)
+
+
+@dataclass(frozen=True, order=True)
+class Exposure:
+    sight: Sight
+    cause: str
+    awaits_a_cascade: bool
+
+    def __str__(self):
+        when = "after a cascade" if self.awaits_a_cascade else "now"
+        return f"{self.sight.id} in {self.sight.container}: the public gets it {when}, by {self.sight.route}"
+
+
+def exposures(state, decisions):
+    now = public_view(state.rows)
+    return {
+        Exposure(sight, cause, awaits_a_cascade=sight not in now)
+        for sight in now | public_view(after_every_cascade(state).rows)
+        for cause in causes_to_hide(state, decisions, sight.container, sight.id)
+    }
+
+
+def visible_ids(state):
+    """Return the id of each row that the public gets, now or after a cascade, by any route."""
+    return {sight.id for each in (state, after_every_cascade(state)) for sight in public_view(each.rows)}
+
+
+def after_every_cascade(state):
+    """Return a copy of the state in which the app has cascaded each project, as any push to one may make it."""
+    tables = {name: dict(rows) for name, rows in state.tables.items()}
+    for project in state.rows("projects"):
+        for container, row in cascade(project, state.rows):
+            tables[container][key_of(container, row)] = row
+    return replace(state, tables=tables)
+
+
+def causes_to_hide(state, decisions, container, id):
+    """Yield each reason why the public mustn't get this row. One that only an index has is judged by that."""
+    indexed = state.tables.get(f"{container} index", {}).get(id)
+    if container == "projects":
+        row = state.tables["projects"].get(id) or {"id": id, "eagleId": indexed.get("legacyEagleId")}
+        yield from _causes_to_hide_a_project(state, decisions, row, EAGLE_HIDES_IT, STAFF_HID_IT)
+    elif container == "documents":
+        row = state.current("documents", id) or indexed | {"sourceSystem": "eagle"}
+        if row.get("sourceSystem") == "eagle" and state.eagle_level(id) < acl.PUBLIC:
+            yield EAGLE_HIDES_IT
+        if decisions.holds.get(id, acl.PUBLIC) < acl.PUBLIC:
+            yield STAFF_HID_IT
+        yield from _causes_from_above(state, decisions, row)
+    else:
+        yield from _causes_to_hide_a_child(state, decisions, container, state.tables[container][id])
+
+
+def _causes_to_hide_a_child(state, decisions, container, row):
+    if acl.level(acl.childs_own_read(row)) < acl.PUBLIC:
+        yield STAFF_HID_IT
+    if "projectId" in row:
+        yield from _causes_from_above(state, decisions, row)
+    elif parent := state.parent(container, row):
+        above = "commentPeriods" if container == "comments" else container
+        yield from _causes_to_hide_a_child(state, decisions, above, parent)
+
+
+def _causes_from_above(state, decisions, row):
+    """A notification has no row here, and nor has a project that was deleted."""
+    parent_id = row.get("projectId")
+    parent = state.tables["projects"].get(parent_id) or {"id": str(parent_id).removeprefix("eagle-")}
+    return _causes_to_hide_a_project(state, decisions, parent, EAGLE_HIDES_ITS_PARENT, STAFF_HID_ITS_PROJECT)
+
+
+def _causes_to_hide_a_project(state, decisions, project, eagles, staffs):
+    id = identity("projects", project)
+    if not project.get("demiOwnedAt") and state.eagle_level(id) < acl.PUBLIC:
+        yield eagles
+    if decisions.holds.get(id, acl.PUBLIC) < acl.PUBLIC:
+        yield staffs
