@@ -259,7 +259,7 @@ def denied(stage, earlier):
     stage.eagle.edit("Document", ALDER_1, read=UNPUBLISHED)
 
 
-@scenario(**ON_CEDAR)
+@scenario(**ON_CEDAR, is_undone_exactly=False)
 def denied_with_two_copies(stage, earlier):
     old_copy(stage, earlier)
     stage.eagle.edit("Document", CEDAR_1, read=UNPUBLISHED)
