@@ -73,7 +73,10 @@ class Applying:
         """Projects come first, since they cap the rest."""
         plan, write = self._draft.plan, self._writing.write
         projects = sorted(plan.writes("projects"), key=lambda change: change.opens_a_project)
-        write("Writing projects", projects, len(projects), linked)
+        # A twin gives up its part only once its Track row is stored.
+        twins = [each for each in projects if each.id in linked and each.row.get("foldedInto") and not each.narrows]
+        write("Writing projects", [each for each in projects if each not in twins], len(projects) - len(twins), linked)
+        write("Folding twins", twins, len(twins), linked)
         self._writing.revisit("projects", self._staying(linked))
         self._hiding.cap_children(self._draft.scope & self._session.parents_at_stake)
         for container in self._session.terms.containers:

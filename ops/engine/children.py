@@ -10,6 +10,7 @@ from ops.engine.plan import Plan
 from ops.engine.terms import Found, Planner, Terms
 from ops.model import acl
 from ops.model.changes import Change
+from ops.model.exposure import audience
 from ops.model.parents import Parents
 from ops.model.rows import Row, partition_of
 from ops.runs.services import Services
@@ -31,6 +32,7 @@ class Children:
         self._skips_public = not self._is_undo and terms.ruled not in CONTAINERS
         self._looks_under_public_projects = terms.only_mends  # for the children of a hidden period or inspection
         self._undo = undo
+        self.withheld: list[tuple[str, Row]] = []  # those that an undo would raise, but for a denied notification
 
     def parent_ids(self) -> set[str]:
         """Those that the children name, stored or not."""
@@ -41,6 +43,14 @@ class Children:
             row.get("projectId") for each in containers for row in each.query("SELECT DISTINCT c.projectId FROM c")
         )
         return {id for id in named if isinstance(id, str) and id}
+
+    def left_hidden(self, notification_ids: Collection[str]) -> Iterator[Row]:
+        """Yield the comment periods that were capped under these notifications. No cascade would raise them again."""
+        periods = self._services.container("commentPeriods")
+        for row in periods.among("projectId", sorted(notification_ids)) if periods.exists() else ():
+            who = audience("commentPeriods", row)
+            if acl.is_public(who.after_cascade) and not acl.is_public(who.now):
+                yield row
 
     def changes(
         self,
@@ -98,6 +108,8 @@ class Children:
             wanted = planned.row if planned else self._undone(container, row, parents) if self._is_undo else row
             read = acl.narrowed(wanted.get("read"), limits[row[parent_field]])
             change = Change(container, row, wanted if read == wanted.get("read") else acl.with_read(wanted, read))
+            if plan and self._is_undo and read != wanted.get("read") and parents.is_missing(row.get("projectId")):
+                self.withheld.append((container, row))
             if not planned and (change.widens or change.narrows):
                 yield change
             reads[row.get(key)] = read if plan else acl.narrowed(read, row["read"])

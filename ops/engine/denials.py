@@ -16,10 +16,12 @@ from ops.model import acl
 from ops.model.ceiling import CEILING_FLOOR, ceiling
 from ops.model.changes import Note
 from ops.model.exposure import audience
-from ops.model.origin import eagle_id, hidden_as_denied
+from ops.model.origin import can_be_denied, eagle_id, hidden_as_denied, should_be_served
 from ops.model.parents import Parents
 from ops.model.rows import Row
 from ops.runs.run import Run
+
+UNASKABLE = "Eagle's list lacks it, and its id reads as a number, so Eagle can't be asked. Check it by hand"
 
 Copies = Mapping[str, list[Row]]
 
@@ -38,6 +40,7 @@ class Denials:
         denied: dict[str, Row] = {}
         for copies in unfetched:
             chosen = {id: rows for id, rows in copies.items() if selection.chooses("documents", *rows)}
+            yield from self._unaskable(chosen, parents)
             for id in self._denied_among(chosen, parents):
                 row = _to_name(copies[id])
                 if selection.excludes("documents", *copies[id]):
@@ -47,7 +50,7 @@ class Denials:
         self._unreviewed = {id for id in denied if not self._was_reviewed(id)}
         waiting = self._unreviewed if self._is_over_the_ceiling() and self._waits_for_a_review() else set()
         self.to_hide = denied.keys() - waiting
-        hidden = run.table("unserved", "Documents that Eagle no longer serves, capped at staff", ROW_COLUMNS)
+        hidden = run.table("unserved", "Documents to cap at staff, since Eagle no longer serves them", ROW_COLUMNS)
         for id, row in denied.items():
             if id in waiting:
                 yield Note("documents", row, "would be capped at staff, since Eagle no longer serves it", "deferred")
@@ -72,8 +75,14 @@ class Denials:
         return hidden_as_denied(row) if row["id"] in self.to_hide else row
 
     def _denied_among(self, copies: Copies, parents: Parents) -> list[str]:
-        shown = [row for rows in copies.values() for row in rows if audience("documents", row).level > acl.STAFF]
+        shown = [row for rows in copies.values() for row in rows if audience("documents", row).level == acl.PUBLIC]
         return list(dict.fromkeys(row["id"] for row in self._proof.denied_documents(shown, parents)))
+
+    def _unaskable(self, copies: Copies, parents: Parents) -> Iterator[Note]:
+        """Yield a note on each public document that Eagle's list lacks, and that Eagle can't look up by its id."""
+        for row in map(_to_name, (rows for rows in copies.values() if any(map(_is_unaskable, rows)))):
+            if parents.is_public(row.get("projectId")) and not self._proof.is_kept(row, parents):
+                yield Note("documents", row, UNASKABLE, "blocked")
 
     def _was_reviewed(self, id: str) -> bool:
         shown = self._terms.reviewed.of_row("documents", id) if self._terms.reviewed else []
@@ -96,6 +105,10 @@ class Denials:
     @cached_property
     def _ceiling(self) -> int:
         return ceiling(self._run.services.container("documents").count(), self._terms.max_surplus)
+
+
+def _is_unaskable(row: Row) -> bool:
+    return should_be_served("documents", row) and not can_be_denied("documents", row)
 
 
 def _to_name(copies: list[Row]) -> Row:

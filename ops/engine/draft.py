@@ -20,7 +20,7 @@ from ops.engine.proof import Proof
 from ops.engine.rules import Rules
 from ops.engine.session import copies_of
 from ops.engine.terms import Answers, Found, Planner, Terms
-from ops.model.changes import Change, Decision
+from ops.model.changes import Change, Decision, Note
 from ops.model.origin import is_notification_id
 from ops.model.parents import Parents
 from ops.model.repairs import Repair
@@ -182,6 +182,8 @@ class Draft:
         parents = self.parents.with_hidden(left)
         for change in self.children.changes(self.scope | left, parents, self._run.services.container, self.plan):
             self._record(change)
+        for container, row in self.children.withheld:
+            self.ledger.note(Note(container, row, "Eagle doesn't serve its notification", "withheld"))
 
     def _follow_up_flags(self) -> None:
         """A rerun's planner has no change left for a document that was written, so the flag must say what is owed."""

@@ -12,7 +12,7 @@ from ops.engine.describe import is_secret
 from ops.engine.draft import Draft
 from ops.engine.gates import judge_chunk_versions
 from ops.engine.ledger import Ledger
-from ops.engine.left_undone import ONLY_THE_EXCLUDED, LeftUndone
+from ops.engine.left_undone import LeftUndone
 from ops.engine.outcome import EngineOutcome
 from ops.engine.proof import Proof
 from ops.engine.same_eagle import SameEagle
@@ -41,9 +41,10 @@ class Engine:
         self._outcome = outcome
         self._terms = terms = replace(terms, is_for_review=not run.result.live and terms.reviewed is None)
         self._planner = planner
-        self.proof = Proof(run.services, terms, same_eagle or SameEagle(run, terms.max_surplus), notifications)
         if projects is None:
             projects = read_projects(run.services.container("projects"))
+        same_eagle = same_eagle or SameEagle(run, terms.max_surplus)
+        self.proof = Proof(run.services, terms, same_eagle, projects.values(), notifications)
         if run.result.live:
             outcome.eagle_ids = {
                 id: row["eagleId"]
@@ -148,8 +149,14 @@ class Engine:
         self._say_what_is_left("Nothing more is needed.", keep, job, of_a_dry_run)
 
     def _say_what_is_left(self, if_nothing: str, remark: str, job: str, of_a_dry_run: Sequence[object]) -> None:
-        if self._terms.selection.excluded != Named():
-            if_nothing = ONLY_THE_EXCLUDED
+        skipped = [
+            *self.undone.skipped,
+            *["the rows that --exclude names"] * (self._terms.selection.excluded != Named()),
+        ]
+        if self._run.result.warnings or self._run.result.attention:
+            if_nothing = "Nothing is left but what the warnings say."
+        if skipped:
+            if_nothing = f"Not looked at: {' and '.join(skipped)}."
         if self.undone.count("deferred", "overtaken"):
             self._run.suggest(f"{self.undone.describe()} To review what is left:", job, *of_a_dry_run)
         else:

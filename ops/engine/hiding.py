@@ -28,7 +28,8 @@ def caps_before_opening(project: Row, documents: Sequence[Row], proof: Proof, te
     parents = Parents({project["id"]: project}, proof.is_notification)
     at_stake = [row for row in documents if audience("documents", row).level > acl.STAFF]
     struck = [row for row in at_stake if _stays_hidden("documents", row, terms.selection)]
-    others = () if terms.republish else (row for row in at_stake if row not in struck)
+    public = (row for row in at_stake if audience("documents", row).level == acl.PUBLIC)
+    others = () if terms.republish else (row for row in public if row not in struck)
     askable = [row for row in others if can_be_denied("documents", row) and not proof.is_kept(row, parents)]
     answers = proof.ask("documents", askable)
     denied = [row for row in askable if _is_denied_under(parents, row, answers[str(eagle_id("documents", row))])]

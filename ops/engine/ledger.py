@@ -110,6 +110,9 @@ class Ledger:
         what = _HALF_DELETED if change.desired is None else _HALF_MOVED
         self._partly.setdefault((change.container, change.id), (change, what))
 
+    def has_begun(self, change: Change) -> bool:
+        return (change.container, change.id) in self._partly
+
     def call_off(self, change: Change, *, is_gone: bool = False) -> None:
         what = _DELETED_BY_ANOTHER if is_gone else _DELETE_CALLED_OFF if change.desired is None else _MOVE_CALLED_OFF
         self._partly[change.container, change.id] = change, what

@@ -16,7 +16,7 @@ _SENTENCES: dict[NoteKind, tuple[str, str]] = {
     "excluded": ("Changes that were excluded", "A run without --exclude makes them."),
     "spared": (
         "Rows that are missing from Eagle and are not deleted",
-        "held.csv lists them. --include-unpublished deletes those that Eagle may only be hiding.",
+        "held.csv lists them, each with its reason.",
     ),
     "blocked": ("Rows that need something else first", "The report lists them."),
     "overtaken": ("Changes that another writer overtook", ""),
@@ -26,6 +26,8 @@ _SENTENCES: dict[NoteKind, tuple[str, str]] = {
 class LeftUndone:
     def __init__(self) -> None:
         self._reasons: dict[NoteKind, Counter[str]] = {kind: Counter() for kind in _SENTENCES}
+        self.hints: set[str] = set()
+        self.skipped: list[str] = []  # what a flag told the run not to look at
 
     def __bool__(self) -> bool:
         return any(self._reasons.values())
@@ -45,7 +47,7 @@ class LeftUndone:
             if reasons:
                 what, advice = _SENTENCES[kind]
                 sentences += [f"{what}: {reasons.total():,}{_commonest(reasons)}.", advice]
-        return " ".join(filter(None, sentences))
+        return " ".join(filter(None, [*sentences, *sorted(self.hints)]))
 
 
 def _commonest(reasons: Counter[str]) -> str:

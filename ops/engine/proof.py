@@ -20,6 +20,7 @@ from ops.model.origin import (
 )
 from ops.model.parents import Parents
 from ops.model.rows import Row
+from ops.model.twins import matched_eagle_id
 from ops.runs.services import Services
 
 STILL_SERVED = "Eagle still answers for it"
@@ -28,13 +29,19 @@ HIDDEN_PARENT = "Eagle hides its parent, and so may only be hiding it"
 
 class Proof:
     def __init__(
-        self, services: Services, terms: Terms, same_eagle: SameEagle, notifications: Iterable[str] | None = None
+        self,
+        services: Services,
+        terms: Terms,
+        same_eagle: SameEagle,
+        projects: Iterable[Row],
+        notifications: Iterable[str] | None = None,
     ) -> None:
         """`notifications` are the served ones, if the job has just fetched them."""
         self._services = services
         self._terms = terms
         self.same_eagle = same_eagle
         self._notifications = None if notifications is None else set(notifications)
+        self._public_projects = {matched_eagle_id(row) for row in projects if acl.is_public(row.get("read"))}
         self._are_notifications_old = False
         self._project_answers: dict[str, Row | None] = {}
 
@@ -59,7 +66,8 @@ class Proof:
             return True
         if not is_object_id(id) or not (terms.hides_denied or terms.is_undo):
             return is_notification_id(id)
-        if id in self._served_notifications():
+        # The app has filed some comment periods under their project's Eagle id.
+        if (id in self._public_projects and self._project_answers.get(id, True)) or id in self._served_notifications():
             return True
         if self._services.has_cosmos:
             self.same_eagle.require_for_documents()

@@ -83,7 +83,9 @@ class Rules:
                 _limited(decision, Audience(widest, own_acl(container, decision.row))) if decision.widens else decision
             )
 
-        return list(map(limited, decisions))
+        denied = (each.row for each in changes if each.widens and found.parents.is_missing(each.row.get("projectId")))
+        withheld = [Note(container, row, "Eagle doesn't serve its notification", "withheld") for row in denied]
+        return [*map(limited, decisions), *(withheld if container != "chunks" else ())]
 
     def _vet(self, change: Change, found: Found, held: list[Row], is_gated: bool) -> Iterator[Decision]:
         """`held` are the projects that have a hold."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete, Outcome, Replace
@@ -109,8 +110,9 @@ class Sender:
             answers = documents.write(partition, [Delete(old["id"], old["_etag"]) for _, old in pairs])
             for (change, old), outcome in zip(pairs, answers, strict=True):
                 outcomes[change.id] = LANDED if outcome.status == NOT_FOUND else outcome
+                is_anothers = not (outcome.landed or outcome.was_resent or session.ledger.has_begun(change))
                 if outcomes[change.id].landed:
-                    session.land(change)
+                    session.land(replace(change, source=None) if is_anothers else change)
                     session.journal.mark_landed("documents", old)
                 elif may_have_landed(outcome) or change.fields:
                     session.ledger.begin(change)

@@ -45,7 +45,8 @@ def is_whole(part: Change | None, change: Change) -> bool:
 def only_narrowed(container: str, row: Row, desired: Row) -> Row:
     """Return `row` with whatever in `desired` makes it less visible, and nothing else."""
     narrower = limited_to(container, row, Audience(desired.get("read"), own_acl(container, desired)))
-    narrower |= {name: desired[name] for name in ("isDeleted", WHY_HIDDEN, *HOLDS) if desired.get(name)}
+    holds = HOLDS if row.get("eagleId") == desired.get("eagleId") else ()  # a twin's hold comes only with the link
+    narrower |= {name: desired[name] for name in ("isDeleted", WHY_HIDDEN, *holds) if desired.get(name)}
     read = narrower.get("read")
     is_wrongly_published = narrower.get("isPublished") and isinstance(read, list) and not acl.is_public(read)
     return narrower | {"isPublished": False} if is_wrongly_published else narrower

@@ -13,6 +13,7 @@ from ops.model.projects import is_native
 from ops.model.relinks import Links
 from ops.model.rows import Row, taking
 from ops.model.sources import clean_track, flatten_eagle, flatten_track, source
+from ops.model.twins import twin_id
 from ops.model.values import as_object, reference
 
 __all__ = ["Registry", "build_registry", "flatten_track"]
@@ -77,7 +78,7 @@ def build_registry(
     # Later entries win. Some Track records give a notification's id as their epic_guid.
     registry.parents = (
         {_row_id(record): _row_id(record) for record in track_records}
-        | {record["_id"]: f"eagle-{record['_id']}" for record in unclaimed}
+        | {record["_id"]: twin_id(record["_id"]) for record in unclaimed}
         | claims.owners
         | {notification_id: notification_id for notification_id in registry.notifications}
     )
@@ -148,7 +149,7 @@ def _unexported(exported: list[Row], stored_rows: dict[str, Row]) -> list[Row]:
 
 def _add_project(registry: Registry, track: Row | None, eagle: Row | None, eagle_id: str | None) -> None:
     row = {
-        "id": _row_id(track) if track else f"eagle-{eagle_id}",
+        "id": _row_id(track) if track else twin_id(eagle_id),
         "trackProjectId": track["track_project_id"] if track else None,
         "eagleId": eagle_id,
         "sourceSystem": "track" if track else "eagle",

@@ -18,6 +18,11 @@ _NOT_TAKEN: Final = SYSTEM_FIELDS | {*_SYNC_STATE, "foldedInto"}
 STAFF_DATA: Final = ("externalIds", "staffAssignments", "capitalInvestments", "staffNotes")
 
 
+def twin_id(eagle_id: object) -> str:
+    """Return the id of the row that a project has while only Eagle knows it."""
+    return f"eagle-{eagle_id}"
+
+
 def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
     """The row to merge onto: the twin, under whatever `stored` has of its own."""
     own = stored or {}

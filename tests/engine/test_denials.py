@@ -217,3 +217,19 @@ def test_a_rule_that_edits_text_hides_nothing_on_the_word_of_another_eagle(curre
 
     assert run(Patch, current, rule="rule.py", live=True).result.status == "passed"
     assert public(current, ids) == ids
+
+
+def test_a_draft_that_staff_opened_to_idir_is_no_denial(current, denied):
+    world.app_writes(current, "documents", denied, read=["staff", "idir"], ownRead=["staff", "idir"], isPublished=False)
+
+    run(Seed, current, live=True)
+
+    assert world.document(current, denied)["read"] == ["staff", "idir"]
+
+
+def test_a_comment_period_filed_under_a_public_projects_eagle_id_stays_public(current):
+    children = world.add_children(current, world.project(current, "1")["eagleId"])
+
+    run(Seed, current, live=True)
+
+    assert all(current.cosmos.get(*child)["isPublished"] for child in children)

@@ -9,7 +9,9 @@ from ops.jobs.patch import Patch
 from ops.jobs.reconcile_review import ReconcileReview
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.sandbox.faults import answer, search_write
 from tests import world
+from tests.app.sources import PUBLISHED, UNPUBLISHED
 from tests.support import run
 from tests.world import STAFF
 
@@ -67,3 +69,60 @@ def test_a_withheld_row_is_counted(current, id):
     note = run(Restore, current, run=folder, live=True).result.next_note
 
     assert note.startswith("Rows that stay hidden, because Eagle doesn't serve them: 1.")
+
+
+def test_a_public_document_that_eagle_lacks_and_cannot_look_up_is_named(current, id):
+    number = "581234567890123456789e12"
+    current.eagle.put("Document", current.eagle.get("Document", id) | {"_id": number})
+    run(Seed, current, live=True)
+    world.eagle_edits(current, "Document", number, read=UNPUBLISHED)
+
+    assert "its id reads as a number" in run(Seed, current, live=True).result.next_note
+
+
+def test_the_periods_of_a_notification_that_is_served_again_are_named(current):
+    notification = next(iter(current.eagle.rows("ProjectNotification")))["_id"]
+    children = world.add_children(current, notification)
+    current.cosmos.put("commentPeriods", current.cosmos.get(*children[0]) | {"sources": {"eagle": {"read": PUBLISHED}}})
+    world.eagle_edits(current, "ProjectNotification", notification, read=UNPUBLISHED)
+    hiding = run(Seed, current, live=True).run.folder.path
+    world.eagle_edits(current, "ProjectNotification", notification, read=PUBLISHED)
+
+    assert "Restore the run that hid it" in run(Seed, current, live=True).result.next_note
+    run(Restore, current, run=hiding, live=True)
+    assert all(current.cosmos.get(*child)["isPublished"] for child in children[:2])
+
+
+def test_a_run_with_warnings_points_to_them(current, id):
+    world.eagle_edits(current, "Document", id, read=UNPUBLISHED)
+    current.faults.on(search_write(), answer(403), times=None)
+
+    assert run(Seed, current, live=True).result.next_note.startswith("Nothing is left but what the warnings say.")
+
+
+@pytest.mark.parametrize(
+    ("flag", "skipped"),
+    [({"only": "projects"}, "the documents"), ({"limit_documents": 5}, "the documents past the first 5")],
+)
+def test_a_seed_names_what_a_flag_skipped(current, flag, skipped):
+    assert run(Seed, current, live=True, **flag).result.next_note == f"Not looked at: {skipped}."
+
+
+def test_a_first_link_leaves_nothing_undone(current):
+    world.track_gains_the_eagle_only_project(current)
+
+    result = run(Seed, current, live=True).result
+
+    assert result.next_note.startswith("Nothing more is needed.")
+
+
+def test_a_restore_counts_the_children_that_stay_hidden_with_their_notification(current):
+    notification = next(iter(current.eagle.rows("ProjectNotification")))["_id"]
+    for row in world.documents(current, notification):
+        current.eagle.delete("Document", row["id"])
+        current.cosmos.delete("documents", row["id"], notification)
+    world.add_children(current, notification)
+    world.eagle_edits(current, "ProjectNotification", notification, read=UNPUBLISHED)
+    hiding = run(Seed, current, live=True).run.folder.path
+
+    assert run(Restore, current, run=hiding).result.next_note.startswith("Rows that stay hidden")

@@ -1,5 +1,7 @@
 """A restore shows nothing that was hidden since, and hides what it can't take back."""
 
+from pathlib import Path
+
 import pytest
 
 from ops.jobs.backfill import Backfill
@@ -8,7 +10,7 @@ from ops.jobs.seed import Seed
 from ops.sandbox.faults import cosmos_write
 from tests import world
 from tests.app.demi import App
-from tests.app.sources import UNPUBLISHED
+from tests.app.sources import PUBLISHED, UNPUBLISHED, Eagle, Push, Track
 from tests.support import failed_gates, run, run_until_cut_off, table, writes
 from tests.world import STAFF
 
@@ -132,3 +134,52 @@ def test_the_index_rows_of_a_document_without_a_row_come_back_at_staff(current, 
     run(Restore, current, run=purge, live=True)
 
     assert {tuple(row["read"]) for row in world.index_rows(current, id) if "content" in row} == {("staff",)}
+
+
+def test_a_first_link_stays_once_staff_have_taken_the_track_row_down(current):
+    twin = world.eagle_only_project(current)
+    document = next(row["id"] for row in world.documents(current, twin["id"]) if row["isPublished"])
+    Track(current).add({"track_project_id": 359, "name": "Linked later", "epic_guid": ""})
+    seeded(current)
+    Track(current).edit(359, epic_guid=twin["eagleId"])
+    folder = seeded(current)
+    world.staff_take_down(current, "359")
+
+    run(Restore, current, run=folder, live=True)
+    Eagle(current, App(current)).edit("Project", twin["eagleId"], Push.STAMPED, description="Edited")
+    Eagle(current, App(current)).edit("Document", document, Push.STAMPED, description="Edited")
+
+    assert world.project(current, "359")["eagleId"] == twin["eagleId"]
+    assert not is_public_after_cascades(current, document)
+
+
+@pytest.mark.parametrize("was_stored", [True, False])
+def test_undoing_a_publication_hides_the_track_row_that_took_the_project_over(current, was_stored):
+    twin = world.eagle_only_project(current)
+    eagle_id = twin["eagleId"] if was_stored else "a" * 24
+    if was_stored:
+        world.eagle_unpublishes_project(current, twin["id"])
+        seeded(current)
+        world.eagle_edits(current, "Project", eagle_id, read=PUBLISHED)
+    else:
+        current.eagle.put("Project", current.eagle.get("Project", twin["eagleId"]) | {"_id": eagle_id})
+    folder = seeded(current)
+    Track(current).add({"track_project_id": 900, "name": "Linked later", "epic_guid": eagle_id})
+    seeded(current)
+
+    run(Restore, current, run=folder, live=True)
+
+    assert not world.project(current, "900")["isPublished"]
+    assert not any(row["isPublished"] for row in world.documents(current, "900"))
+
+
+def test_a_restore_spares_what_the_undone_runs_keep_file_named(current, id):
+    current.eagle.delete("Document", id)
+    Path("keep.ids").write_text(id)
+    world.eagle_unpublishes_project(current, "1")
+    folder = seeded(current, keep_ids="keep.ids")
+    world.eagle_edits(current, "Project", world.project(current, "1")["eagleId"], read=PUBLISHED)
+
+    run(Restore, current, run=folder, live=True)
+
+    assert is_public_after_cascades(current, id)

@@ -11,6 +11,7 @@ from ops.model.changes import Change, Decision
 from ops.model.deletion import unmarked
 from ops.model.exposure import STAFF_ONLY, Audience, audience, limited_to
 from ops.model.rows import Row
+from ops.model.twins import twin_id
 
 
 def audience_before(container: str, entries: Sequence[Entry], projects: Mapping[str, Row]) -> Audience | None:
@@ -18,11 +19,9 @@ def audience_before(container: str, entries: Sequence[Entry], projects: Mapping[
     first = {entry.partition: entry.before for entry in reversed(entries)}
     written = [entry.after for entry in entries if entry.after]
     earlier = [unmarked(row) for row in first.values() if row]
-    if container == "projects" and written and (eagle_id := written[-1].get("eagleId")):
-        # The project was in view through its twin, before the Track row took over.
-        earlier += [
-            row for row in projects.values() if row.get("eagleId") == eagle_id and row["id"] != written[-1]["id"]
-        ]
+    twin = projects.get(twin_id(written[-1].get("eagleId"))) if container == "projects" and written else None
+    if twin and twin["id"] != written[-1]["id"]:
+        earlier.append(twin)  # the project was in view through it, before the Track row took over
     audiences = [audience(container, row) for row in earlier] or [STAFF_ONLY]
     before = Audience(
         acl.widest([each.now for each in audiences]), acl.widest([each.after_cascade for each in audiences])

@@ -19,8 +19,10 @@ from ops.jobs.restore.rewinding import undo
 from ops.model import acl
 from ops.model.changes import Change, Decision
 from ops.model.documents import own_read
+from ops.model.exposure import Audience
 from ops.model.rows import Row, partition_of
 from ops.model.selection import Named
+from ops.model.twins import twin_id
 from ops.runs.folder import RunFolder
 from ops.runs.run import Run
 from ops.runs.store import partition_text
@@ -43,7 +45,9 @@ class History:
         if folder.is_alive():
             raise Refused(f"The run in {path} is still going. Stop it first.")
         self.journal = run.resources.enter_context(closing(Journal.open(path)))
-        self._links = Links(self.journal, EngineOutcome.of(result.model_copy(update={"counters": {}})).eagle_ids or {})
+        outcome = EngineOutcome.of(result.model_copy(update={"counters": {}}))
+        self.keep_ids = frozenset(outcome.keep_ids or ())
+        self._links = Links(self.journal, outcome.eagle_ids or {})
         self.hidden_instead: dict[str, set[str]] = defaultdict(set)  # by container
         self._is_whole = result.status == "passed"
         # A run that narrowed a project answers for its children's caps, although a rerun or the app made them.
@@ -73,13 +77,18 @@ class History:
         if container == "chunks" or (container == "projects" and id in self._links.relinked):
             return decisions
         entries = self._entries(container, id)
-        limit = audience_before(container, entries, found.parents.projects)
+        limit = self._audience_of_its_twin(found, id) or audience_before(container, entries, found.parents.projects)
         if limit is None:
             return decisions
         result = hide_what_stays(container, entries, found.copies[id], decisions, limit)
         if result != decisions:
             self.hidden_instead[container].add(id)
         return result
+
+    def _audience_of_its_twin(self, found: Found, id: str) -> Audience | None:
+        """A Track row that took a project over later has the visibility that the run gave to the twin."""
+        twins = (twin_id(row.get("eagleId")) for row in found.copies[id] if found.container == "projects")
+        return next((audience_before("projects", self._entries("projects", twin), {}) for twin in twins), None)
 
     def containers(self) -> tuple[str, ...]:
         """Those to compare row by row. The engine takes a project's other children along with it."""
@@ -89,9 +98,15 @@ class History:
 
     def ids(self, container: str, stored: Container) -> Iterator[str]:
         yield from (id for id, _ in self.journal.histories(container))
+        if container == "projects":
+            rows = (row for row in stored.query("SELECT c.id, c.eagleId FROM c") if not self._wrote_project(row["id"]))
+            yield from [row["id"] for row in rows if self._wrote_project(twin_id(row.get("eagleId")))]
         if container == "documents":
             under = stored.among("projectId", self._cut_off_narrowings, "c.id")
             yield from dict.fromkeys(row["id"] for row in under if not self.journal.history(container, row["id"]))
+
+    def _wrote_project(self, id: str) -> bool:
+        return bool(self.journal.history("projects", id))
 
     def rows(self, container: str) -> Iterator[Row]:
         """Every version of every row that the run wrote."""

@@ -70,6 +70,7 @@ class Restore(PlannedJob[RestoreParameters]):
             is_undo=True,
             ruled="chunks" if "chunks" in self._containers else None,
             republish=self.options.republish,
+            keep=self._history.keep_ids,
             audit_source="restore",
         )
         draft = self.begin_plan(terms, self._history)
@@ -144,6 +145,7 @@ class Restore(PlannedJob[RestoreParameters]):
         """The projects whose children the run may have changed, and the hidden parents of its documents."""
         history = self._history
         scope: set[object] = {row["id"] for row in history.rows("projects")}
+        scope |= history.hidden_instead["projects"]
         scope |= {row.get("projectId") for container in children.CONTAINERS for row in history.rows(container)}
         parents = {row.get("projectId") for row in history.rows("documents")}
         return scope | {id for id in parents if not draft.parents.is_public(id)}

@@ -12,7 +12,7 @@ from ops.model.exposure import STAFF_ONLY, limited_to
 from ops.model.origin import is_notification_id
 from ops.model.rows import Row
 from ops.model.selection import projects_named
-from ops.model.twins import HOLDS, parked
+from ops.model.twins import HOLDS, parked, twin_id
 
 RELINK_STAYS = "The run relinked it, which restore never undoes. Correct the guid in Track, and review a seed"
 
@@ -32,6 +32,10 @@ class Links:
         """Yield the change, or as much of it as may be made, with a note on the rest."""
         if change.container == "projects" and change.id in self.relinked:
             yield Note("projects", change.before or change.row, RELINK_STAYS, "blocked")
+        elif change.container == "projects" and (held := _held_through_the_link(change, projects)):
+            yield Note(
+                "projects", change.row, f"It stays linked, since staff set the level of project {held}", "blocked"
+            )
         elif change.container == "documents" and change.action in ("created", "moved"):
             yield from self._into_its_project(change, projects)
         else:
@@ -57,6 +61,16 @@ class Links:
     def _is_relinked(self, project: Row) -> bool:
         now = project.get("eagleId")
         return project["id"] in self.relinked or self._eagle_ids.get(project["id"], now) != now
+
+
+def _held_through_the_link(change: Change, projects: Mapping[str, Row]) -> str | None:
+    """If the change unlinks a Track row whose hold its twin lacks, or unfolds that twin, return the Track row's id."""
+    eagle_id = (change.before or {}).get("eagleId")
+    if not eagle_id or {"eagleId", "foldedInto"}.isdisjoint(change.fields):
+        return None
+    twin = projects.get(twin_id(eagle_id))
+    owners = (row for row in projects.values() if row.get("eagleId") == eagle_id and row is not twin)
+    return next((row["id"] for row in owners if _would_leave_a_hold(row, twin)), None)
 
 
 def _would_leave_a_hold(left: Row | None, joined: Row | None) -> bool:

@@ -31,7 +31,9 @@ def list_half_deleted(run: Run, options: SeedParameters, documents: Iterable[Row
 
 def warn_of_denied(run: Run, options: SeedParameters, count: int) -> None:
     if count:
-        run.warn(f"Documents that Eagle no longer serves, capped at staff: {count:,}. {_how_to_delete(run, options)}")
+        run.warn(
+            f"Documents to cap at staff, since Eagle no longer serves them: {count:,}. {_how_to_delete(run, options)}"
+        )
 
 
 def _how_to_delete(run: Run, options: SeedParameters) -> str:

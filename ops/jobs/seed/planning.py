@@ -10,6 +10,7 @@ from ops.engine.describe import identify
 from ops.engine.engine import Engine
 from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.plan import Plan
+from ops.engine.proof import HIDDEN_PARENT
 from ops.engine.terms import Answers, Found, Terms
 from ops.jobs.seed import losses
 from ops.jobs.seed.fetching import Fetch
@@ -19,9 +20,9 @@ from ops.jobs.seed.parameters import SeedParameters
 from ops.jobs.seed.planner import SeedPlanner
 from ops.jobs.seed.reconcile_log import ReconcileLog
 from ops.jobs.seed.relink_notes import report_relinks
-from ops.jobs.seed.surplus import Surplus, Verdict, dropped_documents
+from ops.jobs.seed.surplus import NOT_PUBLIC, Surplus, Verdict, dropped_documents
 from ops.model.ceiling import ceiling
-from ops.model.changes import Change, Decision
+from ops.model.changes import Change, Decision, Note
 from ops.model.deletion import is_marked
 from ops.model.parents import Parents
 from ops.model.projects import is_native, withdraw_project
@@ -84,12 +85,18 @@ class Planning:
             self._plan_documents()
         if "boundaries" in stages:
             self._plan_boundaries()
+        if stages != ("boundaries",) and self._run.services.has_cosmos:
+            self._note_periods_left_hidden()
         self._draft.close(() if stages == ("boundaries",) else self._parent_ids())
         self._publish_counters()
 
     def describe(self) -> None:
         """What a reviewer needs besides the changes themselves."""
         run, options, fetch = self._run, self._options, self._fetch
+        skipped = self._draft.ledger.undone.skipped
+        skipped += [f"the {stage}" for stage in ("projects", "documents") if stage not in options.stages]
+        if options.limit_documents:
+            skipped.append(f"the documents past the first {options.limit_documents:,}")
         if options.reconcile:
             losses.list_by_project(run, fetch.stored_projects, fetch.documents_under, self._surplus_under)
             if not options.live:
@@ -107,6 +114,12 @@ class Planning:
             return is_marked(row) and self._is_selected("documents", row)
 
         return (row for row, reason in self._surplus.of_documents(self._fetch.work, matters) if reason is None)
+
+    def _note_periods_left_hidden(self) -> None:
+        reason = "Eagle serves its notification again, and no seed raises it. Restore the run that hid it"
+        notifications = [id for id in self._fetch.notifications if self._is_selected("projects", {"id": id})]
+        for row in self._draft.children.left_hidden(notifications):
+            self._draft.ledger.note(Note("commentPeriods", row, reason, "blocked"))
 
     def _parent_ids(self) -> set[object]:
         """Return the projects, and whatever else a document or a comment period names as its parent."""
@@ -174,6 +187,8 @@ class Planning:
             held.add(*identify(container, row, is_sealed=row["id"] in self._fetch.sealed), reason)
             self._held_because[reason] += 1
             self._draft.ledger.undone.add("spared", reason)
+        if reason in (NOT_PUBLIC, HIDDEN_PARENT):
+            self._draft.ledger.undone.hints.add("--include-unpublished deletes those that Eagle may only be hiding.")
         is_planned = not reason and self._draft.add(
             Found(container, {}, self._draft.parents), [Change(container, row, None)]
         )

@@ -16,6 +16,7 @@ from ops.model.registry import Registry
 from ops.model.rows import Row
 
 KEPT = "It is named in keep_ids"
+NOT_PUBLIC = "It isn't public, so an anonymous fetch can't see it"
 
 Verdict = tuple[Row, str | None]
 """A row that the fetch didn't produce, and why it is held. Without a reason it is surplus."""
@@ -58,7 +59,7 @@ class Surplus:
             return KEPT
         was_public = acl.is_public(row.get("read")) or is_marked(row) or WHY_HIDDEN in row  # until we hid it
         if not was_public and not self.include_unpublished:
-            return "It isn't public, so an anonymous fetch can't see it"
+            return NOT_PUBLIC
         return None
 
 

@@ -25,9 +25,13 @@ _OVER = "✗ OVER"
 _COUNTERS = ("fetched", "created", "updated", "unchanged", "moved", "dropped")
 
 
+def visibility_and_denials(run: SavedRun[SeedOutcome]) -> Iterator[Block | None]:
+    yield from visibility(run)
+    yield listing(run.result, "unserved")
+
+
 def deletes(run: SavedRun[SeedOutcome]) -> Iterator[Block | None]:
     result, outcome = run.result, run.outcome
-    yield listing(result, "unserved")
     yield listing(result, "half_deleted")
     if not (outcome.eligible and outcome.ceilings):
         if outcome.option("reconcile") and result.status != "running":
@@ -94,7 +98,7 @@ def counters(run: SavedRun[SeedOutcome]) -> Iterator[Block | None]:
 
 SECTIONS: dict[str, Section] = {
     "Planned against landed": planned_against_landed,
-    "Visibility": visibility,
+    "Visibility": visibility_and_denials,
     "Deletes": deletes,
     "Changes": changes,
     "Not changed": not_changed,

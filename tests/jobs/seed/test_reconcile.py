@@ -363,7 +363,7 @@ def test_a_plain_seed_lists_the_public_documents_that_eagle_no_longer_serves(cur
     seed = run(Seed, current)
 
     assert [row["Id"] for row in table(seed, "unserved")] == [gone]
-    assert "no longer serves, capped at staff: 1" in seed.result.warnings[0]
+    assert "no longer serves them: 1" in seed.result.warnings[0]
     assert "demi-ops reconcile-review --env dev" in seed.result.warnings[0]
     assert gone in report(seed)
 

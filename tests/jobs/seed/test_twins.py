@@ -73,3 +73,16 @@ def test_a_track_row_waits_with_its_twin_when_the_twins_change_wasnt_reviewed(cu
 
     assert writes(current) == []
     assert {row["Id"] for row in table(job, "deferred")} == {"900", twin}
+
+
+def test_a_twins_hold_waits_with_a_link_that_was_not_reviewed(current):
+    twin = world.eagle_only_project(current)
+    world.staff_take_down(current, twin["id"])
+    Track(current).add({"track_project_id": 359, "name": "Linked later", "epic_guid": ""})
+    run(Seed, current, live=True)
+    plan = run(Seed, current).run.folder.path
+    Track(current).edit(359, epic_guid=twin["eagleId"])
+
+    run(Seed, current, live=True, plan=plan)
+
+    assert not world.project(current, "359").get("levelHeldAt")
