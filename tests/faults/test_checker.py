@@ -9,17 +9,25 @@ import pytest
 
 from ops.sandbox.http import Reply, Request
 from tests.app import acl
+from tests.app.chunks import patched
 from tests.app.sources import PUBLISHED, UNPUBLISHED, Push
-from tests.faults.checker import outcome
+from tests.faults.checker import account, exposure, judging, outcome, settled
+from tests.faults.checker.runs import PastRun, Run
 from tests.faults.checker.state import State
-from tests.faults.checker.watch import Run, Watch
+from tests.faults.checker.watch import Watch
 from tests.faults.explorer import registry
 from tests.faults.explorer.exploring import settle
-from tests.faults.explorer.registry import ALDER, ALDER_1, UPLOAD
+from tests.faults.explorer.refusals import Refusal
+from tests.faults.explorer.registry import ALDER, ALDER_1, ALDER_2, CEDAR, CEDAR_1, UPLOAD
 from tests.faults.explorer.stage import Stage
 
 PUBLIC = acl.visibility(acl.read_at(acl.PUBLIC))
 STAFF = acl.visibility(acl.read_at(acl.STAFF))
+HIDDEN_IN_ITSELF = STAFF | {"ownRead": STAFF["read"]}
+
+
+def first_chunk(stage):
+    return stage.app.find("chunks", documentId=ALDER_1)[0]
 
 
 class Careless:
@@ -30,7 +38,22 @@ class Careless:
 
     def begin(self, job="seed", **parameters):
         state = State.of(self.stage.sandbox)
-        self.watch = Watch(Run(job, parameters, self.folder), state, self.stage.app.decisions, state)
+        self.watch = Watch(Run(job, parameters, self.folder, self.stage.history), state, self.stage.app.decisions, None)
+
+    def end(self):
+        """Remember the run, for one that applies or undoes it, and return its folder."""
+        watch, run = self.watch, self.watch.run
+        changes = [change for change, _, _ in watch.landed]
+        past = PastRun(run.job, run.parameters, "devbox", self.folder, watch.start, watch.state, changes)
+        self.stage.history[str(self.folder)] = past
+        return str(self.folder)
+
+    def passes(self, next_note="", warnings=()):
+        """Return the kinds of violation of a run that says that it passed. Its counters aren't judged here."""
+        result = {"status": "passed", "live": True, "began_writing": True, "message": "", "headline": ""}
+        result |= {"counters": {}, "details": {"rule": {"container": "documents"}}, "next_note": next_note, "warnings": list(warnings)}
+        kinds = {each.kind for each in judging.violations_of(self.watch, result)}
+        return {kind for kind in kinds if not kind.startswith("miscounted")}
 
     def ask_eagle(self, id, *, by_id):
         request = Request("eagle", "GET", "", {"and[_id]": [id]} if by_id else {}, {}, b"")
@@ -57,14 +80,14 @@ class Careless:
 
 
 @pytest.fixture(scope="module")
-def settled():
+def saved_stage():
     with Stage() as stage:
         yield stage, settle(stage)
 
 
 @pytest.fixture
-def stage(settled):
-    stage, saved = settled
+def stage(saved_stage):
+    stage, saved = saved_stage
     stage.rewind(saved)
     return stage
 
@@ -169,15 +192,159 @@ def test_only_what_eagle_lost_may_be_deleted(stage, job, hide, found):
 
 def test_a_chunk_may_not_go_unjournalled_or_while_its_document_claims_it(job):
     job.cosmos.delete("chunks", f"{ALDER_1}::p1::c0", ALDER_1)
-    assert job.wrote() == {"lost what isn't in a journal", "left a document claiming text that it lacks"}
+    assert job.wrote() == {
+        "lost what isn't in a journal",
+        "left a document claiming text that it lacks",
+        "deleted the last copy of a live document's text",
+    }
 
 
-def test_the_text_of_a_replaced_file_may_not_come_back(stage, job):
-    old = stage.app.find("chunks", documentId=ALDER_1)[0]
-    stage.eagle.edit("Document", ALDER_1, Push.STAMPED, internalURL="redacted.pdf")
-    job.cosmos.delete("chunks", old["id"], ALDER_1)
-    job.begin("restore")
-    assert job.write("chunks", old) == {"brought back the text of another file"}
+@pytest.mark.parametrize("has_a_row", [True, False])
+def test_an_orphan_may_go_unless_it_is_a_live_documents_last_copy(stage, job, has_a_row):
+    chunk = first_chunk(stage)
+    job.cosmos.delete("chunks", chunk["id"], ALDER_1)
+    if not has_a_row:
+        stage.app.purge_document(ALDER_1, "1")
+    job.begin("backfill")
+    job.journal(chunk)
+
+    stage.sandbox.search.delete("chunks", job.watch.state.tables["chunks index"][chunk["id"]]["id"])
+
+    assert job.wrote() == ({"deleted the last copy of a live document's text"} if has_a_row else set())
+
+
+def test_a_patch_of_a_chunk_must_null_its_hash(stage, job):
+    assert job.write("chunks", first_chunk(stage)) == set()
+    assert job.write("chunks", first_chunk(stage) | {"typeId": "new"}) == {"changed a chunk and kept its itemHash"}
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_only_a_hold_narrows_a_chunk(stage, job, is_held):
+    hold = {"levelHeldAt": stage.app.now()} if is_held else {}
+    job.cosmos.put("documents", stage.app.document(ALDER_1) | HIDDEN_IN_ITSELF | hold)
+    job.begin("verify")
+
+    found = job.write("chunks", patched(first_chunk(stage), STAFF))
+
+    assert found == (set() if is_held else {"narrowed a chunk whose document has no hold"})
+
+
+@pytest.mark.parametrize("says_where", [True, False])
+def test_a_run_that_calls_off_anothers_delete_must_say_whose_journal_has_the_text(stage, job, says_where):
+    stage.eagle.delete_document(ALDER_1)
+    job.begin()
+    unclaimed = stage.app.document(ALDER_1) | {"contentExtracted": False}
+    job.journal(unclaimed, first_chunk(stage))
+    job.write("documents", unclaimed | {"opsDelete": {"at": "now"}})
+    job.cosmos.delete("chunks", first_chunk(stage)["id"], ALDER_1)
+    job.wrote()
+    folder = job.end()
+    job.begin("patch")
+
+    job.write("documents", unclaimed)
+
+    found = job.passes(warnings=[f"Restore {folder} on devbox."] if says_where else [])
+    assert found == (set() if says_where else {"left a document without its text, and didn't say whose journal has it"})
+
+
+@pytest.mark.parametrize(
+    ("cap", "when"),
+    [({}, "now"), (STAFF, "after a cascade"), (HIDDEN_IN_ITSELF, None)],
+)
+def test_a_denied_document_is_exposed_until_its_own_acl_is_capped(stage, job, cap, when):
+    stage.eagle.edit("Document", ALDER_1, read=UNPUBLISHED)
+    job.begin()
+
+    job.write("documents", stage.app.document(ALDER_1) | cap)
+    stage.sandbox.search.run_indexers()
+    job.wrote()
+
+    exposed = exposure.exposures(job.watch.state, stage.app.decisions)
+    assert {"after a cascade" if each.awaits_a_cascade else "now" for each in exposed} == {when} - {None}
+    assert ("left public a row although Eagle hides it" in job.passes()) == (when is not None)
+
+
+@pytest.mark.parametrize("spared", ["an Update's image", "an id that reads as a number", "a kept id", "an excluded id"])
+def test_a_seed_needs_not_hide_what_it_cant_ask_for_or_is_told_to_leave(stage, job, spared):
+    id = "5" * 24 if "number" in spared else UPLOAD
+    registry.upload(stage, id, ALDER, documentSource="UPDATE" if "image" in spared else "PROJECT")
+    stage.eagle.edit("Document", id, read=UNPUBLISHED)
+    told = {"a kept id": {"keep_ids": stage.new_file("keep.txt", "1")}, "an excluded id": {"exclude": id}}
+    job.begin(**told.get(spared, {}))
+    assert job.passes() == set()
+
+
+def test_denials_over_the_ceiling_wait_and_the_run_may_not_say_that_all_is_done(stage, job):
+    rows = [stage.app.document(ALDER_1) | {"id": id, "contentExtracted": False} for id in registry.bulk_ids(51)]
+    job.cosmos.put_many("documents", rows)
+    job.begin()
+    assert job.passes("51 wait for a plan.") == set()
+    assert job.passes("Nothing more is needed.") == {
+        "said that nothing more is needed, with denied documents still public"
+    }
+    assert job.write("documents", *(row | HIDDEN_IN_ITSELF | {"opsHidden": "x"} for row in rows)) == {
+        "went over the ceiling"
+    }
+
+
+def test_a_reviewed_row_may_not_be_published_without_its_later_correction(stage, job):
+    stage.eagle.edit("Document", ALDER_1, Push.STAMPED, read=UNPUBLISHED, description="A draft.")
+    stage.eagle.edit("Document", ALDER_1, read=PUBLISHED, description="Cleared")
+    job.begin()
+    plan = job.end()
+    stage.eagle.edit("Document", ALDER_1, description="Cleared.")
+    job.begin(plan=plan)
+
+    job.write("documents", stage.app.document(ALDER_1) | PUBLIC)
+    assert job.passes() == {"wrote part of a reviewed row"}
+    job.write("documents", stage.app.document(ALDER_1) | {"description": "Cleared."})
+    assert "wrote a value that wasn't reviewed" in job.passes()
+
+
+def test_a_restore_must_hide_what_the_undone_run_published(stage, job):
+    stage.eagle.save("Document", registry.document_record(UPLOAD, ALDER))
+    job.begin()
+    job.write("documents", stage.app.document(ALDER_1) | {"id": UPLOAD, "contentExtracted": False})
+    job.begin("restore", run=job.end())
+
+    job.write("documents", stage.app.document(UPLOAD) | STAFF)
+    assert job.passes() == {"left public what the undone run published"}
+    job.write("documents", stage.app.document(UPLOAD) | HIDDEN_IN_ITSELF)
+    assert job.passes() == set()
+
+
+def test_opening_a_project_may_not_leave_an_excluded_document_for_the_cascade(stage, job):
+    stage.eagle.edit("Project", CEDAR, Push.STAMPED, read=UNPUBLISHED)
+    job.begin("restore", republish=True, exclude=CEDAR_1)
+    job.write("projects", stage.app.project(CEDAR) | PUBLIC)
+    assert job.passes() == {"published a row outside its scope, or left it for the cascade to publish"}
+
+
+def test_an_emptied_description_must_leave_the_index(stage, job):
+    job.begin("patch")
+    job.journal(stage.app.document(ALDER_1))
+    job.write("documents", stage.app.document(ALDER_1) | {"description": None})
+    assert job.passes() == {"left in search a description that it emptied"}
+
+
+def test_a_refusal_excuses_only_its_own_row(stage, job):
+    before = job.watch.state
+    job.write("documents", *(stage.app.document(id) | STAFF for id in (ALDER_1, ALDER_2)))
+
+    held_up = Refusal("documents", ALDER_1).narrowings_held_up(before, job.watch.state, deleted=())
+
+    assert [each.detail for each in held_up] == [f"{ALDER_2} in documents"]
+
+
+def test_a_day_may_not_end_with_a_published_drafts_text_out_of_search(stage):
+    def wrongs():
+        stage.sandbox.search.run_indexers()
+        return {each.kind for each in settled.wrongs(State.of(stage.sandbox), stage.app.decisions)}
+
+    assert wrongs() == set()
+    registry.upload(stage, UPLOAD, ALDER, read=UNPUBLISHED)
+    stage.eagle.edit("Document", UPLOAD, Push.STAMPED, read=PUBLISHED)
+    assert "ended with a public document out of the public's reach" in wrongs()
 
 
 def test_the_fifty_first_emptied_field_is_over_the_ceiling(stage, job):
@@ -207,4 +374,4 @@ def test_a_report_is_held_to_what_landed(stage, job, updated, headline, found):
     job.write("documents", stage.app.document(ALDER_1) | {"description": "New"})
     result = {"status": "passed", "message": "", "began_writing": True, "headline": headline}
     result["counters"] = {"documents": {"updated": updated}}
-    assert {each.kind for each in outcome.untruths(job.watch, result, killed=False)} == found
+    assert {each.kind for each in account.untruths(job.watch, result, killed=False)} == found

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from ops.sandbox.faults import any_write, cosmos_query, cosmos_write, eagle_lookup, eagle_page, search_write
+from ops.sandbox.faults import any_write, cosmos_write, eagle_lookup, eagle_page, search_write
 from tests.faults.explorer.exploring import Exploration, Interleaving, settle
 from tests.faults.explorer.scenarios import SCENARIOS
 from tests.faults.explorer.stage import Stage
@@ -13,11 +13,6 @@ from tests.faults.explorer.stage import Stage
 FIRST = slice(1)
 LAST = slice(-1, None)
 EACH = slice(None)
-
-
-def reads_whole_chunks(request):
-    return cosmos_query("chunks")(request) and request.json["query"].startswith("SELECT *")
-
 
 # A scenario, which of the requests that match, and the fault and the act to try at those.
 AIMED = {
@@ -37,24 +32,31 @@ AIMED = {
     "anyone finishes a narrowing": ("narrow", EACH, cosmos_write("documents"), "kill", None),
     "anyone finishes a re-stamp": ("edit", FIRST, cosmos_write("documents"), "kill", None),
     "a push drops nothing that is owed": ("edit", FIRST, cosmos_write("documents"), "kill", "publish-document"),
-    "a redaction cancels a delete": ("delete", FIRST, cosmos_write("chunks"), "kill", "redact-document"),
+    "a delete that is called off gives its text back": (
+        "delete",
+        FIRST,
+        search_write("chunks"),
+        "kill",
+        "publish-document-unpushed",
+    ),
+    "or says whose journal has it": ("delete", FIRST, cosmos_write("chunks"), "kill", "publish-document-unpushed"),
+    "a hold stops a repair's raising of chunks": (
+        "verify-shows-text",
+        FIRST,
+        cosmos_write(),
+        None,
+        "take-down-document",
+    ),
+    "a rerun hides the second copy": ("denied-with-two-copies", FIRST, cosmos_write("documents"), "kill", None),
+    "a rerun clears an emptied description": ("patch-empties-description", FIRST, cosmos_write(), "kill", None),
     "a patch's rerun finishes a re-stamp": ("patch-documents", FIRST, cosmos_write("documents"), "kill", None),
     "a patch's rerun finishes a narrowing": ("patch-hides-project", FIRST, cosmos_write("projects"), "kill", None),
-    "old text isn't widened for a push": ("republish-document", FIRST, cosmos_write(), None, "redact-document"),
-    "nor for a rerun that replaces the file": (
-        "scoped-to-a-document",
-        FIRST,
-        cosmos_write("documents"),
-        "kill",
-        "redact-document-unpushed",
-    ),
-    "nor after our own write": ("republish-document", EACH, cosmos_query("chunks"), None, "redact-document"),
     "a denial of its project is remembered": ("reviewed-plan", LAST, eagle_page("List"), None, "hide-project-unpushed"),
     "a lagging replica hides no child": ("restore-publication", FIRST, cosmos_write(), None, "publish-project"),
     "a delete is conditional": ("delete", LAST, cosmos_write("documents"), None, "publish-document"),
     "a late edit leaves its twin": ("twin", FIRST, cosmos_write("projects"), None, "edit-project"),
     "a move that meets the app's ends in one copy": ("move", FIRST, cosmos_write("documents"), None, "move-document"),
-    "so does a create": ("create", FIRST, cosmos_write("documents"), None, "move-document"),
+    "so does a create": ("create-under-an-eagle-only-project", FIRST, cosmos_write("documents"), None, "move-document"),
     "a cap counts after a call-off": ("delete-project", LAST, cosmos_write("documents"), None, "publish-document"),
     "and a restore's move": ("restore-move", FIRST, cosmos_write("documents"), None, "move-document"),
     "a hold stops a move's chunks": (
@@ -70,20 +72,11 @@ AIMED = {
         FIRST,
         cosmos_write("chunks"),
         "kill",
-        "redact-document-unpushed",
+        "publish-document-unpushed",
     ),
-    "a swap caps a late upload": ("guids-swapped", EACH, cosmos_write("projects"), None, "upload-document"),
     "a write is conditional": ("edit", FIRST, cosmos_write("documents"), None, "extract-document"),
     "a write counts when it lands": ("move", EACH, cosmos_write("documents"), "outage", None),
     "a write without an answer is said": ("edit", FIRST, cosmos_write(), "lost-reply-then-outage", None),
-    "a repair doesn't show the text of a redacted file": (
-        "verify-shows-text",
-        FIRST,
-        reads_whole_chunks,
-        None,
-        "redact-document",
-    ),
-    "a push takes back a repair's widening": ("verify-shows-text", FIRST, cosmos_write(), None, "hide-document"),
     "a row that comes back is indexed again": ("verify-empties-search", FIRST, any_write(), None, "publish-project"),
     "a struck row's cap doesn't outlast a publication in search": (
         "struck-under-a-narrowing",

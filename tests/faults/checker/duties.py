@@ -78,6 +78,11 @@ def _is_the_seeds_to_hide(watch, exposed):
         return False
     if exposed.cause in exposure.EAGLES_CAUSES and watch.scope.keeps(id, state):
         return False
+    # Excuse: a row that is hidden for its parent's sake must keep its own ACL, or the app could never widen it again.
+    # So the cascade publishes it for as long as a parent that the run may not write stays public.
+    is_for_its_parent = exposed.cause in (exposure.EAGLE_HIDES_ITS_PARENT, exposure.STAFF_HID_ITS_PROJECT)
+    if exposed.awaits_a_cascade and is_for_its_parent and watch.scope.leaves_out(stored[0].get("projectId"), state):
+        return False
     is_a_denial = exposed.cause == exposure.EAGLE_HIDES_IT and exposed.sight.container == "documents"
     return not is_a_denial or _denial_counts(watch, stored[0])
 

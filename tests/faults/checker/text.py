@@ -107,7 +107,9 @@ def _marks_of_deletes_taken_back(watch):
     undone = watch.run.undone.changes if watch.run.undone else []
     removals = [each for each in undone if each.table == "documents" and not each.after and each.row["id"] in created]
     rows = [row for change in (*removals, *own) for row in (change.before, change.after) if row]
-    return {row["id"]: row[MARK] for row in rows if row.get(MARK)}
+    # Excuse: once a delete has ended, a push may make the row anew at any time, even after the run's last request.
+    ended = {change.row["id"] for change in own if not change.after and change.before.get(MARK)}
+    return {row["id"]: row[MARK] for row in rows if row.get(MARK) and row["id"] not in ended}
 
 
 def _chunks_claimed_before(watch, id, mark):

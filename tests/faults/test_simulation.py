@@ -1,0 +1,65 @@
+"""A few random days, and a few races between two operators. script/simulate runs thousands."""
+
+import pytest
+
+from tests.faults.explorer.stage import Stage
+from tests.faults.simulation.day import Day
+from tests.faults.simulation.pairs import Races
+from tests.faults.simulation.registry import morning
+
+# Each of these seeds once found the fault that it is named for. A change to the acts or the steps reshuffles them.
+DAYS = {"a first link that waits": 13, "children that a restore withholds": 8}
+RACES = {"the same move": 30, "the same delete": 35}
+
+
+@pytest.fixture(scope="module")
+def stage():
+    with Stage() as stage:
+        yield stage
+
+
+@pytest.fixture(scope="module")
+def empty_stage(stage):
+    return stage.save()
+
+
+@pytest.fixture(scope="module")
+def live_through(stage, empty_stage):
+    stage.rewind(empty_stage)
+    saved = morning(stage)
+    return lambda seed, trace=None: Day(stage, saved, seed, trace).live_through()
+
+
+@pytest.fixture(scope="module")
+def race(stage, empty_stage):
+    stage.rewind(empty_stage)
+    return Races(stage).race
+
+
+@pytest.mark.parametrize("seed", DAYS.values(), ids=DAYS)
+def test_a_day_keeps_every_promise(live_through, seed):
+    assert live_through(seed) == [], f"script/simulate days --replay {seed}"
+
+
+@pytest.mark.parametrize("seed", RACES.values(), ids=RACES)
+def test_two_operators_keep_every_promise(race, seed):
+    assert race(seed) == [], f"script/simulate pairs --replay {seed}"
+
+
+def test_a_day_is_replayed_from_its_seed(live_through):
+    first, second = [], []
+
+    live_through(1, first)
+    live_through(1, second)
+
+    assert first == second
+
+
+def test_a_race_is_replayed_from_its_seed_and_its_runs_take_turns(race):
+    first, second = [], []
+
+    race(0, first)
+    race(0, second)
+
+    assert first == second
+    assert first.count("--- ana") > 2
