@@ -114,7 +114,11 @@ class Applying:
         if has_parents:
             session.proof.doubt_notifications()
             writes_documents = "documents" in session.terms.containers
-            self._hiding.cap_documents(session.parents_at_stake.union(scope if writes_documents else ()))
+            try:
+                self._hiding.cap_documents(session.parents_at_stake.union(scope if writes_documents else ()))
+            except Failed:  # the other containers may still take writes
+                self._hiding.cap_children(session.parents_at_stake | scope)
+                raise
             self._hiding.cap_children(session.parents_at_stake | scope)
         self._indexes.try_again()
         for container in INDEXED:

@@ -52,6 +52,11 @@ class Proof:
             self._project_answers |= answers
         return answers
 
+    def ask_about_projects_of(self, documents: Iterable[Row], parents: Parents) -> None:
+        """Ask Eagle about these documents' projects, each once in a run, so that `has_denied` knows."""
+        projects = filter(None, (parents.projects.get(str(row.get("projectId"))) for row in documents))
+        self.ask("projects", (row for row in projects if eagle_id("projects", row) not in self._project_answers))
+
     def has_denied(self, project: Row) -> bool:
         """Whether that was Eagle's last word on the project in this run."""
         id = eagle_id("projects", project)

@@ -51,6 +51,8 @@ class Rules:
         unasked = [row for row in unproven if eagle_id(found.container, row) not in found.answers]
         if unasked:
             found = replace(found, answers={**found.answers, **self._proof.ask(found.container, unasked)})
+        if found.container == "documents" and not self._terms.follows_eagle:  # a seed has fetched the projects
+            self._proof.ask_about_projects_of(unproven, found.parents)
         held = list(filter(has_a_hold, found.parents.projects.values())) if changes else []
         vetted: list[Decision] = []
         for decision in decisions:

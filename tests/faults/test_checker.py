@@ -51,7 +51,12 @@ class Careless:
     def passes(self, next_note="", warnings=()):
         """Return the kinds of violation of a run that says that it passed. Its counters aren't judged here."""
         result = {"status": "passed", "live": True, "began_writing": True, "message": "", "headline": ""}
-        result |= {"counters": {}, "details": {"rule": {"container": "documents"}}, "next_note": next_note, "warnings": list(warnings)}
+        result |= {
+            "counters": {},
+            "details": {"rule": {"container": "documents"}},
+            "next_note": next_note,
+            "warnings": list(warnings),
+        }
         kinds = {each.kind for each in judging.violations_of(self.watch, result)}
         return {kind for kind in kinds if not kind.startswith("miscounted")}
 

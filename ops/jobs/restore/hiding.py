@@ -8,7 +8,6 @@ from dataclasses import replace
 from ops.engine.journal import Entry
 from ops.model import acl
 from ops.model.changes import Change, Decision
-from ops.model.deletion import unmarked
 from ops.model.exposure import STAFF_ONLY, Audience, audience, limited_to
 from ops.model.rows import Row
 from ops.model.twins import twin_id
@@ -18,7 +17,7 @@ def audience_before(container: str, entries: Sequence[Entry], projects: Mapping[
     """Say who could read the row before the run, or None if the run showed it to nobody new."""
     first = {entry.partition: entry.before for entry in reversed(entries)}
     written = [entry.after for entry in entries if entry.after]
-    earlier = [unmarked(row) for row in first.values() if row]
+    earlier = [row for row in first.values() if row]
     twin = projects.get(twin_id(written[-1].get("eagleId"))) if container == "projects" and written else None
     if twin and twin["id"] != written[-1]["id"]:
         earlier.append(twin)  # the project was in view through it, before the Track row took over

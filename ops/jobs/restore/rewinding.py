@@ -181,7 +181,7 @@ def _is_as_left(row: Row, left: Row | None) -> bool:
 
 def _not_undone(entries: Sequence[Entry], row: Row) -> set[str]:
     """The fields that the run changed, and that don't go back."""
-    first = next(unmarked(entry.before) for entry in entries if entry.before)
+    first = next(_without_the_mark(each.before, each.after or each.before)[0] for each in entries if each.before)
     later = [unmarked(entry.after) for entry in entries if entry.after]
     changed = {name for after in later for name in differing_fields(first, after)}
     return changed.intersection(differing_fields(first, row))

@@ -32,6 +32,7 @@ def visibility_and_denials(run: SavedRun[SeedOutcome]) -> Iterator[Block | None]
 
 def deletes(run: SavedRun[SeedOutcome]) -> Iterator[Block | None]:
     result, outcome = run.result, run.outcome
+    yield listing(result, "unserved")  # a reconcile would delete them
     yield listing(result, "half_deleted")
     if not (outcome.eligible and outcome.ceilings):
         if outcome.option("reconcile") and result.status != "running":
