@@ -177,6 +177,7 @@ class Container:
 
     def _keep_session_token(self, headers: Mapping[str, str]) -> None:
         connection = self._proxy.client_connection
+        # Guard: reading our own writes
         if connection.session:  # an account at another consistency level has none
             connection.session.update_session(connection, {}, headers)  # type: ignore[no-untyped-call]
 

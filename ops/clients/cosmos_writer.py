@@ -34,7 +34,9 @@ class Replace:
     etag: str
 
     def for_sdk(self) -> SdkOperation:
-        return "replace", (self.row["id"], without_system_fields(self.row)), {"if_match_etag": self.etag}
+        # Guard: If-Match on replace
+        options = {"if_match_etag": self.etag}
+        return "replace", (self.row["id"], without_system_fields(self.row)), options
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Delete:
     etag: str
 
     def for_sdk(self) -> SdkOperation:
-        return "delete", (self.id,), {"if_match_etag": self.etag}
+        # Guard: If-Match on delete
+        options = {"if_match_etag": self.etag}
+        return "delete", (self.id,), options
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,11 @@ class Patch:
 
     def for_sdk(self) -> SdkOperation:
         steps = [{"op": "set", "path": _path(name), "value": value} for name, value in self.values.items()]
-        guards = {"if_match_etag": self.etag, "filter_predicate": self.condition and f"FROM c WHERE {self.condition}"}
-        return "patch", (self.id, steps), {name: guard for name, guard in guards.items() if guard}
+        # Guard: If-Match on patch
+        options = {"if_match_etag": self.etag} if self.etag else {}
+        if self.condition:
+            options["filter_predicate"] = f"FROM c WHERE {self.condition}"
+        return "patch", (self.id, steps), options
 
 
 def _path(field: str) -> str:

@@ -15,11 +15,11 @@ from ops.engine.open_delete import end_open_delete
 from ops.engine.repairing import Repairing
 from ops.engine.sending import Sender
 from ops.engine.session import Session
-from ops.engine.terms import Planner
 from ops.engine.text import DocumentText
 from ops.engine.writing import Writing
 from ops.errors import Failed, Interrupted, OpsError
 from ops.model.changes import Change
+from ops.model.planner import Planner
 from ops.model.rows import Row
 
 IndexRows = tuple[str, list[Row]]  # a container, and a batch of rows for its index
@@ -112,7 +112,7 @@ class Applying:
         session, scope = self._session, self._draft.scope
         has_parents = scope or session.parents_at_stake or session.terms.is_undo
         if has_parents:
-            session.proof.doubt_notifications()
+            session.proof.invalidate_notification_cache()
             writes_documents = "documents" in session.terms.containers
             try:
                 self._hiding.cap_documents(session.parents_at_stake.union(scope if writes_documents else ()))

@@ -7,15 +7,15 @@ from functools import partial
 
 from ops.clients.cosmos import Container
 from ops.engine.plan import Plan
-from ops.engine.terms import Found, Planner, Terms
+from ops.engine.terms import Terms
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.exposure import audience
 from ops.model.parents import Parents
-from ops.model.rows import Row, partition_of
+from ops.model.planner import Found, Planner
+from ops.model.rows import CHILD_CONTAINERS, Row, partition_of
 from ops.runs.services import Services
 
-CONTAINERS = ("commentPeriods", "comments", "groups", "inspections")
 _OPEN = {"read": acl.read_for(acl.PUBLIC)}
 
 Reads = Mapping[object, object]
@@ -28,8 +28,8 @@ class Children:
         """`undo` gives the vetted decisions of a restore."""
         self._services = services
         # An undo that wrote no project has no caps to lift, and takes these containers like any other.
-        self._is_undo = terms.is_undo and set(CONTAINERS).isdisjoint(terms.containers)
-        self._skips_public = not self._is_undo and terms.ruled not in CONTAINERS
+        self._is_undo = terms.is_undo and set(CHILD_CONTAINERS).isdisjoint(terms.containers)
+        self._skips_public = not self._is_undo and terms.ruled not in CHILD_CONTAINERS
         self._looks_under_public_projects = terms.only_mends  # for the children of a hidden period or inspection
         self._undo = undo
         self.withheld: list[tuple[str, Row]] = []  # those that an undo would raise, but for a denied notification

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ops.clients.bounded import batched
-from ops.engine.describe import identify
+from ops.demi.rows import copies_of
 from ops.engine.journal import Entry
-from ops.engine.ledger import ROW_COLUMNS
-from ops.engine.session import Session, copies_of
+from ops.engine.session import Session
 from ops.model.changes import is_same_row
+from ops.model.naming import ROW_COLUMNS, row_cells
 from ops.model.rows import Row, partition_of
 from ops.runs.store import partition_text
 
@@ -24,7 +24,7 @@ def confirm(session: Session) -> None:
                 copies = copies_of(session.container(container), [id for id, _ in batch])
                 for id, entries in batch:
                     if entry := _unconfirmed(container, entries, copies[id]):
-                        missing.add(*identify(container, entry.after or entry.before or {}))
+                        missing.add(*row_cells(container, entry.after or entry.before or {}))
                 progress.advance(len(batch))
     measure = "Accepted writes that weren't there when read back"
     run.gate("writes_confirmed", measure, missing, remedy="Run again, and find out what else writes to them.")

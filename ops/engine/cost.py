@@ -6,13 +6,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ops.clients.bounded import batched
+from ops.demi.rows import select_list
+from ops.demi.stamps import DOCUMENTS_AT_ONCE
 from ops.engine.plan import Plan
-from ops.engine.stamping import DOCUMENTS_AT_ONCE
-from ops.engine.stamping.comparison import selecting
 from ops.engine.text import warn_of_lost_text
 from ops.model.changes import VISIBILITY, Change
 from ops.model.chunks import chunk_read
-from ops.model.deletion import MARK
+from ops.model.deletion import DELETE_MARK
 from ops.model.follow_ups import may_write_chunks
 from ops.model.rows import Row
 from ops.runs.forecast import RU_PER_WRITE
@@ -44,7 +44,7 @@ class ChunkWork:
 def survey_chunks(run: Run, plan: Plan, *, is_undo: bool) -> ChunkWork:
     """Read the chunks of the documents that the plan would change or delete."""
     chunks, fields, work = run.services.container("chunks"), run.target.settings.parent_fields, ChunkWork()
-    columns = selecting("documentId", "read", "isPublished", *fields.indexed)
+    columns = select_list("documentId", "read", "isPublished", *fields.indexed)
     called_off: list[tuple[Row, int]] = []
     # At a later version than ours, any field that changes may be a parent field.
     changes = (
@@ -62,7 +62,7 @@ def survey_chunks(run: Run, plan: Plan, *, is_undo: bool) -> ChunkWork:
                 work.ahead += fields.is_ahead(chunk)
                 if row := rows.get(chunk["documentId"]):
                     work.writes += bool(fields.why_stale(chunk, fields.of(row))) + (chunk_read(chunk, row) is not None)
-            unmarking = (change for change in batch if MARK in change.fields)
+            unmarking = (change for change in batch if DELETE_MARK in change.fields)
             called_off += [(change.before or {}, counts[change.id]) for change in unmarking]
             progress.advance(len(batch))
     warn_of_lost_text(run, () if is_undo else called_off)  # an undo knows what its own journal brings back

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete
 from ops.clients.eagle import IDS_PER_LOOKUP
-from ops.engine.describe import kind_of
 from ops.engine.hiding import Hiding
 from ops.engine.indexes import INDEXED, Indexes
 from ops.engine.plan import Plan
@@ -18,7 +17,8 @@ from ops.engine.writing import Writing
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.changes import Change, is_same_row
-from ops.model.deletion import is_marked, marked
+from ops.model.deletion import is_being_deleted, with_delete_mark
+from ops.model.naming import kind_of
 from ops.model.parents import Parents
 from ops.model.rows import PARTITION_FIELD, Row, partition_of, timestamp, without_system_fields
 
@@ -80,6 +80,7 @@ class Deleting:
         parent_ids = {id for row in rows if not session.terms.is_undo and isinstance(id := row.get("projectId"), str)}
         stored = session.copies("projects", sorted(parent_ids))
         parents = Parents({id: found[0] for id, found in stored.items() if found}, session.proof.is_notification)
+        # Guard: asking Eagle again before a delete
         return session.proof.objections(batch[0].container, rows, parents)
 
     def _delete(self, change: Change, objection: str | None) -> None:
@@ -99,7 +100,7 @@ class Deleting:
         for _ in range(MAX_ROUNDS):
             row = self._still_due(change)
             now, run = timestamp(datetime.now(UTC)), session.run
-            wanted = marked(container, row, now, str(run.result.host), str(run.folder.path))
+            wanted = with_delete_mark(container, row, now, str(run.result.host), str(run.folder.path))
             wanted = wanted if container in INDEXED else row
             if wanted == row:
                 self._note_begun(change, row)
@@ -123,7 +124,7 @@ class Deleting:
         if not copies:
             raise _Overtaken("It is already gone")
         row = copies[0]
-        if len(copies) > 1 or acl.is_sealed(row) or not (is_marked(row) or is_same_row(row, change.existing)):
+        if len(copies) > 1 or acl.is_sealed(row) or not (is_being_deleted(row) or is_same_row(row, change.existing)):
             raise _Overtaken("It changed after the plan was made")
         if change.container == "projects" and self._session.fresh("documents").count(partition=change.id):
             raise _Overtaken(_HAS_DOCUMENTS)
@@ -213,7 +214,7 @@ class Deleting:
         session, container = self._session, change.container
         copies = self._copies(container, change.row)
         session.overtaken(change, copies, f"Not deleted. {reason}")
-        had_begun = self._marked.pop((container, change.id), None) or any(map(is_marked, copies))
+        had_begun = self._marked.pop((container, change.id), None) or any(map(is_being_deleted, copies))
         if not had_begun or container not in INDEXED:
             self.not_begun += [change.id] if copies else []
             return

@@ -8,16 +8,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from ops.engine.describe import identify
-from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.proof import Proof
-from ops.engine.terms import Found, Terms
+from ops.engine.terms import Terms
 from ops.model import acl
 from ops.model.ceiling import CEILING_FLOOR, ceiling
 from ops.model.changes import Note
 from ops.model.exposure import audience
+from ops.model.naming import ROW_COLUMNS, row_cells
 from ops.model.origin import can_be_denied, eagle_id, hidden_as_denied, should_be_served
 from ops.model.parents import Parents
+from ops.model.planner import Found
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -55,7 +55,7 @@ class Denials:
             if id in waiting:
                 yield Note("documents", row, "would be capped at staff, since Eagle no longer serves it", "deferred")
             else:
-                hidden.add(*identify("documents", row))
+                hidden.add(*row_cells("documents", row))
 
     def look_again(self, found: Found) -> None:
         """Follow the answers that Eagle has given about these documents since the plan was made."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ops.clients.bounded import batched
+from ops.demi.rows import copies_of
 from ops.engine.children import Children
 from ops.engine.cost import row_charge
 from ops.engine.denials import Denials
-from ops.engine.describe import is_secret
 from ops.engine.gates import Ceilings, RowGates
 from ops.engine.hiding import caps_before_opening, caps_of_excluded_children
 from ops.engine.ledger import Ledger
@@ -18,11 +18,12 @@ from ops.engine.outcome import EngineOutcome
 from ops.engine.plan import Plan
 from ops.engine.proof import Proof
 from ops.engine.rules import Rules
-from ops.engine.session import copies_of
-from ops.engine.terms import Answers, Found, Planner, Terms
+from ops.engine.terms import Terms
 from ops.model.changes import Change, Decision, Note
+from ops.model.naming import has_sealed_level
 from ops.model.origin import is_notification_id
 from ops.model.parents import Parents
+from ops.model.planner import Answers, Found, Planner
 from ops.model.repairs import Repair
 from ops.model.rows import Row, partition_of
 from ops.runs.forecast import RU_PER_WRITE
@@ -76,7 +77,7 @@ class Draft:
             self._terms.selection.admits(found.container, row) for row in deletes
         )
         changes = []
-        other_files = {each.id for each in decisions if isinstance(each, Change) and each.has_another_file}
+        other_files = {each.id for each in decisions if isinstance(each, Change) and each.changes_file_key}
         for decision in self.rules.vet(found, decisions):
             if decision.id in other_files and (isinstance(decision, Change) or decision.kind == "deferred"):
                 self._other_files.add(decision.id)
@@ -115,10 +116,12 @@ class Draft:
             self._put_back_lost_projects()
             self._cap_documents()
             self._cap_denied_documents()
+            # Guard: any run finishes a re-stamp
             self._follow_up_flags()
             self._cap_children()
         self.indexes_over_the_ceiling = self.ceilings.indexes_over()
         for container in self.indexes_over_the_ceiling:
+            # Guard: the ceiling on index deletes
             self.plan.drop_repairs("unindex", container)
         if self._other_files:
             self._run.warn(
@@ -144,7 +147,7 @@ class Draft:
         self.ledger.record(change)
         self.ceilings.count(change)
         self.charge += row_charge(change)
-        self._leaving_compliance += is_secret(change.before) and change.widens
+        self._leaving_compliance += has_sealed_level(change.before) and change.widens
         self.excluded_but_capped += self._terms.selection.excludes(change.container, change.row)
         if change.container == "projects" and change.desired is not None:
             self._projects[change.id] = change.desired

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from ops.demi.rows import read_projects
+from ops.demi.same_eagle import SameEagle
 from ops.engine import open_delete
 from ops.engine.applying import Applying, IndexRows
 from ops.engine.cost import survey_chunks
-from ops.engine.describe import is_secret
 from ops.engine.draft import Draft
 from ops.engine.gates import judge_chunk_versions
 from ops.engine.ledger import Ledger
 from ops.engine.left_undone import LeftUndone
 from ops.engine.outcome import EngineOutcome
 from ops.engine.proof import Proof
-from ops.engine.same_eagle import SameEagle
-from ops.engine.session import Session, read_projects
-from ops.engine.terms import Planner, Terms
+from ops.engine.session import Session
+from ops.engine.terms import Terms
+from ops.model.naming import has_sealed_level
+from ops.model.planner import Planner
 from ops.model.rows import Row
 from ops.model.selection import Named
 from ops.model.twins import matched_eagle_id
@@ -49,7 +51,7 @@ class Engine:
             outcome.eagle_ids = {
                 id: row["eagleId"]
                 for id, row in projects.items()
-                if row.get("eagleId") and matched_eagle_id(row) and not is_secret(row)
+                if row.get("eagleId") and matched_eagle_id(row) and not has_sealed_level(row)
             }
         self.draft = Draft(run, outcome, terms, planner, self.proof, projects)
         self._session: Session | None = None

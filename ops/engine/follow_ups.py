@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ops.clients.cosmos_writer import Replace
-from ops.engine.describe import identify
-from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.session import MAX_ROUNDS, Session
-from ops.engine.stamping import Restamper
+from ops.engine.stamping.restamper import Restamper
 from ops.model.changes import Change
-from ops.model.chunks import chunk_read, is_pending
-from ops.model.follow_ups import is_unfinished, may_reach_chunks, without_markers
+from ops.model.chunks import chunk_read, is_flagged
+from ops.model.follow_ups import has_follow_ups, may_change_chunk_acls, without_markers
 from ops.model.moves import is_being_moved
+from ops.model.naming import ROW_COLUMNS, row_cells
 from ops.model.rows import Partition, Row, partition_of
 
 
@@ -28,7 +27,7 @@ class FollowUps:
 
     def misaligned(self, changes: Sequence[Change]) -> set[str]:
         """Return the ids of the documents whose chunks' read must follow their change."""
-        rows = {change.id: change.row for change in changes if may_reach_chunks(change)}
+        rows = {change.id: change.row for change in changes if may_change_chunk_acls(change)}
         if not rows:
             return set()
         chunks = self._session.fresh("chunks").among("documentId", rows, "c.documentId, c.read, c.isPublished")
@@ -37,7 +36,7 @@ class FollowUps:
     def finish(self, ids: list[str], misaligned: set[str]) -> None:
         """`ids` were written. The chunks of `misaligned` are looked at again, whether or not a flag is still up."""
         documents = self._unfinished(ids)
-        flagged = [row for row in documents if is_pending(row)]
+        flagged = [row for row in documents if is_flagged(row)]
         self._counters["pendingRaised"] += len(flagged)
         try:
             failed = self._restamper.restamp(flagged) if flagged else set()
@@ -49,7 +48,7 @@ class FollowUps:
         for id in sorted(failed):
             self._run.log.info(f"The chunks of document {id} aren't finished. Its flag stays up.")
             row = next((row for row in flagged if row["id"] == id), {"id": id})
-            (self._unaligned if id in misaligned else self._unstamped).add(*identify("documents", row))
+            (self._unaligned if id in misaligned else self._unstamped).add(*row_cells("documents", row))
         self._remove_markers([row["id"] for row in documents if row.get("movedFromEtag")])
 
     def restamp(self, documents: Sequence[Row]) -> set[str]:
@@ -77,7 +76,7 @@ class FollowUps:
     def _unfinished(self, ids: list[str]) -> list[Row]:
         """A move that is under way comes first."""
         copies = self._session.copies("documents", ids).values()
-        return [row for found in copies if not is_being_moved(found) for row in found if is_unfinished(row)]
+        return [row for found in copies if not is_being_moved(found) for row in found if has_follow_ups(row)]
 
     def _remove_markers(self, ids: list[str]) -> None:
         """One that stays does no harm, and the next run takes it off."""

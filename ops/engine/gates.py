@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import get_args
 
-from ops.engine.describe import identify, kind_of, visibility
-from ops.engine.ledger import ROW_COLUMNS
-from ops.engine.stamping import FOLLOW_THE_APP
+from ops.demi.stamps import FOLLOW_THE_APP
 from ops.engine.terms import Terms
 from ops.model import acl
 from ops.model.ceiling import CEILING_FLOOR, ceiling
 from ops.model.changes import VISIBILITY, Change
+from ops.model.naming import ROW_COLUMNS, kind_of, row_cells, visibility
 from ops.model.origin import DATASETS
 from ops.model.rows import Row
 from ops.model.storage import refusal
 from ops.runs.run import Run
-from ops.runs.services import IndexName
-
-INDEX_NAMES: tuple[IndexName, ...] = get_args(IndexName)
+from ops.runs.services import INDEX_NAMES
 
 
 class RowGates:
@@ -46,12 +42,12 @@ class RowGates:
             self.refuse(container, row.get("id"), problem)
             return False
         if change.existing is None and not (isinstance(change.partition, str) and change.partition.strip()):
-            self._without_key.add(*identify(container, row))
+            self._without_key.add(*row_cells(container, row))
         if change.existing is None or VISIBILITY.intersection(change.fields):
             if not (isinstance(row.get("read"), list) and row["read"]):
-                self._without_read.add(*identify(container, row))
+                self._without_read.add(*row_cells(container, row))
             if row.get("isPublished") is not acl.is_public(row.get("read")):
-                self._out_of_step.add(*identify(container, row))
+                self._out_of_step.add(*row_cells(container, row))
         return True
 
     def check_parent(self, document: Row, parent: Row) -> None:
@@ -60,7 +56,7 @@ class RowGates:
         if (acl.is_public(read) and not acl.is_public(limit)) or (
             isinstance(read, list) and acl.level(read) > acl.level(limit)
         ):
-            self._exposed.add(*identify("documents", document, parent), visibility(parent))
+            self._exposed.add(*row_cells("documents", document, parent), visibility(parent))
 
     def judge(self) -> None:
         gate = self._run.gate

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import MAX_BATCH_OPERATIONS
-from ops.engine.children import CONTAINERS, Children
+from ops.engine.children import Children
 from ops.engine.proof import Proof
 from ops.engine.sending import Sender
 from ops.engine.session import MAX_ROUNDS, Session
@@ -14,9 +14,9 @@ from ops.engine.terms import Terms
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.exposure import STAFF_ONLY, audience, limited_to
-from ops.model.origin import can_be_denied, eagle_id, hidden_as_denied, is_eagles
+from ops.model.origin import can_be_denied, eagle_id, hidden_as_denied, is_owned_by_eagle
 from ops.model.parents import Parents
-from ops.model.rows import Row
+from ops.model.rows import CHILD_CONTAINERS, Row
 from ops.model.selection import Selection
 from ops.runs.services import Services
 
@@ -32,6 +32,7 @@ def caps_before_opening(project: Row, documents: Sequence[Row], proof: Proof, te
     others = () if terms.republish else (row for row in public if row not in struck)
     askable = [row for row in others if can_be_denied("documents", row) and not proof.is_kept(row, parents)]
     answers = proof.ask("documents", askable)
+    # Guard: denied documents before a project opens
     denied = [row for row in askable if _is_denied_under(parents, row, answers[str(eagle_id("documents", row))])]
     if denied:
         proof.same_eagle.require_for_documents()
@@ -44,7 +45,7 @@ def caps_before_opening(project: Row, documents: Sequence[Row], proof: Proof, te
 def caps_of_excluded_children(project_id: str, services: Services, selection: Selection) -> list[Change]:
     """Cap the own ACL of each comment period or other child that was excluded by its id, and is hidden."""
     caps = []
-    for name in CONTAINERS if selection.excluded.rows else ():
+    for name in CHILD_CONTAINERS if selection.excluded.rows else ():
         if (container := services.container(name)).exists():
             for row in container.among("id", sorted(selection.excluded.rows)):
                 is_at_stake = row.get("projectId", project_id) == project_id and audience(name, row).level > acl.STAFF
@@ -97,6 +98,7 @@ class Hiding:
         return False
 
     def cap_children(self, project_ids: Collection[str]) -> None:
+        # Guard: a project's other children
         if project_ids:
             self._until_none_is_left(lambda parents: self._children.changes(project_ids, parents, self._session.fresh))
 
@@ -138,4 +140,6 @@ class Hiding:
         return False
 
     def _is_served(self, project: Row) -> bool:
-        return not is_eagles("projects", project) or any(self._session.proof.ask("projects", [project]).values())
+        return not is_owned_by_eagle("projects", project) or any(
+            self._session.proof.ask("projects", [project]).values()
+        )

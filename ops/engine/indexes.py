@@ -9,21 +9,23 @@ from typing import Literal
 from ops.clients import search
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import Patch
+from ops.demi.index_rows import odata_in
+from ops.demi.rows import select_list
 from ops.engine.session import MAX_ROUNDS, Session
-from ops.engine.stamping.comparison import selecting
 from ops.engine.stamping.emptied_columns import clear_emptied_columns
-from ops.engine.stamping.index_rows import among
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.changes import MOVE_MARKERS
-from ops.model.chunks import owner_of_chunks
-from ops.model.deletion import MARK
+from ops.model.chunks import current_copy
+from ops.model.deletion import DELETE_MARK
 from ops.model.rows import Row, partition_of
 
 MAX_PURGE_ROUNDS = 20
 INDEXED: dict[str, Literal["projects", "documents"]] = {"projects": "projects", "documents": "documents"}
 _HIDDEN = "c.isPublished = false"
-_COLUMNS = selecting("id", "projectId", "read", "isPublished", "sealedAt", "updatedAt", MARK, *MOVE_MARKERS, "_etag")
+_COLUMNS = select_list(
+    "id", "projectId", "read", "isPublished", "sealedAt", "updatedAt", DELETE_MARK, *MOVE_MARKERS, "_etag"
+)
 
 
 class Indexes:
@@ -62,7 +64,7 @@ class Indexes:
         for batch in batched((row for row in hidden if not acl.is_sealed(row)), search.MAX_PAGE // 2):
             rows = {row["id"]: row for row in batch}
             try:
-                indexed = self._index(container).find(among("id", rows), ["id", "read"])
+                indexed = self._index(container).find(odata_in("id", rows), ["id", "read"])
             except Failed as error:
                 self._outage = self.last_error = str(error)
                 self._has_missed_a_sweep = True
@@ -73,7 +75,7 @@ class Indexes:
     def current(self, container: str, ids: list[str]) -> dict[str, Row]:
         """By id, the stored row that the index should show."""
         copies = self._session.copies(container, ids, _COLUMNS)
-        return {id: owner_of_chunks(rows) for id, rows in copies.items() if rows}
+        return {id: current_copy(rows) for id, rows in copies.items() if rows}
 
     def find(self, container: str, filter: str) -> list[Row]:
         return self._index(container).find_whole(filter)

@@ -10,7 +10,8 @@ from ops.engine.draft import Draft
 from ops.engine.engine import Engine
 from ops.engine.outcome import EngineOutcome
 from ops.engine.review import PlannedParameters, adopt_plan
-from ops.engine.terms import Planner, Terms
+from ops.engine.terms import Terms
+from ops.model.planner import Planner
 from ops.model.rows import Row
 from ops.model.selection import EVERYTHING, Selection
 from ops.runs.catalog import JOBS

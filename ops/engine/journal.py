@@ -20,7 +20,6 @@ from ops.runs.store import create_store, dump, load, open_store, pack, partition
 FORMAT = 1
 FILE = "journal.sqlite"
 INDEXES = {name: f"{name} index" for name in ("projects", "documents", "chunks")}  # in the place of a container
-FILE_KEY = "_s3Key"  # version 0.2 added it to a journalled index row
 _SCHEMA = """
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY, container TEXT, id TEXT, partition TEXT, before BLOB, after BLOB, chunks BLOB,
@@ -151,7 +150,7 @@ class Journal:
 
 
 def _copies(change: Change) -> Iterator[tuple[tuple[str, str, str], Row | None, Row | None]]:
-    if change.fields or not change.withdraws_a_copy:
+    if change.fields or not change.cancels_a_move:
         yield (change.container, change.id, partition_text(change.partition)), change.existing, change.desired
     if change.source is not None:
         left = partition_text(partition_of(change.container, change.source))

@@ -7,17 +7,27 @@ from collections import Counter, defaultdict
 from contextlib import closing
 from typing import Literal
 
-from ops.engine.describe import SEALED, counted, identify, is_secret, kind_of, name_of, visibility, what_differs
+from ops.demi.rows import read_project_names
 from ops.engine.left_undone import LeftUndone
 from ops.engine.outcome import ACTIONS, EngineOutcome, Totals
 from ops.engine.terms import Terms
 from ops.model import acl
 from ops.model.changes import Change, Note, was_moved_from
+from ops.model.naming import (
+    ROW_COLUMNS,
+    SEALED,
+    counted,
+    has_sealed_level,
+    kind_of,
+    name_of,
+    row_cells,
+    visibility,
+    what_differs,
+)
 from ops.model.rows import Row
 from ops.runs.run import Run
 from ops.runs.tables import encodable
 
-ROW_COLUMNS = ("Kind", "Id", "Name", "Under")
 NOTHING_CHANGED = "Nothing was changed."
 Book = Literal["planned", "landed"]
 
@@ -28,14 +38,6 @@ _DELETED_BY_ANOTHER = "Deletes that another run finished"
 _MOVE_CALLED_OFF = "Moves that were begun and called off"
 _UNANSWERED = "Writes that got no answer, and may have landed"
 _COPY_REMOVED = ("other copy removed", "removes its other copy")
-
-
-def read_project_names(run: Run) -> dict[str, str]:
-    """By id, the names of the stored projects that aren't sealed."""
-    if not run.services.has_cosmos:
-        return {}
-    rows = run.services.container("projects").query("SELECT c.id, c.name, c.read FROM c")
-    return {row["id"]: encodable(name_of(row)) for row in rows if row.get("name") and not is_secret(row)}
 
 
 class Ledger:
@@ -64,12 +66,12 @@ class Ledger:
 
     def record(self, change: Change) -> None:
         container, action, before, row = change.container, change.action, change.before, change.row
-        cells = identify(container, row, before)
+        cells = row_cells(container, row, before)
         if container == "projects":
             self._name_project(row, before)
-        takes_back_our_move = change.withdraws_a_copy and (container, change.id) in self._partly
+        takes_back_our_move = change.cancels_a_move and (container, change.id) in self._partly
         self._end(change)
-        if change.leaves_the_row:
+        if change.is_noop:
             self.followed_up += 1
             self._add("followed_up", "Documents whose chunks an earlier write left unfinished", (), *cells)
             return
@@ -95,7 +97,7 @@ class Ledger:
     def note(self, note: Note) -> None:
         self.notes[note.container][note.kind] += 1
         self.undone.add(note.kind, note.text)
-        cells = identify(note.container, note.row, is_sealed=note.text == SEALED)  # in another version
+        cells = row_cells(note.container, note.row, is_sealed=note.text == SEALED)  # in another version
         if note.kind == "deferred":
             title = "Deferred: they wait for a reviewed plan"
             self._run.table("deferred", title, (*ROW_COLUMNS, "Change")).add(*cells, note.text)
@@ -128,7 +130,7 @@ class Ledger:
         """List what was left half done. A move counts once its new copy has landed."""
         partly = [*self._partly.values(), *((change, _UNANSWERED) for change in self._doubts.values())]
         for change, what in partly:
-            cells = identify(change.container, change.row, change.before)
+            cells = row_cells(change.container, change.row, change.before)
             self._add("partly", "Changes that aren't whole", ("What",), *cells, what)
             if what == _HALF_MOVED:
                 self.record(change)
@@ -157,7 +159,7 @@ class Ledger:
         return " ".join([*sentences, *(f"{label}: {count:,}." for label, count in counts.items())])
 
     def _name_project(self, row: Row, before: Row | None) -> None:
-        if is_secret(row) or is_secret(before):
+        if has_sealed_level(row) or has_sealed_level(before):
             self._project_names.pop(row["id"], None)
         elif row.get("name"):
             self._project_names.setdefault(row["id"], encodable(name_of(row)))
@@ -172,7 +174,7 @@ class Ledger:
     def _end(self, change: Change) -> None:
         key = change.container, change.id
         self._doubts.pop(key, None)
-        if change.withdraws_a_copy and key in self._partly:
+        if change.cancels_a_move and key in self._partly:
             self.call_off(change)
         elif change.source is not None or change.desired is None:
             self._partly.pop(key, None)

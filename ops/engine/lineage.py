@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ops.engine.plan import Plan
 from ops.model import acl
-from ops.model.chunks import owner_of_chunks
+from ops.model.chunks import current_copy
 from ops.model.documents import own_read
 from ops.model.parents import Parents
 from ops.model.rows import Row, partition_of
@@ -49,5 +49,5 @@ def _parent_of(container: str, row: Row) -> tuple[str, object] | None:
 def _allowed_by(container: str, copies: list[Row]) -> object:
     if container != "documents":
         return copies[0].get("read")
-    document = next(filter(acl.is_sealed, copies), None) or owner_of_chunks(copies)
+    document = next(filter(acl.is_sealed, copies), None) or current_copy(copies)
     return document.get("read") if acl.is_held(document) or acl.is_sealed(document) else own_read(document)

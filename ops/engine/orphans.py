@@ -5,29 +5,26 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from ops.clients.bounded import batched
-from ops.engine.describe import SEALED, is_secret, name_of
+from ops.demi.index_rows import chunks_for, odata_in
+from ops.demi.orphans import HOW_TO_GET_TEXT_BACK, documents_lacking_text
+from ops.demi.rows import read_afresh
 from ops.engine.journal import Journal
-from ops.engine.stamping.comparison import read_afresh
-from ops.engine.stamping.index_rows import among, chunks_behind, have_pulled_again
+from ops.engine.stamping.index_rows import have_pulled_again
 from ops.errors import Failed
 from ops.model.ceiling import ceiling
-from ops.model.chunks import lacks_text
+from ops.model.naming import SEALED, has_sealed_level, name_of
 from ops.model.rows import Row
 from ops.runs.run import Run
-from ops.runs.services import Services, Writers
+from ops.runs.services import Writers
 
 AT_ONCE = 100  # so that little time passes between a point read and its delete
 _SCHEMA = 'CREATE TABLE orphans (id TEXT PRIMARY KEY, chunkId TEXT, documentId TEXT, "partition" TEXT, sealed INTEGER)'
 KEPT = "kept: the last copy of its text"
-HOW_TO_GET_TEXT_BACK = (
-    "If a run of ours deleted the chunks, restore that run. Otherwise have them extracted again from the file, "
-    "which prod never does by itself."
-)
 
 
 @dataclass
@@ -42,16 +39,6 @@ class OrphanCounts:
     @property
     def to_delete(self) -> int:
         return self.found - self.kept
-
-
-def documents_lacking_text(services: Services, document_ids: Collection[str]) -> dict[str, Row]:
-    """Return, by id, the documents that have fewer chunks than they claim. Their orphans are a last copy."""
-    columns = "c.id, c.projectId, c.displayName, c.read, c.contentExtracted, c.contentPageCount"
-    copies = read_afresh(services.container("documents"), "id", document_ids, columns)
-    claiming = [row for row in copies if lacks_text(row, 0)]
-    chunks = read_afresh(services.container("chunks"), "documentId", {row["id"] for row in claiming}, "c.documentId")
-    counts = Counter(chunk["documentId"] for chunk in chunks)
-    return {row["id"]: row for row in claiming if lacks_text(row, counts[row["id"]])}
 
 
 class Orphans:
@@ -77,9 +64,9 @@ class Orphans:
 
     def add(self, index_rows: Sequence[Row], partition: str) -> bool:
         """Keep the rows that have no chunk in Cosmos. Returns whether there were any."""
-        living = chunks_behind(self._chunks, index_rows)
+        living = chunks_for(self._chunks, index_rows)
         entries = [
-            (row["id"], row["chunkId"], row["documentId"], partition, is_secret(row))
+            (row["id"], row["chunkId"], row["documentId"], partition, has_sealed_level(row))
             for row in index_rows
             if row["chunkId"] not in living
         ]
@@ -123,7 +110,7 @@ class Orphans:
         for ids in batched(owners, AT_ONCE):
             self._run.safe_point()
             copies = list(read_afresh(documents, "id", ids, "c.id, c.projectId, c.displayName, c.read"))
-            sealed = {row["id"] for row in copies if is_secret(row)}
+            sealed = {row["id"] for row in copies if has_sealed_level(row)}
             self._found.executemany("UPDATE orphans SET sealed = 1 WHERE documentId = ?", [(id,) for id in sealed])
             stored = {row["id"]: row for row in copies}
             lacking = documents_lacking_text(self._run.services, stored)
@@ -204,7 +191,7 @@ class OrphanDeleter:
         failures = self._send([row["id"] for row in rows])
         self._counts.purged += len(rows) - len(failures)
         # A chunk that was extracted again, and indexed before the delete landed, has just lost its row.
-        unpulled = have_pulled_again(self._chunks, chunks_behind(self._chunks, rows).values())
+        unpulled = have_pulled_again(self._chunks, chunks_for(self._chunks, rows).values())
         failures |= {row["id"]: unpulled[row["documentId"]] for row in rows if row["documentId"] in unpulled}
         self._counts.failed += len(failures)
         self.last_failure = next(iter(failures.values()), self.last_failure)
@@ -214,7 +201,7 @@ class OrphanDeleter:
     def _confirmed(self, orphans: Sequence[Row]) -> list[Row]:
         """The whole index rows of those whose chunk a point read doesn't find."""
         keys = {orphan["id"] for orphan in orphans}
-        rows = self._index.find_whole(among("chunkId", (orphan["chunkId"] for orphan in orphans)))
+        rows = self._index.find_whole(odata_in("chunkId", (orphan["chunkId"] for orphan in orphans)))
         self._chunks.catch_up()
         return [row for row in rows if row["id"] in keys and not self._chunks.read(row["chunkId"], row["documentId"])]
 

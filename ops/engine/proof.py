@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from ops.engine.same_eagle import SameEagle
-from ops.engine.terms import Answers, Terms
+from ops.demi.same_eagle import SameEagle
+from ops.engine.terms import Terms
 from ops.errors import Failed
 from ops.model import acl
-from ops.model.deletion import is_marked
+from ops.model.deletion import is_being_deleted
 from ops.model.origin import (
     DATASETS,
     can_be_denied,
     eagle_id,
-    is_eagles,
     is_notification_id,
     is_object_id,
+    is_owned_by_eagle,
     is_update_image,
 )
 from ops.model.parents import Parents
+from ops.model.planner import Answers
 from ops.model.rows import Row
 from ops.model.twins import matched_eagle_id
 from ops.runs.services import Services
@@ -99,7 +100,7 @@ class Proof:
             self.same_eagle.require_for_documents()
         return denied
 
-    def doubt_notifications(self) -> None:
+    def invalidate_notification_cache(self) -> None:
         """Have them fetched again when they are next needed."""
         self._are_notifications_old = True
 
@@ -114,7 +115,7 @@ class Proof:
         if container != "documents":
             return reasons
         # Asked last, so that a parent that was hidden a moment ago is seen to be.
-        denied = [row for row in askable if row["id"] not in reasons and not is_marked(row)]
+        denied = [row for row in askable if row["id"] not in reasons and not is_being_deleted(row)]
         by_parent = self._objections_of_parents({row.get("projectId") for row in denied}, parents)
         reasons |= {row["id"]: reason for row in denied if (reason := by_parent.get(row.get("projectId")))}
         if any(row["id"] not in reasons for row in rows):
@@ -124,7 +125,7 @@ class Proof:
     def _objections_of_parents(self, ids: set[object], parents: Parents) -> dict[object, str]:
         reasons = {}
         for id, ref in self._hidden_parents(ids, parents).items():
-            if id in parents.projects and not is_eagles("projects", parents.projects[str(id)]):
+            if id in parents.projects and not is_owned_by_eagle("projects", parents.projects[str(id)]):
                 reasons[id] = "DEMI owns its project, which Eagle doesn't serve"
             elif not self._terms.include_unpublished and not self._shows_documents_of(ref):
                 reasons[id] = HIDDEN_PARENT
@@ -134,7 +135,7 @@ class Proof:
         """Ask Eagle about these parents, and return those that it doesn't serve, each with its Eagle id."""
         projects = {id: parents.projects[str(id)] for id in ids if id in parents.projects}
         answers = self.ask("projects", projects.values())
-        self.doubt_notifications()
+        self.invalidate_notification_cache()
 
         def is_served(id: object, ref: str) -> bool:
             return bool(answers.get(ref)) if id in projects else ref in self._served_notifications(must_be_fresh=True)
@@ -161,7 +162,7 @@ class Proof:
 def _why_never_deleted(container: str, row: Row) -> str | None:
     if acl.level(row.get("read")) == acl.SEALED:
         return "It is sealed"
-    if not is_eagles(container, row):
+    if not is_owned_by_eagle(container, row):
         return "DEMI owns it"
     if is_update_image(row):
         return "It is an Update's image, which an anonymous search never serves"

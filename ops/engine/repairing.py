@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ops.clients.bounded import batched
+from ops.demi.index_rows import index_rows_of, odata_in
 from ops.engine.follow_ups import FollowUps
 from ops.engine.indexes import Indexes
 from ops.engine.orphans import AT_ONCE, OrphanCounts, OrphanDeleter
 from ops.engine.plan import Plan
 from ops.engine.session import MAX_ROUNDS, Session
-from ops.engine.stamping.index_rows import among, index_rows_of
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import chunk_read, owner_of_chunks
-from ops.model.deletion import is_marked
+from ops.model.chunks import chunk_read, current_copy
+from ops.model.deletion import is_being_deleted
 from ops.model.index_rows import differing_columns, shows_more
 from ops.model.repairs import Repair, RepairKind
 from ops.model.rows import Row
@@ -62,7 +62,7 @@ class Repairing:
 
     def _narrow(self, container: str, batch: list[Repair]) -> None:
         rows = self._indexes.current(container, [repair.id for repair in batch])
-        indexed = self._indexes.find(container, among("id", rows))
+        indexed = self._indexes.find(container, odata_in("id", rows))
         wider = [rows[each["id"]] for each in indexed if shows_more(each, rows[each["id"]])]
         # The indexer never empties a field, so only a merge hides a row that has lost its read.
         self._indexes.narrow(container, [row | {"read": row.get("read") or []} for row in wider])
@@ -92,9 +92,9 @@ class Repairing:
 
     def _reindex(self, container: str, batch: list[Repair]) -> None:
         rows = self._indexes.current(container, [repair.id for repair in batch])
-        indexed = {each["id"]: each for each in self._indexes.find(container, among("id", rows))}
+        indexed = {each["id"]: each for each in self._indexes.find(container, odata_in("id", rows))}
         behind = [row for id, row in rows.items() if id not in indexed or differing_columns(indexed[id], row)]
-        self._indexes.pull_again(container, (row for row in behind if not is_marked(row)))
+        self._indexes.pull_again(container, (row for row in behind if not is_being_deleted(row)))
 
     def _reindex_chunks(self, container: str, batch: list[Repair]) -> None:
         ids = [repair.id for repair in batch]
@@ -118,7 +118,7 @@ class Repairing:
     def _unindex(self, container: str, batch: list[Repair]) -> None:
         """Journal, delete, and look again: a row that came meanwhile has just lost its index row."""
         session, ids = self._session, [repair.id for repair in batch]
-        indexed = self._indexes.find(container, among("id", ids))
+        indexed = self._indexes.find(container, odata_in("id", ids))
         stored = self._indexes.current(container, ids)
         rowless = [row for row in indexed if row["id"] not in stored]
         session.journal.record_index_deletes(container, rowless)
@@ -127,7 +127,7 @@ class Repairing:
 
     def _unindex_chunks(self, container: str, batch: list[Repair]) -> None:
         session = self._session
-        chunk_ids = among("chunkId", (repair.chunk_id for repair in batch))
+        chunk_ids = odata_in("chunkId", (repair.chunk_id for repair in batch))
         orphans = session.writers.index("chunks").find(chunk_ids, ["id", "chunkId"])
         deleter = OrphanDeleter(session.run, session.writers, session.journal, OrphanCounts())
         deleter.delete(orphans)
@@ -142,7 +142,7 @@ class Repairing:
 
 def _may_be_pulled(chunk: Row, copies: list[Row]) -> bool:
     """Not if its document is gone, going or sealed, or the chunk is still wider than it should be."""
-    if not copies or any(acl.is_sealed(copy) or is_marked(copy) for copy in copies):
+    if not copies or any(acl.is_sealed(copy) or is_being_deleted(copy) for copy in copies):
         return False
-    due = chunk_read(chunk, owner_of_chunks(copies))
+    due = chunk_read(chunk, current_copy(copies))
     return due is None or not acl.is_wider(chunk.get("read"), due)

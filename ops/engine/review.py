@@ -9,18 +9,16 @@ from typing import Annotated, Self, TypeVar
 
 from pydantic import Field, StringConstraints, model_validator
 
+from ops.demi.selectors import SelectorResolver
 from ops.engine.outcome import EngineOutcome, ReviewedTotals
 from ops.engine.plan import Plan
-from ops.engine.selecting import Selecting
 from ops.errors import OpsError, Refused
 from ops.runs.folder import RunFolder
 from ops.runs.id_file import read_id_file
-from ops.runs.parameters import Identifier, Positive, RunPath, WritingParameters
+from ops.runs.parameters import Identifier, MaxSurplus, RunPath, WritingParameters
 from ops.runs.result import Result
 from ops.runs.run import Run
 from ops.runs.selectors import NAMES, SelectorParameters, Selectors
-
-MaxSurplus = Annotated[Positive | None, Field(description="Raise the ceiling to this many rows a container.")]
 
 
 class PlannedParameters(WritingParameters, SelectorParameters):
@@ -50,18 +48,20 @@ P = TypeVar("P", bound=PlannedParameters)
 
 def adopt_plan(
     run: Run, outcome: EngineOutcome, given: P, jobs: Collection[str], names: Collection[str]
-) -> tuple[P, Plan | None, Selecting]:
+) -> tuple[P, Plan | None, SelectorResolver]:
     """The parameters to run with, the reviewed plan and the selectors. `names` decide a plan's content, as they do."""
     parameters = given
     plan = None
-    selecting = Selecting(run.services, Selectors.read(given))
+    selecting = SelectorResolver(run.services, Selectors.read(given))
     if given.plan:
         result = _passed_dry_run(run, RunFolder(given.plan), jobs)
         reviewed = type(outcome).of(result)
         plan = run.resources.enter_context(closing(Plan.open(given.plan)))
         _check_digest(plan.digest(), reviewed.digest, given)
         saved = reviewed.options or result.parameters
-        selecting = Selecting(run.services, selecting.selectors, Selectors.model_validate(saved), plan)
+        selecting = SelectorResolver(
+            run.services, selecting.selectors, Selectors.model_validate(saved), plan.ids_and_parents
+        )
         shown = {name: result.parameters.get(name) for name in NAMES if getattr(given, name) is None}
         parameters = given.model_copy(update=_reviewed_values(saved, given, names) | shown)
         run.result.parameters = parameters.model_dump(mode="json")

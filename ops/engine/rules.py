@@ -7,19 +7,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ops.engine.denials import Denials
-from ops.engine.describe import differences, is_secret
 from ops.engine.lineage import parent_reads
 from ops.engine.plan import Plan
 from ops.engine.proof import Proof
-from ops.engine.terms import Found, Terms
+from ops.engine.terms import Terms
 from ops.model import acl
 from ops.model.approval import approved_part, is_whole
 from ops.model.changes import Change, Decision, Note, differing_fields
 from ops.model.exposure import STAFF_ONLY, Audience, audience, limited_to, own_acl
-from ops.model.follow_ups import is_unfinished
+from ops.model.follow_ups import has_follow_ups
 from ops.model.moves import end_of_move, is_being_moved, no_wider_than_other_copies
-from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_eagles
+from ops.model.naming import differences, has_sealed_level
+from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_owned_by_eagle
 from ops.model.parents import Parents
+from ops.model.planner import Found
 from ops.model.rows import Row
 from ops.model.selection import Selection, projects_named
 from ops.model.twins import has_a_hold, holds_on_other_rows
@@ -66,7 +67,10 @@ class Rules:
         if change.desired is None or self._terms.republish or (change.before is None and self._terms.follows_eagle):
             return False
         moves_back = self._terms.is_undo and change.action == "moved"  # perhaps from under a hidden project
-        return (change.may_reveal or change.is_linked_in_view or moves_back) and is_eagles(change.container, change.row)
+        # Guard: proof before publishing
+        return (change.may_reveal or change.links_a_visible_project or moves_back) and is_owned_by_eagle(
+            change.container, change.row
+        )
 
     def _within_their_parents(self, found: Found, decisions: list[Decision], is_gated: bool) -> list[Decision]:
         """A chunk is sealed with its document, and no child widens past its parent."""
@@ -91,6 +95,7 @@ class Rules:
 
     def _vet(self, change: Change, found: Found, held: list[Row], is_gated: bool) -> Iterator[Decision]:
         """`held` are the projects that have a hold."""
+        # Guard: sealed rows
         if _writes_a_sealed_row(change):
             yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
             return
@@ -113,14 +118,14 @@ class Rules:
                 yield Note(change.container, named, _deferred(proven, part), "deferred")
             # What was deferred may be the move to a wider project.
             part = part and self._proven(_capped(part, parents), found)
-        if part is not None and not part.leaves_the_row:
+        if part is not None and not part.is_noop:
             yield part
 
     def _needs_a_review(self, change: Change) -> bool:
         """Without a plan, only a new file key does. Eagle never gives one, so it is a migration or the wrong Eagle."""
         if self._terms.reviewed is None:
-            return change.has_another_file and not self._terms.is_for_review
-        return not change.leaves_the_row
+            return change.changes_file_key and not self._terms.is_for_review
+        return not change.is_noop
 
     def _reviewed(self, change: Change) -> Change | None:
         if self._terms.reviewed is None or (change.container == "projects" and change.id in self._waiting):
@@ -138,7 +143,7 @@ class Rules:
         """Return the change, unless Eagle doesn't vouch for the row: then it shows the row to nobody new."""
         if not self.needs_proof(change) or self._is_vouched_for(change, found):
             return change
-        if change.before is None or change.is_linked_in_view:
+        if change.before is None or change.links_a_visible_project:
             return _limited(change, STAFF_ONLY)
         is_a_move = change.action == "moved"
         shown = found.parents.audience(change.before) if is_a_move else audience(change.container, change.before)
@@ -167,12 +172,13 @@ class Rules:
                 if copy["_etag"] in reached or acl.is_sealed(copy):
                     continue
                 row = found.parents.capped(no_wider_than_other_copies(self._denials.applied_to(copy), copies))
-                if row != copy or (is_unfinished(copy) and not is_being_moved(copies)):
+                if row != copy or (has_follow_ups(copy) and not is_being_moved(copies)):
                     yield Change("documents", copy, row)
 
 
 def _selected(selection: Selection, found: Found, proposed: list[Decision]) -> tuple[Found, list[Decision], list[Note]]:
     """The rows and decisions that the selectors admit, and a note on each change that is excluded."""
+    # Guard: the selectors
     if selection.is_everything:
         return found, proposed, []
     versions = defaultdict(list, {id: list(copies) for id, copies in found.copies.items()})
@@ -183,7 +189,7 @@ def _selected(selection: Selection, found: Found, proposed: list[Decision]) -> t
     struck = [
         Note(found.container, each.before or each.row, "It is excluded", "excluded")
         for each in proposed
-        if isinstance(each, Change) and each.id in chosen and each.id not in admitted and not each.leaves_the_row
+        if isinstance(each, Change) and each.id in chosen and each.id not in admitted and not each.is_noop
     ]
     copies = {id: rows for id, rows in found.copies.items() if id in admitted}
     return replace(found, copies=copies), [each for each in proposed if each.id in admitted], struck
@@ -191,7 +197,7 @@ def _selected(selection: Selection, found: Found, proposed: list[Decision]) -> t
 
 def _to_name(change: Change, row: Row) -> Row:
     """The version for a note to name, which is a stored one if that is secret."""
-    return next(filter(is_secret, change.stored_copies), row)
+    return next(filter(has_sealed_level, change.stored_copies), row)
 
 
 def _is_sealed(row: Row | None) -> bool:
@@ -263,7 +269,7 @@ def _with_moves_ended(found: Found, proposed: Iterable[Decision]) -> list[Decisi
     for id, copies in found.copies.items():
         if is_being_moved(copies) and (ending := end_of_move(copies)):
             own = [each for each in decisions if each.id == id]
-            is_forced = ending.withdraws_a_copy or acl.is_sealed(ending.row)
+            is_forced = ending.cancels_a_move or acl.is_sealed(ending.row)
             if is_forced or not any(isinstance(each, Change) and each.source for each in own):
                 decisions = [each for each in decisions if each.id != id] + [ending]
     return decisions

@@ -8,12 +8,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete, Outcome, Replace
+from ops.demi.rows import copies_of
 from ops.engine.follow_ups import FollowUps
 from ops.engine.indexes import Indexes
-from ops.engine.session import Session, copies_of, may_have_landed
+from ops.engine.session import Session, may_have_landed
 from ops.errors import Failed
 from ops.model.changes import Change, is_same_row
-from ops.model.follow_ups import is_unfinished, with_follow_ups
+from ops.model.follow_ups import has_follow_ups, with_follow_ups
 from ops.model.rows import Row, partition_of
 
 MAX_FAILED_BATCHES = 3
@@ -63,7 +64,7 @@ class Sender:
         session.run.stop.check()
         if container == "documents":
             done = [change.row for change, outcome in zip(sent, outcomes, strict=True) if outcome.landed]
-            unfinished = [row["id"] for row in done if is_unfinished(row)]
+            unfinished = [row["id"] for row in done if has_follow_ups(row)]
             self._follow_ups.finish(unfinished, misaligned.intersection(unfinished))
         return [change for change, outcome in zip(batch, outcomes, strict=True) if outcome.conflicted]
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 from ops.clients.azure import may_have_been_carried_out
-from ops.clients.cosmos import Container
 from ops.clients.cosmos_writer import Outcome, Replace, Writer
-from ops.engine.describe import identify
+from ops.demi.rows import copies_of, read_projects
 from ops.engine.journal import Journal
-from ops.engine.ledger import ROW_COLUMNS, Ledger
+from ops.engine.ledger import Ledger
 from ops.engine.left_undone import LeftUndone
 from ops.engine.outcome import EngineOutcome
 from ops.engine.proof import Proof
@@ -19,8 +17,9 @@ from ops.engine.terms import Terms
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.changes import Change, Note
+from ops.model.naming import ROW_COLUMNS, row_cells
 from ops.model.parents import Parents
-from ops.model.rows import Row, by_id, timestamp
+from ops.model.rows import Row, timestamp
 from ops.runs.run import Run
 
 MAX_ROUNDS = 5  # at a row that other writers keep changing
@@ -104,7 +103,7 @@ class Session:
     def fail(self, change: Change, cause: str) -> None:
         self.last_error = cause
         if not self.has_failed_on(change):
-            self.failures.add(*identify(change.container, change.row, change.before), cause)
+            self.failures.add(*row_cells(change.container, change.row, change.before), cause)
         self._failed.add((change.container, change.id))
         if change.container == "projects" and change.narrows:  # its children are capped all the same
             self.limits[change.id] = change.row.get("read")
@@ -117,15 +116,6 @@ class Session:
 def may_have_landed(outcome: Outcome) -> bool:
     """Whether a write that failed did so without a word on its fate."""
     return may_have_been_carried_out(outcome.status)
-
-
-def read_projects(projects: Container, fields: str = "*") -> dict[str, Row]:
-    return {row["id"]: row for row in projects.query(f"SELECT {fields} FROM c")}
-
-
-def copies_of(container: Container, ids: list[str], fields: str = "*") -> dict[str, list[Row]]:
-    """Each id's rows, in whichever partitions they are."""
-    return defaultdict(list, {id: [] for id in ids} | by_id(container.with_ids(ids, fields)))
 
 
 def _puts_children_at_stake(change: Change) -> bool:

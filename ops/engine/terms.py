@@ -2,35 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from ops.engine.plan import Plan
-from ops.model.changes import Change, Decision
-from ops.model.parents import Parents
+from ops.model.changes import Change
 from ops.model.rows import Row
 from ops.model.selection import EVERYTHING, Selection
-
-Answers = Mapping[str, Row | None]
-"""By Eagle id: the record that Eagle serves, or None where it denies the id. An id that wasn't asked is absent."""
-
-
-@dataclass(frozen=True)
-class Found:
-    """What is true of some rows. The copies were read before Eagle was asked, so their etags vouch for its answers."""
-
-    container: str
-    copies: Mapping[str, list[Row]]  # by id, from every partition
-    parents: Parents
-    answers: Answers = field(default_factory=dict)
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for copies in self.copies.values() for row in copies]
-
-
-Planner = Callable[[Found], Iterable[Decision]]
-"""Says what the found rows should be. It is asked for the plan, and again whenever a row may have changed since."""
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,21 @@ from dataclasses import replace
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import Create, Delete, Operation, Replace
 from ops.clients.search import MAX_PAGE, literal
+from ops.demi.index_rows import odata_in, rows_matching
 from ops.engine.indexes import Indexes
 from ops.engine.session import MAX_ROUNDS, Session
-from ops.engine.stamping.index_rows import among, rows_matching
 from ops.errors import Failed
 from ops.model.changes import Change
 from ops.model.deletion import (
     chunk_put_back,
-    is_marked,
+    is_being_deleted,
     journal_with_lost_text,
     text_fits,
     with_extraction_of,
     with_text_reclaimed,
 )
 from ops.model.documents import NOT_EXTRACTED
-from ops.model.rows import Row, taking
+from ops.model.rows import Row, with_fields_of
 from ops.runs.run import Run
 
 
@@ -48,18 +48,27 @@ class DocumentText:
         index = session.writers.index("chunks")
         orphans = [row["chunkId"] for row in rows_matching(index, f"documentId eq {literal(id)}", known)]
         for chunk_ids in batched(orphans, MAX_PAGE):
-            session.journal.record_index_deletes("chunks", index.find_whole(among("chunkId", chunk_ids)))
+            session.journal.record_index_deletes("chunks", index.find_whole(odata_in("chunkId", chunk_ids)))
         self._indexes.purge_chunks(id)
 
     def after_a_called_off_delete(self, change: Change) -> Change:
         """Return the change, claiming the text that the delete left. Search gets it first, while the mark lasts."""
         before = change.before
-        if change.container != "documents" or before is None or not is_marked(before) or is_marked(change.row):
+        if (
+            change.container != "documents"
+            or before is None
+            or not is_being_deleted(before)
+            or is_being_deleted(change.row)
+        ):
             return change
         chunks = self._session.chunks_of(change.id)
         self._indexes.pull_again("chunks", chunks)
         reclaimed = with_text_reclaimed(before, len(chunks))
-        return change if reclaimed is before else replace(change, desired=taking(change.row, reclaimed, NOT_EXTRACTED))
+        return (
+            change
+            if reclaimed is before
+            else replace(change, desired=with_fields_of(change.row, reclaimed, NOT_EXTRACTED))
+        )
 
     def put_back(self, then: Row, saved: Sequence[Row]) -> None:
         """Give a document the chunks that it had when it was `then`, unless it has been extracted again.

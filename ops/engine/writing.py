@@ -8,16 +8,17 @@ from collections.abc import Collection, Iterable
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import MAX_BATCH_OPERATIONS
+from ops.demi.rows import read_projects
 from ops.engine.draft import Draft
 from ops.engine.hiding import Hiding
 from ops.engine.sending import Sender
-from ops.engine.session import MAX_ROUNDS, Session, read_projects
-from ops.engine.terms import Found, Planner
+from ops.engine.session import MAX_ROUNDS, Session
 from ops.engine.text import DocumentText
 from ops.errors import Failed
 from ops.model.changes import Change, Decision, Note
 from ops.model.origin import can_be_looked_up, eagle_id
 from ops.model.parents import Parents
+from ops.model.planner import Found, Planner
 from ops.model.rows import Row
 
 
@@ -135,7 +136,7 @@ class Writing:
                 self._session.fail(changes_by_id[decision.id], decision.text)
         for id, change in changes_by_id.items():
             reason = "Another writer deleted it" if id in gone else _shortfall(change, copies[id], by_id[id])
-            if reason and not change.leaves_the_row and not self._session.has_failed_on(change):
+            if reason and not change.is_noop and not self._session.has_failed_on(change):
                 self._session.overtaken(change, copies.get(id, []), reason)
         return sorted(instead, key=lambda change: (not change.narrows, str(change.partition))), found.parents
 
@@ -147,7 +148,7 @@ class Writing:
             return Found(container, copies, self._look_at_parents([]))
         copies = session.copies(container, [change.id for change in changes])
         rows = [*(change.row for change in changes), *itertools.chain.from_iterable(copies.values())]
-        session.proof.doubt_notifications()
+        session.proof.invalidate_notification_cache()
         parent_ids = {row.get("projectId") for row in rows} if container == "documents" else ()
         return Found(container, copies, self._look_at_parents(parent_ids))
 
@@ -176,7 +177,7 @@ def _etags(rows: Iterable[Row]) -> list[str]:
 
 def _shortfall(change: Change, copies: list[Row], own: list[Decision]) -> str:
     """Why the row won't become what the change meant it to, or nothing if it will, or already is."""
-    instead = [each for each in own if isinstance(each, Change) and not each.leaves_the_row]
+    instead = [each for each in own if isinstance(each, Change) and not each.is_noop]
     meant = {name: change.row.get(name) for name in (change.fields if change.before else ["id"])}
     rows = [each.row for each in instead] or copies
     if any(meant == {name: row.get(name) for name in meant} for row in rows):

@@ -7,22 +7,23 @@ from functools import partial
 
 from pydantic import ConfigDict
 
+from ops.demi.listings import Listings
+from ops.demi.rows import FROM_EAGLE
+from ops.demi.same_eagle import SameEagle
+from ops.demi.work_file import WorkFile
 from ops.engine.chosen import read_chosen
 from ops.engine.job import PlannedJob
-from ops.engine.listing import Listings
 from ops.engine.outcome import EngineOutcome, Totals
 from ops.engine.review import PlannedParameters
-from ops.engine.same_eagle import SameEagle
-from ops.engine.terms import Found, Terms
-from ops.engine.work_file import WorkFile
+from ops.engine.terms import Terms
 from ops.model.changes import Change
 from ops.model.documents import LIST_FIELDS, list_labels
+from ops.model.planner import Found
 from ops.model.rows import Row
 from ops.model.values import reference
 from ops.runs.job import step
 from ops.runs.result import Part
 
-FROM_EAGLE = "c.sourceSystem = 'eagle'"
 LIST_IDS_AND_LABELS = frozenset({*LIST_FIELDS, *LIST_FIELDS.values()})
 
 

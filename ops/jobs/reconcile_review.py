@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ops.engine.review import MaxSurplus, adopt_plan
+from ops.engine.review import adopt_plan
 from ops.jobs.seed.job import SeedPreview
-from ops.jobs.seed.parameters import REVIEWED_PARAMETERS, IncludeUnpublished, KeepIds, SeedParameters
-from ops.runs.parameters import ComparingParameters
+from ops.jobs.seed.parameters import REVIEWED_PARAMETERS, IncludeUnpublished, SeedParameters
+from ops.runs.parameters import ComparingParameters, KeepIds, MaxSurplus
 from ops.runs.selectors import SelectorParameters
 
 

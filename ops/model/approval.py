@@ -8,8 +8,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ops.model import acl
-from ops.model.changes import READ_LISTS, WHY_HIDDEN, Change, differing_fields, differs, is_same_row, was_moved_from
-from ops.model.deletion import is_marked, unmarked
+from ops.model.changes import HIDDEN_REASON, READ_LISTS, Change, differing_fields, differs, is_same_row, was_moved_from
+from ops.model.deletion import is_being_deleted, without_delete_mark
 from ops.model.derived import DERIVED
 from ops.model.documents import NOT_EXTRACTED, own_read
 from ops.model.exposure import Audience, limited_to, own_acl
@@ -23,14 +23,18 @@ def approved_part(change: Change, reviewed: Change | None) -> Change | None:
     before, desired = change.before, change.desired
     if desired is None:
         was_shown = reviewed and reviewed.desired is None and is_same_row(reviewed.existing, before)
-        return change if was_shown or is_marked(change.row) else None  # a delete that has begun was approved then
+        return (
+            change if was_shown or is_being_deleted(change.row) else None
+        )  # a delete that has begun was approved then
     if before is None:
         shown = reviewed.desired if reviewed and reviewed.action == "created" else None
         return change if shown and _is_same_or_narrower(desired, shown) else None
     if change.source is not None:
         return _approved_move(change, change.source, reviewed)
-    if reviewed and reviewed.desired is None and not is_marked(desired):
-        before = unmarked(before)  # a reviewed delete was called off, and the row is again as the reviewer saw it
+    if reviewed and reviewed.desired is None and not is_being_deleted(desired):
+        before = without_delete_mark(
+            before
+        )  # a reviewed delete was called off, and the row is again as the reviewer saw it
     if _was_reviewed(before, change, reviewed):
         return change
     # A row that gives up its Eagle project narrows only for that reason.
@@ -46,7 +50,7 @@ def only_narrowed(container: str, row: Row, desired: Row) -> Row:
     """Return `row` with whatever in `desired` makes it less visible, and nothing else."""
     narrower = limited_to(container, row, Audience(desired.get("read"), own_acl(container, desired)))
     holds = HOLDS if row.get("eagleId") == desired.get("eagleId") else ()  # a twin's hold comes only with the link
-    narrower |= {name: desired[name] for name in ("isDeleted", WHY_HIDDEN, *holds) if desired.get(name)}
+    narrower |= {name: desired[name] for name in ("isDeleted", HIDDEN_REASON, *holds) if desired.get(name)}
     read = narrower.get("read")
     is_wrongly_published = narrower.get("isPublished") and isinstance(read, list) and not acl.is_public(read)
     return narrower | {"isPublished": False} if is_wrongly_published else narrower
@@ -59,7 +63,7 @@ def _approved_move(change: Change, source: Row, reviewed: Change | None) -> Chan
         if was_shown and _was_reviewed(source, change, reviewed):
             return change
         return Change("documents", source, only_narrowed("documents", source, in_place(change.row, source)))
-    if change.withdraws_a_copy or acl.is_sealed(change.existing):
+    if change.cancels_a_move or acl.is_sealed(change.existing):
         return change
     if not was_shown and not was_moved_from(change.existing, source):
         return None
@@ -82,6 +86,7 @@ def _was_reviewed(before: Row, change: Change, reviewed: Change | None) -> bool:
 
     narrowed = only_narrowed(change.container, before, desired)
     widest = shown if reviewed.before is None or READ_LISTS.intersection(reviewed.fields) else before
+    # Guard: a reviewed row is written whole
     has_shown_values = all(map(was_shown, set(differing_fields(narrowed, desired)) - READ_LISTS))
     return has_shown_values and (_is_no_wider(desired, before) or _is_no_wider(desired, widest))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+# Guard: the ceiling
 CEILING_FLOOR = 50
 CEILING_PERCENT = 2
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from ops.model import acl
+from ops.model.earlier_formats import CHUNKS_OWED
 from ops.model.exposure import audience, own_acl
 from ops.model.rows import ABSENT, ITEM_HASH, KEY_FIELD, SYSTEM_FIELDS, Partition, Row, partition_field, partition_of
 from ops.model.twins import matched_eagle_id
@@ -16,11 +17,10 @@ Action = Literal["created", "updated", "moved", "deleted"]
 
 PENDING_PAIR = ("parentFieldsPending", "parentFieldsPendingAt")
 MOVE_MARKERS = ("movedFromProjectId", "movedFromEtag")
-OWED = "chunksOwed"  # version 0.1 wrote it where the pending flag now stands
 # On a public document that a seed hid because Eagle denied it, so that a reconcile still knows it for surplus.
-WHY_HIDDEN = "opsHidden"
+HIDDEN_REASON = "opsHidden"
 # These record how a row was written or what is still to do, and say nothing about the row itself.
-BOOKKEEPING = SYSTEM_FIELDS | {*PENDING_PAIR, *MOVE_MARKERS, OWED, ITEM_HASH, WHY_HIDDEN, "cascadePendingAt"}
+BOOKKEEPING = SYSTEM_FIELDS | {*PENDING_PAIR, *MOVE_MARKERS, CHUNKS_OWED, ITEM_HASH, HIDDEN_REASON, "cascadePendingAt"}
 _NO_DIFFERENCE = BOOKKEEPING | {"updatedAt"}
 
 READ_LISTS = frozenset({"read", "ownRead", "isPublished"})
@@ -40,12 +40,12 @@ class Change:
     def action(self) -> Action:
         if self.desired is None:
             return "deleted"
-        if self.source is not None and not self.withdraws_a_copy:
+        if self.source is not None and not self.cancels_a_move:
             return "moved"
         return "created" if self.existing is None else "updated"
 
     @property
-    def withdraws_a_copy(self) -> bool:
+    def cancels_a_move(self) -> bool:
         """Whether this takes back a move that is under way, leaving the row where it is."""
         if self.source is None or self.existing is None:
             return False
@@ -83,12 +83,12 @@ class Change:
         return [name for name in self.fields if has_value(before.get(name)) and not has_value(self.row.get(name))]
 
     @property
-    def leaves_the_row(self) -> bool:
+    def is_noop(self) -> bool:
         """Whether there is no new row, no other value and no copy to remove."""
         return self.action == "updated" and self.source is None and not self.fields
 
     @property
-    def has_another_file(self) -> bool:
+    def changes_file_key(self) -> bool:
         """Whether a document's file key changes to another, which Eagle itself never does."""
         keys = {(row or {}).get("s3Key") for row in (self.before, self.desired)}
         return self.container == "documents" and len(keys) == 2 and all(keys)
@@ -114,7 +114,7 @@ class Change:
         return self.widens or has_wider_own or after.exceeds(audience(container, self.before))
 
     @property
-    def is_linked_in_view(self) -> bool:
+    def links_a_visible_project(self) -> bool:
         """Whether a project that more than staff can see is given an Eagle id, or another one."""
         is_linked = self.container == "projects" and "eagleId" in self.fields
         return is_linked and acl.level(self.row.get("read")) > acl.STAFF
@@ -130,7 +130,7 @@ class Change:
     def opens_a_project(self) -> bool:
         """Whether the documents under a project may be shown by it to more than staff, as they weren't before."""
         is_in_view = self.container == "projects" and acl.level(self.row.get("read")) > acl.STAFF
-        return is_in_view and (self.may_reveal or self.is_linked_in_view)
+        return is_in_view and (self.may_reveal or self.links_a_visible_project)
 
     def abridged(self) -> Change:
         """An update with only the fields that change, and those that say which row it is and who may see it."""

@@ -167,13 +167,13 @@ def is_from_the_future(chunk: Row, now: str) -> bool:
     return stamped_at(chunk) > max(now, to_timestamp((chunk.get("_ts", 0) + 1) * 1000) or "")
 
 
-def is_pending(document: Row) -> bool:
+def is_flagged(document: Row) -> bool:
     return document.get("parentFieldsPending") is True
 
 
 def stamp_instant(document: Row, walk_began: str) -> str:
     """What orders our stamps among those of other walks: the pending token, or else the start of the walk."""
-    return (is_pending(document) and to_timestamp(document.get("parentFieldsPendingAt"))) or walk_began
+    return (is_flagged(document) and to_timestamp(document.get("parentFieldsPendingAt"))) or walk_began
 
 
 def next_token(document: Row, now: datetime) -> str:
@@ -182,12 +182,12 @@ def next_token(document: Row, now: datetime) -> str:
     return timestamp(max(now, datetime.fromisoformat(stored) + timedelta(milliseconds=1)) if stored else now)
 
 
-def owner_of_chunks(copies: Sequence[Row]) -> Row:
+def current_copy(copies: Sequence[Row]) -> Row:
     """Of a document's rows in several partitions, the one that a move marked as current, or else the latest."""
 
     def rank(row: Row) -> tuple[bool, str, str]:
         others = [other.get("projectId") for other in copies if other is not row]
-        is_marked = row.get("movedFromEtag") is not None and row.get("movedFromProjectId") in others
-        return is_marked, to_timestamp(row.get("updatedAt")) or "", str(row.get("projectId"))
+        is_being_deleted = row.get("movedFromEtag") is not None and row.get("movedFromProjectId") in others
+        return is_being_deleted, to_timestamp(row.get("updatedAt")) or "", str(row.get("projectId"))
 
     return max(copies, key=rank)

@@ -11,34 +11,35 @@ from collections.abc import Sequence
 from typing import Final
 
 from ops.model import acl
-from ops.model.chunks import ParentFields, as_rewritten, chunk_read, is_pending, lacks_text
+from ops.model.chunks import ParentFields, as_rewritten, chunk_read, is_flagged, lacks_text
 from ops.model.documents import EXTRACTION, NOT_EXTRACTED
 from ops.model.rows import Row
 from ops.model.values import as_object, to_timestamp
 
-MARK: Final = "opsDelete"
+DELETE_MARK: Final = "opsDelete"
 _REMEMBERED: Final = ("read", "isDeleted", "levelHeldAt", *NOT_EXTRACTED)
 
 
-def is_marked(row: Row) -> bool:
-    return MARK in row
+def is_being_deleted(row: Row) -> bool:
+    # Guard: any run finishes a delete
+    return DELETE_MARK in row
 
 
-def marked(container: str, row: Row, now: str, host: str, folder: str) -> Row:
+def with_delete_mark(container: str, row: Row, now: str, host: str, folder: str) -> Row:
     """Return the row as the first write of its delete leaves it. `host` and `folder` say where its journal is."""
     was = {name: row[name] for name in _REMEMBERED if name in row}
-    mark = row.get(MARK) or {"at": now, "host": host, "folder": folder, "was": was}
-    hidden = row | {MARK: mark, "isDeleted": True} | (NOT_EXTRACTED if container == "documents" else {})
+    mark = row.get(DELETE_MARK) or {"at": now, "host": host, "folder": folder, "was": was}
+    hidden = row | {DELETE_MARK: mark, "isDeleted": True} | (NOT_EXTRACTED if container == "documents" else {})
     read = acl.narrowed(row.get("read"), acl.read_for(acl.STAFF))
     return hidden if read == row.get("read") else acl.with_read(hidden, read)
 
 
-def unmarked(row: Row) -> Row:
+def without_delete_mark(row: Row) -> Row:
     """The row without our soft delete. Its text may be gone, so its extraction state isn't put back."""
-    if not is_marked(row):
+    if not is_being_deleted(row):
         return row
     was = _before_the_mark(row)
-    plain = {name: value for name, value in row.items() if name not in (MARK, "isDeleted")}
+    plain = {name: value for name, value in row.items() if name not in (DELETE_MARK, "isDeleted")}
     plain |= {"isDeleted": was["isDeleted"]} if "isDeleted" in was else {}
     is_level_ours = was.get("levelHeldAt") == row.get("levelHeldAt") and not acl.is_sealed(row)
     return acl.with_read(plain, was["read"]) if is_level_ours and isinstance(was.get("read"), list) else plain
@@ -54,7 +55,7 @@ def with_text_reclaimed(row: Row, chunks: int) -> Row:
 
 def journal_with_lost_text(row: Row, chunks: int) -> str | None:
     """Name the run whose journal has the text of a marked row, if only this many of its chunks are left."""
-    mark, was = as_object(row.get(MARK)), _before_the_mark(row)
+    mark, was = as_object(row.get(DELETE_MARK)), _before_the_mark(row)
     if not mark or row.get("contentExtracted"):
         return None
     if "folder" not in mark:  # version 0.2 recorded neither its run nor whether there was text
@@ -63,13 +64,13 @@ def journal_with_lost_text(row: Row, chunks: int) -> str | None:
 
 
 def _before_the_mark(row: Row) -> Row:
-    return as_object(as_object(row.get(MARK)).get("was"))
+    return as_object(as_object(row.get(DELETE_MARK)).get("was"))
 
 
 def text_fits(then: Row, saved: Sequence[Row], now: Row, present: Sequence[Row]) -> bool:
     """Say whether the chunks saved from the row `then` may go back under the row `now`: it has no later text."""
     is_extracted_anew = now.get("contentExtracted") and now.get("contentExtractedAt") != then.get("contentExtractedAt")
-    is_open = not acl.is_sealed(now) and not is_marked(now)
+    is_open = not acl.is_sealed(now) and not is_being_deleted(now)
     return is_open and not is_extracted_anew and _latest(present) <= _latest(saved)
 
 
@@ -81,7 +82,7 @@ def with_extraction_of(then: Row, now: Row) -> Row:
 
 def chunk_put_back(chunk: Row, then: Row, now: Row, fields: ParentFields) -> Row:
     """Return a saved chunk with what it missed while it was gone. One that missed nothing stays exact."""
-    back = chunk | fields.of(now) if is_pending(then) or fields.of(then) != fields.of(now) else chunk
+    back = chunk | fields.of(now) if is_flagged(then) or fields.of(then) != fields.of(now) else chunk
     if (read := chunk_read(back, now)) is not None:
         back = acl.with_read(back, read)
     return chunk if back == chunk else as_rewritten(back)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from ops.model import acl
-from ops.model.changes import MOVE_MARKERS, OWED, WHY_HIDDEN, Change
-from ops.model.chunks import ParentFields, as_rewritten, chunk_limit, is_pending, next_token
+from ops.model.changes import HIDDEN_REASON, MOVE_MARKERS, Change
+from ops.model.chunks import ParentFields, as_rewritten, chunk_limit, is_flagged, next_token
 from ops.model.documents import own_read
+from ops.model.earlier_formats import CHUNKS_OWED
 from ops.model.index_columns import emptied_columns
 from ops.model.rows import Row, timestamp
 
@@ -33,32 +34,32 @@ def with_follow_ups(
     if before and change.container == "projects" and acl.reach_differs(before.get("read"), row.get("read")):
         row["cascadePendingAt"] = timestamp(now)  # only the app can widen comments and its other containers
     if acl.is_public(own_read(row)):
-        row.pop(WHY_HIDDEN, None)
+        row.pop(HIDDEN_REASON, None)
     if before and change.container == "documents":
         source = change.source
-        if source is not None and not change.withdraws_a_copy:
+        if source is not None and not change.cancels_a_move:
             row |= {"movedFromProjectId": source.get("projectId"), "movedFromEtag": source["_etag"]}
         empties_a_column = has_search and emptied_columns("documents", before, row)
-        if row.pop(OWED, None) or _has_new_stamp(change, fields) or has_chunks_to_align or empties_a_column:
+        if row.pop(CHUNKS_OWED, None) or _has_new_stamp(change, fields) or has_chunks_to_align or empties_a_column:
             row |= {"parentFieldsPending": True, "parentFieldsPendingAt": next_token(before, now)}
     return replace(change, desired=row)
 
 
-def may_reach_chunks(change: Change) -> bool:
+def may_change_chunk_acls(change: Change) -> bool:
     """Say whether the chunks' read may have to follow: the document widens, or its hold is new or lower."""
     if change.container != "documents" or change.before is None or change.desired is None:
         return False
-    return change.widens or change.leaves_the_row or chunk_limit(change.before) != chunk_limit(change.desired)
+    return change.widens or change.is_noop or chunk_limit(change.before) != chunk_limit(change.desired)
 
 
 def may_write_chunks(change: Change, fields: ParentFields) -> bool:
     """Whether a change of a stored document may be followed by a re-stamp."""
-    return _has_new_stamp(change, fields) or is_unfinished(change.row) or may_reach_chunks(change)
+    return _has_new_stamp(change, fields) or has_follow_ups(change.row) or may_change_chunk_acls(change)
 
 
-def is_unfinished(document: Row) -> bool:
+def has_follow_ups(document: Row) -> bool:
     """A sealed row's flag is left to the backfill."""
-    is_owed = is_pending(document) or bool(document.get(OWED)) or bool(document.get("movedFromEtag"))
+    is_owed = is_flagged(document) or bool(document.get(CHUNKS_OWED)) or bool(document.get("movedFromEtag"))
     return is_owed and not acl.is_sealed(document)
 
 

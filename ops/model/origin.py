@@ -6,9 +6,9 @@ import re
 from typing import Final
 
 from ops.model import acl
-from ops.model.changes import WHY_HIDDEN
+from ops.model.changes import HIDDEN_REASON
 from ops.model.exposure import STAFF_ONLY, limited_to
-from ops.model.projects import is_native
+from ops.model.projects import was_created_in_demi
 from ops.model.rows import Row
 
 DATASETS: Final = {"projects": "Project", "documents": "Document"}
@@ -27,11 +27,11 @@ def is_notification_id(id: str) -> bool:
     return is_object_id(id) or _UUID.fullmatch(id) is not None
 
 
-def is_eagles(container: str, row: Row) -> bool:
+def is_owned_by_eagle(container: str, row: Row) -> bool:
     """Whether Eagle decides who may see the row."""
     if container == "documents":
         return row.get("sourceSystem") != "demi"
-    return container == "projects" and not is_native(row) and not row.get("demiOwnedAt")
+    return container == "projects" and not was_created_in_demi(row) and not row.get("demiOwnedAt")
 
 
 def eagle_id(container: str, row: Row) -> str | None:
@@ -50,7 +50,7 @@ def is_update_image(row: Row) -> bool:
 
 
 def came_from_eagle(container: str, row: Row) -> bool:
-    return row.get("sourceSystem") == "eagle" if container == "documents" else is_eagles(container, row)
+    return row.get("sourceSystem") == "eagle" if container == "documents" else is_owned_by_eagle(container, row)
 
 
 def should_be_served(container: str, row: Row) -> bool:
@@ -66,5 +66,5 @@ def can_be_denied(container: str, row: Row) -> bool:
 
 def hidden_as_denied(document: Row) -> Row:
     """Return a document that Eagle denies, capped at staff. One that was public records why it no longer is."""
-    why = {WHY_HIDDEN: "deniedByEagle"} if acl.is_public(document.get("read")) else {}
+    why = {HIDDEN_REASON: "deniedByEagle"} if acl.is_public(document.get("read")) else {}
     return limited_to("documents", document, STAFF_ONLY) | why

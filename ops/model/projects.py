@@ -22,7 +22,7 @@ _JOINED: Final = (*JOINED, "centroid")
 
 def merge_project(built: Row, stored: Row | None, twin: Row | None = None) -> Row:
     """The row to store. `twin` is the stored row that has built's Eagle id under another id."""
-    if stored is not None and (acl.is_sealed(stored) or is_native(stored)):
+    if stored is not None and (acl.is_sealed(stored) or was_created_in_demi(stored)):
         return dict(stored)
     if stored is not None and _is_repointed(built, stored):
         stored = _without_pushed_fields(stored)
@@ -54,12 +54,12 @@ def withdraw_project(row: Row) -> Row:
 
 def narrow_project(row: Row, read: object) -> Row:
     """The row no wider than `read`, as an emptied `eagle-<id>` twin must be beside its Track row."""
-    if acl.is_sealed(row) or is_native(row) or not acl.is_wider(row.get("read"), read):
+    if acl.is_sealed(row) or was_created_in_demi(row) or not acl.is_wider(row.get("read"), read):
         return dict(row)
     return acl.with_read(row, acl.cap(row.get("read"), read))
 
 
-def is_native(row: Row) -> bool:
+def was_created_in_demi(row: Row) -> bool:
     """Whether the project was created in DEMI, so that neither source has a say in it."""
     return not _is_eagle_only(row) and not source(row, "track")
 

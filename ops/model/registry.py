@@ -9,9 +9,9 @@ from typing import Final
 from ops.model import acl
 from ops.model.coordinates import find_centroid
 from ops.model.project_fields import copied_fields, joined_fields
-from ops.model.projects import is_native
+from ops.model.projects import was_created_in_demi
 from ops.model.relinks import Links
-from ops.model.rows import Row, taking
+from ops.model.rows import Row, with_fields_of
 from ops.model.sources import clean_track, flatten_eagle, flatten_track, source
 from ops.model.twins import twin_id
 from ops.model.values import as_object, reference
@@ -53,7 +53,7 @@ def build_registry(
 ) -> Registry:
     """Join flat Track records and Eagle projects, around the stored rows. Those in `kept_links` ignore Track's guid."""
     stored_rows = {row["id"]: row for row in stored}
-    natives = {row_id: row for row_id, row in stored_rows.items() if is_native(row)}
+    natives = {row_id: row for row_id, row in stored_rows.items() if was_created_in_demi(row)}
     exported = [record for record in map(clean_track, track) if _row_id(record) not in natives]
     unexported = _unexported(exported, stored_rows)
     track_records = exported + unexported
@@ -69,7 +69,7 @@ def build_registry(
     for record, eagle_id in zip(track_records, eagle_ids, strict=True):
         if kept_links and (row_id := _row_id(record)) in kept_links:
             eagle_id = kept_links[row_id]
-            record = taking(record, source(stored_rows.get(row_id, {}), "track") or record, ["epic_guid"])
+            record = with_fields_of(record, source(stored_rows.get(row_id, {}), "track") or record, ["epic_guid"])
         _add_project(registry, record, eagle_by_id.get(eagle_id), eagle_id)
     unclaimed = [record for record in eagle_records if record["_id"] not in claims.owners]
     for record in unclaimed:

@@ -12,11 +12,14 @@ from dataclasses import dataclass
 from typing import Final
 
 from ops.model import acl
+from ops.model.earlier_formats import parked_holds
 from ops.model.project_fields import COPIED, FILL_ONLY, copied_fields
 from ops.model.rows import Row
 from ops.model.sources import is_block, source
-from ops.model.twins import STAFF_DATA, matched_eagle_id, parked
+from ops.model.twins import STAFF_DATA, matched_eagle_id
 from ops.model.values import as_object, has_value
+
+RELINK_ADVICE = "Correct the guid in Track, or have the app's owners relink it"
 
 Links = Mapping[str, str | None]
 """By the id of a Track row, its Eagle id."""
@@ -49,7 +52,7 @@ class Relink:
         return [
             row
             for row in projects.values()
-            if row["id"] in self.stored or not self.eagle_ids.isdisjoint([row.get("eagleId"), *parked(row)])
+            if row["id"] in self.stored or not self.eagle_ids.isdisjoint([row.get("eagleId"), *parked_holds(row)])
         ]
 
 
@@ -60,13 +63,13 @@ def changing(wanted: Links, projects: Mapping[str, Row]) -> list[str]:
 
 def find_relinks(wanted: Links, projects: Mapping[str, Row], with_children: Collection[str]) -> list[Relink]:
     """Group the link changes that are relinks. A row `with_children` from Eagle was matched, whatever it holds now."""
-    parked_ids = {eagle_id for row in projects.values() for eagle_id in parked(row)}
+    parked_ids = {eagle_id for row in projects.values() for eagle_id in parked_holds(row)}
     groups: list[tuple[set[str], set[str]]] = []  # row ids, and their Eagle ids
     relinked = set()
     for id in changing(wanted, projects):
         row = projects.get(id, {})
         former = matched_eagle_id(row) or (row.get("eagleId") if id in with_children else None)
-        if former not in (None, wanted[id]) or parked(row) or wanted[id] in parked_ids:
+        if former not in (None, wanted[id]) or parked_holds(row) or wanted[id] in parked_ids:
             relinked.add(id)
         ids, eagle_ids = {id}, {each for each in (former, wanted[id]) if each}
         for other in [group for group in groups if group[1] & eagle_ids]:
@@ -94,7 +97,7 @@ def obstacles_on_project(row: Row, relink: Relink) -> Iterator[str]:
         yield "isn't public"
     if row.get("foldedInto") and relink.wanted.get(row["foldedInto"]) != row.get("eagleId"):
         yield f"was folded into project {row['foldedInto']}"
-    if parked(row):
+    if parked_holds(row):
         yield "has sources.formerEagle"
 
 

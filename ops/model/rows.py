@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, Final
 
+CHILD_CONTAINERS = ("commentPeriods", "comments", "groups", "inspections")
+
 Row = dict[str, Any]
 
 
@@ -58,7 +60,7 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def taking(row: Row, other: Row, names: Collection[str]) -> Row:
+def with_fields_of(row: Row, other: Row, names: Collection[str]) -> Row:
     """`row`, with these fields as `other` has or lacks them."""
     kept = {name: value for name, value in row.items() if name not in names}
     return kept | {name: other[name] for name in names if name in other}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Final
 
-from ops.model import twins
+from ops.model.earlier_formats import parked_holds
 from ops.model.rows import Row
 
 # The fields by which a row names itself, and the rows above it.
@@ -60,7 +60,7 @@ def projects_named(names: Collection[str], projects: Iterable[Row]) -> dict[str,
     ids = set()
     for row in projects:
         ids.add(row["id"])
-        own = {row["id"], row.get("eagleId"), *twins.parked(row)}
+        own = {row["id"], row.get("eagleId"), *parked_holds(row)}
         aliases = {name for name in own if isinstance(name, str) and name}
         group = frozenset(aliases.union(*(groups.get(name, ()) for name in aliases)))
         groups |= dict.fromkeys(group, group)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
 from ops.model import acl
-from ops.model.rows import SYSTEM_FIELDS, Row, taking
+from ops.model.earlier_formats import parked_holds, parked_limits
+from ops.model.rows import SYSTEM_FIELDS, Row, with_fields_of
 from ops.model.sources import source
 from ops.model.values import as_object, has_value, to_timestamp
 
@@ -29,7 +30,7 @@ def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
     row = {field: value for field, value in twin.items() if field not in _NOT_TAKEN}
     row |= {field: value for field, value in own.items() if has_value(value) or field not in row}
 
-    row = with_later_edits(taking(row, own, ["staffEditedAt"]), twin)
+    row = with_later_edits(with_fields_of(row, own, ["staffEditedAt"]), twin)
     eagle = source(twin, "eagle") or (source(own, "eagle") if own.get("eagleId") == built["eagleId"] else {})
     if own.get("isDeleted"):  # not Eagle's delete, so Eagle serving the record must not clear it
         eagle = {field: value for field, value in eagle.items() if field != "isDeleted"}
@@ -52,7 +53,9 @@ def later_edits(row: Row, twin: Row) -> Row:
 def with_later_edits(row: Row, twin: Row) -> Row:
     if not (later := later_edits(row, twin)):
         return row
-    return taking(row, twin, later.keys() - _NOT_TAKEN) | {"staffEditedAt": as_object(row.get("staffEditedAt")) | later}
+    return with_fields_of(row, twin, later.keys() - _NOT_TAKEN) | {
+        "staffEditedAt": as_object(row.get("staffEditedAt")) | later
+    }
 
 
 def later_holds(row: Row, twin: Row) -> Row:
@@ -73,22 +76,6 @@ def matched_eagle_id(row: Row) -> str | None:
     return (eagle.get("_id") or row.get("eagleId")) if eagle else None
 
 
-def parked(row: Row) -> dict[str, Row]:
-    """Return, by Eagle id, the holds and edits that a relink of version 0.2 was cut off while handing over."""
-    return source(row, "formerEagle")
-
-
-def parked_limits(row: Row, projects: Iterable[Row]) -> Iterator[object]:
-    """Yield the read list of each parked hold that was the row's once, or is its Eagle project's."""
-    for other in projects:
-        for eagle_id, former in parked(other).items():
-            is_set_by_staff = any(former.get(name) for name in ("levelHeldAt", "isDeleted", "demiOwnedAt"))
-            if is_set_by_staff and (
-                other["id"] == row["id"] or row.get("eagleId") in (eagle_id, other.get("eagleId") or "")
-            ):
-                yield former.get("read")
-
-
 def holds_on_other_rows(row: Row, projects: Sequence[Row]) -> Iterator[object]:
     """Yield the read list of each hold on the row's Eagle project that hasn't reached the row itself."""
     for other in projects if row.get("eagleId") else ():
@@ -98,7 +85,7 @@ def holds_on_other_rows(row: Row, projects: Sequence[Row]) -> Iterator[object]:
 
 
 def has_a_hold(row: Row) -> bool:
-    return any(row.get(name) for name in HOLDS) or bool(parked(row))
+    return any(row.get(name) for name in HOLDS) or bool(parked_holds(row))
 
 
 def folded(twin: Row, owner: Row) -> Row:

@@ -12,7 +12,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from ops.engine.describe import plural
+from ops.model.naming import plural
 from ops.reports.blocks import Grid
 from ops.runs.result import Cell, Result
 from ops.runs.tables import read_rows

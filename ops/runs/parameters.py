@@ -70,6 +70,10 @@ Positive = Annotated[WholeNumber, Field(ge=1)]
 Text = Annotated[str, BeforeValidator(as_text)]
 Identifier = Annotated[Text, "an id"]
 CommaSeparated = BeforeValidator(_names)
+MaxSurplus = Annotated[Positive | None, Field(description="Raise the ceiling to this many rows a container.")]
+KeepIds = Annotated[
+    Location | None, Field(description="A file of ids, one a line, that are left as they are if Eagle lacks them.")
+]
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

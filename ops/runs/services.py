@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
 from logging import Logger
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from azure.core.credentials import AzureKeyCredential, TokenCredential
 from azure.cosmos import DatabaseProxy
@@ -29,6 +29,7 @@ from ops.runs.stop import Stop
 from ops.runs.target import Target
 
 IndexName = Literal["chunks", "documents", "projects"]
+INDEX_NAMES: tuple[IndexName, ...] = get_args(IndexName)
 
 AZURE_RETRY = RetryPolicy(attempts=12, error_attempts=6, first_wait_s=0.1)
 WEB_RETRY = RetryPolicy(attempts=8, error_attempts=3, first_wait_s=1.0)

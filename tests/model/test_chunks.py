@@ -50,6 +50,6 @@ def test_a_new_token_passes_one_from_a_clock_that_ran_ahead():
 
 def test_of_two_copies_the_marked_one_owns_the_chunks_or_else_the_latest():
     old, new = {"projectId": "a", "updatedAt": LATE}, {"projectId": "b", "updatedAt": EARLY}
-    assert chunks.owner_of_chunks([new, old]) is old
+    assert chunks.current_copy([new, old]) is old
     new |= {"movedFromProjectId": "a", "movedFromEtag": "etag"}
-    assert chunks.owner_of_chunks([old, new]) is new
+    assert chunks.current_copy([old, new]) is new

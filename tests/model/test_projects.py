@@ -1,6 +1,6 @@
 import pytest
 
-from ops.model.projects import is_native, merge_project, narrow_project, withdraw_project
+from ops.model.projects import merge_project, narrow_project, was_created_in_demi, withdraw_project
 from ops.model.registry import build_registry
 from ops.model.rows import BadRecord
 
@@ -256,4 +256,4 @@ def test_an_emptied_twin_is_narrowed_and_never_widened():
 
 def test_a_rows_origin_is_read_from_its_sources():
     rows = (stored(), twin(), unmatched(), {"id": "own-1", "sourceSystem": "demi", "eagleId": "e1"})
-    assert [is_native(row) for row in rows] == [False, False, False, True]
+    assert [was_created_in_demi(row) for row in rows] == [False, False, False, True]

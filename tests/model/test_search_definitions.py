@@ -1,12 +1,6 @@
 import pytest
 
-from ops.model.search_definitions import (
-    changes,
-    owing,
-    resets_owed,
-    uncopied_fields,
-    unfilled_fields,
-)
+from ops.model.search_definitions import changes, owing, resets_owed, uncopied_fields, unfilled_fields
 from ops.model.search_queries import read_query
 
 KEY = {"name": "id", "type": "Edm.String", "key": True}

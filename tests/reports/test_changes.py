@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ops.engine.describe import name_of, what_differs
-from ops.engine.word_diff import word_difference
 from ops.jobs.corpus_stats import CorpusStats
 from ops.jobs.patch import Patch
 from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
 from ops.model.changes import Change
+from ops.model.naming import name_of, what_differs
+from ops.model.word_diff import word_difference
 from ops.reports.lists import Group
 from tests import world
 from tests.support import report, run, table

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import Patch, Writer
 from ops.clients.search import MAX_PAGE, IndexWriter
-from ops.engine.stamping.comparison import selecting
-from ops.engine.stamping.index_rows import among
+from ops.demi.index_rows import odata_in
+from ops.demi.rows import select_list
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.index_columns import COLUMNS, stale_columns
@@ -18,7 +18,7 @@ from ops.model.rows import Row, by_id, partition_of
 def clear_emptied_columns(index: IndexWriter, rows: Writer, ids: Collection[str]) -> int:
     """Null what these rows' index rows still hold of an emptied field. Returns how many."""
     container = rows.name
-    indexed = [row for some in batched(ids, MAX_PAGE) for row in index.find_whole(among("id", some))]
+    indexed = [row for some in batched(ids, MAX_PAGE) for row in index.find_whole(odata_in("id", some))]
     stored = _read(rows, [each["id"] for each in indexed])
     stale = {
         each["id"]: names
@@ -41,6 +41,6 @@ def clear_emptied_columns(index: IndexWriter, rows: Writer, ids: Collection[str]
 def _read(rows: Writer, ids: list[str]) -> dict[str, Row]:
     """Return, by id, the rows that have one copy and aren't sealed."""
     rows.catch_up()
-    columns = selecting("id", "projectId", "read", "sealedAt", "_etag", *COLUMNS[rows.name].values())
+    columns = select_list("id", "projectId", "read", "sealedAt", "_etag", *COLUMNS[rows.name].values())
     copies = by_id(rows.among("id", ids, columns)).values()
     return {row["id"]: row for row, *others in copies if not others and "read" in row and not acl.is_sealed(row)}

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 from ops.clients.cosmos_writer import CHANGED, NOT_FOUND, Outcome, Patch, Writer, literal
-from ops.model.chunks import is_pending, next_token
+from ops.model.chunks import is_flagged, next_token
 from ops.model.rows import Partition, Row, partition_of
 
 Clearing = Literal["pendingCleared", "pendingConflicts", "pendingMissed", "failed"]
@@ -41,7 +41,7 @@ class Flags:
     def _judge(self, document: Row, outcome: Outcome) -> Clearing:
         if outcome.status == CHANGED:  # which our own clear also causes, when its reply is lost
             stored = self._documents.read(document["id"], partition_of("documents", document))
-            return "pendingConflicts" if stored and is_pending(stored) else "pendingCleared"
+            return "pendingConflicts" if stored and is_flagged(stored) else "pendingCleared"
         if outcome.status == NOT_FOUND:
             return "pendingMissed"
         return "pendingCleared" if outcome.landed else "failed"
@@ -50,6 +50,7 @@ class Flags:
         token = document.get("parentFieldsPendingAt")
         condition = "NOT IS_STRING(c.parentFieldsPendingAt)"
         if isinstance(token, str):
+            # Guard: the flag's token
             condition = f"c.parentFieldsPendingAt = {literal(token)}"
         if self._spares_sealed:
             condition = f"({condition}) AND ({_NOT_SEALED})"

@@ -5,73 +5,17 @@ The Cosmos indexer reads a null as "no news", so the old value would match a fil
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from ops.clients.azure import ServiceError
-from ops.clients.cosmos import Container
 from ops.clients.cosmos_writer import Patch, Writer
-from ops.clients.search import MAX_PAGE, Index, IndexWriter, literal
-from ops.engine.stamping.comparison import read_afresh, selecting
-from ops.engine.stamping.tally import Tally
+from ops.clients.search import Index, IndexWriter
+from ops.demi.index_rows import chunks_for, lacks_column, odata_in, rows_matching
 from ops.errors import Failed
 from ops.model.chunks import ParentFields
 from ops.model.rows import Row
-
-
-def among(field: str, values: Iterable[str]) -> str:
-    """An OData clause. The delimiter is a slash, which no Cosmos id may hold."""
-    listed = "/".join(values)
-    return f"search.in({field}, {literal(listed)}, '/')" if listed else "false"
-
-
-def rows_matching(
-    index: Index, filter: str, except_chunks: Iterable[str] = (), columns: Sequence[str] = ()
-) -> Iterator[Row]:
-    """Each page excludes the rows already seen, since `skip` loses rows while the index changes."""
-    seen = set(except_chunks)
-    while True:
-        unseen = f"{filter} and chunkId ne null and chunkId ne '' and not {among('chunkId', seen)}"
-        page = index.find(unseen, ["id", "chunkId", "documentId", "read", *columns])
-        new = [row for row in page if row["chunkId"] not in seen]
-        yield from new
-        if len(page) < MAX_PAGE or not new:
-            return
-        seen.update(row["chunkId"] for row in new)
-
-
-def index_rows_of(
-    index: Index, document_ids: Iterable[str], chunks: Iterable[Row], columns: Sequence[str]
-) -> Iterator[Row]:
-    """Every index row of these documents. Their `chunks` say how many documents should fit in a page."""
-    sizes = Counter(chunk["documentId"] for chunk in chunks)
-    pages: list[list[str]] = [[]]
-    expected = 0
-    for id in document_ids:
-        if pages[-1] and expected + sizes[id] >= MAX_PAGE:
-            pages.append([])
-            expected = 0
-        pages[-1].append(id)
-        expected += sizes[id]
-    for ids in filter(None, pages):
-        yield from rows_matching(index, among("documentId", ids), columns=columns)
-
-
-def other_documents(index: Index, within: str, documents: Iterable[str] = ()) -> Iterator[list[str]]:
-    """The ids, beside these, that the index rows which match `within` give as their document's."""
-    known = {"", *documents}
-    while True:
-        unknown = f"{within} and documentId ne null and documentId ne '' and not {among('documentId', known)}"
-        page = index.find(unknown, ["documentId"])
-        others = sorted({row["documentId"] for row in page} - known)
-        yield others
-        if len(page) < MAX_PAGE or not others:
-            return
-        known.update(others)
-
-
-def lacks_column(error: ServiceError, name: str) -> bool:
-    return error.status == 400 and name in str(error)
+from ops.runs.tally import Tally
 
 
 def merge_nulls(
@@ -83,21 +27,13 @@ def merge_nulls(
     except Failed as error:
         return {row["id"]: str(error) for row in documents if None in fields.of(row).values()}
     # Read last of all, because a newer walk may have given the field a value again.
-    stored = chunks_behind(chunks, [row for _, row in found], fields.names)
+    stored = chunks_for(chunks, [row for _, row in found], fields.names)
     nulls = [(name, row) for name, row in found if _is_null(stored.get(row["chunkId"]), name)]
     failures = _merge(index, nulls, tally)
     # A value that the indexer brought between that read and the merge is now gone from the index.
-    stored = chunks_behind(chunks, [row for _, row in nulls], fields.names)
+    stored = chunks_for(chunks, [row for _, row in nulls], fields.names)
     changed = {row["chunkId"] for name, row in nulls if stored.get(row["chunkId"], {}).get(name) is not None}
     return failures | have_pulled_again(chunks, [stored[id] for id in changed])
-
-
-def chunks_behind(chunks: Container, index_rows: Sequence[Row], names: Sequence[str] = ()) -> dict[str, Row]:
-    """By id, the chunks that Cosmos now holds for these index rows, with the fields in `names`."""
-    ids = {row["chunkId"] for row in index_rows}
-    columns = selecting("id", "documentId", "_etag", "projectId", *names)
-    found = read_afresh(chunks, "documentId", {row["documentId"] for row in index_rows}, columns)
-    return {chunk["id"]: chunk for chunk in found if chunk["id"] in ids}
 
 
 def have_pulled_again(chunks: Writer, rows: Iterable[Row]) -> dict[str, str]:
@@ -136,7 +72,7 @@ def _merge(index: IndexWriter, nulls: list[tuple[str, Row]], tally: Tally) -> di
 def _holding_a_value(index: Index, name: str, documents: Sequence[Row]) -> list[Row]:
     ids = [document["id"] for document in documents if document.get(name) is None]
     try:
-        return list(rows_matching(index, f"{among('documentId', ids)} and {name} ne null")) if ids else []
+        return list(rows_matching(index, f"{odata_in('documentId', ids)} and {name} ne null")) if ids else []
     except ServiceError as error:
         if lacks_column(error, name):  # before the rollout, there is nothing to take out
             return []

@@ -62,6 +62,8 @@ class Patcher:
 def _guard(instant: str, version: int) -> str:
     """`<=`, so that a patch passes its own earlier stamp: after a lost reply, under force, or after a version bump."""
     at, stored = "c.parentStampedAt", "c.parentFieldsVersion"
+    # Guard: a newer stamp stays
     not_newer = f"NOT IS_STRING({at}) OR {at} <= {literal(instant)}"
+    # Guard: a higher version stays
     not_ahead = f"NOT IS_DEFINED({stored}) OR IS_NULL({stored}) OR IS_STRING({stored}) OR {stored} <= {version}"
     return f"({not_newer}) AND ({not_ahead})"

@@ -6,20 +6,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from ops.engine.stamping.comparison import Comparer, Comparison
+from ops.demi.stamps import Comparison, StampComparer
 from ops.engine.stamping.emptied_columns import clear_emptied_columns
 from ops.engine.stamping.flags import Flags
 from ops.engine.stamping.index_rows import merge_nulls
 from ops.engine.stamping.patches import Patcher
 from ops.engine.stamping.reads import align_reads
-from ops.engine.stamping.tally import Tally
 from ops.errors import Failed
 from ops.model import acl
-from ops.model.chunks import is_from_the_future, is_pending, loses_a_value, stamp_instant, stamped_at
+from ops.model.chunks import is_flagged, is_from_the_future, loses_a_value, stamp_instant, stamped_at
 from ops.model.rows import Row, timestamp
 from ops.model.values import to_timestamp
 from ops.runs.run import Run
 from ops.runs.services import Writers
+from ops.runs.tally import Tally
 
 ROUNDS = 4
 COUNTERS = (
@@ -47,7 +47,7 @@ class _Work:
     failure: str = ""
 
     def owe_clear(self, document: Row) -> None:
-        if is_pending(document):
+        if is_flagged(document):
             self.flagged[document.get("projectId")] = document
             self.owes_read |= document.get("parentFieldsPendingAt") != self.own_token
 
@@ -60,7 +60,7 @@ class Restamper:
         self._spares_sealed = spares_sealed
         self._stop = run.stop
         self._began = timestamp(run.result.started_at)
-        self._comparer = Comparer(run.services, force=force)
+        self._comparer = StampComparer(run.services, force=force)
         self._chunks = writers.container("chunks")
         self._fields = run.target.settings.parent_fields
         self._patcher = Patcher(self._chunks, self._fields)
@@ -94,7 +94,7 @@ class Restamper:
         return set(align_reads(self._patcher, self._comparer, document_ids, self._tally))
 
     def apply(self, comparisons: Sequence[Comparison]) -> set[str]:
-        works = {each.walked["id"]: _Work(each.walked["id"], is_pending(each.walked)) for each in comparisons}
+        works = {each.walked["id"]: _Work(each.walked["id"], is_flagged(each.walked)) for each in comparisons}
         for comparison in comparisons:
             works[comparison.walked["id"]].owe_clear(comparison.walked)
         self._stamp_in_rounds(works, comparisons)
@@ -153,7 +153,7 @@ class Restamper:
         instant = stamp_instant(work.source, self._began)
         if any(is_repeat or instant < stamped_at(chunk) for chunk in due):
             return True
-        if is_pending(work.source):
+        if is_flagged(work.source):
             return False
         # Once a chunk is patched, only the flag can tell a rerun that the index still holds the value.
         wanted = self._fields.of(work.source)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ops.engine.describe import SEALED
-from ops.engine.orphans import HOW_TO_GET_TEXT_BACK
+from ops.demi.orphans import HOW_TO_GET_TEXT_BACK
 from ops.jobs.backfill.listing import label
 from ops.jobs.backfill.order import Check
 from ops.jobs.backfill.outcome import ScopeCounts
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.walk import Walk
+from ops.model.naming import SEALED
 from ops.runs.result import Result
 from ops.runs.run import Run
 

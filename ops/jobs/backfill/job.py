@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ops.engine.describe import is_secret
-from ops.engine.stamping import FOLLOW_THE_APP, Restamper
+from ops.demi.rows import FLAGGED
+from ops.demi.stamps import FOLLOW_THE_APP
+from ops.engine.stamping.restamper import Restamper
 from ops.errors import Refused
 from ops.jobs.backfill import exit_rules, order, summary
-from ops.jobs.backfill.listing import FLAGGED, list_documents
+from ops.jobs.backfill.listing import list_documents
 from ops.jobs.backfill.outcome import BackfillCounters, BackfillOutcome, ScopeCounts, StateFile, condensed
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.scan import Scanner
 from ops.jobs.backfill.state import Checkpoints
 from ops.jobs.backfill.sweep import list_chunks_without_a_document, sweep_deleted, sweep_index, unlisted_documents
 from ops.jobs.backfill.walk import Walk
+from ops.model.naming import has_sealed_level
 from ops.runs.job import Job, step
 
 
@@ -169,7 +171,7 @@ class Backfill(Job[BackfillParameters]):
 
     def _name_projects(self, ids: list[str]) -> None:
         rows = self.run.services.container("projects").with_ids(ids, "c.id, c.name, c.read") if ids else []
-        self.outcome.project_names = {row["id"]: row.get("name") for row in rows if not is_secret(row)}
+        self.outcome.project_names = {row["id"]: row.get("name") for row in rows if not has_sealed_level(row)}
 
     def _publish(self) -> BackfillCounters:
         """Copy the running totals into the outcome."""

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 
 from ops.clients.cosmos import ALL, Container, Scope
 from ops.clients.search import literal
-from ops.engine.listing import sealed_ids
-from ops.engine.selecting import Selecting
+from ops.demi.rows import FLAGGED, sealed_ids
+from ops.demi.selectors import SelectorResolver
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.model.rows import ABSENT, Partition, Row, partition_of
 from ops.runs.selectors import Selectors
 from ops.runs.services import Services
 
-FLAGGED = "c.parentFieldsPending = true"
 NULL_PROJECT = (None, ABSENT)
 _KEYS = "c.id, c.projectId"
 
@@ -59,7 +58,7 @@ def list_documents(services: Services, parameters: BackfillParameters) -> Listed
             listed.deleted = {name for name in names if index.count(f"documentId eq {literal(name)}")}
         return listed.deleted
 
-    selecting = Selecting(services, _selectors(documents, parameters))
+    selecting = SelectorResolver(services, _selectors(documents, parameters))
     chosen = selecting.resolve(list(services.container("projects").query("SELECT * FROM c"))).chosen
     assert chosen is not None
     selecting.require_matches(in_the_index)

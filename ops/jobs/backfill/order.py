@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ops.clients.bounded import batched, in_order
 from ops.clients.cosmos import VALUES_IN_A_QUERY
 from ops.clients.search_definitions import Definitions
-from ops.engine.stamping import FOLLOW_THE_APP, count_chunks_ahead
+from ops.demi.stamps import FOLLOW_THE_APP, count_chunks_ahead
 from ops.errors import Failed
 from ops.jobs.backfill.parameters import Scope
 from ops.model.chunks import ParentFields

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from ops.clients.azure import ServiceError
 from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, Index
+from ops.demi.index_rows import lacks_column, odata_in, other_documents, rows_matching
+from ops.demi.stamps import CHUNK_KEYS, DOCUMENTS_AT_ONCE, StampComparer
 from ops.engine.orphans import Orphans
-from ops.engine.stamping import CHUNK_KEYS, DOCUMENTS_AT_ONCE, Comparer
-from ops.engine.stamping.index_rows import among, lacks_column, other_documents, rows_matching
 from ops.errors import Failed
 from ops.model.rows import Row
 from ops.runs.run import Run
@@ -27,7 +27,7 @@ class Scanner:
 
     def __init__(self, run: Run) -> None:
         self.stop = run.stop
-        self.comparer = Comparer(run.services)
+        self.comparer = StampComparer(run.services)
         self.orphans = Orphans(run)
         self.skipped: list[str] = []  # the partitions that weren't scanned to the end
         self.skipped_reason: str | None = None
@@ -78,7 +78,7 @@ class Scan:
             return
         known = (chunk["id"] for each in chunks.values() for chunk in each)
         with self._skipped_on_failure():
-            rows = rows_matching(self._index, f"{within} and {among('documentId', chunks)}", known)
+            rows = rows_matching(self._index, f"{within} and {odata_in('documentId', chunks)}", known)
             for page in batched(rows, MAX_PAGE):
                 self._scanner.stop.check()
                 self.found_orphans |= self._scanner.orphans.add(page, self._partition)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ops.clients.bounded import batched
-from ops.engine.stamping import CHUNK_KEYS, DOCUMENTS_AT_ONCE, Comparer
-from ops.engine.stamping.index_rows import among
+from ops.demi.index_rows import odata_in
+from ops.demi.stamps import CHUNK_KEYS, DOCUMENTS_AT_ONCE, StampComparer
 from ops.jobs.backfill.listing import ListedDocuments, names_a_project
 from ops.jobs.backfill.scan import Scan, Scanner
 from ops.runs.run import Run
@@ -19,7 +19,7 @@ def sweep_index(scanner: Scanner, listing: ListedDocuments) -> None:
     """Find the orphans among the index rows whose project has no documents."""
     projects = [str(partition) for partition in listing.ids if names_a_project(partition)]
     scan = Scan(scanner, LABEL)
-    scan.of_other_documents(f"not {among('projectId', projects)}")
+    scan.of_other_documents(f"not {odata_in('projectId', projects)}")
     if not listing.ids:  # otherwise the partitions have already said that search can't be scanned
         scan.close()
 
@@ -46,7 +46,7 @@ def unlisted_documents(run: Run, listing: ListedDocuments) -> list[str]:
 def list_chunks_without_a_document(run: Run, unlisted: Collection[str]) -> int:
     """List and count those chunks. None is deleted, because its text may be all that is left of the document."""
     table = run.table("chunks_without_document", "Chunks whose document has no row", ["Document", "Chunks"])
-    comparer = Comparer(run.services)
+    comparer = StampComparer(run.services)
     total = 0
     for ids in batched(unlisted, DOCUMENTS_AT_ONCE):
         run.safe_point()

@@ -9,18 +9,19 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from ops.clients import search
 from ops.clients.bounded import batched
-from ops.engine.describe import SEALED, is_secret
+from ops.demi.rows import FLAGGED
+from ops.demi.stamps import DOCUMENTS_AT_ONCE, Comparison, StampComparer, read_patches
 from ops.engine.orphans import OrphanCounts
-from ops.engine.stamping import DOCUMENTS_AT_ONCE, Comparer, Comparison, Restamper
-from ops.engine.stamping.reads import read_patches
-from ops.engine.stamping.tally import Tally
-from ops.jobs.backfill.listing import FLAGGED, NULL_PROJECT, ListedDocuments, label, names_a_project
+from ops.engine.stamping.restamper import Restamper
+from ops.jobs.backfill.listing import NULL_PROJECT, ListedDocuments, label, names_a_project
 from ops.jobs.backfill.outcome import StampCounts, WalkCounts
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.scan import Scan, Scanner
-from ops.model.chunks import is_pending
+from ops.model.chunks import is_flagged
+from ops.model.naming import SEALED, has_sealed_level
 from ops.model.rows import Partition, Row, partition_of
 from ops.runs.run import Run
+from ops.runs.tally import Tally
 
 TICK_S = 0.5
 COMPARED_AT_ONCE = 250  # documents: enough that most pages of their chunks are full
@@ -43,7 +44,7 @@ class Walk:
         self.scanner = scanner
         self.listed = listed
         self._documents = run.services.container("documents")
-        self._comparer = Comparer(run.services, force=parameters.force)
+        self._comparer = StampComparer(run.services, force=parameters.force)
         self._halted = threading.Event()
         self._counting = threading.Lock()
         self.counts = WalkCounts()
@@ -163,7 +164,7 @@ class Walk:
             lost = {row["id"] for row in rows if partition_of("documents", row) == partition}
             if self.parameters.pending:
                 lost = set()
-                for row in filter(is_pending, rows):
+                for row in filter(is_flagged, rows):
                     self.left_raised.add(row["id"])
             elif self.parameters.scope == "corpus" or partition in self.listed.partial:
                 # It is still in scope, and its new partition may be behind us, or not listed.
@@ -178,7 +179,7 @@ class Walk:
         stale = [each for each in comparisons if each.stale]
         chunks = sum(len(each.chunks) for each in comparisons)
         planned = sum(len(each.stale) for each in stale)
-        flagged = [each.walked["id"] for each in comparisons if is_pending(each.walked)]
+        flagged = [each.walked["id"] for each in comparisons if is_flagged(each.walked)]
         reads = sum(map(len, read_patches(self._comparer, flagged).values()))
         with self._counting:
             self.counts.chunks += chunks
@@ -192,7 +193,7 @@ class Walk:
             causes = Counter(cause for _, causes in each.stale for cause in causes)
             self.causes.add(causes)
             id = each.walked["id"]
-            if id in self.listed.sealed or is_secret(each.walked):
+            if id in self.listed.sealed or has_sealed_level(each.walked):
                 self._stale.add(id, "", SEALED, "")
                 self.stale_by_partition.add({SEALED: len(each.stale)})
             else:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ops.clients.cosmos import Container
-from ops.engine.stamping.comparison import read_afresh, selecting
+from ops.demi.rows import read_afresh, select_list
 from ops.errors import Failed
 from ops.jobs.corpus_stats.chunk_counts import ChunkCounts
 from ops.jobs.corpus_stats.columns import (
@@ -84,7 +84,7 @@ def _with_unmatched_read_again(
     """Read again the documents that don't match their chunks, lest an upload or a delete meanwhile read as a fault."""
     ids = chunk_counts.unmatched()
     chunk_counts.forget_documents(ids)
-    rows = read_afresh(run.services.container("documents"), "id", ids, selecting(*_document_fields(run)))
+    rows = read_afresh(run.services.container("documents"), "id", ids, select_list(*_document_fields(run)))
     matched = documents.filter(~pc.field("id").isin(pa.array(ids, pa.string())))
     return pa.concat_tables([matched, _documents(rows, project_ids, chunk_counts)])
 
@@ -100,7 +100,7 @@ def _rows(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterat
 def _pages(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterator[list[Row]]:
     """Every matching row. The app writes meanwhile, so Cosmos's own count is taken before and after."""
     container = run.services.container(name)
-    query = f"SELECT {selecting(*fields)} FROM c" + (f" WHERE {where}" if where else "")
+    query = f"SELECT {select_list(*fields)} FROM c" + (f" WHERE {where}" if where else "")
     before = _count_now(container, where)
     read = 0
     with run.progress(f"Reading {name}", before) as progress:

@@ -8,13 +8,12 @@ from http import HTTPStatus
 
 from ops.clients import cosmos
 from ops.clients.azure import ServiceError
-from ops.engine import children
 from ops.errors import OpsError
 from ops.jobs.doctor.checks import Check, Verdict, stated
 from ops.jobs.doctor.machine import SIGN_IN
 from ops.jobs.doctor.remedies import azure_remedy
 from ops.jobs.doctor.variables import usable
-from ops.model.rows import PARTITION_FIELD, Row
+from ops.model.rows import CHILD_CONTAINERS, PARTITION_FIELD, Row
 from ops.runs.services import Services
 from ops.runs.settings import Settings
 
@@ -74,7 +73,7 @@ def _container(services: Services, name: str) -> Verdict:
     container = services.inspector(name)
     definition = container.definition()
     if definition is None:
-        if name in children.CONTAINERS:
+        if name in CHILD_CONTAINERS:
             return Verdict("note", "The database doesn't have it, so the jobs pass over it.")
         remedy = "Check COSMOS_NOSQL_DATABASE, or deploy DEMI's infrastructure, which makes the containers."
         return Verdict("failed", "The database doesn't have it.", remedy)

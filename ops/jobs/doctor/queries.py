@@ -9,14 +9,12 @@ from functools import partial
 
 from ops.clients.azure import PROBE_ID
 from ops.clients.cosmos import Container
-from ops.engine.listing import sealed_ids
-from ops.engine.stamping import CHUNK_KEYS
-from ops.jobs.backfill.listing import FLAGGED
+from ops.demi.rows import FLAGGED, FROM_EAGLE, sealed_ids
+from ops.demi.stamps import CHUNK_KEYS
 from ops.jobs.backfill.order import LABEL_WITHOUT_ID
 from ops.jobs.doctor.checks import REPORT_IT, Check, Verdict
 from ops.jobs.doctor.database import COSMOS, cosmos_remedy
 from ops.jobs.doctor.outcome import QueryCost
-from ops.jobs.list_ids import FROM_EAGLE
 from ops.jobs.rollout.status.coverage import Range
 from ops.model.rows import PARTITION_FIELD, partition_of
 from ops.runs.services import Services

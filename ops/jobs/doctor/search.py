@@ -9,7 +9,7 @@ from functools import partial
 
 from ops.clients import search
 from ops.clients.azure import PROBE_ID
-from ops.engine.stamping.index_rows import among
+from ops.demi.index_rows import odata_in
 from ops.jobs.doctor.checks import Check, Verdict, always, stated
 from ops.jobs.doctor.database import container_check
 from ops.jobs.doctor.machine import SIGN_IN
@@ -105,7 +105,7 @@ def _definitions(run: Run) -> Verdict:
 def _rows(run: Run, assumed: Assumed) -> Verdict:
     index = run.services.index(assumed.which)
     rows = index.count()
-    index.find(among(assumed.filters[0], [PROBE_ID]), ["id", *assumed.copies])
+    index.find(odata_in(assumed.filters[0], [PROBE_ID]), ["id", *assumed.copies])
     return Verdict("ok", f"The index {index.name} has {rows:,} rows, and takes a filter on a list of ids.")
 
 

@@ -8,13 +8,13 @@ from functools import partial
 
 from ops.clients.decoding import kind_of
 from ops.clients.eagle import IDS_PER_LOOKUP, InMemory
-from ops.engine.same_eagle import FEWEST_STRANGERS
+from ops.demi.same_eagle import FEWEST_STRANGERS
+from ops.demi.sources import read_boundaries, read_track, uses_track_api
 from ops.errors import Failed
 from ops.jobs.backfill.order import PUBLIC_IN_EAGLE
 from ops.jobs.doctor.checks import Check, Verdict, always, stated
 from ops.jobs.doctor.database import container_check
 from ops.jobs.doctor.variables import usable
-from ops.jobs.seed.sources import read_boundaries, read_track, uses_track_api
 from ops.model.origin import can_be_denied
 from ops.runs.run import Run
 

@@ -6,23 +6,22 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ops.engine.describe import is_secret
-from ops.engine.selecting import Selecting
+from ops.demi.layers import Layers
+from ops.demi.selectors import SelectorResolver
 from ops.errors import Refused
 from ops.jobs.explain import terminal, wording
 from ops.jobs.explain.advice import advise
 from ops.jobs.explain.history import earlier_changes
 from ops.jobs.explain.outcome import BrokenLink, ExplainOutcome
 from ops.jobs.explain.subject import id_in
-from ops.jobs.seed.parameters import KeepIds
 from ops.jobs.verify.eagle import EagleComparison
 from ops.jobs.verify.inspection import Inspection
-from ops.jobs.verify.layers import Layers
 from ops.jobs.verify.problems import Finding
+from ops.model.naming import has_sealed_level
 from ops.model.origin import can_be_looked_up, is_object_id
 from ops.runs.id_file import read_id_file
 from ops.runs.job import Job, step
-from ops.runs.parameters import ComparingParameters, Identifier
+from ops.runs.parameters import ComparingParameters, Identifier, KeepIds
 from ops.runs.selectors import Selectors
 
 
@@ -48,7 +47,7 @@ class Explain(Job[ExplainParameters]):
     def prepare(self) -> None:
         self._name = id_in(str(self.parameters.id))
         self.result.parameters["id"] = self._name  # a link may hold a file's name, or a token
-        selecting = Selecting(self.run.services, Selectors(ids=(self._name,)))
+        selecting = SelectorResolver(self.run.services, Selectors(ids=(self._name,)))
         keep = read_id_file(self.parameters.keep_ids) if self.parameters.keep_ids else frozenset()
         eagle = EagleComparison(self.run, keep, None)
         self._inspection = Inspection(self.run, selecting, eagle, reads_chunks=True)
@@ -69,7 +68,9 @@ class Explain(Job[ExplainParameters]):
         layers = self._examined.layers
         parent = self._parent(layers)
         outcome.id = layers.id
-        outcome.is_sealed = any(map(is_secret, [*(layers.copies or layers.rows), *(parent.copies if parent else ())]))
+        outcome.is_sealed = any(
+            map(has_sealed_level, [*(layers.copies or layers.rows), *(parent.copies if parent else ())])
+        )
         if outcome.is_sealed:
             return
         changed_by = list(earlier_changes(self.run, layers.container, layers.id))

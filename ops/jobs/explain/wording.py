@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from ops.engine.describe import identify, visibility
+from ops.demi.layers import Layers
 from ops.jobs.verify.eagle import EagleView
-from ops.jobs.verify.layers import Layers
 from ops.model import acl
-from ops.model.chunks import is_pending, owner_of_chunks, version_of
+from ops.model.chunks import current_copy, is_flagged, version_of
 from ops.model.documents import own_read, parent_ref
-from ops.model.origin import can_be_looked_up, eagle_id, is_eagles, is_object_id, is_update_image
+from ops.model.naming import row_cells, visibility
+from ops.model.origin import can_be_looked_up, eagle_id, is_object_id, is_owned_by_eagle, is_update_image
 from ops.model.rows import Row
 
 UNKNOWN = "unknown"
@@ -19,7 +19,7 @@ MAX_NAME = 80
 
 
 def title(layers: Layers) -> str:
-    kind, id, name, _ = identify(layers.container, layers.rows[0] if layers.copies else {"id": layers.id})
+    kind, id, name, _ = row_cells(layers.container, layers.rows[0] if layers.copies else {"id": layers.id})
     kind = "notification" if _is_a_notification(layers) else kind
     return f"{kind.capitalize()} {id}" + (f" “{_one_line(name)}”" if name else "")
 
@@ -30,7 +30,7 @@ def layers_of(layers: Layers, parent: Layers | None, view: EagleView | None) -> 
     if layers.container == "projects":
         return held | {index: _in_the_index(layers.indexed)}
     if layers.copies:
-        held["Parent"] = _parent(owner_of_chunks(layers.copies), parent, view)
+        held["Parent"] = _parent(current_copy(layers.copies), parent, view)
     return held | {
         "Chunks": _chunks(layers.chunks or []),
         index: _in_the_index(layers.indexed),
@@ -46,11 +46,11 @@ def seen_by(layers: Layers, parent: Layers | None) -> str:
     if layers.indexed_chunks:
         widest = acl.widest([row["read"] for row in layers.indexed_chunks])
         if layers.copies:  # search checks each hit's document
-            widest = acl.narrowed(widest, owner_of_chunks(layers.copies).get("read"))
+            widest = acl.narrowed(widest, current_copy(layers.copies).get("read"))
         found += f", and its text by: {visibility({'read': widest})}"
     if not layers.copies:
         return f"Open to nobody, because it has no row. Found in search by: {found}."
-    row = owner_of_chunks(layers.copies)
+    row = current_copy(layers.copies)
     return f"Open to: {visibility(row)}, {_because(row, parent)}. Found in search by: {found}."
 
 
@@ -78,7 +78,7 @@ def _in_eagle(layers: Layers, view: EagleView | None) -> str:
     built = next((each for each in view.projects if each["id"] == layers.id and layers.container == "projects"), row)
     id = eagle_id(layers.container, built)
     record = (view.served_projects if layers.container == "projects" else view.served_documents).get(id or "")
-    if layers.copies and not is_eagles(layers.container, row):
+    if layers.copies and not is_owned_by_eagle(layers.container, row):
         return "has no say: DEMI owns it"
     if record:
         under = f", under {parent_ref(record) or 'no parent'}" if layers.container == "documents" else ""
@@ -98,7 +98,7 @@ def _row(row: Row) -> str:
         is not acl.is_public(row.get("read")),
         f"held by staff since {row.get('levelHeldAt')!s:.10}": acl.is_held(row),
         "soft-deleted": row.get("isDeleted"),
-        "flagged for a re-stamp": is_pending(row),
+        "flagged for a re-stamp": is_flagged(row),
         "not extracted": row.get("contentExtracted") is False,
     }
     return ", ".join([visibility(row), *(text for text, is_so in states.items() if is_so)])

@@ -8,16 +8,17 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ops.engine.describe import identify, is_secret
+from ops.demi.listings import Listings
+from ops.demi.rows import sealed_ids
 from ops.engine.job import PlannedJob
-from ops.engine.ledger import ROW_COLUMNS
-from ops.engine.listing import Listings, sealed_ids
 from ops.engine.outcome import EngineOutcome, Totals
 from ops.engine.review import PlannedParameters
-from ops.engine.terms import Found, Terms
+from ops.engine.terms import Terms
 from ops.errors import Refused
 from ops.jobs.patch.rule import BrokenRule, Rule, read_source
 from ops.model.changes import Change, Decision, Note
+from ops.model.naming import ROW_COLUMNS, has_sealed_level, row_cells
+from ops.model.planner import Found
 from ops.model.rows import Row, by_id
 from ops.runs.folder import RunFolder
 from ops.runs.job import step
@@ -92,7 +93,7 @@ class Patch(PlannedJob[PatchParameters]):
         scanned = unseen = proposed = planned = 0
         secret_ids = sealed_ids(self.run.services.container(container)) if container == "documents" else set()
         for page in self._listings.selected(container, self.selection, self._rule.where):
-            rows = [row for row in page if not is_secret(row) and row["id"] not in secret_ids]
+            rows = [row for row in page if not has_sealed_level(row) and row["id"] not in secret_ids]
             shown = [row for row in rows if not self.selection.excludes(container, row)]
             changes = list(filter(None, map(self._try_rule, shown)))
             changed = {change.id for change in changes}
@@ -101,7 +102,7 @@ class Patch(PlannedJob[PatchParameters]):
             scanned += len(page)
             unseen += len(page) - len(shown)
             proposed += len(changes)
-            planned += sum(not change.leaves_the_row for change in made)
+            planned += sum(not change.is_noop for change in made)
         # A rerun's rule has no change left for a parent that was narrowed, and must still finish hiding its children.
         draft.close(draft.parents.projects if container in _PARENTS else ())
         self.outcome.counters = PatchCounters(
@@ -146,7 +147,7 @@ class Patch(PlannedJob[PatchParameters]):
         try:
             return self._rule.applied_to(row)
         except BrokenRule as error:
-            self._broken[error.gate].add(*identify(self._rule.container, row), str(error))
+            self._broken[error.gate].add(*row_cells(self._rule.container, row), str(error))
             return None
 
     def _decide_again(self, found: Found) -> Iterator[Decision]:
@@ -155,7 +156,7 @@ class Patch(PlannedJob[PatchParameters]):
             return
         for row in self._still_matching(found.rows):
             try:
-                if is_secret(row):
+                if has_sealed_level(row):
                     yield Note(found.container, row, "It is sealed")
                 elif change := self._rule.applied_to(row):
                     yield change

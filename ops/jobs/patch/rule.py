@@ -15,7 +15,7 @@ from ops.clients.decoding import read_file
 from ops.errors import Refused
 from ops.model import acl
 from ops.model.changes import BOOKKEEPING, Change, differing_fields, differs
-from ops.model.deletion import MARK
+from ops.model.deletion import DELETE_MARK
 from ops.model.derived import DERIVED, with_derived
 from ops.model.documents import no_wider_than, own_read
 from ops.model.origin import DATASETS
@@ -25,7 +25,7 @@ from ops.runs.store import dump, load
 
 MAX_BYTES = 256 * 2**10
 _FILE_NAME = "rule.py"  # in tracebacks
-_KEPT_BY_THE_ENGINE = BOOKKEEPING | {"updatedAt", "sealedAt", MARK}
+_KEPT_BY_THE_ENGINE = BOOKKEEPING | {"updatedAt", "sealedAt", DELETE_MARK}
 _HIDES_THE_ROW = ("levelHeldAt", "isDeleted", "demiOwnedAt")
 
 
@@ -129,7 +129,7 @@ def _how_it_widens(change: Change) -> str | None:
         return f"It clears {lifted[0]}, which keeps the row's level down."
     if change.container == "documents" and "s3Key" in change.fields and row["s3Key"]:
         return "It points the document at another file, which may be a hidden one."
-    if change.is_linked_in_view:
+    if change.links_a_visible_project:
         return "It links a visible project to another Eagle project."
     dials = as_object(row.get("vis"))
     for field, level in as_object(before.get("vis")).items():

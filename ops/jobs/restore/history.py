@@ -8,10 +8,9 @@ from contextlib import closing
 from pathlib import Path
 
 from ops.clients.cosmos import Container
-from ops.engine import children, plan
+from ops.engine import plan
 from ops.engine.journal import INDEXES, Entry, Journal
 from ops.engine.outcome import EngineOutcome
-from ops.engine.terms import Found
 from ops.errors import Refused
 from ops.jobs.restore.hiding import audience_before, hide_what_stays
 from ops.jobs.restore.links import Links
@@ -20,7 +19,8 @@ from ops.model import acl
 from ops.model.changes import Change, Decision
 from ops.model.documents import own_read
 from ops.model.exposure import Audience
-from ops.model.rows import Row, partition_of
+from ops.model.planner import Found
+from ops.model.rows import CHILD_CONTAINERS, Row, partition_of
 from ops.model.selection import Named
 from ops.model.twins import twin_id
 from ops.runs.folder import RunFolder
@@ -92,7 +92,7 @@ class History:
 
     def containers(self) -> tuple[str, ...]:
         """Those to compare row by row. The engine takes a project's other children along with it."""
-        with_their_project = children.CONTAINERS if self.journal.count("projects") else ()
+        with_their_project = CHILD_CONTAINERS if self.journal.count("projects") else ()
         others = set(self.journal.containers()) - {*REGISTRY, *with_their_project, *INDEXES.values()}
         return (*REGISTRY, *sorted(others))
 
@@ -153,7 +153,7 @@ class History:
 
     def _caps_left_to_others(self, container: str, id: str) -> list[Entry]:
         """The planned caps of children that keep no ownRead."""
-        planned = self._plan.of_row(container, id) if self._plan and container in children.CONTAINERS else ()
+        planned = self._plan.of_row(container, id) if self._plan and container in CHILD_CONTAINERS else ()
         return [Entry(partition_text(cap.partition), cap.existing, cap.desired, landed=False) for cap in planned]
 
     def _uncapped(self, found: Found, id: str) -> Iterator[Change]:

@@ -9,20 +9,20 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from ops.clients.bounded import batched
-from ops.engine import children
+from ops.demi.rows import copies_of
 from ops.engine.applying import IndexRows
 from ops.engine.draft import Draft
 from ops.engine.job import PlannedJob
 from ops.engine.review import PlannedParameters
-from ops.engine.session import copies_of
-from ops.engine.terms import Found, Terms
+from ops.engine.terms import Terms
 from ops.engine.text import warn_of_lost_text
 from ops.errors import Refused
 from ops.jobs.restore.history import History
 from ops.jobs.restore.outcome import RestoreCounters, RestoreOutcome, Undone
 from ops.jobs.restore.text import index_rows_owed, marked_by_other_runs, plan_texts
 from ops.model.changes import Change, Decision, Note
-from ops.model.rows import Row
+from ops.model.planner import Found
+from ops.model.rows import CHILD_CONTAINERS, Row
 from ops.runs.job import step
 from ops.runs.parameters import RunPath, Switch
 
@@ -146,6 +146,6 @@ class Restore(PlannedJob[RestoreParameters]):
         history = self._history
         scope: set[object] = {row["id"] for row in history.rows("projects")}
         scope |= history.hidden_instead["projects"]
-        scope |= {row.get("projectId") for container in children.CONTAINERS for row in history.rows(container)}
+        scope |= {row.get("projectId") for container in CHILD_CONTAINERS for row in history.rows(container)}
         parents = {row.get("projectId") for row in history.rows("documents")}
         return scope | {id for id in parents if not draft.parents.is_public(id)}

@@ -8,11 +8,12 @@ from dataclasses import replace
 from ops.engine.journal import Journal
 from ops.model import acl
 from ops.model.changes import Change, Decision, Note
+from ops.model.earlier_formats import parked_holds
 from ops.model.exposure import STAFF_ONLY, limited_to
 from ops.model.origin import is_notification_id
 from ops.model.rows import Row
 from ops.model.selection import projects_named
-from ops.model.twins import HOLDS, parked, twin_id
+from ops.model.twins import HOLDS, twin_id
 
 RELINK_STAYS = "The run relinked it, which restore never undoes. Correct the guid in Track, and review a seed"
 
@@ -24,7 +25,7 @@ class Links:
         self._eagle_ids = eagle_ids
         entries = [entry for _, history in journal.histories("projects") for entry in history]
         changes = (Change("projects", entry.before, entry.after) for entry in entries if entry.before and entry.after)
-        relinked = {change.id for change in changes if change.is_relink or parked(change.before or {})}
+        relinked = {change.id for change in changes if change.is_relink or parked_holds(change.before or {})}
         versions = (row for entry in entries for row in (entry.before, entry.after) if row)
         self.relinked = frozenset[str]().union(*projects_named(relinked, versions).values())
 

@@ -20,17 +20,17 @@ from ops.model.changes import (
     differing_fields,
     is_same_row,
 )
-from ops.model.deletion import MARK, is_marked, unmarked
+from ops.model.deletion import DELETE_MARK, is_being_deleted, without_delete_mark
 from ops.model.derived import DERIVED, with_derived
 from ops.model.documents import LIST_FIELDS, NOT_EXTRACTED, no_wider_than, own_read
 from ops.model.origin import DATASETS
-from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, taking
+from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, with_fields_of
 from ops.model.twins import HOLDS
 from ops.runs.store import partition_text
 
 # Half of one of these would be a row that neither Eagle nor the app ever had.
 _TOGETHER = (
-    VISIBILITY | {MARK},
+    VISIBILITY | {DELETE_MARK},
     frozenset({"displayName", "displayNameSort"}),
     frozenset({"s3Key", "fileSize", "fileExt", "mimeType", "uploadSha256"}),
     frozenset({"eacDecision", "eacDecisionSort"}),
@@ -78,7 +78,7 @@ def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) ->
     now = {partition_text(partition_of(container, copy)): copy for copy in copies}
     if container == "documents" and not by_partition.keys() >= now.keys():
         raise _CannotUndo("It has moved to another project since")
-    if any(map(is_marked, copies)) and not any(map(_begins_or_ends_a_row, entries)):
+    if any(map(is_being_deleted, copies)) and not any(map(_begins_or_ends_a_row, entries)):
         raise _CannotUndo("Another run has begun to delete it")
     if not copies and any(history[-1].after for history in by_partition.values()):
         if any(history[0].before for history in by_partition.values()):
@@ -99,11 +99,11 @@ def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) ->
 
 
 def _begins_or_ends_a_row(entry: Entry) -> bool:
-    return entry.before is None or entry.after is None or is_marked(entry.after)
+    return entry.before is None or entry.after is None or is_being_deleted(entry.after)
 
 
 def _uncreated(container: str, stored: Row, history: list[Entry]) -> Change:
-    if not is_marked(stored) and not _is_as_left(_rewound(container, stored, history), history[0].after):
+    if not is_being_deleted(stored) and not _is_as_left(_rewound(container, stored, history), history[0].after):
         raise _CannotUndo("It was written since")
     return Change(container, stored, None)
 
@@ -121,18 +121,20 @@ def _moved_back(old: Row, removal: Entry, new: Row, creation: Entry) -> Row:
 def _rewound(container: str, stored: Row | None, history: list[Entry]) -> Row:
     """One copy, taken back as far as its creation."""
     last = history[-1]
-    row = unmarked(stored or last.before or {})
+    row = without_delete_mark(stored or last.before or {})
     is_there_again = stored is not None and last.after is None and not is_same_row(stored, last.before)
     for entry in () if is_there_again else reversed(history):
         if entry.before and entry.after:
             row = _undo_fields(container, row, *_without_the_mark(entry.before, entry.after))
-    first = history[0].before and unmarked(history[0].before)
-    return taking(row, first, READ_LISTS) if first and _is_as_left(row, first) else row
+    first = history[0].before and without_delete_mark(history[0].before)
+    return with_fields_of(row, first, READ_LISTS) if first and _is_as_left(row, first) else row
 
 
 def _without_the_mark(before: Row, after: Row) -> tuple[Row, Row]:
     """Return a write's two rows unmarked. Text that it reclaimed from a called-off delete stays claimed."""
-    return unmarked(taking(before, after, NOT_EXTRACTED) if is_marked(before) else before), unmarked(after)
+    return without_delete_mark(
+        with_fields_of(before, after, NOT_EXTRACTED) if is_being_deleted(before) else before
+    ), without_delete_mark(after)
 
 
 def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
@@ -146,7 +148,7 @@ def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
         theirs |= {hold for hold in HOLDS if hold in changed and row.get(hold)}  # staff's, passed on from a twin
     elif is_whole_project and theirs - READ_LISTS - {"updatedAt"}:
         theirs = changed  # a link is undone whole or not at all
-    undone = taking(row, before, changed - theirs - READ_LISTS)
+    undone = with_fields_of(row, before, changed - theirs - READ_LISTS)
     if READ_LISTS.isdisjoint(changed) or row.get("levelHeldAt") != after.get("levelHeldAt"):
         return undone
     as_before = _with_read_lists_undone(undone, before, after, is_ours=_is_as_left(row, after))
@@ -162,7 +164,7 @@ def _with_read_lists_undone(row: Row, before: Row, after: Row, *, is_ours: bool)
     has_our_read = is_ours or not acl.reach_differs(row.get("read"), after.get("read"))
     has_our_own = is_ours or not acl.reach_differs(own_read(row), own_read(after))
     if has_our_read and has_our_own:
-        return taking(row, before, READ_LISTS)
+        return with_fields_of(row, before, READ_LISTS)
     if "ownRead" not in row:
         return row
     own = own_read(before) if has_our_own else own_read(row)
@@ -182,7 +184,7 @@ def _is_as_left(row: Row, left: Row | None) -> bool:
 def _not_undone(entries: Sequence[Entry], row: Row) -> set[str]:
     """The fields that the run changed, and that don't go back."""
     first = next(_without_the_mark(each.before, each.after or each.before)[0] for each in entries if each.before)
-    later = [unmarked(entry.after) for entry in entries if entry.after]
+    later = [without_delete_mark(entry.after) for entry in entries if entry.after]
     changed = {name for after in later for name in differing_fields(first, after)}
     return changed.intersection(differing_fields(first, row))
 
@@ -190,7 +192,7 @@ def _not_undone(entries: Sequence[Entry], row: Row) -> set[str]:
 def _with_bookkeeping_of(row: Row, stored: Row | None) -> Row:
     """Flags and markers describe the chunks and cascades as they are now, so they don't go back in time."""
     if stored is None:
-        return taking(row, {}, SYSTEM_FIELDS)
+        return with_fields_of(row, {}, SYSTEM_FIELDS)
     is_in_place = stored.get("projectId") == row.get("projectId")
     kept = BOOKKEEPING if is_in_place else BOOKKEEPING - SYSTEM_FIELDS - set(MOVE_MARKERS)
-    return taking(taking(row, {}, BOOKKEEPING), stored, kept)
+    return with_fields_of(with_fields_of(row, {}, BOOKKEEPING), stored, kept)

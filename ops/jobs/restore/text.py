@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ops.clients.bounded import batched
+from ops.demi.index_rows import odata_in
+from ops.demi.rows import copies_of
 from ops.engine.applying import IndexRows
 from ops.engine.draft import Draft
-from ops.engine.gates import INDEX_NAMES
-from ops.engine.journal import FILE_KEY, INDEXES, Journal
-from ops.engine.session import copies_of
-from ops.engine.stamping.index_rows import among
+from ops.engine.journal import INDEXES, Journal
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import chunk_limit, owner_of_chunks
-from ops.model.deletion import is_marked, text_fits, with_extraction_of
+from ops.model.chunks import chunk_limit, current_copy
+from ops.model.deletion import is_being_deleted, text_fits, with_extraction_of
+from ops.model.earlier_formats import JOURNALLED_FILE_KEY
 from ops.model.rows import Row
 from ops.model.selection import Selection
-from ops.runs.services import Services
+from ops.runs.services import INDEX_NAMES, Services
 
 
 def plan_texts(services: Services, journal: Journal, draft: Draft, selection: Selection) -> list[str]:
@@ -46,7 +46,7 @@ def marked_by_other_runs(journal: Journal, draft: Draft) -> Iterator[tuple[Row, 
     """Yield each document that comes back and whose delete an earlier run began, with the chunks that it gets."""
     for change in draft.plan.writes("documents"):
         first = journal.history("documents", change.id)[:1] if change.before is None else []
-        if first and first[0].before and is_marked(first[0].before):
+        if first and first[0].before and is_being_deleted(first[0].before):
             _, chunks = journal.deleted_text(change.id) or ({}, [])
             yield first[0].before, len(chunks)
 
@@ -59,7 +59,9 @@ def index_rows_owed(
         saved = (entries[0].before for _, entries in journal.histories(INDEXES[name]))
         for rows in batched((row for row in saved if row and selection.admits(name, row)), 500):
             key = "chunkId" if name == "chunks" else "id"
-            present = {row["id"] for row in services.index(name).find(among(key, (row[key] for row in rows)), ["id"])}
+            present = {
+                row["id"] for row in services.index(name).find(odata_in(key, (row[key] for row in rows)), ["id"])
+            }
             absent = [row for row in rows if row["id"] not in present]
             owed = (
                 _of_chunks(services, absent, republish)
@@ -73,9 +75,9 @@ def _of_chunks(services: Services, index_rows: list[Row], republish: bool) -> It
     """Yield each row no wider than its document's hold, or than staff if the document has no row."""
     documents = copies_of(services.container("documents"), [row["documentId"] for row in index_rows])
     for row in index_rows:
-        row.pop(FILE_KEY, None)
+        row.pop(JOURNALLED_FILE_KEY, None)
         if copies := documents[row["documentId"]]:
-            limit = chunk_limit(owner_of_chunks(copies))
+            limit = chunk_limit(current_copy(copies))
         else:
             limit = None if republish else acl.read_for(acl.STAFF)
         yield row if limit is None else row | {"read": acl.narrowed(row.get("read"), limit)}

@@ -10,15 +10,7 @@ from ops.jobs.rollout.definitions_folder import Catalog
 from ops.jobs.rollout.indexer_history import IndexerHistory
 from ops.jobs.rollout.resets import Reset, ResetFiles, last_reset, progress_of
 from ops.model.rows import Row
-from ops.model.search_definitions import (
-    NOUNS,
-    Difference,
-    Kind,
-    SignIn,
-    changes,
-    field_names,
-    unfilled_fields,
-)
+from ops.model.search_definitions import NOUNS, Difference, Kind, SignIn, changes, field_names, unfilled_fields
 from ops.runs.run import Run
 
 NEEDS: dict[Kind, str] = {"datasources": "dataSourceName", "indexes": "targetIndexName"}

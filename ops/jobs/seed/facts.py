@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from ops.engine.describe import SEALED
 from ops.jobs.seed.outcome import Facts, Previous, SeedOutcome
 from ops.model import acl
 from ops.model.coordinates import NONE_USABLE
 from ops.model.documents import LIST_FIELDS, parent_ref
+from ops.model.naming import SEALED
 from ops.model.registry import Registry
 from ops.model.rows import Row
 from ops.model.values import reference

@@ -6,23 +6,23 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from ops.demi.listings import Listings
+from ops.demi.same_eagle import SameEagle
+from ops.demi.selectors import SelectorResolver
+from ops.demi.sources import read_boundaries, read_track, uses_track_api
+from ops.demi.work_file import WorkFile
 from ops.engine.chosen import read_chosen
-from ops.engine.describe import is_secret
-from ops.engine.listing import Listings
 from ops.engine.plan import Plan
-from ops.engine.same_eagle import SameEagle
-from ops.engine.selecting import Selecting
-from ops.engine.work_file import WorkFile
 from ops.errors import Failed
 from ops.jobs.seed.facts import measure_documents, measure_registry
 from ops.jobs.seed.gates import SourceFields
 from ops.jobs.seed.outcome import SeedOutcome
 from ops.jobs.seed.parameters import SeedParameters
-from ops.jobs.seed.projects import TrackRecords
 from ops.jobs.seed.relinking import Relinking, was_reviewed
-from ops.jobs.seed.sources import read_boundaries, read_track, uses_track_api
 from ops.model.documents import list_labels
+from ops.model.naming import has_sealed_level
 from ops.model.origin import should_be_served
+from ops.model.project_planner import TrackRecords
 from ops.model.registry import Registry, build_registry
 from ops.model.relinks import Links
 from ops.model.rows import BadRecord, Row
@@ -36,7 +36,7 @@ class Fetch:
         run: Run,
         outcome: SeedOutcome,
         options: SeedParameters,
-        selecting: Selecting,
+        selecting: SelectorResolver,
         reviewed: Plan | None = None,
         *,
         may_relink: bool = True,
@@ -179,7 +179,7 @@ class Fetch:
         self.sent_to_eagle.update(
             str(row["eagleId"]) for row in rows if row.get("eagleId") not in (None, "", row["id"])
         )
-        self.sealed.update(row["id"] for row in rows if is_secret(row))
+        self.sealed.update(row["id"] for row in rows if has_sealed_level(row))
 
     @contextmanager
     def _reading_sources(self) -> Iterator[None]:

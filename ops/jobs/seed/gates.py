@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from ops.engine.describe import SEALED, identify, is_secret, kind_of
-from ops.engine.ledger import ROW_COLUMNS
 from ops.model.ceiling import ceiling
+from ops.model.naming import ROW_COLUMNS, SEALED, has_sealed_level, kind_of, row_cells
 from ops.model.registry import Registry
 from ops.model.rows import Row
 from ops.model.values import has_value
@@ -81,7 +80,7 @@ def judge_registry(run: Run, registry: Registry, boundaries: Sequence[Row], stor
     ids_by_name: dict[str, list[str]] = defaultdict(list)
     for row in registry.projects:
         if (row["trackProjectId"] or 0) >= FIRST_SYNTHETIC_ID:
-            synthetic.add(*identify("projects", row, stored.get(row["id"])))
+            synthetic.add(*row_cells("projects", row, stored.get(row["id"])))
         if name := str(row.get("name") or "").strip().lower():
             ids_by_name[name].append(row["id"])
     measure = f"Projects with a Track id of {FIRST_SYNTHETIC_ID:,} or more"
@@ -90,7 +89,7 @@ def judge_registry(run: Run, registry: Registry, boundaries: Sequence[Row], stor
     repeated = run.table("repeated_names", "Project names that repeat", ("Name", "Project ids"))
     for name, ids in ids_by_name.items():
         if len(ids) > 1:
-            is_sealed = any(is_secret(stored.get(id)) for id in ids)
+            is_sealed = any(has_sealed_level(stored.get(id)) for id in ids)
             repeated.add(SEALED if is_sealed else name, ", ".join(ids))
     remedy = "So many suggest that Track and Eagle failed to join. Check the epic_guid values."
     run.gate("duplicate_names", "Project names that repeat", repeated, limit=MAX_REPEATED_NAMES, remedy=remedy)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TypeVar
 
+from ops.demi.selectors import SelectorResolver
 from ops.engine.plan import Plan
 from ops.engine.review import adopt_keep_ids, adopt_plan
-from ops.engine.selecting import Selecting
 from ops.errors import Refused
 from ops.jobs.seed.facts import compare_with_previous
 from ops.jobs.seed.fetching import Fetch
@@ -27,7 +27,7 @@ class SeedPreview(Job[P]):
     outcome: SeedOutcome
     planning: Planning | None = None
 
-    def begin(self, options: SeedParameters, reviewed: Plan | None, selecting: Selecting) -> None:
+    def begin(self, options: SeedParameters, reviewed: Plan | None, selecting: SelectorResolver) -> None:
         run = self.run
         if options.reconcile and not run.services.has_cosmos:
             raise Refused("reconcile needs COSMOS_ENDPOINT: it compares with the stored rows.")

@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from ops.clients.search import literal
-from ops.engine.describe import identify
-from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.plan import Plan
 from ops.errors import Failed
 from ops.jobs.seed.outcome import Losses
 from ops.jobs.seed.parameters import SeedParameters
+from ops.model.naming import ROW_COLUMNS, row_cells
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -23,7 +22,7 @@ def list_half_deleted(run: Run, options: SeedParameters, documents: Iterable[Row
     """List and count the deletes that were cut off, which only a reconcile finishes."""
     table = run.table("half_deleted", "Hidden documents whose delete was cut off", ROW_COLUMNS)
     for row in documents:
-        table.add(*identify("documents", row))
+        table.add(*row_cells("documents", row))
     if count := len(table):
         run.warn(f"{table.summary.title}: {count:,}. {_how_to_delete(run, options)}")
     return count
@@ -47,7 +46,7 @@ def list_by_project(run: Run, projects: Mapping[str, Row], stored: Counter[objec
     emptied = []
     for id in sorted(surplus, key=lambda id: -surplus[id] / stored[id]):
         project = projects.get(str(id))
-        name = identify("projects", project)[2] if project else "a notification or unknown project"
+        name = row_cells("projects", project)[2] if project else "a notification or unknown project"
         note = "LOSES ALL ITS DOCUMENTS" if surplus[id] == stored[id] else ""
         run.table("surplus_by_project", "Surplus by project", columns).add(str(id), name, surplus[id], stored[id], note)
         emptied += [f"{name} ({id})"] if note else []
@@ -74,7 +73,7 @@ def measure(run: Run, plan: Plan) -> Losses:
                 except Failed as error:
                     can_search = False
                     run.warn(f"Index rows are unknown, and a live run's deletes would fail: {error}")
-            table.add(*identify(change.container, change.row), chunks, index_rows)
+            table.add(*row_cells(change.container, change.row), chunks, index_rows)
             for name, count in (("chunks", chunks), ("indexRows", index_rows)):
                 so_far = totals[name]
                 totals[name] = None if count is None or so_far is None else so_far + count

@@ -7,15 +7,12 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ops.engine.review import PlannedParameters
-from ops.runs.parameters import CommaSeparated, Location, Positive, Switch, WholeNumber, did_you_mean
+from ops.runs.parameters import CommaSeparated, KeepIds, Positive, Switch, WholeNumber, did_you_mean
 
 STAGES = ("projects", "documents", "boundaries")
 # What decides a plan's content. The rest may differ between the review and the live run.
 REVIEWED_PARAMETERS = ("only", "limit_documents", "reconcile", "max_surplus", "keep_ids", "include_unpublished")
 
-KeepIds = Annotated[
-    Location | None, Field(description="A file of ids, one a line, that are left as they are if Eagle lacks them.")
-]
 IncludeUnpublished = Annotated[Switch, Field(description="Also delete surplus rows that Eagle may only be hiding.")]
 
 

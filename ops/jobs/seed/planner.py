@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ops.engine.terms import Found
-from ops.jobs.seed.documents import DocumentPlanner
 from ops.jobs.seed.fetching import Fetch
-from ops.jobs.seed.projects import ProjectPlan
 from ops.model.boundaries import merge_boundary
 from ops.model.changes import Change, Decision
+from ops.model.document_planner import DocumentPlanner
+from ops.model.planner import Found
+from ops.model.project_planner import ProjectPlan
 from ops.model.registry import build_registry
 from ops.model.relinks import Links
 

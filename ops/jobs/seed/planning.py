@@ -6,12 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ops.engine.describe import identify
 from ops.engine.engine import Engine
-from ops.engine.ledger import ROW_COLUMNS
 from ops.engine.plan import Plan
 from ops.engine.proof import HIDDEN_PARENT
-from ops.engine.terms import Answers, Found, Terms
+from ops.engine.terms import Terms
 from ops.jobs.seed import losses
 from ops.jobs.seed.fetching import Fetch
 from ops.jobs.seed.gates import judge_keep_ids, judge_registry, judge_withdrawals
@@ -23,9 +21,11 @@ from ops.jobs.seed.relink_notes import report_relinks
 from ops.jobs.seed.surplus import NOT_PUBLIC, Surplus, Verdict, dropped_documents
 from ops.model.ceiling import ceiling
 from ops.model.changes import Change, Decision, Note
-from ops.model.deletion import is_marked
+from ops.model.deletion import is_being_deleted
+from ops.model.naming import ROW_COLUMNS, row_cells
 from ops.model.parents import Parents
-from ops.model.projects import is_native, withdraw_project
+from ops.model.planner import Answers, Found
+from ops.model.projects import was_created_in_demi, withdraw_project
 from ops.model.rows import BadRecord, Row
 from ops.runs.run import Run
 
@@ -111,7 +111,7 @@ class Planning:
 
     def _half_deleted(self) -> Iterator[Row]:
         def matters(row: Row) -> bool:
-            return is_marked(row) and self._is_selected("documents", row)
+            return is_being_deleted(row) and self._is_selected("documents", row)
 
         return (row for row, reason in self._surplus.of_documents(self._fetch.work, matters) if reason is None)
 
@@ -151,7 +151,7 @@ class Planning:
         """The stored projects whose Eagle id wasn't in the fetch, each with the id that the registry gives it."""
         fetch = self._fetch
         built = {row["id"]: {"eagleId": row["eagleId"]} for row in fetch.registry.projects}
-        rows = (row | built.get(id, {}) for id, row in fetch.stored_projects.items() if not is_native(row))
+        rows = (row | built.get(id, {}) for id, row in fetch.stored_projects.items() if not was_created_in_demi(row))
         unserved = [row for row in rows if row.get("eagleId") and row["eagleId"] not in fetch.eagle_projects]
         # One that isn't selected still limits its chosen documents, if it is about to narrow.
         return [row for row in unserved if self._is_selected("projects", row) or withdraw_project(row) != row]
@@ -184,7 +184,7 @@ class Planning:
         self._counts[container]["held" if reason else "surplus"] += 1
         if reason:
             held = self._run.table("held", "Held: missing from the fetch, but not deleted", (*ROW_COLUMNS, "Why"))
-            held.add(*identify(container, row, is_sealed=row["id"] in self._fetch.sealed), reason)
+            held.add(*row_cells(container, row, is_sealed=row["id"] in self._fetch.sealed), reason)
             self._held_because[reason] += 1
             self._draft.ledger.undone.add("spared", reason)
         if reason in (NOT_PUBLIC, HIDDEN_PARENT):
@@ -207,7 +207,7 @@ class Planning:
         projects = self._planner.projects(found, self._fetch.kept_links)
         for id in stored.keys() - leaving:
             if projects.is_withdrawn(id) and self._is_selected("projects", stored[id]):
-                self._withdrawn.add(*identify("projects", stored[id]))
+                self._withdrawn.add(*row_cells("projects", stored[id]))
         decisions = list(projects.decide(found))
         selection = self._fetch.selection
         wanted = [each for each in decisions if isinstance(each, Change)]
@@ -225,7 +225,7 @@ class Planning:
             if (owner := projects.replaced_by(id)) and selection.chooses("projects", stored[id]):
                 title = "Eagle-only projects that a Track row has replaced. They stay"
                 table = self._run.table("twins", title, (*ROW_COLUMNS[:3], "Replaced by"))
-                table.add(*identify("projects", stored[id])[:3], owner)
+                table.add(*row_cells("projects", stored[id])[:3], owner)
 
     def _with_second_steps(self, found: Found, decisions: list[Decision]) -> Iterable[Decision]:
         """A twin gives up its part only once the other row is stored. The plan shows both as they will end."""
@@ -253,7 +253,7 @@ class Planning:
                 }
                 found = Found("documents", copies, draft.parents, batch.records)
                 changes = draft.add(found, self._decide_documents(found))
-                changed = {change.id for change in changes if not change.leaves_the_row}
+                changed = {change.id for change in changes if not change.is_noop}
                 changed_rows += len(changed & batch.records.keys())
                 for verdict in dropped_documents(batch.copies, batch.records, fetch.registry):
                     changed_rows -= verdict[0]["id"] in changed

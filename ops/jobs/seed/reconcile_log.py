@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import orjson
 
-from ops.engine.describe import is_secret
 from ops.engine.plan import Plan
 from ops.engine.proof import STILL_SERVED
 from ops.errors import Refused
 from ops.jobs.seed.surplus import KEPT
+from ops.model.naming import has_sealed_level
 from ops.model.rows import PARTITION_FIELD, Row, timestamp
 from ops.runs.run import Run
 
@@ -30,7 +30,7 @@ class ReconcileLog:
     def add_held(self, container: str, row: Row, reason: str | None) -> None:
         self._add(
             container,
-            {"id": row["id"]} if is_secret(row) else row,
+            {"id": row["id"]} if has_sealed_level(row) else row,
             deleted=False,
             flag=_FLAGS.get(reason or "", "held"),
         )

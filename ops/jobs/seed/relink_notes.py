@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from ops.engine.ledger import Ledger
 from ops.jobs.seed.fetching import Fetch
-from ops.jobs.seed.relinking import WHAT_TO_DO, JudgedRelink
+from ops.jobs.seed.relinking import JudgedRelink
 from ops.model.changes import Note, NoteKind
-from ops.model.twins import parked
+from ops.model.earlier_formats import PARKED_HOLDS_ADVICE, parked_holds
+from ops.model.relinks import RELINK_ADVICE
 from ops.runs.run import Run
-
-PARKED_ADVICE = "Have the app's owners give what sources.formerEagle holds to its project, and remove that field"
 
 
 def report_relinks(run: Run, ledger: Ledger, fetch: Fetch) -> int:
@@ -22,12 +21,12 @@ def report_relinks(run: Run, ledger: Ledger, fetch: Fetch) -> int:
             ledger.note(Note("projects", fetch.stored_projects.get(id, {"id": id}), text, kind or "blocked"))
             blocked += kind == "blocked"
     for row in fetch.stored_projects.values():
-        if parked(row) and fetch.selection.admits("projects", row):
+        if parked_holds(row) and fetch.selection.admits("projects", row):
             run.warn(
                 f"A relink of project {row['id']} was cut off. It keeps its link, and both projects stay no wider "
-                f"than any hold in its sources.formerEagle. {PARKED_ADVICE}."
+                f"than any hold in its sources.formerEagle. {PARKED_HOLDS_ADVICE}."
             )
-            ledger.note(Note("projects", row, PARKED_ADVICE, "blocked"))
+            ledger.note(Note("projects", row, PARKED_HOLDS_ADVICE, "blocked"))
             blocked += 1
     return blocked
 
@@ -38,7 +37,7 @@ def _fate(judged: JudgedRelink, fetch: Fetch) -> tuple[NoteKind | None, str]:
     if fetch.selection.excludes("projects", some_row):
         return "excluded", "Not relinked, because it is excluded"
     if judged.obstacles:
-        return "blocked", f"Not relinked, because {'; '.join(judged.obstacles)}. {WHAT_TO_DO}"
+        return "blocked", f"Not relinked, because {'; '.join(judged.obstacles)}. {RELINK_ADVICE}"
     if some_row["id"] in fetch.kept_links:
         return "deferred", "Not relinked, because only a reviewed plan does that"
     return None, "This plan gives projects another Eagle id and moves their documents, which restore can't undo"

@@ -6,14 +6,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from ops.engine.describe import counted, is_secret
 from ops.engine.plan import Plan
+from ops.model.naming import counted, has_sealed_level
 from ops.model.relinks import Links, Relink, changing, find_relinks, is_listed_document, obstacles_on_project
 from ops.model.rows import Row
 from ops.model.twins import matched_eagle_id
 from ops.runs.services import Services
 
-WHAT_TO_DO = "Correct the guid in Track, or have the app's owners relink it"
 _UNDER_A_PROJECT = ("documents", "commentPeriods", "groups", "inspections")
 
 
@@ -60,12 +59,12 @@ class Relinking:
         served = [id for id in sorted(relink.eagle_ids) if id in self._served and id not in denied]
         yield from (f"Eagle doesn't serve project {id}" for id in sorted(relink.eagle_ids.difference(served)))
         for row in rows:
-            found = ["is sealed"] if is_secret(row) else obstacles_on_project(row, relink)
+            found = ["is sealed"] if has_sealed_level(row) else obstacles_on_project(row, relink)
             yield from (f"project {row['id']} {what}" for what in found)
         listed = {record["_id"] for id in served for record in self._services.eagle.documents_under(id)}
         others = Counter(
             (row["projectId"], container)
-            for container, row in self._children([row["id"] for row in rows if not is_secret(row)])
+            for container, row in self._children([row["id"] for row in rows if not has_sealed_level(row)])
             if container != "documents" or not is_listed_document(row, listed)
         )
         for (id, container), count in others.items():

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ops.demi.work_file import WorkFile
 from ops.engine.proof import Proof
-from ops.engine.work_file import WorkFile
 from ops.model import acl
-from ops.model.changes import WHY_HIDDEN
-from ops.model.deletion import is_marked
+from ops.model.changes import HIDDEN_REASON
+from ops.model.deletion import is_being_deleted
 from ops.model.documents import parent_ref
 from ops.model.parents import Parents
 from ops.model.registry import Registry
@@ -57,7 +57,7 @@ class Surplus:
             return "It is sealed"
         if not self.keep.isdisjoint(names):
             return KEPT
-        was_public = acl.is_public(row.get("read")) or is_marked(row) or WHY_HIDDEN in row  # until we hid it
+        was_public = acl.is_public(row.get("read")) or is_being_deleted(row) or HIDDEN_REASON in row  # until we hid it
         if not was_public and not self.include_unpublished:
             return NOT_PUBLIC
         return None

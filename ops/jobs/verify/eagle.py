@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ops.clients.eagle import IDS_PER_LOOKUP
-from ops.engine.describe import is_secret, visibility
-from ops.engine.selecting import Selecting
+from ops.demi.selectors import SelectorResolver
 from ops.errors import Failed
 from ops.jobs.seed.fetching import Fetch
 from ops.jobs.seed.outcome import SeedOutcome
@@ -19,11 +18,12 @@ from ops.jobs.verify.problems import Finding, Problem
 from ops.model import acl
 from ops.model.changes import Change, differing_fields
 from ops.model.documents import own_read
+from ops.model.earlier_formats import parked_holds
+from ops.model.naming import has_sealed_level, visibility
 from ops.model.origin import DATASETS, is_object_id
 from ops.model.parents import Parents
 from ops.model.registry import Registry
 from ops.model.rows import Row
-from ops.model.twins import parked
 from ops.runs.aside import aside
 from ops.runs.run import Run
 from ops.runs.selectors import Selectors
@@ -60,7 +60,7 @@ class EagleComparison:
     def look(self, selectors: Selectors) -> EagleView:
         outcome = SeedOutcome()
         with aside(self._run, outcome) as run:
-            fetch = Fetch(run, outcome, self._options, Selecting(run.services, selectors), may_relink=False)
+            fetch = Fetch(run, outcome, self._options, SelectorResolver(run.services, selectors), may_relink=False)
             fetch.projects_and_boundaries()
             fetch.documents()
             fetch.listings.judge()
@@ -115,7 +115,7 @@ def _relinks(fetch: Fetch) -> Iterator[Finding]:
         detail = "; ".join(each.obstacles) or each.relink.describe()
         for id in each.relink.wanted:
             yield Finding.of(problem, "projects", fetch.stored_projects.get(id, {"id": id}), detail)
-    for row in filter(parked, fetch.stored_projects.values()):
+    for row in filter(parked_holds, fetch.stored_projects.values()):
         yield Finding.of(problems.RELINK_CUT_OFF, "projects", row)
 
 
@@ -124,7 +124,7 @@ def _finding(change: Change, stored: Parents, *, is_sealed: bool) -> Finding | N
         return None
     problem, detail = found
     parent = stored.of(change.row.get("projectId"))
-    is_sealed = is_sealed or any(map(is_secret, [parent, change.row, *change.stored_copies]))
+    is_sealed = is_sealed or any(map(has_sealed_level, [parent, change.row, *change.stored_copies]))
     return Finding.of(problem, change.container, change.before or change.row, detail, is_sealed=is_sealed)
 
 
@@ -132,13 +132,13 @@ def _beyond(change: Change, parents: Parents) -> tuple[Problem, str] | None:
     """What the seed would change beyond what verify mends, or finds, without Eagle."""
     if change.before is None:
         return problems.NOT_STORED, f"it would be {visibility(change.row)}"
-    if change.leaves_the_row or (change.existing and change.source):
+    if change.is_noop or (change.existing and change.source):
         return None  # it is flagged, or has two copies
     row, wanted = mended(change.container, change.before, [change.before], parents)[0], change.row
     levels = f"{visibility(row)}, and should be {visibility(wanted)}"
     if acl.is_wider(row.get("read"), wanted.get("read")):
         return problems.HIDDEN_IN_EAGLE, levels
-    if change.has_another_file:
+    if change.changes_file_key:
         return problems.FILE_REPLACED, ""
     if acl.is_wider(wanted.get("read"), row.get("read")):
         return problems.SHOWN_IN_EAGLE, levels

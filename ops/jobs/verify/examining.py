@@ -6,19 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ops.engine.describe import is_secret, visibility
+from ops.demi.layers import Layers
 from ops.jobs.verify import problems
-from ops.jobs.verify.layers import Layers
 from ops.jobs.verify.mending import mended
 from ops.jobs.verify.problems import Finding, Problem
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import ParentFields, chunk_read, lacks_text, owner_of_chunks
-from ops.model.deletion import is_marked
-from ops.model.follow_ups import is_unfinished
+from ops.model.chunks import ParentFields, chunk_read, current_copy, lacks_text
+from ops.model.deletion import is_being_deleted
+from ops.model.follow_ups import has_follow_ups
 from ops.model.index_rows import differing_columns, shows_more
 from ops.model.moves import is_being_moved
-from ops.model.origin import is_eagles
+from ops.model.naming import has_sealed_level, visibility
+from ops.model.origin import is_owned_by_eagle
 from ops.model.parents import Parents
 from ops.model.repairs import Repair, RepairKind
 from ops.model.rows import Row
@@ -61,7 +61,7 @@ class Examination:
         self.is_on_its_way = False  # the app or an indexer has yet to catch up
         self.has_later_stamps = False
         self._is_sealed = any(map(acl.is_sealed, layers.copies))
-        self.may_show_more = grounds.may_show_more(layers.id) and not any(map(is_marked, layers.copies))
+        self.may_show_more = grounds.may_show_more(layers.id) and not any(map(is_being_deleted, layers.copies))
         self.row = self._examine_rows()
         self._examine_index_row()
         if layers.chunks is not None:
@@ -77,7 +77,7 @@ class Examination:
 
     def _find(self, problem: Problem, detail: str = "") -> None:
         parent = self._grounds.parents.of(self._named.get("projectId"))
-        is_sealed = any(map(is_secret, [parent, *self.layers.rows]))
+        is_sealed = any(map(has_sealed_level, [parent, *self.layers.rows]))
         self.findings.append(Finding.of(problem, self.layers.container, self._named, detail, is_sealed=is_sealed))
 
     def _repair(self, kind: RepairKind, container: str) -> None:
@@ -87,7 +87,7 @@ class Examination:
 
     @property
     def _named(self) -> Row:
-        return owner_of_chunks(self.layers.copies) if self.layers.copies else self.layers.traces[0]
+        return current_copy(self.layers.copies) if self.layers.copies else self.layers.traces[0]
 
     def _examine_rows(self) -> Row | None:
         """Returns the current copy as it should be."""
@@ -110,17 +110,19 @@ class Examination:
         copies = self.layers.copies
         is_recent = (to_timestamp(row.get("parentFieldsPendingAt")) or "") > self._grounds.flagged_before
         if not isinstance(row.get("read"), list):
-            self._find(problems.NO_READ if is_eagles(self.layers.container, row) else problems.NO_READ_OF_ITS_OWN)
+            self._find(
+                problems.NO_READ if is_owned_by_eagle(self.layers.container, row) else problems.NO_READ_OF_ITS_OWN
+            )
         if self._grounds.parents.is_missing(row.get("projectId")) and self.layers.container == "documents":
             self._find(problems.NO_PARENT)
-        if is_marked(row):
+        if is_being_deleted(row):
             self._find(problems.DELETE_CUT_OFF)
-        elif is_unfinished(row) and is_recent and (len(copies) == 1 or is_being_moved(copies)):
+        elif has_follow_ups(row) and is_recent and (len(copies) == 1 or is_being_moved(copies)):
             self.is_on_its_way = True
         elif len(copies) > 1:
-            others = [] if any(map(is_secret, copies)) else sorted(str(copy.get("projectId")) for copy in copies)
+            others = [] if any(map(has_sealed_level, copies)) else sorted(str(copy.get("projectId")) for copy in copies)
             self._find(problems.TWO_COPIES, f"under {' and '.join(others)}")
-        elif is_unfinished(row):
+        elif has_follow_ups(row):
             self._find(problems.FLAG_STUCK, f"flagged at {row.get('parentFieldsPendingAt') or 'an unknown time'}")
             if self.may_show_more:
                 self.changes.append(Change("documents", copies[0], row))
@@ -144,7 +146,7 @@ class Examination:
             return None
         if indexed is not None and shows_more(indexed, row):
             return "wider"
-        if self._is_sealed or len(self.layers.copies) != 1 or is_marked(self._named) or "read" not in row:
+        if self._is_sealed or len(self.layers.copies) != 1 or is_being_deleted(self._named) or "read" not in row:
             return None  # no repair could write these, and all but the sealed have a finding of their own
         mark = self._grounds.marks[index]
         if mark is None or row["_ts"] > mark:
@@ -160,7 +162,7 @@ class Examination:
             problem = problems.PUBLIC_TEXT_WITHOUT_ROW if any(map(_is_shown, chunks)) else problems.TEXT_WITHOUT_ROW
             self._find_among(problem, chunks)
         elif self._is_sealed:
-            self._find_among(problems.SEALED_TEXT, [chunk for chunk in chunks if not is_secret(chunk)])
+            self._find_among(problems.SEALED_TEXT, [chunk for chunk in chunks if not has_sealed_level(chunk)])
         else:
             self._examine_reads(row, chunks)
             self._examine_stamps(row, chunks)
@@ -184,7 +186,7 @@ class Examination:
 
     def _examine_stamps(self, row: Row, chunks: list[Row]) -> None:
         fields = self._grounds.fields
-        if is_unfinished(row) or is_marked(row) or len(self.layers.copies) > 1:
+        if has_follow_ups(row) or is_being_deleted(row) or len(self.layers.copies) > 1:
             return
         wanted = fields.of(row)
         kinds = {tuple(map(chunk.get, fields.indexed)): chunk for chunk in chunks}.values()  # most have one

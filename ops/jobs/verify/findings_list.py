@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ops.engine.ledger import ROW_COLUMNS
 from ops.jobs.verify.outcome import ProblemCount, VerifyOutcome
 from ops.jobs.verify.problems import Finding, Problem
+from ops.model.naming import ROW_COLUMNS
 from ops.runs.outcome import SavedRun
 from ops.runs.run import Run
 

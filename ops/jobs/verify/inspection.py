@@ -10,21 +10,21 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from ops.clients.bounded import batched, in_order
+from ops.demi.layers import LayerReader, Layers
+from ops.demi.selectors import SelectorResolver
+from ops.demi.stamps import FOLLOW_THE_APP
 from ops.engine.children import Children
-from ops.engine.describe import visibility
-from ops.engine.selecting import Selecting
-from ops.engine.stamping import FOLLOW_THE_APP
 from ops.engine.terms import Terms
 from ops.errors import Failed, Refused
 from ops.jobs.verify import problems
 from ops.jobs.verify.eagle import EagleComparison, EagleView
 from ops.jobs.verify.examining import Examination, Grounds
 from ops.jobs.verify.indexers import read_indexers
-from ops.jobs.verify.layers import LayerReader, Layers
 from ops.jobs.verify.mending import mended
 from ops.jobs.verify.problems import Finding
-from ops.model.chunks import owner_of_chunks
+from ops.model.chunks import current_copy
 from ops.model.documents import parent_ref
+from ops.model.naming import visibility
 from ops.model.origin import is_notification_id
 from ops.model.parents import Parents
 from ops.model.rows import timestamp
@@ -42,7 +42,9 @@ Confirmed = Callable[[list[Examination], Parents], None]
 
 
 class Inspection:
-    def __init__(self, run: Run, selecting: Selecting, eagle: EagleComparison | None, *, reads_chunks: bool) -> None:
+    def __init__(
+        self, run: Run, selecting: SelectorResolver, eagle: EagleComparison | None, *, reads_chunks: bool
+    ) -> None:
         self._run = run
         self._selecting = selecting
         self._eagle = eagle
@@ -141,7 +143,7 @@ class Inspection:
     def parent_of(self, document: Layers) -> str | None:
         """The project that it is stored under, or else would be."""
         if document.copies:
-            id = owner_of_chunks(document.copies).get("projectId")
+            id = current_copy(document.copies).get("projectId")
             return id if isinstance(id, str) else None
         record = self.view.served_documents.get(document.id) if self.view else None
         return self.view.registry.parent_of(parent_ref(record)) if self.view and record else None

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ops.clients.cosmos import Container
-from ops.engine.session import copies_of
-from ops.engine.terms import Found
+from ops.demi.rows import copies_of
 from ops.jobs.verify import problems
 from ops.jobs.verify.problems import Problem
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import chunk_read, owner_of_chunks
+from ops.model.chunks import chunk_read, current_copy
 from ops.model.documents import no_wider_than, own_read
 from ops.model.moves import no_wider_than_other_copies
 from ops.model.parents import Parents
+from ops.model.planner import Found
 from ops.model.rows import Row
 
 
@@ -61,6 +61,6 @@ class Mender:
         for chunk in chunks:
             if not (copies := documents[chunk["documentId"]]):
                 continue
-            document = no_wider_than_other_copies(owner_of_chunks(copies), copies)
+            document = no_wider_than_other_copies(current_copy(copies), copies)
             if (read := chunk_read(chunk, document)) is not None:
                 yield Change("chunks", chunk, acl.with_read(chunk, read))

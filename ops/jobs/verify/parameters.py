@@ -7,8 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from ops.engine.review import PlannedParameters
-from ops.jobs.seed.parameters import KeepIds
-from ops.runs.parameters import Switch
+from ops.runs.parameters import KeepIds, Switch
 
 
 class VerifyParameters(PlannedParameters):

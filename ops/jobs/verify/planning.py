@@ -6,14 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from ops.engine.draft import Draft
-from ops.engine.ledger import ROW_COLUMNS
-from ops.engine.terms import Found, Planner, Terms
+from ops.engine.terms import Terms
 from ops.jobs.verify import problems
 from ops.jobs.verify.examining import Examination
 from ops.jobs.verify.mending import Mender
 from ops.jobs.verify.problems import Finding
 from ops.model.changes import Change
+from ops.model.naming import ROW_COLUMNS
 from ops.model.parents import Parents
+from ops.model.planner import Found, Planner
 from ops.model.repairs import Repair
 from ops.model.rows import Row
 from ops.runs.run import Run

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
-from ops.engine.describe import identify, is_secret
-from ops.engine.orphans import HOW_TO_GET_TEXT_BACK
-from ops.jobs.seed.relink_notes import PARKED_ADVICE
-from ops.jobs.seed.relinking import WHAT_TO_DO
+from ops.demi.orphans import HOW_TO_GET_TEXT_BACK
+from ops.model.earlier_formats import PARKED_HOLDS_ADVICE
+from ops.model.naming import has_sealed_level, row_cells
 from ops.model.origin import can_be_looked_up
+from ops.model.relinks import RELINK_ADVICE
 from ops.model.rows import Row
 
 Severity = Literal["exposed", "missing", "stale"]
@@ -38,9 +38,9 @@ class Finding:
     @classmethod
     def of(cls, problem: Problem, container: str, row: Row, detail: str = "", *, is_sealed: bool = False) -> Self:
         """Of a sealed row it keeps only the id."""
-        is_sealed = is_sealed or is_secret(row)
+        is_sealed = is_sealed or has_sealed_level(row)
         parent = None if is_sealed or container != "documents" else row.get("projectId")
-        cells = identify(container, row, is_sealed=is_sealed)
+        cells = row_cells(container, row, is_sealed=is_sealed)
         return cls(problem, container, row["id"], cells, "" if is_sealed else detail, parent)
 
     @classmethod
@@ -68,9 +68,9 @@ SHOWN_IN_EAGLE = Problem("shown_in_eagle", "missing", "It is less visible than E
 DIFFERS_FROM_EAGLE = Problem("differs_from_eagle", "stale", "It differs from its source", "seed")
 RELINK = Problem("relink", "stale", "Track gives it another Eagle id, which needs a review", "seed")
 RELINK_BLOCKED = Problem(
-    "relink_blocked", "stale", "Track gives it another Eagle id, and no run may", "person", WHAT_TO_DO
+    "relink_blocked", "stale", "Track gives it another Eagle id, and no run may", "person", RELINK_ADVICE
 )
-RELINK_CUT_OFF = Problem("relink_cut_off", "stale", "Its relink was cut off", "person", PARKED_ADVICE)
+RELINK_CUT_OFF = Problem("relink_cut_off", "stale", "Its relink was cut off", "person", PARKED_HOLDS_ADVICE)
 
 # A row and its parent
 WIDER_THAN_PARENT = Problem("wider_than_parent", "exposed", "It is more visible than its parent")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ops.demi.stamps import FORCED
 from ops.engine import journal
-from ops.engine.stamping.comparison import FORCED
 from ops.jobs.backfill.outcome import BackfillCounters, BackfillOutcome, Point
 from ops.model.chunks import NEVER_STAMPED, OLD_VERSION
 from ops.reports.blocks import Block, Chart, Command, Grid, Section, Text, estimate, listing

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from ops.engine.describe import SEALED
+from ops.model.naming import SEALED
 from ops.reports.blocks import Block, Grid, Selection
 from ops.reports.snapshot.figures import NONE
 from ops.reports.snapshot.frames import Snapshot

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ops.engine.describe import SEALED
+from ops.model.naming import SEALED
 from ops.reports.blocks import Block, Chart, Grid, Selection, Text
 from ops.reports.charts import BLUE, bars, chart
 from ops.reports.snapshot.figures import counted, unsealed

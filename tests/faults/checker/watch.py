@@ -8,16 +8,7 @@ from tests.faults.checker import text
 from tests.faults.checker.knowledge import Knowledge
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.scope import Scope
-from tests.faults.checker.state import (
-    BOOKKEEPING,
-    INDEXES,
-    LEVEL_FIELDS,
-    MARK,
-    PENDING_PAIR,
-    level,
-    own_level,
-    subject,
-)
+from tests.faults.checker.state import BOOKKEEPING, INDEXES, LEVEL_FIELDS, MARK, PENDING_PAIR, level, own_level, subject
 from tests.faults.checker.visibility import NAMES, Visibility
 
 CEILING = 50  # of a container that has under 2,500 rows

@@ -3,15 +3,7 @@
 import pytest
 
 from ops.sandbox.faults import answer, before, cosmos_query
-from tests.jobs.rollout.helpers import (
-    APPLY,
-    follow_status,
-    live_identity,
-    obey,
-    put_by_hand,
-    request_to,
-    rollout,
-)
+from tests.jobs.rollout.helpers import APPLY, follow_status, live_identity, obey, put_by_hand, request_to, rollout
 from tests.support import failed_gates, table, writes
 
 WRONG = {"DS_IDENTITY_ID": "/the/devbox"}

@@ -8,13 +8,7 @@ import time_machine
 from ops.jobs.verify import Verify
 from ops.sandbox.faults import after, answer, before
 from tests import world
-from tests.jobs.verify.helpers import (
-    GHOST,
-    follow,
-    found,
-    plant_index_row,
-    take_down_the_row_only,
-)
+from tests.jobs.verify.helpers import GHOST, follow, found, plant_index_row, take_down_the_row_only
 from tests.support import report, run, table, writes
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ops.clients.search import literal
-from ops.engine.stamping.index_rows import rows_matching
+from ops.demi.index_rows import rows_matching
 from ops.model.rows import Row
 from ops.runs.run import Run
 

@@ -15,14 +15,14 @@ from typing import Literal
 from ops.clients.azure import ServiceError
 from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, literal
-from ops.engine.orphans import documents_lacking_text
-from ops.engine.stamping import Comparer
-from ops.engine.stamping.comparison import selecting
-from ops.engine.stamping.index_rows import among, lacks_column
+from ops.demi.index_rows import lacks_column, odata_in
+from ops.demi.orphans import documents_lacking_text
+from ops.demi.rows import select_list
+from ops.demi.stamps import StampComparer
 from ops.jobs.rollout.outcome import CallersSee
 from ops.jobs.rollout.status.coverage import Coverage
 from ops.model import acl
-from ops.model.chunks import VERSION, is_pending
+from ops.model.chunks import VERSION, is_flagged
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -95,7 +95,7 @@ class LagFinder:
         return self._lag
 
     def _list_documents(self) -> list[Row]:
-        query = f"SELECT {selecting('id', 'parentFieldsPending', *self._fields.names)} FROM c"
+        query = f"SELECT {select_list('id', 'parentFieldsPending', *self._fields.names)} FROM c"
         documents: list[Row] = []
         with self._run.progress("Documents listed") as progress:
             for page in self._run.services.container("documents").pages(query):
@@ -143,7 +143,7 @@ class LagFinder:
     def _examine_unstamped(self, projects_behind: list[str]) -> None:
         # Chunks without a document stay unstamped for good, so look past them for rows that something can mend.
         for _ in range(MAX_PAGES):
-            others = f"{self._stale} and not {among('documentId', sorted(self._documentless))}"
+            others = f"{self._stale} and not {odata_in('documentId', sorted(self._documentless))}"
             page = self._index.find(others, _KEYS, top=SAMPLE_ROWS)
             self._examine(page)
             if len(page) < SAMPLE_ROWS or set(self._lag.causes) != {"documentless"}:
@@ -159,11 +159,11 @@ class LagFinder:
         """
         nulls = {name: f"not {self._stale} and {name} eq null" for name in self._filtered}
         left = {name: ROWS_A_NULL_FIELD for name, filter in nulls.items() if self._count_if_possible(filter, name)}
-        for documents in batched((row for row in listed if not is_pending(row)), DOCUMENTS_A_FILTER):
+        for documents in batched((row for row in listed if not is_flagged(row)), DOCUMENTS_A_FILTER):
             self._run.safe_point()
             for name in left:
                 if left[name] and (ids := [row["id"] for row in documents if row.get(name) is not None]):
-                    rows = self._index.find(f"{nulls[name]} and {among('documentId', ids)}", _KEYS, top=left[name])
+                    rows = self._index.find(f"{nulls[name]} and {odata_in('documentId', ids)}", _KEYS, top=left[name])
                     self._examine(rows, null_field=name)
                     left[name] -= len(rows)
         self._lag.is_sample |= not all(left.values())
@@ -180,14 +180,14 @@ class LagFinder:
 
     def _examine(self, rows: Iterable[Row], null_field: str | None = None) -> None:
         services = self._run.services
-        columns = selecting("id", "documentId", "_ts", *self._fields.indexed)
+        columns = select_list("id", "documentId", "_ts", *self._fields.indexed)
         for batch in batched(rows, 100):
             ids = list({row["chunkId"] for row in batch if row["chunkId"]})
             owners = {row["documentId"] for row in batch if row["documentId"]}
             services.container("chunks").catch_up()  # or a chunk that the indexer has just pulled could seem gone
             stored = services.container("chunks").with_ids(ids, columns)
             chunks = {(chunk["id"], chunk.get("documentId")): chunk for chunk in stored}
-            documents = Comparer(services).reread(owners)
+            documents = StampComparer(services).reread(owners)
             for row in batch:
                 document = documents.get(row["documentId"])
                 is_rightly_null = null_field and document and self._fields.of(document)[null_field] is None

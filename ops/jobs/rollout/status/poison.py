@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from ops.clients.decoding import parse_json
 from ops.clients.queue import Message
-from ops.engine.stamping import Comparer
+from ops.demi.stamps import StampComparer
 from ops.errors import Failed, Refused
-from ops.model.chunks import is_pending
+from ops.model.chunks import is_flagged
 from ops.runs.id_file import checked_id
 from ops.runs.run import Run
 
@@ -27,7 +27,7 @@ def read_poison(run: Run, queue: str) -> Poison | None:
     if contents is None:
         return None
     ids = [_document_id(message) for message in contents.first]
-    comparer = Comparer(run.services)
+    comparer = StampComparer(run.services)
     documents = comparer.reread({id for id in ids if id})
     compared = {each.document["id"]: each for each in comparer.compare(list(documents.values()))}
     table = run.table("poison", f"Messages in {queue}", ["Document", "State", "Queued (UTC)", "Repair"])
@@ -36,7 +36,7 @@ def read_poison(run: Run, queue: str) -> Poison | None:
         queued = f"{message.inserted_at:%Y-%m-%d %H:%M}" if message.inserted_at else None
         if id is None or id not in compared:
             table.add(id or "", "document deleted" if id else "not a re-stamp message", queued, "")
-        elif compared[id].stale or is_pending(documents[id]):
+        elif compared[id].stale or is_flagged(documents[id]):
             owed.append(id)
             table.add(id, "still owed", queued, run.command("backfill", *repair_flags(id)))
         else:

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from ops.engine.ledger import read_project_names
-from ops.engine.orphans import HOW_TO_GET_TEXT_BACK
-from ops.engine.stamping import FOLLOW_THE_APP
+from ops.demi.orphans import HOW_TO_GET_TEXT_BACK
+from ops.demi.rows import read_project_names
+from ops.demi.stamps import FOLLOW_THE_APP
 from ops.errors import Failed, Refused
 from ops.jobs.backfill.order import Check, check_list_ids, check_parent_fields, describe_unlisted, unlisted_fields
 from ops.jobs.rollout.definitions_folder import Catalog, read_folder

@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ops.engine.terms import Answers, Found
 from ops.model import acl, twins
 from ops.model.changes import Change, Decision, Note
-from ops.model.deletion import unmarked
-from ops.model.projects import is_native, merge_project, narrow_project, withdraw_project
+from ops.model.deletion import without_delete_mark
+from ops.model.earlier_formats import parked_holds, parked_limits
+from ops.model.planner import Answers, Found
+from ops.model.projects import merge_project, narrow_project, was_created_in_demi, withdraw_project
 from ops.model.registry import build_registry
 from ops.model.relinks import Links, without_its_eagle_project
 from ops.model.rows import Row
@@ -46,12 +47,12 @@ class ProjectPlan:
         self._stored = dict(stored)
         self._keep = keep
         self._denied = {id for id, record in answers.items() if record is None}
-        natives = {row.get("eagleId"): id for id, row in stored.items() if is_native(row)}
+        natives = {row.get("eagleId"): id for id, row in stored.items() if was_created_in_demi(row)}
         self._owners = natives | {row["eagleId"]: registry.parent_of(row["eagleId"]) for row in registry.projects}
-        self._parking = [row for row in stored.values() if twins.parked(row)]
+        self._parking = [row for row in stored.values() if parked_holds(row)]
         self._by_eagle_id: dict[str, list[Row]] = defaultdict(list)
         for id, row in stored.items():
-            if row.get("eagleId") and row["eagleId"] == self._eagle_id(id) and not is_native(row):
+            if row.get("eagleId") and row["eagleId"] == self._eagle_id(id) and not was_created_in_demi(row):
                 self._by_eagle_id[row["eagleId"]].append(row)
 
     def decide(self, found: Found) -> Iterator[Decision]:
@@ -71,14 +72,14 @@ class ProjectPlan:
             row = narrow_project(row, (self._merged(owner_id) or row).get("read"))
         if (owner := self._stored_owner(id)) and not twins.later_edits(owner, row):
             row = twins.folded(row, owner)
-        for read in twins.parked_limits(row, self._parking):
+        for read in parked_limits(row, self._parking):
             row = narrow_project(row, read)
         return row
 
     def replaced_by(self, id: str) -> str | None:
         """For a stored `eagle-<id>` row: the row that its Eagle id now belongs to."""
         row = self._stored.get(id)
-        if row is None or id in self._built or is_native(row) or not row.get("eagleId"):
+        if row is None or id in self._built or was_created_in_demi(row) or not row.get("eagleId"):
             return None
         return self._owners.get(row["eagleId"])
 
@@ -101,8 +102,8 @@ class ProjectPlan:
             return row
         if built is not None:
             row = without_its_eagle_project(row) if row and self._gives_up_its_project(id) else row
-            row = self._rebuilt(built, row and unmarked(row) if source(built, "eagle") else row)
-        if row is None or is_native(row):
+            row = self._rebuilt(built, row and without_delete_mark(row) if source(built, "eagle") else row)
+        if row is None or was_created_in_demi(row):
             return row
         is_unserved = not row.get("eagleId") or row["eagleId"] in self._denied
         return withdraw_project(row) if is_unserved and not self._is_kept(id) else row
@@ -125,7 +126,7 @@ class ProjectPlan:
         folded_into = (self._twin(id) or {}).get("foldedInto")
         if folded_into not in (None, id) and row.get("eagleId") != built["eagleId"]:
             return Note("projects", row or built, f"Its Eagle project was folded into project {folded_into}", "blocked")
-        parking = next((other["id"] for other in self._parking if built["eagleId"] in twins.parked(other)), None)
+        parking = next((other["id"] for other in self._parking if built["eagleId"] in parked_holds(other)), None)
         if parking and not row:
             return Note(
                 "projects", built, f"Project {parking} has its holds and edits, in sources.formerEagle", "blocked"
@@ -145,7 +146,7 @@ class ProjectPlan:
     def _stored_owner(self, id: str) -> Row | None:
         """The Track row that has taken this `eagle-<id>` row over."""
         owner, row = self._stored.get(self.replaced_by(id) or ""), self._stored.get(id, {})
-        is_taken_over = owner and owner.get("eagleId") == row["eagleId"] and not is_native(owner)
+        is_taken_over = owner and owner.get("eagleId") == row["eagleId"] and not was_created_in_demi(owner)
         return owner if is_taken_over and row.get("foldedInto") in (None, self.replaced_by(id)) else None
 
     def _eagle_id(self, id: str) -> str | None:

@@ -32,6 +32,7 @@ class SameEagle:
 
     def require_for_documents(self) -> None:
         """Judge the documents, unless a whole fetch has. The sample is spread over all of them, whatever the scope."""
+        # Guard: the same Eagle before hiding
         if "documents" not in self._failures:
             self._judge_a_sample()
         self._raise_if_failed("documents")
@@ -47,5 +48,5 @@ class SameEagle:
         self.judge("documents", len(ids), strangers and round(strangers * len(ids) / size))
 
     def _raise_if_failed(self, container: str) -> None:
-        if failure := self._failures[container]:
+        if failure := self._failures.get(container):
             raise Failed(failure)

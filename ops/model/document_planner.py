@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ops.model import acl
 from ops.model.changes import Change, Decision, Note, NoteKind
-from ops.model.deletion import unmarked
+from ops.model.deletion import without_delete_mark
 from ops.model.documents import build_document, cap_document, merge_document, parent_ref
 from ops.model.moves import absorb, current_and_leftover, in_place
 from ops.model.parents import Parents
@@ -62,7 +62,10 @@ class DocumentPlanner:
         if reason := _why_not_merged(stored):
             yield Note("documents", stored, reason)
             return
-        row, project_id = unmarked(stored), built["projectId"]  # Eagle serves it, which calls off a delete of ours
+        row, project_id = (
+            without_delete_mark(stored),
+            built["projectId"],
+        )  # Eagle serves it, which calls off a delete of ours
         if row.get("isDeleted"):
             yield Note("documents", stored, "Eagle serves it, but it stays soft-deleted and capped at staff")
         if project_id != stored.get("projectId"):
@@ -114,7 +117,7 @@ def _merged_in_place(built: Row, stored: Row, parents: Parents) -> Row:
 
 def _capped_at_named_parent(stored: Row, ref: str | None, parents: Parents) -> Iterator[Change]:
     """Eagle serves the document, which calls off a delete of ours, but under a parent that it doesn't serve."""
-    row = unmarked(stored)
+    row = without_delete_mark(stored)
     if ref is not None and ref != parents.eagle_id_of(stored.get("projectId")):
         named = next((project for project in parents.projects.values() if project.get("eagleId") == ref), None)
         if (parent := parents.of(named["id"] if named else ref)) is not None:

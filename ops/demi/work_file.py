@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ops.clients.bounded import batched
-from ops.engine.same_eagle import SameEagle
+from ops.demi.same_eagle import SameEagle
 from ops.model.origin import should_be_served
 from ops.model.rows import Row, partition_of
 from ops.runs.run import Run

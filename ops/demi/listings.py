@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ops.clients.bounded import batched
-from ops.clients.cosmos import WHOLE_ROWS_PAGE_SIZE, Container
+from ops.clients.cosmos import WHOLE_ROWS_PAGE_SIZE
 from ops.errors import Failed
 from ops.model.rows import Row
 from ops.model.selection import Named, Selection
@@ -67,8 +67,3 @@ class Listings:
             remedy = "INCOMPLETE: the plan may have missed stored rows. Run again."
             measure = "Containers whose listing disagrees with their COUNT"
             self._run.gate("listing_complete", measure, self._miscounted, remedy=remedy)
-
-
-def sealed_ids(documents: Container) -> set[str]:
-    """The documents with a sealed copy in any partition. A copy that a move left behind is as secret as that one."""
-    return {row["id"] for row in documents.query("SELECT c.id FROM c WHERE ARRAY_CONTAINS(c.read, 'compliance')")}

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ops.clients.cosmos import Container
+from ops.clients.cosmos_writer import Patch
+from ops.demi.rows import read_afresh, select_list
 from ops.errors import Refused
-from ops.model.chunks import VERSION, ParentFields, owner_of_chunks
+from ops.model import acl
+from ops.model.chunks import VERSION, ParentFields, chunk_read, current_copy
+from ops.model.moves import no_wider_than_other_copies
 from ops.model.rows import Row, by_id
 from ops.runs.services import Services
 
@@ -36,13 +40,13 @@ class Comparison:
         return [chunk for chunk, causes in self.stale if causes != (FORCED,)]
 
 
-class Comparer:
+class StampComparer:
     def __init__(self, services: Services, *, force: bool = False) -> None:
         self._documents, self._chunks = services.container("documents"), services.container("chunks")
         self._force = force
         self._fields = fields = services.settings.parent_fields
-        self._chunk_columns = selecting("id", *fields.names, *_OF_A_CHUNK)
-        self.document_columns = selecting("id", *fields.names, *_OF_A_DOCUMENT)
+        self._chunk_columns = select_list("id", *fields.names, *_OF_A_CHUNK)
+        self.document_columns = select_list("id", *fields.names, *_OF_A_DOCUMENT)
 
     def compare(self, documents: Sequence[Row]) -> list[Comparison]:
         """One query serves all the documents."""
@@ -61,7 +65,7 @@ class Comparer:
 
     def reread(self, document_ids: Iterable[str]) -> dict[str, Row]:
         """The documents as they are now, wherever they are. One that was deleted is left out."""
-        return {id: owner_of_chunks(rows) for id, rows in self.copies_of(document_ids).items()}
+        return {id: current_copy(rows) for id, rows in self.copies_of(document_ids).items()}
 
     def copies_of(self, document_ids: Iterable[str]) -> dict[str, list[Row]]:
         return by_id(read_afresh(self._documents, "id", list(document_ids), self.document_columns))
@@ -77,18 +81,6 @@ class Comparer:
         return any(chunk.get("projectId", project) != project for chunk in chunks)
 
 
-def selecting(*names: str) -> str:
-    """The columns of a query for these fields, each once."""
-    return ", ".join(f"c.{name}" for name in dict.fromkeys(names))
-
-
-def read_afresh(container: Container, field: str, values: Collection[str], columns: str) -> Iterator[Row]:
-    """The rows whose `field` has one of these values, with all that other writers have done to them so far."""
-    if values:
-        container.catch_up()
-    return container.among(field, values, columns)
-
-
 def count_chunks_ahead(chunks: Container, document_ids: Sequence[str], fields: ParentFields) -> int:
     """How many chunks of these documents have a higher version than ours. Cosmos reads no other document's chunks."""
     ahead = f"c.{VERSION} > {fields.version}"
@@ -100,3 +92,25 @@ def _out_of_date(chunk: Row, fields: ParentFields) -> Refused:
         f"Chunk {chunk['id']} has {VERSION} {chunk[VERSION]}, and this run stamps version {fields.version}. "
         f"No such chunk was changed. {FOLLOW_THE_APP}"
     )
+
+
+def read_patches(comparer: StampComparer, document_ids: Collection[str]) -> dict[str, list[Patch]]:
+    """By document, the patches that would bring its chunks' read[] into line."""
+    # A takedown writes the row and then the chunks. Read in the other order, a row that is too old to show the
+    # takedown comes with etags that are too old to undo it.
+    chunks = comparer.chunks_of(document_ids, "c.id, c.documentId, c.read, c.isPublished, c._etag")
+    copies = comparer.copies_of(id for id, found in chunks.items() if found)
+    documents = {
+        id: no_wider_than_other_copies(current_copy(rows), rows)
+        for id, rows in copies.items()
+        if not any(map(acl.is_sealed, rows))
+    }
+    return {id: patches for id, document in documents.items() if (patches := _patches(chunks[id], document))}
+
+
+def _patches(chunks: list[Row], document: Row) -> list[Patch]:
+    return [
+        Patch(chunk["id"], {"read": read, "isPublished": acl.is_public(read)}, etag=chunk["_etag"])
+        for chunk in chunks
+        if (read := chunk_read(chunk, document)) is not None
+    ]

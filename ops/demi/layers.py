@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ops.clients.search import literal
-from ops.engine.session import copies_of
-from ops.engine.stamping.comparison import selecting
-from ops.engine.stamping.index_rows import among, index_rows_of, other_documents
+from ops.demi.index_rows import index_rows_of, odata_in, other_documents
+from ops.demi.rows import copies_of, select_list
 from ops.errors import Failed
 from ops.model.rows import Row
 from ops.model.selection import Named
@@ -47,7 +46,7 @@ class LayerReader:
         self._services = services
         self.reads_chunks = reads_chunks
         fields = services.settings.parent_fields
-        self._chunk_columns = selecting("id", "documentId", "read", "isPublished", *fields.indexed, "_ts", "_etag")
+        self._chunk_columns = select_list("id", "documentId", "read", "isPublished", *fields.indexed, "_ts", "_etag")
         self.indexes: list[IndexName] = (
             ["projects", "documents", "chunks"] if reads_chunks else ["projects", "documents"]
         )
@@ -90,7 +89,7 @@ class LayerReader:
         )
         by_document = _grouped(chunks, "documentId")
         copies = copies_of(services.container("documents"), ids)
-        indexed = self._indexed("documents", among("id", ids))
+        indexed = self._indexed("documents", odata_in("id", ids))
         every_chunk = (chunk for found in (by_document or {}).values() for chunk in found)
         index_rows = self.from_index(
             "chunks", lambda name: list(index_rows_of(services.index(name), ids, every_chunk, self.columns[name]))
@@ -113,7 +112,7 @@ class LayerReader:
         if self.reads_chunks:
             named = (row.get("documentId") for row in self._stored("chunks", chosen, "DISTINCT c.documentId"))
             ids.update(id for id in named if isinstance(id, str))
-        within = among("projectId", chosen.parents) if chosen else "true"
+        within = odata_in("projectId", chosen.parents) if chosen else "true"
         self.from_index("documents", lambda name: ids.update(self._indexed_ids(name, within)))
         ids.update(self.from_index("chunks", lambda _: list(self._in_the_chunks_index(under, within))) or ())
         return sorted(ids)
@@ -128,7 +127,7 @@ class LayerReader:
         for id, documents in projects.items():
             for others in other_documents(index, f"projectId eq {literal(id)}", documents):
                 yield from others
-        for others in other_documents(index, f"{within} and not {among('projectId', projects)}"):
+        for others in other_documents(index, f"{within} and not {odata_in('projectId', projects)}"):
             yield from others
 
     def _stored(self, name: str, chosen: Named | None, columns: str) -> Iterator[Row]:

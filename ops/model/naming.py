@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from ops.engine.comparing import OF_PEOPLE, Comparison
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.contact_details import hide_contact_details
+from ops.model.differences import OF_PEOPLE, Comparison
 from ops.model.rows import Row, partition_field
+
+ROW_COLUMNS = ("Kind", "Id", "Name", "Under")
 
 SEALED = "(sealed)"
 _KINDS = {
@@ -29,16 +31,16 @@ def kind_of(container: str) -> str:
     return _KINDS.get(container, f"{container} row")
 
 
-def is_secret(row: Row | None) -> bool:
+def has_sealed_level(row: Row | None) -> bool:
     """Also true under a sealed project, whose level a document takes without being sealed itself."""
     return row is not None and acl.level(row.get("read")) == acl.SEALED
 
 
-def identify(
+def row_cells(
     container: str, row: Row, *other_versions: Row | None, is_sealed: bool = False
 ) -> tuple[str, str, str, str]:
     """The cells for the columns Kind, Id, Name and Under."""
-    if is_sealed or is_secret(row) or any(map(is_secret, other_versions)):
+    if is_sealed or has_sealed_level(row) or any(map(has_sealed_level, other_versions)):
         return kind_of(container), str(row.get("id")), SEALED, ""
     under = "" if container == "projects" else row.get(partition_field(container, row)) or "(none)"
     return kind_of(container), str(row.get("id")), "" if container in OF_PEOPLE else name_of(row), str(under)
@@ -71,7 +73,7 @@ def differences(change: Change, fields: list[str]) -> str:
 
 def what_differs(change: Change, fields: list[str], project_names: Mapping[str, str]) -> tuple[str, str]:
     """The cells for the columns Kind of change and What differs."""
-    if is_secret(change.before) or is_secret(change.row):
+    if has_sealed_level(change.before) or has_sealed_level(change.row):
         return SEALED, SEALED
     found = list(Comparison(change, project_names).differences(fields))
     kinds = ", ".join(dict.fromkeys(each.kind for each in found))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
-from ops.engine.plan import Plan
 from ops.errors import Refused
 from ops.model.origin import is_object_id
 from ops.model.rows import Row
@@ -18,15 +17,19 @@ MAX_NAMED = 5
 _KEYS_UNDER_A_PROJECT = {"commentPeriods": "id", "inspections": "inspection"}
 
 
-class Selecting:
+class SelectorResolver:
     def __init__(
-        self, services: Services, given: Selectors, inherited: Selectors | None = None, plan: Plan | None = None
+        self,
+        services: Services,
+        given: Selectors,
+        inherited: Selectors | None = None,
+        in_the_plan: Callable[[], set[object]] | None = None,
     ) -> None:
-        """`inherited` are those with which the reviewed `plan` was made. They were checked then."""
+        """`inherited` are those with which a reviewed plan was made, and `in_the_plan` gives the ids that it changes."""
         self._services = services
         self._given = given
         self._inherited = inherited or Selectors()
-        self._plan = plan
+        self._in_the_plan = in_the_plan
         self.selectors = given.within(self._inherited)
         self._meanings: dict[str, frozenset[str]] = {}  # the ids of the rows that each name was found to stand for
         self._parents: set[str] = set()  # the names that stand for a project or a notification
@@ -58,15 +61,15 @@ class Selecting:
         if given.project in chosen - self._parents:
             raise Refused(f"No project has the id {given.project}. Give Track's number, eagle-<id>, or Eagle's id.")
         names = chosen | set(given.exclude or ()).difference(inherited.exclude or ())
-        if self._plan and names:
-            planned = self._plan.ids_and_parents()
+        if self._in_the_plan and names:
+            planned = self._in_the_plan()
             unknown = {name for name in names if planned.isdisjoint(self._meanings.get(name, [name]))}
         else:
             unknown = names - self._meanings.keys()
             unknown -= set(others(unknown) if unknown else ())
-        what = "nothing in the plan" if self._plan else "no row"
+        what = "nothing in the plan" if self._in_the_plan else "no row"
         _refuse("exclude", unknown - chosen, what)
-        if self._plan or not deletes or unknown == chosen:
+        if self._in_the_plan or not deletes or unknown == chosen:
             _refuse("project" if given.project else "ids", unknown, what)
         return unknown
 

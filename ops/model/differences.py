@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import zip_longest
 
-from ops.engine.word_diff import shortened, word_difference
 from ops.model import acl
 from ops.model.changes import VISIBILITY, Change, differs
 from ops.model.contact_details import HIDDEN, hide_contact_details
 from ops.model.documents import LIST_FIELDS
 from ops.model.rows import ABSENT, Row
 from ops.model.values import has_value
+from ops.model.word_diff import shortened, word_difference
 
 LONG_TEXT = 200  # characters, past which only the words that differ are shown
 OF_PEOPLE = ("comments", "groups")  # the containers whose every value may name a person

@@ -1,0 +1,27 @@
+"""Finding orphans: rows of the chunks index that have no chunk in Cosmos."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+
+from ops.demi.rows import read_afresh
+from ops.model.chunks import lacks_text
+from ops.model.rows import Row
+from ops.runs.services import Services
+
+HOW_TO_GET_TEXT_BACK = (
+    "If a run of ours deleted the chunks, restore that run. Otherwise have them extracted again from the file, "
+    "which prod never does by itself."
+)
+
+
+def documents_lacking_text(services: Services, document_ids: Collection[str]) -> dict[str, Row]:
+    """Return, by id, the documents that have fewer chunks than they claim. Their orphans are a last copy."""
+    columns = "c.id, c.projectId, c.displayName, c.read, c.contentExtracted, c.contentPageCount"
+    copies = read_afresh(services.container("documents"), "id", document_ids, columns)
+    claiming = [row for row in copies if lacks_text(row, 0)]
+    chunks = read_afresh(services.container("chunks"), "documentId", {row["id"] for row in claiming}, "c.documentId")
+    counts = Counter(chunk["documentId"] for chunk in chunks)
+    # Guard: the last copy of text
+    return {row["id"]: row for row in claiming if lacks_text(row, counts[row["id"]])}

@@ -1,0 +1,50 @@
+"""Reading rows from Cosmos: the queries that several jobs share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from ops.clients.cosmos import Container
+from ops.model.naming import has_sealed_level, name_of
+from ops.model.rows import Row, by_id
+from ops.runs.run import Run
+from ops.runs.tables import encodable
+
+FLAGGED = "c.parentFieldsPending = true"
+
+FROM_EAGLE = "c.sourceSystem = 'eagle'"
+
+
+def read_projects(projects: Container, fields: str = "*") -> dict[str, Row]:
+    return {row["id"]: row for row in projects.query(f"SELECT {fields} FROM c")}
+
+
+def copies_of(container: Container, ids: list[str], fields: str = "*") -> dict[str, list[Row]]:
+    """Each id's rows, in whichever partitions they are."""
+    return defaultdict(list, {id: [] for id in ids} | by_id(container.with_ids(ids, fields)))
+
+
+def select_list(*names: str) -> str:
+    """The columns of a query for these fields, each once."""
+    return ", ".join(f"c.{name}" for name in dict.fromkeys(names))
+
+
+def read_afresh(container: Container, field: str, values: Collection[str], columns: str) -> Iterator[Row]:
+    """The rows whose `field` has one of these values, with all that other writers have done to them so far."""
+    if values:
+        container.catch_up()
+    return container.among(field, values, columns)
+
+
+def sealed_ids(documents: Container) -> set[str]:
+    """The documents with a sealed copy in any partition. A copy that a move left behind is as secret as that one."""
+    return {row["id"] for row in documents.query("SELECT c.id FROM c WHERE ARRAY_CONTAINS(c.read, 'compliance')")}
+
+
+def read_project_names(run: Run) -> dict[str, str]:
+    """By id, the names of the stored projects that aren't sealed."""
+    if not run.services.has_cosmos:
+        return {}
+    rows = run.services.container("projects").query("SELECT c.id, c.name, c.read FROM c")
+    return {row["id"]: encodable(name_of(row)) for row in rows if row.get("name") and not has_sealed_level(row)}
