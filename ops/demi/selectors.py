@@ -25,7 +25,7 @@ class SelectorResolver:
         inherited: Selectors | None = None,
         in_the_plan: Callable[[], set[object]] | None = None,
     ) -> None:
-        """`inherited` are those with which a reviewed plan was made, and `in_the_plan` gives the ids that it changes."""
+        """`inherited` are the selectors of a reviewed plan, and `in_the_plan` gives the ids that it changes."""
         self._services = services
         self._given = given
         self._inherited = inherited or Selectors()
