@@ -10,9 +10,13 @@ from ops.cli import app
 from ops.cli.commands import job_command
 from ops.cli.launch import job_named
 from ops.clients import decoding, eagle, retry
-from ops.engine import journal, open_delete, plan, session
-from ops.jobs.seed import gates, losses
+from ops.demi import source_gates as gates
+from ops.engine import journal
+from ops.engine.apply.context import MAX_ROUNDS
+from ops.engine.plan import file as plan
+from ops.jobs.seed import losses
 from ops.model import ceiling, storage
+from ops.model.earlier_formats import OPEN_DELETE_FORMAT
 from ops.runs import parameter_file, result, services
 from ops.runs.settings import Settings
 from tests.support import JOBS, ROOT, run
@@ -109,7 +113,7 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"Azure | {azure.attempts}, of which {azure.error_attempts} ",
         f"Track | {web.attempts}, of which {web.error_attempts} ",
         f"asks for | {retry.LONGEST_HINT_S:.0f} s",
-        f"keep changing | {session.MAX_ROUNDS} |",
+        f"keep changing | {MAX_ROUNDS} |",
         f"a dry run counts | {losses.MAX_ROWS_MEASURED:,} |",
         f"Track id of {gates.FIRST_SYNTHETIC_ID:,} or more",
         f"More than {gates.MAX_REPEATED_NAMES} project names",
@@ -117,7 +121,7 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"`result.json` | {result.FORMAT},",
         f"`{plan.FILE}` | {plan.FORMAT},",
         f"`{journal.FILE}` | {journal.FORMAT},",
-        f"`open-delete.json` | {open_delete.FORMAT},",
+        f"`open-delete.json` | {OPEN_DELETE_FORMAT},",
     ]
 
     assert [statement for statement in statements if statement not in MANUAL] == []

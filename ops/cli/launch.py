@@ -16,6 +16,7 @@ from typing import Any
 
 import ops
 from ops.errors import OpsError, Refused
+from ops.reports.dead_runs import complete_record
 from ops.reports.index import publish
 from ops.runs.closing import MESSAGE_BYTES, alert_line, clipped, closing_lines, ensure_a_next_step
 from ops.runs.folder import RunFolder, first_result
@@ -30,13 +31,13 @@ FOUND_DRIFT = 3
 
 
 def packaged(name: str) -> Path:
-    """A wheel carries notebooks/, parameters/ and examples/ inside the package. A checkout has them beside it."""
+    """Find notebooks/, parameters/ or examples/: inside the package in a wheel, and beside it in a checkout."""
     package = Path(ops.__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name
 
 
 def launch(job: str, flags: Mapping[str, Any], file: str | None, usage_fault: str) -> int:
-    """Returns the exit code."""
+    """Run a job's notebook, write its report, and return the exit code."""
     given = dict(flags)
     refusal = ""
     try:
@@ -67,7 +68,7 @@ def launch(job: str, flags: Mapping[str, Any], file: str | None, usage_fault: st
 
 
 def job_named(name: str) -> type[Job[Any]]:
-    """Loaded on demand, so that a command pays only for its own job's imports."""
+    """Import the job. That is done on demand, so that a command pays only for its own job's imports."""
     job_type: type[Job[Any]] = getattr(importlib.import_module(f"ops.jobs.{name}"), name.title().replace("_", ""))
     return job_type
 
@@ -92,7 +93,7 @@ def _refuse_without_a_folder(job: str, given: Mapping[str, Any], message: str) -
 
 
 def _ask_to_stop(folder: RunFolder, _: signal.Signals) -> None:
-    """The run stops at its next safe point. If it has ended, the command goes on to write its report."""
+    """Ask the run to stop at its next safe point. If it has ended, the command goes on to write its report."""
     folder.stop_file.touch()
     with suppress(RuntimeError):  # the signal came in the middle of another write to stderr
         print("Stopping at the next safe point.", file=sys.stderr)
@@ -111,7 +112,7 @@ def _execute(job: str, given: dict[str, Any], folder: RunFolder) -> None:
 
 
 def _run_notebook(job: str, given: dict[str, Any], folder: RunFolder) -> str:
-    """Returns what to record if the notebook has left its run unfinished."""
+    """Execute the notebook. Return the message to record if the notebook has left its run unfinished."""
     # jsonschema would spend longer on this optional parser of IRIs than a small run takes, and no notebook has one.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     import papermill
@@ -133,7 +134,7 @@ def _run_notebook(job: str, given: dict[str, Any], folder: RunFolder) -> str:
 
 
 def _literal(path: Path) -> str:
-    """papermill takes a path as a format string."""
+    """Escape a path for papermill, which takes it as a format string."""
     return str(path).replace("{", "{{").replace("}", "}}")
 
 
@@ -142,7 +143,8 @@ def _record(folder: RunFolder, status: Status, message: str) -> None:
     result = folder.load()
     result.status = status
     result.message = message
-    result.cut_off = result.pid is not None
+    if result.pid is not None:
+        complete_record(folder, result)
     ensure_a_next_step(result)
     folder.save(result)
     with (folder.path / "run.log").open("a", encoding="utf-8") as log:

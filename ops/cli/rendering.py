@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from ops.cli.launch import EXIT_CODES
+from ops.reports.dead_runs import complete_if_dead
 from ops.reports.html import has_final_report, write_report
 from ops.reports.index import refresh_index, write_index
 from ops.reports.notebook import run_folder_of
@@ -15,12 +16,13 @@ from ops.runs.paths import run_folder_for
 
 
 def render_path(path: Path) -> int:
-    """Returns the exit code of the run that was rendered, so that 0 still means passed."""
+    """Make a run's report, or every report in a runs folder. Return the run's exit code, so that 0 means passed."""
     if path.suffix != ".ipynb":
         path = run_folder_for(path)
     if not RunFolder(path).result_file.exists() and folders_in(path):
         return _render_all(path)
     folder = RunFolder(path) if path.is_dir() else run_folder_of(path)
+    complete_if_dead(folder)
     write_report(folder)
     refresh_index(folder)
     if path.is_file():
@@ -33,6 +35,7 @@ def _render_all(root: Path) -> int:
     """Make each report that is missing or out of date, and the index. A bad folder is named and passed over."""
     for folder in folders_in(root):
         try:
+            complete_if_dead(folder)
             if not has_final_report(folder):
                 write_report(folder)
         except Exception as error:

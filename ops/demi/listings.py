@@ -9,6 +9,7 @@ from ops.clients.cosmos import WHOLE_ROWS_PAGE_SIZE
 from ops.errors import Failed
 from ops.model.rows import Row
 from ops.model.selection import Named, Selection
+from ops.runs.gates import GateCheck, Offenders
 from ops.runs.run import Run
 
 _OWN_OR_OWNERS_ID = {"documents": "id", "chunks": "documentId"}
@@ -17,7 +18,7 @@ _OWN_OR_OWNERS_ID = {"documents": "id", "chunks": "documentId"}
 class Listings:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._miscounted = run.table(
+        self._miscounted = Offenders(
             "miscounted", "Listings that disagree with COUNT", ("Container", "Listed", "COUNT")
         )
         self.listed: dict[str, int] = {}
@@ -62,8 +63,13 @@ class Listings:
     def rows(self, name: str) -> list[Row]:
         return [row for page in self.pages(name) for row in page]
 
+    def check(self) -> GateCheck:
+        remedy = "INCOMPLETE: the plan may have missed stored rows. Run again."
+        return GateCheck(
+            "listing_complete", "Containers whose listing disagrees with their COUNT", self._miscounted, remedy=remedy
+        )
+
     def judge(self) -> None:
+        """Record the gate `listing_complete`, if any container was listed whole."""
         if self.listed:
-            remedy = "INCOMPLETE: the plan may have missed stored rows. Run again."
-            measure = "Containers whose listing disagrees with their COUNT"
-            self._run.gate("listing_complete", measure, self._miscounted, remedy=remedy)
+            self._run.record(self.check())

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ops.errors import Failed
 from ops.model.origin import DATASETS, can_be_denied, eagle_id, should_be_served
-from ops.runs.run import Run
+from ops.runs.gates import GateCheck
+from ops.runs.services import Services
 
 FEWEST_STRANGERS = 20  # fewer say nothing about which Eagle this is
 SAMPLE_SIZE = 72  # four lookups
@@ -12,22 +15,24 @@ _COLUMNS = "c.id, c.eagleId, c.sourceSystem, c.documentSource, c.read"
 
 
 class SameEagle:
-    def __init__(self, run: Run, max_surplus: int | None) -> None:
-        self._run = run
+    def __init__(self, services: Services, max_surplus: int | None, record: Callable[[GateCheck], object]) -> None:
+        """`record` is called with each gate as it is judged."""
+        self._services = services
         self._max_surplus = max_surplus
+        self._record = record
         self._failures: dict[str, str] = {}  # of each container that was judged. Empty if it passed
 
     def judge(self, container: str, public: int, strangers: int) -> None:
-        """End the run if too many of the container's `public` rows that came from Eagle are `strangers` to it."""
-        run = self._run
+        """Raise if Eagle doesn't know too many (`strangers`) of the container's `public` rows that came from it."""
         remedy = (
-            f"These rows probably came from another Eagle than {run.services.eagle.api_base}. Check EAGLE_API_BASE. "
+            f"These rows probably came from another Eagle than {self._services.eagle.api_base}. Check EAGLE_API_BASE. "
             f"If they are really gone, begin again with --max-surplus {strangers}."
         )
         measure = f"Public {container} that Eagle doesn't know, of {public:,} stored from it"
         limit = max(public // 2, FEWEST_STRANGERS, self._max_surplus or 0)
-        run.gate("same_eagle", measure, strangers, limit=limit, remedy=remedy)
-        self._failures[container] = run.result.gates[-1].failure
+        check = GateCheck("same_eagle", measure, strangers, limit, remedy)
+        self._record(check)
+        self._failures[container] = check.failure
         self._raise_if_failed(container)
 
     def require_for_documents(self) -> None:
@@ -38,7 +43,7 @@ class SameEagle:
         self._raise_if_failed("documents")
 
     def _judge_a_sample(self) -> None:
-        services = self._run.services
+        services = self._services
         rows = services.container("documents").query(f"SELECT {_COLUMNS} FROM c WHERE ARRAY_CONTAINS(c.read, 'public')")
         askable = (row for row in rows if should_be_served("documents", row) and can_be_denied("documents", row))
         ids = sorted({str(eagle_id("documents", row)) for row in askable})  # Eagle's ids sort by age

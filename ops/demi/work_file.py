@@ -29,14 +29,17 @@ class Documents:
 
 
 class WorkFile:
-    """The rows go in before Eagle is fetched. A push that a page predates then shows as a changed etag."""
+    """Add the stored rows before Eagle's records. A push that is newer than a record then shows as a changed etag."""
 
     def __init__(self, run: Run) -> None:
-        path = run.folder.path / "work.sqlite"
-        run.resources.callback(path.unlink, missing_ok=True)
-        self._db = create_store(path, _SCHEMA, 1, durable=False)
-        run.resources.callback(self._db.close)
+        self._path = run.folder.path / "work.sqlite"
+        self._db = create_store(self._path, _SCHEMA, 1, durable=False)
+        run.resources.callback(self.close)
         self._fetched = 0
+
+    def close(self) -> None:
+        self._db.close()
+        self._path.unlink(missing_ok=True)
 
     def add_stored(self, rows: Sequence[Row]) -> None:
         assert not self._fetched
@@ -52,7 +55,7 @@ class WorkFile:
     def is_fetched(self, id: str) -> bool:
         return self._db.execute("SELECT 1 FROM fetched WHERE id = ?", (id,)).fetchone() is not None
 
-    # A walk of Eagle's pages fills the file through these three.
+    # `Eagle.fetch` fills the file through the next three methods.
 
     def clear(self) -> None:
         self._db.execute("DELETE FROM fetched")
@@ -66,7 +69,7 @@ class WorkFile:
         return self._fetched
 
     def require_the_same_eagle(self, gate: SameEagle) -> None:
-        """After a whole fetch."""
+        """Judge the gate `same_eagle` on every stored document. Call this only after a whole fetch."""
         public = "stored WHERE should_be_served"
         strangers = self._count(f"{public} AND id NOT IN (SELECT id FROM fetched)")
         gate.judge("documents", self._count(public), strangers)
@@ -81,7 +84,7 @@ class WorkFile:
         return self._count("(SELECT id FROM fetched UNION SELECT id FROM stored)")
 
     def batches(self) -> Iterator[Documents]:
-        """Every id that is fetched or stored."""
+        """Yield every id that is fetched or stored."""
         fetched = "SELECT id, fetched.body, stored.body FROM fetched LEFT JOIN stored USING (id) ORDER BY id"
         yield from self._batches(fetched)
         yield from self.unfetched()

@@ -1,78 +1,216 @@
-"""The base of a job that changes rows. It brings --plan, the selectors, the journal, the forecast and the summary."""
+"""The base of a job that changes rows. It brings --plan, the selectors, the gates, the journal and the account."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import ClassVar, TypeVar
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
 
-from ops.engine.draft import Draft
-from ops.engine.engine import Engine
+from ops.demi.fetch import Fetch
+from ops.demi.rows import read_project_names, read_projects
+from ops.demi.same_eagle import SameEagle
+from ops.engine.account import wording
+from ops.engine.account.landed import add_journal
+from ops.engine.account.lists import Account, Book, Reasons
+from ops.engine.apply.context import ApplyContext
+from ops.engine.apply.phases import Phases, SavedData
+from ops.engine.apply.search_sync import INDEX_OF
 from ops.engine.outcome import EngineOutcome
-from ops.engine.review import PlannedParameters, adopt_plan
-from ops.engine.terms import Terms
+from ops.engine.plan.checking import check_plan, warn_of_plan
+from ops.engine.plan.draft import Draft
+from ops.engine.plan.file import Plan
+from ops.engine.plan.review import PlannedParameters, adopt_keep_ids, adopt_plan
+from ops.engine.policy import Bounds, Policy
+from ops.model.naming import has_sealed_level, kind_of
 from ops.model.planner import Planner
-from ops.model.rows import Row
-from ops.model.selection import EVERYTHING, Selection
-from ops.runs.catalog import JOBS
-from ops.runs.job import Job
+from ops.model.rows import PARTITION_FIELD, Row
+from ops.model.selection import EVERYTHING, Named, Selection
+from ops.model.twins import matched_eagle_id
+from ops.runs.job import RUN_IT_AGAIN, Job
 
 P = TypeVar("P", bound=PlannedParameters)
 
 
 class PlannedJob(Job[P]):
-    """Its steps fill and close the draft from `begin_plan()`, then call `engine.check()`, then `engine.apply()`."""
+    """Its steps call `begin_plan`, fill that draft, and call `finish_plan`, `check_plan` and `apply_plan`."""
 
     writes = "projects and documents"
     outcome_type = EngineOutcome
     outcome: EngineOutcome
     decisive: ClassVar[tuple[str, ...]] = ()
-    """The job's own parameters that decide a plan's content, which a live run takes from the reviewed one."""
+    """The job's own parameters that decide a plan's content. A live run takes them from the reviewed one."""
+    reviewed_by: ClassVar[tuple[str, ...]] = ()
+    """The other jobs whose dry run may be this job's --plan."""
+    applied_by: ClassVar[str | None] = None
+    """The job that applies this one's plan, if that is another."""
+    audit_source: ClassVar[str] = "demi-ops"
 
-    _engine: Engine | None = None
+    draft: Draft
 
     def aim(self) -> None:
         super().aim()
-        names = ("max_surplus", *self.decisive)
-        adopted = adopt_plan(self.run, self.outcome, self.parameters, [self.name], names)
-        self.options, self._reviewed, self.selecting = adopted
+        jobs, names = (self.name, *self.reviewed_by), ("max_surplus", *self.decisive)
+        self.options, self.reviewed, self.selectors = adopt_plan(self.run, self.outcome, self.requested(), jobs, names)
+        self.skipped: list[str] = []  # what the flags keep the run from looking at, as in "the documents"
+        self._reasons: Reasons = defaultdict(Counter)  # of the notes in the plan and the journal
+        self._is_account_certain = True
 
-    @cached_property
-    def selection(self) -> Selection:
-        """The rows that the selectors leave. The engine changes no others, whichever the job reads."""
-        return EVERYTHING if self.selecting.is_everything else self.selecting.resolve(self.known_projects())
+    # What a job may override
+
+    def requested(self) -> P:
+        """Return the parameters that the run was asked for. `options` are these, with a reviewed plan's on top."""
+        return self.parameters
 
     def known_projects(self) -> list[Row]:
-        """The projects that a selector may name."""
+        """Return the projects that a selector may name."""
         return list(self.run.services.container("projects").query("SELECT * FROM c"))
 
     def require_matches(self, containers: tuple[str, ...]) -> None:
         """Refuse a selector's id that names no row of these containers, and no project or document."""
         stored = [self.run.services.container(name) for name in containers]
-        self.selecting.require_matches(
+        self.selectors.require_matches(
             lambda ids: (row["id"] for each in stored for row in each.among("id", ids, "c.id"))
         )
 
-    def begin_plan(self, terms: Terms, planner: Planner) -> Draft:
-        terms = replace(terms, max_surplus=self.options.max_surplus, reviewed=self._reviewed, selection=self.selection)
-        self.require_matches(terms.containers)
-        self._engine = Engine(self.run, self.outcome, terms, planner)
-        return self._engine.draft
+    def announce_delete(self, container: str, row: Row, succeeded: bool) -> None:
+        """Send the audit event of a delete. This is called just before the row goes, and again if it then stays."""
+        if container in INDEX_OF and (trail := self.run.writers().audit_trail()):
+            project_id = row.get(PARTITION_FIELD[container])
+            trail.record_delete(
+                kind_of(container), row["id"], project_id, succeeded=succeeded, source=self.audit_source
+            )
+
+    # What a job's steps call
+
+    @cached_property
+    def selection(self) -> Selection:
+        """The rows that the selectors leave. The engine changes no others, whichever the job reads."""
+        return EVERYTHING if self.selectors.is_everything else self.selectors.resolve(self.known_projects())
+
+    def read_keep_ids(self, path: Path | None) -> frozenset[str]:
+        """Return the ids in the keep file, or those with which the reviewed plan was made."""
+        return adopt_keep_ids(self.run, self.outcome, path, self.options.plan)
+
+    def begin_plan(
+        self, policy: Policy, containers: tuple[str, ...], planner: Planner, fetch: Fetch | None = None, **bounds: Any
+    ) -> Draft:
+        """Begin the draft. `bounds` are further fields of `Bounds`. Give `fetch` if the job has made one."""
+        run, options = self.run, self.options
+        is_for_review = not run.result.live and self.reviewed is None
+        limits = Bounds(
+            containers,
+            self.selection,
+            max_surplus=options.max_surplus,
+            reviewed=self.reviewed,
+            is_for_review=is_for_review,
+            **bounds,
+        )
+        self.require_matches(containers)
+        projects = fetch.stored_projects if fetch else read_projects(run.services.container("projects"))
+        same_eagle = fetch.same_eagle if fetch else SameEagle(run.services, options.max_surplus, run.record)
+        if run.result.live:
+            matched = (row for row in projects.values() if row.get("eagleId") and matched_eagle_id(row))
+            self.outcome.eagle_ids = {row["id"]: row["eagleId"] for row in matched if not has_sealed_level(row)}
+        self.outcome.project_names = read_project_names(run)
+        notifications = fetch.notifications if fetch else None
+        self.draft = Draft(run, Plan.begin(run), policy, limits, planner, projects, same_eagle, notifications)
+        return self.draft
+
+    def finish_plan(self, scope: Collection[object] = ()) -> None:
+        """Close the draft, and count and list it. The children of the parents in `scope` are capped in any case."""
+        self.draft.close(scope)
+        warn_of_plan(self.run, self.draft)
+        account = self._new_account("planned")
+        account.add_plan(self.draft.plan)
+        self.outcome.digest = self.draft.plan.digest()
+        self.outcome.planned = account.totals
+
+    def check_plan(self, deletable: Mapping[str, int] | None = None) -> None:
+        """Record the engine's gates. `deletable` is, by container, how many rows the job could ever delete."""
+        check_plan(self.run, self.draft, deletable or {})
+
+    def apply_plan(self, saved: SavedData | None = None) -> None:
+        """Carry out the plan, if the run is live and its gates have passed. `saved` has its put-backs' content."""
+        if not self.run.may_write:
+            return
+        context = ApplyContext(self.run, self.draft)
+        self.outcome.chunks = {}
+        has_finished = False
+        try:
+            Phases(context, self.outcome.chunks, self.announce_delete).run(saved)
+            has_finished = True
+        finally:
+            context.journal.save()
+            account = self._new_account("landed")
+            add_journal(account, context.journal, self.draft.plan, has_finished=has_finished)
+            self.outcome.landed = account.totals
+            self._is_account_certain = not context.rows.has_unanswered_write
+
+    # How the run ends
 
     @property
-    def engine(self) -> Engine:
-        assert self._engine is not None, "No step has called begin_plan()."
-        return self._engine
+    def left_undone(self) -> str:
+        """What the run deferred, withheld, spared or couldn't do, in words. It is empty if there is nothing."""
+        return wording.left_undone(self._reasons)
 
     def drift(self) -> int | None:
-        return self.engine.drift
+        """Count the plan's work, with the changes that a review defers."""
+        plan = self.draft.plan
+        return plan.size() + plan.count_notes("deferred") if self.run.services.has_cosmos else None
 
     def summarize(self) -> None:
-        if self._engine is not None:
-            afresh = self.options.model_copy(update={"live": False, "plan": None, "digest": None})
-            self._engine.summarize(self.name, self._arguments(self.parameters), self._arguments(afresh))
+        result, planned, landed = self.result, self.outcome.planned, self.outcome.landed
+        if landed is not None:
+            result.headline = wording.landed_headline(
+                landed, is_certain=self._is_account_certain or result.status == "passed"
+            )
+        elif planned is not None and not result.live:
+            result.headline = wording.planned_headline(planned, has_passed=result.status == "passed")
+        if result.status != "passed":
+            self._suggest_after_failing()
+        elif landed is not None:
+            undo = self.run.command("restore", self.run.folder.path)
+            keep = "" if landed.is_empty else f"Keep the run folder: if this must be undone, begin with {undo}"
+            self._suggest_what_is_left("Nothing more is needed.", keep)
+        elif planned is not None and not planned.is_empty:
+            note = f"{self.left_undone} Once this report is approved, apply exactly what it shows:".strip()
+            self.run.suggest(
+                note,
+                self.applied_by or self.name,
+                "--live",
+                "--plan",
+                self.run.folder.path,
+                "--digest",
+                self.outcome.digest,
+            )
+        else:
+            self._suggest_what_is_left("Nothing needs doing.")
 
-    def _arguments(self, parameters: PlannedParameters) -> list[object]:
-        argument = JOBS[self.name].argument or ""
-        unflagged = [value] if (value := getattr(parameters, argument, None)) else []
-        return [*unflagged, *parameters.flags(without=[argument])]
+    def _new_account(self, book: Book) -> Account:
+        assert self.outcome.project_names is not None
+        return Account(book, self.run.tables, self.draft.bounds.containers, self.outcome.project_names, self._reasons)
+
+    def _suggest_what_is_left(self, if_nothing: str, remark: str = "") -> None:
+        skipped = self.skipped + (["the rows that --exclude names"] if self.selection.excluded != Named() else [])
+        if skipped:
+            if_nothing = f"Not looked at: {' and '.join(skipped)}."
+        elif self.result.warnings or self.result.attention:
+            if_nothing = "Nothing is left but what the warnings say."
+        if self._reasons["deferred"] or self._reasons["overtaken"]:
+            afresh = self.arguments_for(self.options.model_copy(update={"live": False, "plan": None, "digest": None}))
+            self.run.suggest(f"{self.left_undone} To review what is left:", self.applied_by or self.name, *afresh)
+        else:
+            self.run.suggest(f"{self.left_undone or if_nothing} {remark}".strip())
+
+    def _suggest_after_failing(self) -> None:
+        run, failed = self.run, {gate.name for gate in self.result.failed_gates}
+        if self.outcome.landed is None:
+            if failed:
+                no_plan = "" if self.result.live else " A run that didn't pass has no plan to apply."
+                run.suggest(f"Deal with the failed gates, then run again.{no_plan}")
+        elif failed and failed <= {"chunks_restamped", "chunks_in_line"} and not self.draft.has_deletes:
+            run.suggest("The rows are written, but some chunks aren't finished:", "backfill", "--live", "--pending")
+        else:
+            run.suggest(RUN_IT_AGAIN, self.name, *self.arguments_for(self.parameters))

@@ -1,53 +1,84 @@
-"""journal.sqlite: each row as it was and as it was about to become, on disk before the write is sent."""
+"""journal.sqlite: each row before and after a write, on disk before the write is sent, and then what became of it."""
 
 from __future__ import annotations
 
 import itertools
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
+from ops.engine import notes
 from ops.errors import Failed
-from ops.model.changes import Change
+from ops.model.changes import Action, Change, Note
 from ops.model.deletion import with_text_reclaimed
 from ops.model.rows import Row, partition_of
 from ops.runs.run import Run
-from ops.runs.store import create_store, dump, load, open_store, pack, partition_text, unpack
+from ops.runs.store import create_store, dump, load, open_store, pack, partition_text, unpack, version_of
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks purpose, fate, and the tables of notes and tallies
 FILE = "journal.sqlite"
-INDEXES = {name: f"{name} index" for name in ("projects", "documents", "chunks")}  # in the place of a container
-_SCHEMA = """
+_SCHEMA = f"""
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY, container TEXT, id TEXT, partition TEXT, before BLOB, after BLOB, chunks BLOB,
-    landed INTEGER NOT NULL DEFAULT 0
+    landed INTEGER NOT NULL DEFAULT 0, purpose TEXT, fate TEXT
 );
-CREATE INDEX by_row ON entries (container, id)
+CREATE INDEX by_row ON entries (container, id);
+CREATE TABLE tallies (name TEXT PRIMARY KEY, count INTEGER);
+{notes.SCHEMA}
 """
-_INSERT = "INSERT INTO entries (container, id, partition, before, after, chunks) VALUES (?, ?, ?, ?, ?, ?)"
-_MARK_LANDED = """
-UPDATE entries SET landed = 1
-WHERE number = (SELECT max(number) FROM entries WHERE container = ? AND id = ? AND partition = ?)
-"""
+_INSERT = "INSERT INTO entries (container, id, partition, before, after, chunks, purpose) VALUES (?, ?, ?, ?, ?, ?, ?)"
+
+Purpose = Action | Literal["move cancelled", "delete mark", "text saved", "text claimed", "index row deleted"]
+Fate = Literal[
+    "landed",
+    "not written",  # it met a conflict, was rejected, or was never sent
+    "already gone",  # another writer had removed the old copy of a move
+    "withdrawn",  # the new copy of a move landed, and we removed it again
+]
+_TOOK_EFFECT: tuple[Fate, ...] = ("landed", "already gone", "withdrawn")
+Tally = Literal[
+    "texts_put_back",
+    "chunks_put_back",
+    "index_rows_put_back",
+    "index_rows_narrowed",
+    "index_rows_cleared",
+    "repairs",
+]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One attempt on one copy of a row. A move has two. A kill can leave `landed` false for a write that landed."""
+    """One write to one copy of a row. A move has two entries."""
 
     partition: str
     before: Row | None
     after: Row | None
     landed: bool
+    purpose: Purpose | None = None
+    fate: Fate | None = None  # None until Cosmos answers, and for good if the run was killed first
+
+
+class EntryNumbers(NamedTuple):
+    """The entries of one change."""
+
+    row: int | None
+    old_copy: int | None
 
 
 class Journal:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
-        self._landed: list[tuple[str, str, str]] = []
+        self.has_fates = version_of(connection) > 1
+        # These wait in memory while the disk is full, so that the run's own account is whole all the same.
+        self._unsaved_fates: dict[int, Fate] = {}
+        self._unsaved_notes: list[Note] = []
+        self.tallies: Counter[Tally] = Counter(
+            dict(self._db.execute("SELECT * FROM tallies") if self.has_fates else ())
+        )
 
     @classmethod
     def begin(cls, run: Run) -> Self:
@@ -68,65 +99,108 @@ class Journal:
     def close(self) -> None:
         self._db.close()
 
-    def record(self, changes: Iterable[Change], chunks: Sequence[Row] = ()) -> None:
-        """`chunks` are those that go with a deleted document."""
-        saved = dump(chunks) if chunks else None
-        entries = [
-            (*key, pack(before), pack(after), saved) for change in changes for key, before, after in _copies(change)
-        ]
-        self._insert(entries)
+    # Writing
 
-    def _insert(self, entries: Sequence[tuple[object, ...]]) -> None:
+    def record(
+        self, changes: Iterable[Change], purpose: Purpose | None = None, chunks: Sequence[Row] = ()
+    ) -> list[EntryNumbers]:
+        """Put these changes on disk, or raise. `chunks` are the text of a document that is about to be deleted."""
+        text = dump(chunks) if chunks else None
+        with self._transaction():
+            return [self._insert_change(change, purpose, text) for change in changes]
+
+    def record_index_deletes(self, container: str, rows: Iterable[Row]) -> None:
+        """Put on disk whole rows of the container's index, before they are deleted there."""
+        with self._transaction():
+            for row in rows:
+                self._insert(_index_name(container), row["id"], "", pack(row), None, None, "index row deleted")
+
+    def settle(self, fates: Mapping[int, Fate]) -> None:
+        """Record what became of these entries. This never raises."""
+        self._unsaved_fates |= fates
+        self.save()
+
+    def note(self, note: Note) -> None:
+        """Record why a planned change wasn't made. It reaches the disk with the next write."""
+        self._unsaved_notes.append(note)
+
+    def save(self) -> None:
+        """Put the fates, notes and tallies on disk, if there is room."""
+        with suppress(Failed), self._transaction():
+            pass
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        fates = [(fate, fate in _TOOK_EFFECT, number) for number, fate in self._unsaved_fates.items()]
         try:
             with self._db:
-                self._db.executemany(_MARK_LANDED, self._landed)
-                self._db.executemany(_INSERT, entries)
+                self._db.executemany("UPDATE entries SET fate = ?, landed = ? WHERE number = ?", fates)
+                self._db.executemany("REPLACE INTO tallies VALUES (?, ?)", self.tallies.items())
+                for note in self._unsaved_notes:
+                    notes.insert(self._db, note)
+                yield
         except sqlite3.OperationalError as error:
             raise Failed(
                 f"{FILE} couldn't be written ({error}), so the disk may be full. "
                 "No write was sent that isn't in it. Free some space, and run again."
             ) from error
-        self._landed.clear()
+        self._unsaved_fates.clear()
+        self._unsaved_notes.clear()
 
-    def record_index_deletes(self, container: str, rows: Iterable[Row]) -> None:
-        """Whole rows of the container's index. Those of chunks may be the last copy of their text."""
-        self._insert([(INDEXES[container], row["id"], "", pack(row), None, None) for row in rows])
+    def _insert_change(self, change: Change, purpose: Purpose | None, text: bytes | None) -> EntryNumbers:
+        purpose = purpose or ("move cancelled" if change.cancels_a_move else change.action)
 
-    def mark_landed(self, container: str, copy: Row) -> None:
-        """Written with the next record, so that it can't fail. The marks are whole only in a run that passed."""
-        self._landed.append((container, copy["id"], partition_text(partition_of(container, copy))))
+        def insert(before: Row | None, after: Row | None) -> int:
+            partition = partition_text(partition_of(change.container, after or before or {}))
+            return self._insert(change.container, change.id, partition, pack(before), pack(after), text, purpose)
 
-    def commit(self) -> None:
-        self.record(())
+        writes_the_row = change.fields or not change.cancels_a_move
+        return EntryNumbers(
+            row=insert(change.existing, change.desired) if writes_the_row else None,
+            old_copy=insert(change.source, None) if change.source else None,
+        )
+
+    def _insert(self, *values: object) -> int:
+        return self._db.execute(_INSERT, values).lastrowid or 0
+
+    # Reading
+
+    def containers(self) -> list[str]:
+        """Return the Cosmos containers that the run wrote to, in the order in which it began on them."""
+        query = "SELECT container FROM entries WHERE container NOT LIKE '% index' GROUP BY 1 ORDER BY min(number)"
+        return [name for (name,) in self._db.execute(query)]
 
     def histories(self, container: str) -> Iterator[tuple[str, list[Entry]]]:
-        """Each id with its entries, oldest first."""
+        """Yield each id with its entries, oldest first."""
         return self._grouped("container = ?", container)
 
     def history(self, container: str, id: str) -> list[Entry]:
         return dict(self._grouped("container = ? AND id = ?", container, id)).get(id, [])
 
-    def containers(self) -> list[str]:
-        return [name for (name,) in self._db.execute("SELECT DISTINCT container FROM entries")]
-
     def count(self, container: str) -> int:
-        query = "SELECT count(DISTINCT id) FROM entries WHERE container = ?"
-        return int(self._db.execute(query, (container,)).fetchone()[0])
+        return self._count("container = ?", container)
+
+    def notes(self) -> Iterator[Note]:
+        yield from notes.read(self._db)
+        yield from self._unsaved_notes
+
+    def deleted_index_rows(self, container: str) -> Iterator[Row]:
+        return (entries[0].before or {} for _, entries in self.histories(_index_name(container)))
+
+    def has_deleted_index_row(self, container: str, id: str) -> bool:
+        return self._count("container = ? AND id = ?", _index_name(container), id) > 0
 
     def count_chunks_of(self, document_id: str) -> int:
-        """The chunks that were written one by one, as a rule or a verify does."""
-        query = "SELECT count(DISTINCT id) FROM entries WHERE container = 'chunks' AND partition = ? AND landed"
-        return int(self._db.execute(query, (partition_text(document_id),)).fetchone()[0])
+        """Count the document's chunks that were written one by one, as a rule or a verify does."""
+        return self._count("container = 'chunks' AND partition = ? AND landed", partition_text(document_id))
 
     def count_indexed_chunks_of(self, document_id: str) -> int:
-        """The rows of the chunks index that were deleted."""
-        query = """
-            SELECT count(*) FROM entries WHERE container = ? AND json_extract(CAST(before AS TEXT), '$.documentId') = ?
-        """
-        return int(self._db.execute(query, (INDEXES["chunks"], document_id)).fetchone()[0])
+        """Count the document's rows that were deleted from the chunks index."""
+        of_the_document = "json_extract(CAST(before AS TEXT), '$.documentId') = ?"
+        return self._count(f"container = ? AND {of_the_document}", _index_name("chunks"), document_id)
 
     def deleted_text(self, id: str) -> tuple[Row, list[Row]] | None:
-        """The document and its chunks as they were when the run set out to delete them, if it had any."""
+        """Return a document and its chunks as they were when the run began to delete them, if it had any."""
         query = """
             SELECT before, chunks FROM entries WHERE container = 'documents' AND id = ? AND chunks IS NOT NULL
             ORDER BY number
@@ -135,23 +209,30 @@ class Journal:
         if not found:
             return None
         row, chunks = map(load, found)
-        return with_text_reclaimed(row, len(chunks)), chunks  # an earlier run may have marked it
+        return with_text_reclaimed(row, len(chunks)), chunks  # an earlier run's delete mark may have reset its state
 
     def ids_with_text(self) -> list[str]:
         return [id for (id,) in self._db.execute("SELECT DISTINCT id FROM entries WHERE chunks IS NOT NULL")]
 
+    def has_text(self) -> bool:
+        """Say whether the run deleted any text, from Cosmos or from the chunks index."""
+        return self._count("chunks IS NOT NULL OR container = ?", _index_name("chunks")) > 0
+
+    def _count(self, where: str, *values: str) -> int:
+        return int(self._db.execute(f"SELECT count(DISTINCT id) FROM entries WHERE {where}", values).fetchone()[0])
+
     def _grouped(self, where: str, *values: str) -> Iterator[tuple[str, list[Entry]]]:
-        query = f"SELECT id, partition, before, after, landed FROM entries WHERE {where} ORDER BY id, number"
-        for id, rows in itertools.groupby(self._db.execute(query, values), key=lambda row: row[0]):
-            yield (
-                id,
-                [Entry(key, unpack(before), unpack(after), bool(landed)) for _, key, before, after, landed in rows],
-            )
+        columns = f"id, number, partition, before, after, landed, {'purpose, fate' if self.has_fates else 'NULL, NULL'}"
+        rows = self._db.execute(f"SELECT {columns} FROM entries WHERE {where} ORDER BY id, number", values)
+        for id, of_one_id in itertools.groupby(rows, key=lambda row: row[0]):
+            entries = []
+            for _, number, partition, before, after, landed, purpose, saved_fate in of_one_id:
+                fate = self._unsaved_fates.get(number, saved_fate)
+                has_landed = bool(landed) or fate in _TOOK_EFFECT
+                entries.append(Entry(partition, unpack(before), unpack(after), has_landed, purpose, fate))
+            yield id, entries
 
 
-def _copies(change: Change) -> Iterator[tuple[tuple[str, str, str], Row | None, Row | None]]:
-    if change.fields or not change.cancels_a_move:
-        yield (change.container, change.id, partition_text(change.partition)), change.existing, change.desired
-    if change.source is not None:
-        left = partition_text(partition_of(change.container, change.source))
-        yield (change.container, change.id, left), change.source, None
+def _index_name(container: str) -> str:
+    """Return the name under which the journal keeps the rows of a container's index."""
+    return f"{container} index"

@@ -1,15 +1,30 @@
-"""What the engine records of a run. The outcome of each job with a plan extends it."""
+"""What the engine records of a run in result.json. The outcome of each job with a plan extends it."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
+from ops.model.changes import ACTIONS
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part, Result
 
-ACTIONS = ("created", "updated", "moved", "deleted")
+OtherWork = Literal[
+    "followedUp",
+    "textsPutBack",
+    "chunksPutBack",
+    "indexRowsPutBack",
+    "indexRowsNarrowed",
+    "indexRowsCleared",
+    "repairs",
+    "halfMoved",
+    "halfDeleted",
+    "deletesCalledOff",
+    "deletedByAnother",
+    "movesCalledOff",
+    "inDoubt",
+]
 
 
 class VisibilityCounts(Part):
@@ -20,11 +35,24 @@ class VisibilityCounts(Part):
 
 
 class Totals(Part):
-    """Of a plan, or of what landed."""
+    """The counts of a plan, or of what landed."""
 
     actions: dict[str, dict[str, int]] = Field(default_factory=dict)  # by container, then by action
     visibility: VisibilityCounts = VisibilityCounts()
-    fields: dict[str, int] = Field(default_factory=dict)  # the rows in which each differs
+    fields: dict[str, int] = Field(default_factory=dict)  # how many rows differ in each field
+    other: dict[OtherWork, int] = Field(default_factory=dict)  # without zeros
+    notes: dict[str, dict[str, int]] = Field(default_factory=dict)  # by container, then by kind of note
+    never_sent: int = 0  # of a run that didn't pass: the planned changes that it didn't get to
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.other and not any(any(counts.values()) for counts in self.actions.values())
+
+    def count(self, container: str, action: str) -> int:
+        return self.actions.get(container, {}).get(action, 0)
+
+    def count_notes(self, container: str, *kinds: str) -> int:
+        return sum(self.notes.get(container, {}).get(kind, 0) for kind in kinds)
 
 
 class ReviewedTotals(Totals):
@@ -37,9 +65,9 @@ class ActionCounters(Part):
     moved: int | None = None
     deleted: int | None = None
 
-    def show(self, actions: dict[str, int]) -> None:
+    def show(self, totals: Totals | None, container: str) -> None:
         for action in ACTIONS:
-            setattr(self, action, actions.get(action, 0))
+            setattr(self, action, totals.count(container, action) if totals else None)
 
 
 class EngineOutcome(JobOutcome):
@@ -53,11 +81,12 @@ class EngineOutcome(JobOutcome):
     project_names: dict[str, str] | None = None  # by id, for the report. A sealed project has none
     eagle_ids: dict[str, str] | None = None  # of the matched projects, as a live run found them. Restore needs them
 
-    def show(self, totals: Totals, *, is_live: bool) -> None:
-        """Copy into the job's counters what a dry run would do, or what a live one has done."""
+    def show(self, totals: Totals | None, *, is_live: bool) -> None:
+        """Copy into the job's counters what a dry run would do, or what a live one did. None stands for unknown."""
 
     def write_into(self, result: Result) -> None:
-        totals = (self.landed or Totals()) if result.live else self.planned
-        if totals is not None and result.account and self.counters:
-            self.show(totals, is_live=result.live)
+        if result.account and self.counters and result.live:
+            self.show(self.landed if result.began_writing else Totals(), is_live=True)
+        elif result.account and self.counters and self.planned:
+            self.show(self.planned, is_live=False)
         super().write_into(result)

@@ -7,15 +7,12 @@ from functools import partial
 
 from pydantic import ConfigDict
 
+from ops.demi.chosen_documents import read_chosen
 from ops.demi.listings import Listings
 from ops.demi.rows import FROM_EAGLE
 from ops.demi.same_eagle import SameEagle
 from ops.demi.work_file import WorkFile
-from ops.engine.chosen import read_chosen
-from ops.engine.job import PlannedJob
-from ops.engine.outcome import EngineOutcome, Totals
-from ops.engine.review import PlannedParameters
-from ops.engine.terms import Terms
+from ops.engine import EngineOutcome, PlannedJob, PlannedParameters, Totals, policy
 from ops.model.changes import Change
 from ops.model.documents import LIST_FIELDS, list_labels
 from ops.model.planner import Found
@@ -28,7 +25,7 @@ LIST_IDS_AND_LABELS = frozenset({*LIST_FIELDS, *LIST_FIELDS.values()})
 
 
 def with_list_ids(row: Row, record: Row, labels: Mapping[str, str]) -> Row:
-    """A label follows its id, so that the two never name different items."""
+    """Return the row with Eagle's List ids. Each label follows its id, so the two never name different items."""
     values: Row = {}
     for label_field, id_field in LIST_FIELDS.items():
         ref = reference(record.get(label_field))
@@ -56,8 +53,8 @@ class ListIdsCounters(Part):
     current: int | None = None
     left_alone: int | None = None
     planned: int | None = None
-    patched: int = 0
-    failed: int = 0
+    patched: int | None = 0
+    failed: int | None = 0
     request_charge: float | None = None
     status_counts: dict[str, int] | None = None
 
@@ -67,8 +64,10 @@ class ListIdsOutcome(EngineOutcome):
         scanned=None, expected=None, unmatched=None, current=None, left_alone=None, planned=None
     )
 
-    def show(self, totals: Totals, *, is_live: bool) -> None:
-        self.counters.patched = totals.actions.get("documents", {}).get("updated", 0) if is_live else 0
+    def show(self, totals: Totals | None, *, is_live: bool) -> None:
+        if is_live:
+            self.counters.patched = totals.count("documents", "updated") if totals else None
+            self.counters.failed = sum(totals.count_notes(name, "failed") for name in totals.notes) if totals else None
         for name, count in (self.chunks or {}).items():
             setattr(self.counters, "chunksPatched" if name == "patched" else name, count)
 
@@ -97,12 +96,12 @@ class ListIds(PlannedJob[PlannedParameters]):
                 eagle.fetch("Document", self._work, progress.page)
         with self.run.progress("Eagle List") as progress:
             self._labels = list_labels(eagle.fetch_all("List", progress.page))
-        self._work.require_the_same_eagle(SameEagle(self.run, self.options.max_surplus))
+        self._work.require_the_same_eagle(SameEagle(self.run.services, self.options.max_surplus, self.run.record))
 
     @step
     def plan(self) -> None:
         planner = partial(plan_list_ids, self._labels)
-        draft = self.begin_plan(Terms(("documents",), follows_eagle=True), planner)
+        draft = self.begin_plan(policy.EDIT_FROM_EAGLE, ("documents",), planner)
         matched = wanted = planned = 0
         with self.run.progress("Planning documents", self._work.count_ids()) as progress:
             for batch in self._work.batches():
@@ -114,7 +113,7 @@ class ListIds(PlannedJob[PlannedParameters]):
                 wanted += len(proposed)
                 planned += sum(not LIST_IDS_AND_LABELS.isdisjoint(change.fields) for change in changes)
                 progress.advance(len(batch.copies))
-        draft.close()
+        self.finish_plan()
         scanned = self._work.count_stored()
         self.outcome.counters = ListIdsCounters(
             scanned=scanned,
@@ -128,11 +127,11 @@ class ListIds(PlannedJob[PlannedParameters]):
     @step
     def check(self) -> None:
         self._listings.judge()
-        self.engine.check()
+        self.check_plan()
 
     @step
     def apply(self) -> None:
-        self.engine.apply()
+        self.apply_plan()
 
     def summarize(self) -> None:
         super().summarize()
@@ -141,11 +140,10 @@ class ListIds(PlannedJob[PlannedParameters]):
         counters.status_counts = meter.answers()
         if self.outcome.planned is None:
             return
-        counters.failed = self.engine.failed_writes
         self.run.save()
         self.run.log.info("[list-ids] " + ", ".join(f"{name}: {count}" for name, count in self.result.counters.items()))
         checked = f"Checked the List ids of {counters.scanned:,} documents. Changes planned: {counters.planned:,}."
         self.result.headline = f"{checked} {self.result.headline}".strip()
-        is_done = not self.engine.undone and (self.result.live or self.engine.draft.ledger.is_empty)
+        is_done = not self.left_undone and (self.result.live or self.outcome.planned.is_empty)
         if self.result.status == "passed" and is_done:
             self.run.suggest("To see what the rollout needs next:", "rollout", "status")

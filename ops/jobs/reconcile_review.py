@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ops.engine.review import adopt_plan
 from ops.jobs.seed.job import SeedPreview
-from ops.jobs.seed.parameters import REVIEWED_PARAMETERS, IncludeUnpublished, SeedParameters
+from ops.jobs.seed.parameters import IncludeUnpublished, SeedParameters
 from ops.runs.parameters import ComparingParameters, KeepIds, MaxSurplus
 from ops.runs.selectors import SelectorParameters
 
@@ -15,11 +14,10 @@ class ReviewParameters(ComparingParameters, SelectorParameters):
     include_unpublished: IncludeUnpublished = False
 
 
-class ReconcileReview(SeedPreview[ReviewParameters]):
+class ReconcileReview(SeedPreview):
     name = "reconcile_review"
     parameters_type = ReviewParameters
 
-    def prepare(self) -> None:
+    def requested(self) -> SeedParameters:
         given = self.parameters.model_dump(exclude_none=True)
-        options = SeedParameters.parse(given | {"reconcile": True, "only": "projects,documents"})
-        self.begin(*adopt_plan(self.run, self.outcome, options, (), REVIEWED_PARAMETERS))
+        return SeedParameters.parse(given | {"reconcile": True, "only": "projects,documents"})

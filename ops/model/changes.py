@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from ops.model import acl
 from ops.model.earlier_formats import CHUNKS_OWED
 from ops.model.exposure import audience, own_acl
-from ops.model.rows import ABSENT, ITEM_HASH, KEY_FIELD, SYSTEM_FIELDS, Partition, Row, partition_field, partition_of
+from ops.model.rows import (
+    ABSENT,
+    ITEM_HASH,
+    KEY_FIELD,
+    PARTITION_FIELD,
+    SYSTEM_FIELDS,
+    Partition,
+    Row,
+    partition_field,
+    partition_of,
+)
 from ops.model.twins import matched_eagle_id
 from ops.model.values import has_value
 
 Action = Literal["created", "updated", "moved", "deleted"]
+ACTIONS: tuple[Action, ...] = get_args(Action)
 
 PENDING_PAIR = ("parentFieldsPending", "parentFieldsPendingAt")
 MOVE_MARKERS = ("movedFromProjectId", "movedFromEtag")
@@ -29,7 +41,7 @@ VISIBILITY = READ_LISTS | {"isDeleted"}
 
 @dataclass(frozen=True)
 class Change:
-    """Its rows are never altered once it is made."""
+    """A row as it is stored and as it should be. Nothing may alter these dicts afterwards."""
 
     container: str
     existing: Row | None  # what is stored where `desired` belongs, with its etag
@@ -46,7 +58,7 @@ class Change:
 
     @property
     def cancels_a_move(self) -> bool:
-        """Whether this takes back a move that is under way, leaving the row where it is."""
+        """Whether this removes the new copy of an unfinished move, and leaves the document where it was."""
         if self.source is None or self.existing is None:
             return False
         return was_moved_from(self.source, self.existing) and not was_moved_from(self.existing, self.source)
@@ -84,7 +96,7 @@ class Change:
 
     @property
     def is_noop(self) -> bool:
-        """Whether there is no new row, no other value and no copy to remove."""
+        """Whether the change creates nothing, alters no value and removes no copy."""
         return self.action == "updated" and self.source is None and not self.fields
 
     @property
@@ -133,7 +145,7 @@ class Change:
         return is_in_view and (self.may_reveal or self.links_a_visible_project)
 
     def abridged(self) -> Change:
-        """An update with only the fields that change, and those that say which row it is and who may see it."""
+        """Return this update with only the fields that change, the row's keys, and the fields of its visibility."""
         assert self.existing is not None
         key = partition_field(self.container, self.row)
         names = {*self.fields, *VISIBILITY, "id", key, KEY_FIELD, "_etag", "updatedAt", "levelHeldAt"}
@@ -150,12 +162,16 @@ NoteKind = Literal[
     "blocked",  # until a person or another run has done something
     "overtaken",  # by another writer
     "failed",
+    # How far a delete got, which only the journal records:
+    "delete_begun",
+    "delete_called_off",
+    "deleted_by_another",
 ]
 
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """Why a row doesn't become all that was wanted for it."""
+    """Why a row is left as it is, wholly or in part."""
 
     container: str
     row: Row
@@ -166,8 +182,25 @@ class Note:
     def id(self) -> str:
         return str(self.row["id"])
 
+    def abridged(self) -> Note:
+        """Return this note with only the fields by which a report names its row."""
+        names = (
+            "id",
+            "name",
+            "displayName",
+            "read",
+            KEY_FIELD,
+            PARTITION_FIELD.get(self.container) or self.row.get(KEY_FIELD),
+        )
+        return replace(self, row={name: value for name, value in self.row.items() if name in names})
+
 
 Decision = Change | Note
+
+
+def most_hidden(rows: Iterable[Row]) -> Row:
+    """Return the version of a row that has the lowest level. A report names that one, in case it is sealed."""
+    return min(rows, key=lambda row: acl.level(row.get("read")))
 
 
 def was_moved_from(copy: Row, other: Row) -> bool:
@@ -175,7 +208,7 @@ def was_moved_from(copy: Row, other: Row) -> bool:
 
 
 def differs(one: object, other: object) -> bool:
-    """To Python 1 is True. To Cosmos it isn't."""
+    """Say whether Cosmos would store two different values. Python alone takes 1 and True for equal."""
     return one != other or isinstance(one, bool) != isinstance(other, bool)
 
 
@@ -185,7 +218,7 @@ def differing_fields(one: Row, other: Row) -> list[str]:
 
 
 def is_same_row(one: Row | None, other: Row | None) -> bool:
-    """Whether nobody has written anything but bookkeeping between two readings of a row."""
+    """Say whether two readings of a row differ in nothing but bookkeeping fields."""
     if one is None or other is None:
         return one is other
     return one.get("updatedAt") == other.get("updatedAt") and not differing_fields(one, other)

@@ -7,7 +7,7 @@ calls the delete off.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
 from ops.model import acl
@@ -61,6 +61,19 @@ def journal_with_lost_text(row: Row, chunks: int) -> str | None:
     if "folder" not in mark:  # version 0.2 recorded neither its run nor whether there was text
         return None if chunks else f"the run that began its delete at {mark.get('at')}"
     return f"{mark['folder']} on {mark.get('host')}" if lacks_text(was, chunks) else None
+
+
+def lost_text_warnings(documents: Iterable[tuple[Row, int]]) -> Iterator[str]:
+    """Yield a warning for each run whose cut-off delete took text. Each document comes with its number of chunks."""
+    by_journal: dict[str, list[str]] = {}
+    for row, chunks in documents:
+        if journal := journal_with_lost_text(row, chunks):
+            by_journal.setdefault(journal, []).append(row["id"])
+    for journal, ids in by_journal.items():
+        yield (
+            f"Documents that come back without their text: {len(ids):,}. To get it back, restore {journal}, "
+            f"with --ids {','.join(ids)}. That run was cut off while deleting them, and its journal has the text."
+        )
 
 
 def _before_the_mark(row: Row) -> Row:

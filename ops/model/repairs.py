@@ -1,21 +1,36 @@
-"""Work in a plan that changes no value of a row: it makes a copy agree with what it copies."""
+"""The work in a plan that isn't a change of a row's values: repairs and put-backs."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Literal
 
+from ops.model.changes import Change
+
 RepairKind = Literal[
-    "narrow",  # the index rows that show too much
-    "reindex",  # have the indexer pull what the index lacks
-    "unindex",  # delete an index row that has no row behind it
-    "restamp",
+    "narrow",  # merge a narrower read into the index rows that are too visible
+    "reindex",  # have the indexer pull the rows that the index lacks
+    "unindex",  # delete an index row that has no row in Cosmos
+    "restamp",  # copy the document's parent fields onto its chunks
 ]
 
 
 @dataclass(frozen=True, slots=True)
 class Repair:
+    """Work that makes index rows or chunks agree with the row that they copy."""
+
     kind: RepairKind
     container: str
-    id: str  # the project's or document's, also for its chunks
-    chunk_id: str = ""  # of the index row to delete
+    id: str  # of the project or document, also when the repair is of its chunks
+    chunk_id: str = ""  # of the orphan to delete
+
+
+@dataclass(frozen=True, slots=True)
+class PutBack:
+    """Saved data that is to be stored again: a document's chunks, or one row of an index."""
+
+    kind: Literal["text", "index row"]
+    container: str
+    id: str
+    chunks: int = 0  # how many the document lacks
+    claim: Change | None = None  # the update that marks the document extracted, unless another change covers the row

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ops.engine.outcome import ACTIONS, EngineOutcome, Totals
+from ops.engine import EngineOutcome, Totals
+from ops.model.changes import ACTIONS
 from ops.reports.blocks import Block, Grid, Text, estimate, listing
 from ops.reports.charts import bars
 from ops.reports.lists import KIND_OF_CHANGE
+from ops.reports.verdict import is_counted_from_the_journal
 from ops.runs.outcome import SavedRun
 from ops.runs.result import Cell, Part, Result
 
@@ -26,7 +28,7 @@ _CHUNK_WORK = {
 
 
 def changed_rows(run: SavedRun[EngineOutcome], action: str) -> Grid | None:
-    """A plan's list is titled as one, so that nobody takes it for what happened."""
+    """List the rows of one action. A plan's list says "would be", so that nobody takes it for what happened."""
     title = f"Rows that were {action}" if run.outcome.landed else f"Rows that would be {action}"
     return listing(run.result, f"{_book(run)}_{action}", title)
 
@@ -47,7 +49,7 @@ def changes(run: SavedRun[EngineOutcome]) -> Iterator[Block | None]:
     if not (totals := _totals(run)):
         return
     if run.result.began_writing and not run.outcome.landed:
-        yield Text("This is the plan. The run didn't record which of these changes it had made.")
+        yield Text("This is the plan. Which of these changes were made is counted when the run ends.")
     yield estimate(run.outcome.forecast)
     updated = run.result.tables.get(f"{_book(run)}_updated")
     if updated and KIND_OF_CHANGE not in updated.columns:  # version 0.1 recorded none, so its list has no groups
@@ -83,6 +85,7 @@ def planned_against_landed(run: SavedRun[EngineOutcome]) -> Iterator[Block | Non
     if rows:
         yield Grid("", ["Change", *books, "Match"], rows, marked=[n for n, row in enumerate(rows) if row[-1] != _SAME])
     yield listing(run.result, "landed_partly")
+    yield listing(run.result, "landed_never_sent")
     if not run.result.failed_gates:  # a failed gate lists them itself
         yield listing(run.result, "failed_writes")
     work = outcome.chunks or {}
@@ -95,17 +98,21 @@ def counters_title(result: Result) -> str:
     if not result.live:
         return "What would happen"
     is_behind = result.began_writing and (result.status == "running" or result.cut_off)
-    return "What had landed when the run last saved" if is_behind else "What landed"
+    return (
+        "What had landed when the run last saved"
+        if is_behind and not is_counted_from_the_journal(result)
+        else "What landed"
+    )
 
 
 def counter_grid(title: str, counters: Mapping[str, Part], names: Sequence[str]) -> Grid | None:
-    """A row a container."""
+    """Return a grid with a row for each container."""
     rows = [[container, *(getattr(counts, name) for name in names)] for container, counts in counters.items()]
     return Grid(title, ["Container", *map(_heading, names)], rows) if rows else None
 
 
 def counter_list(counters: Part, meanings: Mapping[str, str]) -> Grid:
-    """A row a counter. `meanings` is by the name in result.json."""
+    """Return a grid with a row for each counter. `meanings` is by the name in result.json."""
     values = counters.model_dump(by_alias=True)
     return Grid(
         "", ["What is counted", "Count", "Counter"], [[text, values[name], name] for name, text in meanings.items()]

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from ops.engine.journal import INDEXES, Journal
+from ops.engine import Journal
 from ops.errors import Refused
 from ops.runs.folder import RunFolder
 from ops.runs.result import Result
@@ -48,7 +48,7 @@ def holds_the_only_text(folder: RunFolder, runs: Mapping[str, Result]) -> bool:
         return True
     try:
         with closing(Journal.open(folder.path)) as journal:
-            return bool(journal.count(INDEXES["chunks"]) or journal.ids_with_text())
+            return journal.has_text()
     except Refused:  # what is left of a damaged journal is worth keeping too
         return True
 

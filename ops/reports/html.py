@@ -22,7 +22,7 @@ from ops.reports.blocks import Block, Grid, Section, Selection, Text
 from ops.reports.charts import label
 from ops.reports.embedding import MAX_REPORT_BYTES, Embedded, embed
 from ops.reports.lists import KIND_OF_CHANGE, UNSHOWN_COLUMNS, WholeList
-from ops.reports.verdict import judge, key_facts
+from ops.reports.verdict import ending_of, judge, key_facts
 from ops.runs.catalog import JOBS, Listed
 from ops.runs.files import replace_file
 from ops.runs.folder import RunFolder
@@ -103,7 +103,7 @@ def show_section(
     reword: Callable[[Block], Block] = lambda block: block,
     listed_above: Container[str] = (),
 ) -> Shown:
-    """Never raises for a fault in the section, so that the rest of the report can still be read."""
+    """Render one section. A fault in it is returned and not raised, so that the rest can still be read."""
     section = sections_of(result.job)[title]
     notebook_folder = folder.path if in_notebook else None
     parts = []
@@ -128,7 +128,7 @@ def show_section(
 
 
 def heading(result: Result, folder: RunFolder) -> dict[str, Any]:
-    """What the first screen's template needs."""
+    """Return the values that the first screen's template needs."""
     return {"result": result, "verdict": judge(result, folder), "title": _listed(result.job).title}
 
 
@@ -144,7 +144,13 @@ def write_report(folder: RunFolder) -> None:
         lists += shown.lists
         if shown.html or shown.fault:
             sections[title] = shown
-    values = {"sections": sections, "has_lists": bool(lists), **heading(result, folder), **_script()}
+    values = {
+        "sections": sections,
+        "has_lists": bool(lists),
+        "stamp": _stamp(result, folder),
+        **heading(result, folder),
+        **_script(),
+    }
 
     def page(data: Embedded) -> bytes:
         return render("report.html", data=data, **values).encode(errors="backslashreplace")
@@ -154,7 +160,7 @@ def write_report(folder: RunFolder) -> None:
 
 
 def _script() -> dict[str, str]:
-    """The page's script, and the hash by which its security policy allows that script and no other."""
+    """Return the page's script, and the hash by which its security policy allows that script and no other."""
     script = files("ops.reports").joinpath("templates/report.js").read_text(encoding="utf-8")
     return {
         "script": Markup(script),
@@ -163,9 +169,14 @@ def _script() -> dict[str, str]:
 
 
 def has_final_report(folder: RunFolder) -> bool:
-    """Whether the run has ended and its report says how. One that was made while it ran is out of date."""
-    status = folder.load().status
-    if status == "running" or not folder.report_file.exists():
+    """Say whether the run has ended, and its report was made from its result as that is now."""
+    result = folder.load()
+    if ending_of(result, folder) == "running" or not folder.report_file.exists():
         return False
     with folder.report_file.open(encoding="utf-8", errors="replace") as report:
-        return f"<title>{status.capitalize()}:" in report.read(1024)
+        return _stamp(result, folder) in report.read(1024)
+
+
+def _stamp(result: Result, folder: RunFolder) -> str:
+    """Return the text by which a report's head names the state of the run that it shows."""
+    return f"{ending_of(result, folder)} cut_off={result.cut_off} saved_at={result.saved_at}"

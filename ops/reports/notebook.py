@@ -16,9 +16,10 @@ from ops.errors import OpsError, Refused
 from ops.reports.cells.parameters import given_parameters
 from ops.reports.cells.session import RUN_FOLDER_KEY, CellFailed, Session
 from ops.reports.cells.wording import block_for_a_notebook, commands_as_notebooks, flags_as_parameters
-from ops.reports.html import heading, render, show_section, write_report
+from ops.reports.dead_runs import report_dead_runs
+from ops.reports.html import heading, render, show_section
 from ops.reports.index import publish, refresh_index
-from ops.runs.folder import RunFolder, folders_in, runs_root
+from ops.runs.folder import RunFolder, runs_root
 from ops.runs.job import Job
 from ops.runs.origin import UNDER_THE_COMMAND, open_notebook
 
@@ -38,7 +39,7 @@ def start(job_type: type[J], namespace: Mapping[str, Any]) -> J:
     reword = None
     if UNDER_THE_COMMAND not in os.environ:
         reword = partial(flags_as_parameters, job_type.parameters_type)
-        _report_runs_that_died()
+    report_dead_runs(runs_root())
     try:
         job = job_type(given_parameters(job_type.parameters_type, namespace), os.environ, reword)
     except OpsError as error:
@@ -98,7 +99,7 @@ def conclude(job: Job[Any]) -> None:
 
 
 def run_folder_of(notebook: Path) -> RunFolder:
-    """The folder of the run that made an executed notebook."""
+    """Return the folder of the run that made an executed notebook."""
     match read_json(notebook):
         case {"cells": list(cells)}:
             outputs = [output for cell in cells for output in cell.get("outputs", [])]
@@ -117,20 +118,12 @@ def _session_of(job: Job[Any]) -> Session:
 
 
 def _end_open_runs(cause: str) -> list[Job[Any]]:
-    """Each gets its report, and lets go of its lock."""
+    """End the runs that this kernel has open, and return them. Each gets its report and releases its lock."""
     still_open = [job for job in _sessions if not job.run.has_ended]
     for job in still_open:
         job.finish(cause)
     _sessions.clear()
     return still_open
-
-
-def _report_runs_that_died() -> None:
-    """A kernel that is killed can't write its run's report. The next one does."""
-    for folder in folders_in(runs_root()):
-        with suppress(Exception):  # a damaged folder must not stop this run, and the index names it
-            if not folder.report_file.exists() and not folder.is_alive():
-                write_report(folder)
 
 
 def _publish_at_once(folder: RunFolder) -> None:

@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ops.engine.ledger import NOTHING_CHANGED
+from ops.engine import Totals
+from ops.model import earlier_formats
 from ops.runs.folder import RunFolder
 from ops.runs.result import Result
 
@@ -50,21 +51,28 @@ class Verdict:
     gates: str
 
 
+def ending_of(result: Result, folder: RunFolder) -> str:
+    """Return the run's status, or "died" if it says "running" and its process has gone."""
+    # It is dead only if it saved nothing more between the reading of this result and the end of its process.
+    if result.status == "running" and (
+        result.cut_off or (not folder.is_alive() and folder.load().saved_at == result.saved_at)
+    ):
+        return "died"
+    return result.status
+
+
 def judge(result: Result, folder: RunFolder) -> Verdict:
-    """A result that says "running" is believed only while its process lives."""
-    ending: str = result.status
+    ending = ending_of(result, folder)
     if ending == "passed":
-        attention = _attention(result)
+        attention = result.attention or earlier_formats.attention_in_details(result.details)
         unsaid = [each for each in attention if each not in result.headline and each not in result.warnings]
         return Verdict(_state(result, attention), "Passed", unsaid, _writes(result, ending), _gates(result))
-    # It is dead only if it saved nothing more between the reading of this result and the end of its process.
-    if ending == "running" and not folder.is_alive() and folder.load().saved_at == result.saved_at:
-        ending = "died"
     failures = [gate.failure for gate in result.failed_gates]
     reasons = failures if result.message == " ".join(failures) else [result.message, *failures]
     if ending == "died":
         where = f"in its step “{result.step}”" if result.step else "before its first step"
-        reasons.insert(0, f"The process ended {where} without recording an outcome. Running it again is safe.")
+        again = "" if result.next_command else " Running it again is safe."
+        reasons.insert(0, f"The process ended {where} without recording an outcome." + again)
     state = _NOT_PASSED[ending]
     return Verdict(state, state.name, [reason for reason in reasons if reason], _writes(result, ending), gates="")
 
@@ -78,42 +86,33 @@ def _state(result: Result, attention: list[str]) -> State:
         case False:
             return NOTHING_TO_DO
     if result.live:  # what it found may have been deferred, or mended by the app meanwhile
-        return CHANGED if result.began_writing and NOTHING_CHANGED not in result.headline else FINISHED
+        landed = _totals(result, "landed")
+        has_changed = result.began_writing and (landed is None or not landed.is_empty or result.counters.get("repairs"))
+        return CHANGED if has_changed else FINISHED
     return TO_REVIEW if _would_write(result) else NEEDS_ATTENTION
 
 
-def _attention(result: Result) -> list[str]:
-    """Version 0.1 recorded none, so there it is read from the details."""
-    if result.attention:
-        return result.attention
-    owed = [check["subject"] for check in result.details.get("orderChecks") or () if check["passed"] is False]
-    incomplete = ["The rollout isn't complete."] if result.details.get("complete") is False else []
-    return [*incomplete, *(f"An earlier step is owed: {subject}." for subject in owed)]
-
-
 def _found_work(result: Result) -> bool | None:
-    """Whether the run found anything to do. Version 0.1 recorded no drift."""
+    """Say whether the run found anything to do, or None if nothing tells."""
     if result.drift is not None:
         is_forced = result.parameters.get("force")  # it writes what was right already
         return True if is_forced and result.job == "backfill" else result.drift > 0
-    rows = _rows_in(result, "landed" if result.live else "planned")
-    if rows == 0 and result.headline.startswith("Nothing"):
-        return False
-    return True if rows or _would_write(result) else None
+    totals = _totals(result, "landed" if result.live else "planned")
+    rows = sum(sum(counts.values()) for counts in totals.actions.values()) if totals else None
+    return _would_write(result) or earlier_formats.work_in_wording(result.headline, rows)
 
 
 def _would_write(result: Result) -> bool:
-    """Whether this dry run has changes for a live one to make. A rollout has no forecast, and counts its own."""
+    """Say whether this dry run has changes for a live one to make. A rollout has no forecast, and counts its own."""
     forecast = result.details.get("forecast") or {}
     writes = forecast.get("writes") or result.counters.get("put") or result.counters.get("reset")
-    return not result.live and bool(writes or "--live" in (result.next_command or ""))
+    return not result.live and bool(
+        writes or (result.drift is None and earlier_formats.offers_a_live_run(result.next_command))
+    )
 
 
-def _rows_in(result: Result, book: str) -> int | None:
-    """How many rows the engine planned to change, or changed. None if it kept no such account."""
-    if not result.details.get(book):
-        return None
-    return sum(count for actions in result.details[book].get("actions", {}).values() for count in actions.values())
+def _totals(result: Result, book: str) -> Totals | None:
+    return Totals.model_validate(result.details[book]) if result.details.get(book) else None
 
 
 def _gates(result: Result) -> str:
@@ -123,7 +122,7 @@ def _gates(result: Result) -> str:
 
 
 def _writes(result: Result, ending: str) -> str:
-    """A report is a file, so of a run that is going it says only what will stay true."""
+    """Say what the run wrote. Of one that is going, say only what will stay true, since a report is a file."""
     if ending == "running":
         if result.parameters and not result.live:
             return "It won't write."
@@ -131,6 +130,8 @@ def _writes(result: Result, ending: str) -> str:
         return f"This is what it had saved by {result.saved_at or result.started_at:%H:%M:%S} UTC. {so_far}."
     if not result.began_writing:
         return "Nothing was written."
+    if is_counted_from_the_journal(result):
+        return "It had begun to write. The counts come from its journal."
     if ending == "died" or result.cut_off:
         return (
             "It had begun to write. The counts are the last that it saved, so more may have landed, "
@@ -139,8 +140,13 @@ def _writes(result: Result, ending: str) -> str:
     return "" if ending == "passed" else "It had begun to write. The counts are what landed."
 
 
+def is_counted_from_the_journal(result: Result) -> bool:
+    """Say whether a run that was killed has had its account made since. A backfill has no plan, and so none."""
+    return result.cut_off and result.rerun_command is not None and "landed" in result.details
+
+
 def key_facts(result: Result) -> dict[str, str]:
-    """The run's scope and cost and, for a plan that can be applied, what that would cost and its digest."""
+    """Return the run's scope and cost and, for a plan that can be applied, what that would cost and its digest."""
     facts = _scope(result)
     if result.status != "running":
         seconds = ((result.saved_at or result.started_at) - result.started_at).total_seconds()
@@ -157,7 +163,7 @@ def key_facts(result: Result) -> dict[str, str]:
 
 
 def _scope(result: Result) -> dict[str, str]:
-    """Without it, "Nothing to do" in one project reads as if it were true of all."""
+    """Return the run's selectors. Without them, "Nothing to do" in one project would read as true of all."""
     given = result.parameters | (result.details.get("options") or {})  # these have a file's ids, and a plan's
     scope = {}
     for name, label in _SCOPES.items():

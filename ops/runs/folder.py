@@ -33,7 +33,7 @@ def runs_root(variables: Mapping[str, str] = os.environ) -> Path:
 
 
 def first_result(job: str, given: Mapping[str, Any], variables: Mapping[str, str]) -> Result:
-    """What is known of a run before its parameters are validated."""
+    """Return the result with which a run begins, before its parameters are validated."""
     named = str(given.get("environment") or variables.get("ENVIRONMENT") or "sandbox").strip().lower()
     environment = named if named in ("sandbox", *REAL_ENVIRONMENTS) else None
     return Result(
@@ -87,11 +87,13 @@ class RunFolder:
 
     @property
     def stop_file(self) -> Path:
-        """The command makes this to stop its run. Unlike a signal, it waits for a process that is still starting."""
+        """The file by which the command stops its run. Unlike a signal, it reaches a kernel that is still starting."""
         return self.path / ".stop"
 
-    def save(self, result: Result) -> None:
-        result.saved_at = datetime.now(UTC)
+    def save(self, result: Result, *, is_progress: bool = True) -> None:
+        """Write result.json. Unless this `is_progress` of the run itself, the time of its last save stays."""
+        if is_progress:
+            result.saved_at = datetime.now(UTC)
         replace_file(self.result_file, result.model_dump_json(indent=1).encode())
 
     def load(self) -> Result:
@@ -106,7 +108,7 @@ class RunFolder:
             raise Refused(f"{self.result_file} isn't the result of a demi-ops run.") from error
 
     def presence(self, of: Process = "running") -> FileLock:
-        """Held while that process is alive. The system lets go of it when the process dies, however that happens."""
+        """Return the lock that a process holds while it lives. The system releases it however the process dies."""
         return FileLock(self.path / f".{of}", thread_local=False)
 
     def is_alive(self) -> bool:
@@ -140,7 +142,7 @@ def folders_in(root: Path) -> list[RunFolder]:
 
 
 def runs_in(root: Path) -> list[tuple[RunFolder, Result]]:
-    """The readable runs under `root`, newest first."""
+    """Return the readable runs under `root`, newest first."""
     runs = []
     for folder in folders_in(root):
         with suppress(OpsError, OSError):

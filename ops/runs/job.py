@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 from ops.errors import Failed, Interrupted, Refused
+from ops.runs.catalog import JOBS
 from ops.runs.lock import exclusive
 from ops.runs.outcome import JobOutcome
 from ops.runs.parameters import Parameters
@@ -18,6 +19,7 @@ from ops.runs.run import Rewording, Run
 
 P = TypeVar("P", bound=Parameters)
 J = TypeVar("J", bound="Job[Any]")
+RUN_IT_AGAIN = "Running it again is safe, and finishes what is left:"
 
 
 class OutOfOrder(RuntimeError):
@@ -60,6 +62,8 @@ class Job(Generic[P]):
             self.aim()
             self.prepare()
             self._prepared = True
+            if self.result.live:
+                self.result.rerun_command = self.run.command(self.name, *self.arguments_for(self.parameters))
             self.run.save()
 
     @classmethod
@@ -80,7 +84,14 @@ class Job(Generic[P]):
     def result(self) -> Result:
         return self.run.result
 
+    def arguments_for(self, parameters: Parameters) -> list[object]:
+        """Return the command-line arguments that run this job with those parameters."""
+        argument = JOBS[self.name].argument or "" if self.name in JOBS else ""
+        unflagged = [value] if (value := getattr(parameters, argument, None)) else []
+        return [*unflagged, *parameters.flags(without=[argument])]
+
     def aim(self) -> None:
+        """Choose the target, and take its lock if the run is live."""
         self.run.aim(self.parameters)
         if (self.needs_cosmos or self.parameters.is_live) and not self.run.services.has_cosmos:
             raise Refused("COSMOS_ENDPOINT isn't set, and this run needs the database.")
@@ -91,7 +102,7 @@ class Job(Generic[P]):
         """Set up the job's own state, and refuse what can be refused without a request."""
 
     def drift(self) -> int | None:
-        """How many things the run found to do, or None if it can't tell. Called once every step has run."""
+        """Return how many things the run found to do, or None if it can't tell. Called once every step has run."""
         return None
 
     def summarize(self) -> None:
@@ -150,7 +161,7 @@ class Job(Generic[P]):
             self.run.close()
 
     def _summarize_or_say_why_not(self) -> None:
-        """A fault here fails a run that would have passed, and never hides why another ended."""
+        """Call `summarize`. An error in it fails a run that had passed, and never replaces an earlier error."""
         result = self.result
         try:
             with self.run.stopping_on(signal.SIGINT):

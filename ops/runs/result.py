@@ -60,7 +60,7 @@ class Result(BaseModel):
     pid: int | None = None  # of the process that does the work, once it has begun
     step: str | None = None  # the step under way, or the one in which the run ended early
     began_writing: bool = False
-    cut_off: bool = False  # its process died, and the command recorded the outcome
+    cut_off: bool = False  # its process died, and another process completed this record
 
     headline: str = ""  # what changes, in a sentence
     message: str = ""  # why the run didn't pass
@@ -70,6 +70,7 @@ class Result(BaseModel):
     alert_counts: dict[str, int | None] = {}  # the job's own pairs on the last line of output
     next_command: str | None = None
     next_note: str = ""
+    rerun_command: str | None = None  # of a live run: the command that finishes it, should it be killed
     details: dict[str, Any] = {}  # with `counters`, the job's outcome as JSON: see outcome.py
     tables: dict[str, TableSummary] = {}
 

@@ -17,20 +17,21 @@ from ops.model.rows import BadRecord
 from ops.runs.closing import alert_line, closing_lines, ensure_a_next_step, save_a_long_command
 from ops.runs.folder import RunFolder, runs_in, runs_root
 from ops.runs.forecast import RU_PER_WRITE, forecast
+from ops.runs.gates import GateCheck, Offenders
 from ops.runs.origin import open_notebook
 from ops.runs.outcome import JobOutcome, Outcome_co, SavedRun
 from ops.runs.parameters import Parameters, command_line
 from ops.runs.progress import FILE_ONLY, Progress, open_log, wants_bar
-from ops.runs.result import Gate, Status, TableSummary
+from ops.runs.result import Gate, Status
 from ops.runs.services import Services, Writers
 from ops.runs.stop import Stop, handling
-from ops.runs.tables import Table, encodable
+from ops.runs.tables import Table, Tables, encodable
 from ops.runs.target import Target, choose_environment, open_target
 
 SAVE_EVERY_S = 2.0
 
 Rewording = Callable[[str], str]
-"""Messages are written for the command. A notebook that runs without it gives this, and shows the end itself."""
+"""Turns a message's flags into notebook parameters. A notebook gives one when the command didn't start it."""
 
 
 class Run:
@@ -56,7 +57,7 @@ class Run:
         self.resources = ExitStack()  # closed when the run ends
         self._bar = wants_bar(variables)
         self.log = open_log(self.folder.path / "run.log", self._bar)
-        self._tables: dict[str, Table] = {}
+        self.tables = self.resources.enter_context(closing(Tables(self.folder.path, self.result.tables)))
         self._presence = self.folder.presence()
         self._presence.acquire()
         self.resources.enter_context(self.stopping_on(signal.SIGTERM, signal.SIGHUP))
@@ -87,7 +88,7 @@ class Run:
         return self.result.live and bool(self.result.gates) and not self.result.failed_gates
 
     def writers(self) -> Writers:
-        """The only way to a client that writes."""
+        """Return the clients that write. There is no other way to them, and it is refused before the gates pass."""
         if not self.may_write:
             raise Refused("Only a live run whose gates have all passed may write.")
         self.result.began_writing = True
@@ -97,26 +98,37 @@ class Run:
     def gate(
         self, name: str, measure: str, found: int | Table, *, limit: int = 0, remedy: str = "", table: str | None = None
     ) -> bool:
-        """Judge a count, or a table of offending rows. `measure` says what was counted, as in "Rows without read[]"."""
+        """Record a gate on a count, or on a table of offending rows, and return whether it passed."""
         count, table = (found, table) if isinstance(found, int) else (len(found), found.name)
-        gate = Gate(name=name, passed=count <= limit, count=count, limit=limit, measure=measure, table=table)
-        if not gate.passed:
-            over = f", over the limit of {limit:,}" if limit else ""
-            gate.failure = encodable(f"{measure}: {count:,}{over}. {remedy}".strip())
-            self.log.info(f"Gate {name} failed. {self._reworded(gate.failure)}")
+        return self.record(GateCheck(name, measure, count, limit, remedy), table)
+
+    def record(self, check: GateCheck, table: str | None = None) -> bool:
+        """Record a gate that was judged elsewhere, list its offending rows, and return whether it passed."""
+        if isinstance(offenders := check.found, Offenders):
+            table = offenders.name
+            listed = self.table(table, offenders.title, offenders.columns)
+            for cells in offenders.rows:
+                listed.add(*cells)
+        if check.failure:
+            self.log.info(f"Gate {check.name} failed. {self._reworded(check.failure)}")
+        gate = Gate(
+            name=check.name,
+            passed=not check.failure,
+            count=check.count,
+            limit=check.limit,
+            measure=check.measure,
+            failure=check.failure,
+            table=table,
+        )
         self.result.gates.append(gate)
         return gate.passed
 
     def table(self, name: str, title: str, columns: Sequence[str]) -> Table:
-        """The table of that name, begun if it is new."""
-        if name not in self._tables:
-            summary = TableSummary(title=title, columns=list(columns))
-            self.result.tables[name] = summary
-            self._tables[name] = self.resources.enter_context(closing(Table(name, summary, self.folder.path)))
-        return self._tables[name]
+        """Return the run's table of that name. The first call begins it."""
+        return self.tables.get(name, title, columns)
 
     def as_lock_holder(self) -> str:
-        """What to tell someone whose run must wait for this one."""
+        """Describe this run to an operator whose own run is refused because this one has the lock."""
         result = self.result
         remedy = "Wait for it to end."
         if notebook := open_notebook(self.variables):
@@ -127,12 +139,12 @@ class Run:
         )
 
     def warn(self, warning: str) -> None:
-        """Something that a reviewer must see on the first screen, though it doesn't fail the run."""
+        """Put a warning on the report's first screen. It doesn't fail the run."""
         self.result.warnings.append(encodable(warning))
         self.log.info(f"Warning: {warning}", extra=FILE_ONLY)  # the screen gets it with the closing lines
 
     def call_attention(self, reason: str) -> None:
-        """Something is wrong in DEMI, or couldn't be seen, although the run did its work."""
+        """Report that something in DEMI is wrong or couldn't be read. It doesn't fail the run."""
         self.result.attention.append(encodable(reason))
 
     def suggest(self, note: str, job: str | None = None, *arguments: object) -> None:
@@ -144,7 +156,7 @@ class Run:
         return command_line(job, self.target.environment, *arguments)
 
     def earlier(self, outcome_type: type[Outcome_co], *jobs: str) -> list[SavedRun[Outcome_co]]:
-        """The readable runs of those jobs on this target, newest first, from the runs folder and beside this run's."""
+        """Return those jobs' runs on this target, newest first, from the runs folder and this run's parent folder."""
         found = []
         for root in {runs_root(self.variables), self.folder.path.parent}:
             for folder, result in runs_in(root):
@@ -191,8 +203,7 @@ class Run:
             self.save()
 
     def save(self) -> None:
-        for table in list(self._tables.values()):
-            table.flush()
+        self.tables.flush()
         self.outcome.write_into(self.result)
         if hasattr(self, "services") and (charge := round(self.services.meter.request_charge)):
             self.result.details["requestCharge"] = charge

@@ -13,8 +13,8 @@ from ops.errors import Refused
 from ops.model.rows import ABSENT, Partition, Row
 
 
-def create_store(path: Path, schema: str, version: int, *, durable: bool) -> sqlite3.Connection:
-    """A commit to a durable store is on disk when it returns. The others matter only to a run that ends well."""
+def create_store(path: Path | str, schema: str, version: int, *, durable: bool) -> sqlite3.Connection:
+    """Create an SQLite file. A commit to a `durable` one survives a power cut, and to any other only a kill."""
     connection = sqlite3.connect(path, check_same_thread=False)  # threads that share one take turns
     settings = "PRAGMA synchronous = FULL;" if durable else "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;"
     connection.executescript(
@@ -24,16 +24,17 @@ def create_store(path: Path, schema: str, version: int, *, durable: bool) -> sql
 
 
 def open_store(path: Path, version: int) -> sqlite3.Connection:
+    """Open an SQLite file of this format version or an earlier one. Refuse one that is damaged or newer."""
     if not path.is_file():
         raise Refused(f"{path} is missing.")
     connection = sqlite3.connect(path)  # not read-only, since a kill may have left a commit to roll back
     try:
-        (found,) = connection.execute("PRAGMA user_version").fetchone()
+        found = version_of(connection)
         (health,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
         found = 0
         health = str(error)
-    if health != "ok" or found != version:
+    if health != "ok" or not 1 <= found <= version:
         connection.close()
         if found > version:
             raise Refused(f"{path} has format {found}, which needs a newer demi-ops.")
@@ -41,8 +42,12 @@ def open_store(path: Path, version: int) -> sqlite3.Connection:
     return connection
 
 
+def version_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
 def dump(value: object) -> bytes:
-    """Stored text may have been cut in the middle of a surrogate pair, which only the slower library takes."""
+    """Encode as JSON. Stored text may hold a lone surrogate, which only the slower standard library takes."""
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:
@@ -65,5 +70,5 @@ def unpack(body: bytes | None) -> Row | None:
 
 
 def partition_text(partition: Partition) -> str:
-    """Keeps absent, null and "" apart."""
+    """Encode a partition key as text in which absent, null and "" differ."""
     return "" if partition is ABSENT else orjson.dumps(partition).decode()

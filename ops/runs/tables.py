@@ -6,7 +6,7 @@ import csv
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -53,8 +53,32 @@ class Table:
             self._file.close()
 
 
+class Tables:
+    """The tables of one run folder. `summaries` is the part of result.json that describes them."""
+
+    def __init__(self, folder: Path, summaries: dict[str, TableSummary]) -> None:
+        self._folder = folder
+        self._summaries = summaries
+        self._open: dict[str, Table] = {}
+
+    def get(self, name: str, title: str, columns: Sequence[str]) -> Table:
+        """Return the table of that name. The first call begins it empty."""
+        if name not in self._open:
+            self._summaries[name] = TableSummary(title=title, columns=list(columns))
+            self._open[name] = Table(name, self._summaries[name], self._folder)
+        return self._open[name]
+
+    def flush(self) -> None:
+        for table in list(self._open.values()):
+            table.flush()
+
+    def close(self) -> None:
+        for table in self._open.values():
+            table.close()
+
+
 def read_rows(path: Path, summary: TableSummary) -> Iterator[list[str]]:
-    """The rows that the summary counts, as text. The file of a run that is going, or was killed, may hold more."""
+    """Yield the rows that the summary counts, as text. A run that is going, or was killed, may have more."""
     csv.field_size_limit(sys.maxsize)
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         for row in islice(csv.reader(file), 1, summary.rows + 1):
@@ -63,12 +87,12 @@ def read_rows(path: Path, summary: TableSummary) -> Iterator[list[str]]:
 
 
 def encodable(text: str) -> str:
-    """JSON can carry half a surrogate pair, which UTF-8 can't."""
+    """Escape any lone surrogate, which JSON can carry and UTF-8 can't."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def _inert(cell: Cell) -> Cell:
-    """A spreadsheet would run text that starts like a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 from ops.errors import Refused
-from ops.runs.paths import path_variable, shared_folder, work_folder
+from ops.runs.paths import path_variable, shared_folder
 from ops.runs.settings import Settings
 
 EAGLE_CONFIG_URLS = {
@@ -70,9 +70,7 @@ def choose_environment(asked: str | None, live: bool, variables: Mapping[str, st
 
 
 def sandbox_folder(variables: Mapping[str, str]) -> Path:
-    # Version 0.1 gave the notebooks a sandbox of their own, and the plans and journals made on it name its folder.
-    kept = [name for name in (".sandbox", "notebooks/.sandbox") if (work_folder() / name).is_dir()]
-    return shared_folder(variables, "DEMI_SANDBOX_DIR", kept[0] if kept else ".sandbox").resolve()
+    return shared_folder(variables, "DEMI_SANDBOX_DIR", ".sandbox").resolve()
 
 
 @contextmanager

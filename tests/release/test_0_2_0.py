@@ -11,7 +11,7 @@ import pytest
 from papermill.iorw import load_notebook_node
 
 from ops.cli.launch import job_named
-from ops.engine.journal import Journal
+from ops.engine import Journal
 from tests import world
 from tests.app import acl
 from tests.app.demi import App

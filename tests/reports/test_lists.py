@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-from ops.engine.outcome import EngineOutcome
+from ops.engine import EngineOutcome
 from ops.reports import embedding, html
 from ops.reports.blocks import listing
 from ops.runs.run import Run

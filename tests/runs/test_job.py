@@ -117,7 +117,7 @@ def test_someone_watching_gets_a_bar_in_place_of_the_lines(empty, capsys):
 
 
 def test_an_unforeseen_error_fails_the_run_and_its_traceback_goes_to_the_log(empty, monkeypatch):
-    monkeypatch.setattr("ops.jobs.seed.fetching.build_registry", lambda *_: 1 / 0)
+    monkeypatch.setattr("ops.demi.fetch.build_registry", lambda *_: 1 / 0)
 
     seed = run(Seed, empty)
 

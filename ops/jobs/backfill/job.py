@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ops.demi.rows import FLAGGED
 from ops.demi.stamps import FOLLOW_THE_APP
-from ops.engine.stamping.restamper import Restamper
+from ops.engine import Restamper
 from ops.errors import Refused
 from ops.jobs.backfill import exit_rules, order, summary
 from ops.jobs.backfill.listing import list_documents
@@ -77,7 +77,7 @@ class Backfill(Job[BackfillParameters]):
         if self.run.may_write:
             if self._checkpoints:
                 self._checkpoints.begin()
-            restamper = Restamper(self.run, self.run.writers(), force=self.parameters.force)
+            restamper = Restamper(self.run, force=self.parameters.force)
         scanner = None if self.parameters.pending else Scanner(self.run)
         self._walk = Walk(self.run, self.parameters, restamper, scanner, self._listed)
         self._walk_has_begun = True

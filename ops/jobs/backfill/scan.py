@@ -14,8 +14,8 @@ from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, Index
 from ops.demi.index_rows import lacks_column, odata_in, other_documents, rows_matching
 from ops.demi.stamps import CHUNK_KEYS, DOCUMENTS_AT_ONCE, StampComparer
-from ops.engine.orphans import Orphans
 from ops.errors import Failed
+from ops.jobs.backfill.orphans import Orphans
 from ops.model.rows import Row
 from ops.runs.run import Run
 

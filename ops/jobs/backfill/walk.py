@@ -11,9 +11,9 @@ from ops.clients import search
 from ops.clients.bounded import batched
 from ops.demi.rows import FLAGGED
 from ops.demi.stamps import DOCUMENTS_AT_ONCE, Comparison, StampComparer, read_patches
-from ops.engine.orphans import OrphanCounts
-from ops.engine.stamping.restamper import Restamper
+from ops.engine import Restamper
 from ops.jobs.backfill.listing import NULL_PROJECT, ListedDocuments, label, names_a_project
+from ops.jobs.backfill.orphans import OrphanCounts
 from ops.jobs.backfill.outcome import StampCounts, WalkCounts
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.scan import Scan, Scanner

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing
 
-from ops.engine.journal import INDEXES, Entry, Journal
+from ops.engine import Entry, Journal
 from ops.errors import Refused
 from ops.jobs.explain.outcome import EarlierChange
 from ops.model.changes import differing_fields
@@ -37,7 +37,7 @@ def _changes(journal: Journal, container: str, id: str, *, is_whole: bool) -> It
     entries = [entry for entry in journal.history(container, id) if entry.landed or not is_whole]
     if entries and (what := _of_the_row(entries)):
         yield what if is_whole or entries[-1].landed else f"{what}, if that landed"
-    if journal.history(INDEXES[container], id):
+    if journal.has_deleted_index_row(container, id):
         yield "deleted its index row"
     if container == "documents" and (chunks := journal.count_chunks_of(id)):
         yield f"changed {chunks:,} of its chunks"

@@ -10,10 +10,7 @@ from pydantic import Field, model_validator
 
 from ops.demi.listings import Listings
 from ops.demi.rows import sealed_ids
-from ops.engine.job import PlannedJob
-from ops.engine.outcome import EngineOutcome, Totals
-from ops.engine.review import PlannedParameters
-from ops.engine.terms import Terms
+from ops.engine import EngineOutcome, PlannedJob, PlannedParameters, Totals, policy
 from ops.errors import Refused
 from ops.jobs.patch.rule import BrokenRule, Rule, read_source
 from ops.model.changes import Change, Decision, Note
@@ -55,16 +52,16 @@ class PatchCounters(Part):
     current: int | None = None
     left_alone: int | None = None
     planned: int | None = None
-    patched: int = 0
+    patched: int | None = 0
 
 
 class PatchOutcome(EngineOutcome):
     counters: PatchCounters = PatchCounters(scanned=None, current=None, left_alone=None, planned=None)
     rule: SavedRule | None = None
 
-    def show(self, totals: Totals, *, is_live: bool) -> None:
+    def show(self, totals: Totals | None, *, is_live: bool) -> None:
         if is_live and self.rule:
-            self.counters.patched = totals.actions.get(self.rule.container, {}).get("updated", 0)
+            self.counters.patched = totals.count(self.rule.container, "updated") if totals else None
 
 
 class Patch(PlannedJob[PatchParameters]):
@@ -87,7 +84,8 @@ class Patch(PlannedJob[PatchParameters]):
             raise Refused(f"The database has no container named {container}.")
         # A project that narrows takes its documents with it.
         containers = (container, "documents") if container == "projects" else (container,)
-        draft = self.begin_plan(Terms(containers, ruled=container), self._decide_again)
+        treatment = policy.EDIT_PROJECTS if container == "projects" else policy.EDIT
+        draft = self.begin_plan(treatment, containers, self._decide_again, abridged=container)
         self._broken = {gate: self.run.table(gate, measure, (*ROW_COLUMNS, "Why")) for gate, measure in GATES.items()}
         self._listings = Listings(self.run)
         scanned = unseen = proposed = planned = 0
@@ -98,13 +96,13 @@ class Patch(PlannedJob[PatchParameters]):
             changes = list(filter(None, map(self._try_rule, shown)))
             changed = {change.id for change in changes}
             copies = by_id(row for row in rows if row["id"] in changed)
-            made = draft.add(Found(container, copies, draft.parents), changes)
+            made = draft.propose(Found(container, copies, draft.parents), changes)
             scanned += len(page)
             unseen += len(page) - len(shown)
             proposed += len(changes)
             planned += sum(not change.is_noop for change in made)
         # A rerun's rule has no change left for a parent that was narrowed, and must still finish hiding its children.
-        draft.close(draft.parents.projects if container in _PARENTS else ())
+        self.finish_plan(draft.parents.projects if container in _PARENTS else ())
         self.outcome.counters = PatchCounters(
             scanned=scanned,
             current=scanned - unseen - proposed - sum(map(len, self._broken.values())),
@@ -118,11 +116,11 @@ class Patch(PlannedJob[PatchParameters]):
             first = "".join(f"The first is {kind} {id}: {why} " for kind, id, _, _, why in table.summary.sample[:1])
             self.run.gate(gate, GATES[gate], table, remedy=f"{first}Mend the rule, or narrow its where.")
         self._listings.judge()
-        self.engine.check()
+        self.check_plan()
 
     @step
     def apply(self) -> None:
-        self.engine.apply()
+        self.apply_plan()
 
     def summarize(self) -> None:
         super().summarize()
@@ -164,7 +162,7 @@ class Patch(PlannedJob[PatchParameters]):
                 yield Note(found.container, row, f"The rule failed on it as it is now. {error}", "failed")
 
     def _still_matching(self, rows: list[Row]) -> list[Row]:
-        name, plan = self._rule.container, self.engine.draft.plan
+        name, plan = self._rule.container, self.draft.plan
         planned = (copy for row in rows for change in plan.of_row(name, row["id"]) for copy in change.stored_copies)
         matching = {copy["_etag"] for copy in planned}
         written_since = [row["id"] for row in rows if row["_etag"] not in matching]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ops.engine.journal import Entry
+from ops.engine import Entry
 from ops.model import acl
 from ops.model.changes import Change, Decision
 from ops.model.exposure import STAFF_ONLY, Audience, audience, limited_to

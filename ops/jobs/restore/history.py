@@ -8,9 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ops.clients.cosmos import Container
-from ops.engine import plan
-from ops.engine.journal import INDEXES, Entry, Journal
-from ops.engine.outcome import EngineOutcome
+from ops.engine import EngineOutcome, Entry, Journal, Plan
 from ops.errors import Refused
 from ops.jobs.restore.hiding import audience_before, hide_what_stays
 from ops.jobs.restore.links import Links
@@ -25,6 +23,7 @@ from ops.model.selection import Named
 from ops.model.twins import twin_id
 from ops.runs.folder import RunFolder
 from ops.runs.run import Run
+from ops.runs.services import INDEX_NAMES
 from ops.runs.store import partition_text
 
 REGISTRY = ("projects", "documents", "boundaries")
@@ -54,11 +53,11 @@ class History:
         projects = (entry for _, entries in self.journal.histories("projects") for entry in entries)
         narrowings = (Change("projects", entry.before, entry.after) for entry in projects if not self._is_whole)
         self._cut_off_narrowings = {change.id for change in narrowings if change.narrows}
-        has_unmade_plan = self._cut_off_narrowings and (path / plan.FILE).is_file()
-        self._plan = run.resources.enter_context(closing(plan.Plan.open(path))) if has_unmade_plan else None
+        has_unmade_plan = self._cut_off_narrowings and Plan.is_in(path)
+        self._plan = run.resources.enter_context(closing(Plan.open(path))) if has_unmade_plan else None
 
     def __call__(self, found: Found) -> Iterator[Decision]:
-        """The planner: what the found rows were before the run."""
+        """Be the planner: yield what the found rows were before the run."""
         for id, copies in found.copies.items():
             if found.container == "documents" and not self.journal.history("documents", id):
                 yield from self._uncapped(found, id)
@@ -86,14 +85,14 @@ class History:
         return result
 
     def _audience_of_its_twin(self, found: Found, id: str) -> Audience | None:
-        """A Track row that took a project over later has the visibility that the run gave to the twin."""
+        """For a Track row that took a project over after the run, say who could read its twin before the run."""
         twins = (twin_id(row.get("eagleId")) for row in found.copies[id] if found.container == "projects")
         return next((audience_before("projects", self._entries("projects", twin), {}) for twin in twins), None)
 
     def containers(self) -> tuple[str, ...]:
-        """Those to compare row by row. The engine takes a project's other children along with it."""
+        """Return the containers to compare row by row. The engine takes a project's other children along with it."""
         with_their_project = CHILD_CONTAINERS if self.journal.count("projects") else ()
-        others = set(self.journal.containers()) - {*REGISTRY, *with_their_project, *INDEXES.values()}
+        others = set(self.journal.containers()) - {*REGISTRY, *with_their_project}
         return (*REGISTRY, *sorted(others))
 
     def ids(self, container: str, stored: Container) -> Iterator[str]:
@@ -109,21 +108,25 @@ class History:
         return bool(self.journal.history("projects", id))
 
     def rows(self, container: str) -> Iterator[Row]:
-        """Every version of every row that the run wrote."""
+        """Yield every version of every row that the run wrote."""
         for _, entries in self.journal.histories(container):
             yield from (row for entry in entries for row in (entry.before, entry.after) if row)
 
     def names(self, wanted: set[str]) -> set[str]:
-        """Those of these ids that a row has which the run wrote, or its parent."""
-        rows = (row for container in self.journal.containers() for row in self.rows(container))
-        return wanted.intersection(str(row.get(field)) for row in rows for field in ("id", "documentId", "projectId"))
+        """Return those of the ids that name a row which the run wrote, or the parent of one."""
+        return wanted.intersection(
+            str(row.get(field)) for _, row in self._everything() for field in ("id", "documentId", "projectId")
+        )
 
     def has_written(self, named: Named) -> bool:
-        return any(
-            named.holds(name.removesuffix(" index"), row)
-            for name in self.journal.containers()
-            for row in self.rows(name)
-        )
+        return any(named.holds(container, row) for container, row in self._everything())
+
+    def _everything(self) -> Iterator[tuple[str, Row]]:
+        """Yield every row and index row in the journal, each with its container."""
+        for container in self.journal.containers():
+            yield from ((container, row) for row in self.rows(container))
+        for index in INDEX_NAMES:
+            yield from ((index, row) for row in self.journal.deleted_index_rows(index))
 
     def _undo(self, container: str, id: str, copies: list[Row]) -> Iterator[Decision]:
         entries = self._entries(container, id)
@@ -137,7 +140,7 @@ class History:
             yield from undo(container, [entry for entry in entries if entry.partition == partition], stored)
 
     def _entries(self, container: str, id: str) -> list[Entry]:
-        """The writes that landed or may have. Only a copy's last one is in doubt, and only if the run broke off."""
+        """Return the writes that landed or may have. Only a copy's last is in doubt, and only if the run broke off."""
         entries = self.journal.history(container, id)
         if not entries:
             return self._caps_left_to_others(container, id)
@@ -152,12 +155,12 @@ class History:
         return [entry for entry in entries if entry.landed or may_have_landed(entry)]
 
     def _caps_left_to_others(self, container: str, id: str) -> list[Entry]:
-        """The planned caps of children that keep no ownRead."""
+        """Return a child's planned caps as entries, since a rerun or the app's cascade may have made them."""
         planned = self._plan.of_row(container, id) if self._plan and container in CHILD_CONTAINERS else ()
         return [Entry(partition_text(cap.partition), cap.existing, cap.desired, landed=False) for cap in planned]
 
     def _uncapped(self, found: Found, id: str) -> Iterator[Change]:
-        """As the app's cascade would leave a document that the run never reached."""
+        """Raise a document that the run never reached, as the app's cascade would once its project is restored."""
         for row in found.copies[id]:
             if row.get("projectId") in self._cut_off_narrowings and not (acl.is_held(row) or row.get("isDeleted")):
                 read = acl.cap(own_read(row), (found.parents.of(row["projectId"]) or {}).get("read"))

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from ops.clients.bounded import batched
 from ops.demi.rows import copies_of
-from ops.engine.applying import IndexRows
-from ops.engine.draft import Draft
-from ops.engine.job import PlannedJob
-from ops.engine.review import PlannedParameters
-from ops.engine.terms import Terms
-from ops.engine.text import warn_of_lost_text
+from ops.engine import Draft, PlannedJob, PlannedParameters, policy
 from ops.errors import Refused
 from ops.jobs.restore.history import History
-from ops.jobs.restore.outcome import RestoreCounters, RestoreOutcome, Undone
-from ops.jobs.restore.text import index_rows_owed, marked_by_other_runs, plan_texts
+from ops.jobs.restore.outcome import LEFT_ALONE, RestoreCounters, RestoreOutcome, Undone
+from ops.jobs.restore.text import JournalledData
 from ops.model.changes import Change, Decision, Note
+from ops.model.deletion import lost_text_warnings
 from ops.model.planner import Found
 from ops.model.rows import CHILD_CONTAINERS, Row
 from ops.runs.job import step
@@ -42,6 +36,7 @@ class Restore(PlannedJob[RestoreParameters]):
     name = "restore"
     parameters_type = RestoreParameters
     decisive = ("run", "republish")
+    audit_source = "restore"
     outcome_type = RestoreOutcome
     outcome: RestoreOutcome
 
@@ -58,71 +53,58 @@ class Restore(PlannedJob[RestoreParameters]):
         return [*super().known_projects(), *self._history.rows("projects")]
 
     def require_matches(self, containers: tuple[str, ...]) -> None:
-        self.selecting.require_matches(self._history.names)
+        self.selectors.require_matches(self._history.names)
         if self.selection.chosen and not self._history.has_written(self.selection.chosen):
             raise Refused(f"The run in {self.options.run} wrote none of the rows that project or ids names.")
 
     @step
     def plan(self) -> None:
-        """Projects first, since they cap the documents. Those that the run created wait until they are empty."""
-        terms = Terms(
-            self._containers,
-            is_undo=True,
-            ruled="chunks" if "chunks" in self._containers else None,
-            republish=self.options.republish,
-            keep=self._history.keep_ids,
-            audit_source="restore",
-        )
-        draft = self.begin_plan(terms, self._history)
-        services, journal = self.run.services, self._history.journal
-        waiting = [delete for container in self._containers for delete in self._plan_rows(draft, container)]
-        for delete in waiting:
+        """Compare the projects first, since they cap the documents. Then the documents, the rest, and the text."""
+        history, republish = self._history, self.options.republish
+        abridged = "chunks" if "chunks" in self._containers else None
+        undo = policy.UNDO_AND_REPUBLISH if republish else policy.UNDO
+        draft = self.begin_plan(undo, self._containers, history, keep=history.keep_ids, abridged=abridged)
+        # A project that the run created can go only if its documents do, so its delete is decided last.
+        for delete in [delete for container in self._containers for delete in self._plan_rows(draft, container)]:
             found = Found("projects", {delete.id: delete.stored_copies}, draft.parents)
-            draft.add(found, self._history.with_the_rest_hidden(found, delete.id, [self._once_empty(draft, delete)]))
-        draft.ceilings.hidden_instead.update({name: len(ids) for name, ids in self._history.hidden_instead.items()})
-        self._texts = plan_texts(services, journal, draft, self.selection)
-        warn_of_lost_text(self.run, marked_by_other_runs(journal, draft))
-        draft.ledger.index_rows_put_back = sum(len(rows) for _, rows in self._index_rows())
-        draft.close(self._scope(draft))
+            draft.propose(found, history.with_the_rest_hidden(found, delete.id, [self._once_empty(draft, delete)]))
+        for container, ids in history.hidden_instead.items():
+            draft.count_hidden(container, len(ids))
+        self._hidden = sum(map(len, history.hidden_instead.values()))
+        self._saved = JournalledData(self.run.services, history.journal, self.selection, republish=republish)
+        self._saved.add_put_backs(draft)
+        for warning in lost_text_warnings(self._saved.marked_by_earlier_runs(draft)):
+            self.run.warn(warning)
+        self.finish_plan(self._scope(draft))
 
     @step
     def check(self) -> None:
-        self.engine.check()
+        self.check_plan({name: self.run.services.container(name).count() for name in self._containers})
 
     @step
     def apply(self) -> None:
-        journal = self._history.journal
-        texts = filter(None, map(journal.deleted_text, self._texts))
-        self.engine.apply(texts=texts, index_rows=self._index_rows())
+        self.apply_plan(self._saved)
 
     def summarize(self) -> None:
-        super().summarize()
-        if self.outcome.planned is None:
-            return
-        planned, landed = self.engine.draft.ledger, self.engine.landed
-        notes = {name: planned.notes[name] + (landed.notes[name] if landed else Counter()) for name in self._containers}
-        left_alone = {name: each["left_alone"] + each["blocked"] + each["overtaken"] for name, each in notes.items()}
-        for name, count in left_alone.items():
-            self.outcome.counters[name].left_alone = count
-        done = landed.chunks_put_back if landed else 0
-        self.outcome.counters["chunks"].restored = done if self.result.live else planned.chunks_put_back
-        if left := sum(left_alone.values()):
+        books = [each for each in (self.outcome.planned, self.outcome.landed) if each]
+
+        def count(*kinds: str) -> int:
+            return sum(each.count_notes(container, *kinds) for each in books for container in each.notes)
+
+        if left := count(*LEFT_ALONE):
             self.run.warn(f"Rows that can't be wholly undone: {left:,}.")
-        if hidden := self.engine.draft.ceilings.hidden_instead.total():
+        if books and self._hidden:
             self.run.warn(
-                f"Rows that the run made visible, and that are hidden because they can't be undone: {hidden:,}."
+                f"Rows that the run made visible, and that are hidden because they can't be undone: {self._hidden:,}."
             )
-        if withheld := sum(counts["withheld"] for counts in notes.values()):
+        if withheld := count("withheld"):
             self.run.warn(
                 f"Rows that stay hidden, because Eagle doesn't serve them: {withheld:,}. --republish lifts that."
             )
-
-    def _index_rows(self) -> Iterable[IndexRows]:
-        journal = self._history.journal
-        return index_rows_owed(self.run.services, journal, self.selection, republish=self.options.republish)
+        super().summarize()
 
     def _plan_rows(self, draft: Draft, container: str) -> list[Change]:
-        """Returns the deletes of projects, which it leaves out."""
+        """Plan the undoing of one container's rows, apart from the deletes of projects, which are returned."""
         stored = self.run.services.container(container)
         waiting: list[Change] = []
         with self.run.progress(f"Comparing {container}", self._history.journal.count(container)) as progress:
@@ -131,7 +113,7 @@ class Restore(PlannedJob[RestoreParameters]):
                 decisions = list(self._history(found))
                 if container == "projects":
                     waiting += [each for each in decisions if isinstance(each, Change) and each.desired is None]
-                draft.add(found, (each for each in decisions if each not in waiting))
+                draft.propose(found, (each for each in decisions if each not in waiting))
                 progress.advance(len(ids))
         return waiting
 
@@ -142,7 +124,7 @@ class Restore(PlannedJob[RestoreParameters]):
         return Note("projects", delete.row, "It has documents that stay", "blocked")
 
     def _scope(self, draft: Draft) -> set[object]:
-        """The projects whose children the run may have changed, and the hidden parents of its documents."""
+        """Return the projects whose children the run may have changed, and the hidden parents of its documents."""
         history = self._history
         scope: set[object] = {row["id"] for row in history.rows("projects")}
         scope |= history.hidden_instead["projects"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ops.engine.journal import Journal
+from ops.engine import Journal
 from ops.model import acl
 from ops.model.changes import Change, Decision, Note
 from ops.model.earlier_formats import parked_holds
@@ -75,7 +75,7 @@ def _held_through_the_link(change: Change, projects: Mapping[str, Row]) -> str |
 
 
 def _would_leave_a_hold(left: Row | None, joined: Row | None) -> bool:
-    """A Track row takes over its twin's hold, and a document may go back under that same one."""
+    """Say whether going from one project row to the other would escape a hold that only the first has."""
     if left is None or not (acl.is_held(left) or acl.is_sealed(left)):
         return False
     return joined is None or any(left.get(name) != joined.get(name) for name in HOLDS)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from pydantic import Field
 
-from ops.engine.outcome import ActionCounters, EngineOutcome, Totals
+from ops.engine import ActionCounters, EngineOutcome, Totals
 from ops.runs.result import Part, Status
+
+LEFT_ALONE = ("left_alone", "blocked", "overtaken")
 
 
 class RestoreCounters(ActionCounters):
@@ -24,6 +26,11 @@ class RestoreOutcome(EngineOutcome):
     counters: dict[str, RestoreCounters] = Field(default_factory=dict)
     undone: Undone | None = None
 
-    def show(self, totals: Totals, *, is_live: bool) -> None:
+    def show(self, totals: Totals | None, *, is_live: bool) -> None:
+        books = [each for each in (self.planned, self.landed) if each]
         for container, counters in self.counters.items():
-            counters.show(totals.actions.get(container, {}))
+            counters.show(totals, container)
+            if books and counters.journalled is not None:
+                counters.left_alone = sum(each.count_notes(container, *LEFT_ALONE) for each in books)
+        if books:
+            self.counters["chunks"].restored = totals.other.get("chunksPutBack", 0) if totals else None

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ops.engine.journal import Entry
+from ops.engine import Entry
 from ops.model import acl
 from ops.model.changes import (
     BOOKKEEPING,
@@ -28,7 +28,7 @@ from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, with_fields
 from ops.model.twins import HOLDS
 from ops.runs.store import partition_text
 
-# Half of one of these would be a row that neither Eagle nor the app ever had.
+# Each group is undone whole or not at all. Half of one would be a row that neither Eagle nor the app ever had.
 _TOGETHER = (
     VISIBILITY | {DELETE_MARK},
     frozenset({"displayName", "displayNameSort"}),
@@ -71,7 +71,7 @@ def undo(
 
 
 def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) -> Change | None:
-    """None when the id didn't exist and doesn't now."""
+    """Return the change that takes one id back, or None if it didn't exist then and doesn't now."""
     by_partition: dict[str, list[Entry]] = {}
     for entry in entries:
         by_partition.setdefault(entry.partition, []).append(entry)
@@ -90,7 +90,7 @@ def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) ->
         raise _CannotUndo("It had two copies, and only one can be current")
     source = next((now[key] for key in created), None)
     if not earlier:
-        return next((_uncreated(container, now[key], history) for key, history in created.items()), None)
+        return next((_delete_of_created(container, now[key], history) for key, history in created.items()), None)
     ((key, history),) = earlier.items()
     row = _rewound(container, now.get(key), history)
     for new_key, new_history in created.items():
@@ -102,14 +102,14 @@ def _begins_or_ends_a_row(entry: Entry) -> bool:
     return entry.before is None or entry.after is None or is_being_deleted(entry.after)
 
 
-def _uncreated(container: str, stored: Row, history: list[Entry]) -> Change:
+def _delete_of_created(container: str, stored: Row, history: list[Entry]) -> Change:
     if not is_being_deleted(stored) and not _is_as_left(_rewound(container, stored, history), history[0].after):
         raise _CannotUndo("It was written since")
     return Change(container, stored, None)
 
 
 def _moved_back(old: Row, removal: Entry, new: Row, creation: Entry) -> Row:
-    """The old copy, with whatever was written to the new one since the move."""
+    """Return the old copy of a move, with whatever was written to the new one since the move."""
     assert creation.after is not None
     if _is_as_left(new, creation.after):
         return old
@@ -119,18 +119,18 @@ def _moved_back(old: Row, removal: Entry, new: Row, creation: Entry) -> Row:
 
 
 def _rewound(container: str, stored: Row | None, history: list[Entry]) -> Row:
-    """One copy, taken back as far as its creation."""
+    """Return one copy with each journalled write undone, back to its creation."""
     last = history[-1]
     row = without_delete_mark(stored or last.before or {})
     is_there_again = stored is not None and last.after is None and not is_same_row(stored, last.before)
     for entry in () if is_there_again else reversed(history):
         if entry.before and entry.after:
-            row = _undo_fields(container, row, *_without_the_mark(entry.before, entry.after))
+            row = _undo_fields(container, row, *_without_delete_marks(entry.before, entry.after))
     first = history[0].before and without_delete_mark(history[0].before)
     return with_fields_of(row, first, READ_LISTS) if first and _is_as_left(row, first) else row
 
 
-def _without_the_mark(before: Row, after: Row) -> tuple[Row, Row]:
+def _without_delete_marks(before: Row, after: Row) -> tuple[Row, Row]:
     """Return a write's two rows unmarked. Text that it reclaimed from a called-off delete stays claimed."""
     return without_delete_mark(
         with_fields_of(before, after, NOT_EXTRACTED) if is_being_deleted(before) else before
@@ -139,28 +139,28 @@ def _without_the_mark(before: Row, after: Row) -> tuple[Row, Row]:
 
 def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
     changed = {*differing_fields(before, after), "updatedAt"}
-    theirs = {
+    written_since = {
         name for name in changed if row.get(name, ABSENT) not in (after.get(name, ABSENT), before.get(name, ABSENT))
     }
-    theirs = theirs.union(*(group for group in _TOGETHER if group & theirs - VISIBILITY))
+    written_since = written_since.union(*(group for group in _TOGETHER if group & written_since - VISIBILITY))
     is_whole_project = container == "projects" and "sourceSystem" in after  # a rule's entry has only what it set
     if is_whole_project and "eagleId" not in changed:
-        theirs |= {hold for hold in HOLDS if hold in changed and row.get(hold)}  # staff's, passed on from a twin
-    elif is_whole_project and theirs - READ_LISTS - {"updatedAt"}:
-        theirs = changed  # a link is undone whole or not at all
-    undone = with_fields_of(row, before, changed - theirs - READ_LISTS)
+        written_since |= {hold for hold in HOLDS if hold in changed and row.get(hold)}  # staff's, passed on from a twin
+    elif is_whole_project and written_since - READ_LISTS - {"updatedAt"}:
+        written_since = changed  # a link is undone whole or not at all
+    undone = with_fields_of(row, before, changed - written_since - READ_LISTS)
     if READ_LISTS.isdisjoint(changed) or row.get("levelHeldAt") != after.get("levelHeldAt"):
         return undone
     as_before = _with_read_lists_undone(undone, before, after, is_ours=_is_as_left(row, after))
     is_deleted_since = row.get("isDeleted") and not after.get("isDeleted")
     # A comment that was rejected since looks just as our cap left it, and Eagle can't be asked about one.
-    is_unproven = container not in DATASETS and "updatedAt" in theirs
-    is_hidden_since = is_deleted_since or is_unproven or not theirs.isdisjoint({*HOLDS, "eagleId"})
+    is_unproven = container not in DATASETS and "updatedAt" in written_since
+    is_hidden_since = is_deleted_since or is_unproven or not written_since.isdisjoint({*HOLDS, "eagleId"})
     return no_wider_than(undone, as_before, keeps_own=container == "documents") if is_hidden_since else as_before
 
 
 def _with_read_lists_undone(row: Row, before: Row, after: Row, *, is_ours: bool) -> Row:
-    """The app rewrites a list without changing whom it lets in, so these are compared by that."""
+    """Undo read and ownRead. They are compared by whom they let in, since the app respells a list at each push."""
     has_our_read = is_ours or not acl.reach_differs(row.get("read"), after.get("read"))
     has_our_own = is_ours or not acl.reach_differs(own_read(row), own_read(after))
     if has_our_read and has_our_own:
@@ -173,7 +173,7 @@ def _with_read_lists_undone(row: Row, before: Row, after: Row, *, is_ours: bool)
 
 
 def _is_as_left(row: Row, left: Row | None) -> bool:
-    """Whether nothing has written to the row since, except a restore that gave it less visibility or no text yet."""
+    """Say whether the row is as the run left it, but for a restore that gave it less visibility or no text yet."""
     if left is None or row.get("updatedAt") != left.get("updatedAt") or acl.is_sealed(row):
         return False
     is_textless = not row.get("contentExtracted") and left.get("contentExtracted")
@@ -182,15 +182,15 @@ def _is_as_left(row: Row, left: Row | None) -> bool:
 
 
 def _not_undone(entries: Sequence[Entry], row: Row) -> set[str]:
-    """The fields that the run changed, and that don't go back."""
-    first = next(_without_the_mark(each.before, each.after or each.before)[0] for each in entries if each.before)
+    """Return the fields that the run changed, and that don't go back."""
+    first = next(_without_delete_marks(each.before, each.after or each.before)[0] for each in entries if each.before)
     later = [without_delete_mark(entry.after) for entry in entries if entry.after]
     changed = {name for after in later for name in differing_fields(first, after)}
     return changed.intersection(differing_fields(first, row))
 
 
 def _with_bookkeeping_of(row: Row, stored: Row | None) -> Row:
-    """Flags and markers describe the chunks and cascades as they are now, so they don't go back in time."""
+    """Keep the stored flags and markers. They describe the chunks and cascades as they are now."""
     if stored is None:
         return with_fields_of(row, {}, SYSTEM_FIELDS)
     is_in_place = stored.get("projectId") == row.get("projectId")

@@ -1,91 +1,95 @@
-"""The text that a run took away and that can come back: documents' chunks, and rows of the indexes."""
+"""What a run deleted and its journal can give back, besides rows: documents' chunks, and index rows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass
 
 from ops.clients.bounded import batched
 from ops.demi.index_rows import odata_in
 from ops.demi.rows import copies_of
-from ops.engine.applying import IndexRows
-from ops.engine.draft import Draft
-from ops.engine.journal import INDEXES, Journal
+from ops.engine import Draft, Journal
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.chunks import chunk_limit, current_copy
 from ops.model.deletion import is_being_deleted, text_fits, with_extraction_of
 from ops.model.earlier_formats import JOURNALLED_FILE_KEY
+from ops.model.repairs import PutBack
 from ops.model.rows import Row
 from ops.model.selection import Selection
-from ops.runs.services import INDEX_NAMES, Services
+from ops.runs.services import INDEX_NAMES, IndexName, Services
 
 
-def plan_texts(services: Services, journal: Journal, draft: Draft, selection: Selection) -> list[str]:
-    """Count the text that would come back once the draft's rows have, and return its documents' ids."""
-    owed = []
-    for id in journal.ids_with_text():
-        then, saved = journal.deleted_text(id) or ({}, [])
-        if not selection.admits("documents", then):
-            continue
-        planned = [change.desired for change in draft.plan.of_row("documents", id)]
-        rows = planned or services.container("documents").with_ids([id])
-        present = list(services.container("chunks").query("SELECT c.id, c.extractedAt FROM c", partition=id))
-        if len(rows) == 1 and (row := rows[0]) and text_fits(then, saved, row, present):
-            missing = {chunk["id"] for chunk in saved} - {chunk["id"] for chunk in present}
-            claim = Change("documents", row, with_extraction_of(then, row))
-            if claim.fields and not planned:
-                draft.ledger.record(claim)
-            if missing or claim.fields:
-                owed.append(id)
-                draft.ledger.texts_put_back += 1
-                draft.ledger.chunks_put_back += len(missing)
-    return owed
+@dataclass(frozen=True)
+class JournalledData:
+    services: Services
+    journal: Journal
+    selection: Selection
+    _: KW_ONLY
+    republish: bool
 
+    def add_put_backs(self, draft: Draft) -> None:
+        """Add the text that can come back once the draft's rows have, and the index rows."""
+        for then, saved in self.texts(self.journal.ids_with_text()):
+            if self.selection.admits("documents", then) and (put_back := self._text_put_back(draft, then, saved)):
+                draft.add(put_back)
+        for index, rows in self.index_rows():
+            for row in rows:
+                draft.add(PutBack("index row", index, row["id"]))
 
-def marked_by_other_runs(journal: Journal, draft: Draft) -> Iterator[tuple[Row, int]]:
-    """Yield each document that comes back and whose delete an earlier run began, with the chunks that it gets."""
-    for change in draft.plan.writes("documents"):
-        first = journal.history("documents", change.id)[:1] if change.before is None else []
-        if first and first[0].before and is_being_deleted(first[0].before):
-            _, chunks = journal.deleted_text(change.id) or ({}, [])
-            yield first[0].before, len(chunks)
+    def texts(self, document_ids: Iterable[str]) -> Iterator[tuple[Row, list[Row]]]:
+        return filter(None, map(self.journal.deleted_text, document_ids))
 
-
-def index_rows_owed(
-    services: Services, journal: Journal, selection: Selection, *, republish: bool
-) -> Iterator[IndexRows]:
-    """The journalled rows that each index lacks, a batch at a time."""
-    for name in INDEX_NAMES:
-        saved = (entries[0].before for _, entries in journal.histories(INDEXES[name]))
-        for rows in batched((row for row in saved if row and selection.admits(name, row)), 500):
+    def index_rows(self) -> Iterator[tuple[IndexName, list[Row]]]:
+        """Yield batches of the journalled rows that each index lacks, capped at what may be shown now."""
+        for name in INDEX_NAMES:
             key = "chunkId" if name == "chunks" else "id"
-            present = {
-                row["id"] for row in services.index(name).find(odata_in(key, (row[key] for row in rows)), ["id"])
-            }
-            absent = [row for row in rows if row["id"] not in present]
-            owed = (
-                _of_chunks(services, absent, republish)
-                if name == "chunks"
-                else _rowless(services, name, absent, republish)
-            )
-            yield name, list(owed)
+            selected = (row for row in self.journal.deleted_index_rows(name) if self.selection.admits(name, row))
+            for rows in batched(selected, 500):
+                found = self.services.index(name).find(odata_in(key, (row[key] for row in rows)), ["id"])
+                present = {row["id"] for row in found}
+                absent = [row for row in rows if row["id"] not in present]
+                yield (
+                    name,
+                    list(self._capped_chunks(absent) if name == "chunks" else self._capped_rowless(name, absent)),
+                )
 
+    def marked_by_earlier_runs(self, draft: Draft) -> Iterator[tuple[Row, int]]:
+        """Yield each returning document whose delete an earlier run began, with how many chunks this journal has."""
+        for change in draft.plan.writes("documents"):
+            first = self.journal.history("documents", change.id)[:1] if change.before is None else []
+            if first and first[0].before and is_being_deleted(first[0].before):
+                _, chunks = self.journal.deleted_text(change.id) or ({}, [])
+                yield first[0].before, len(chunks)
 
-def _of_chunks(services: Services, index_rows: list[Row], republish: bool) -> Iterator[Row]:
-    """Yield each row no wider than its document's hold, or than staff if the document has no row."""
-    documents = copies_of(services.container("documents"), [row["documentId"] for row in index_rows])
-    for row in index_rows:
-        row.pop(JOURNALLED_FILE_KEY, None)
-        if copies := documents[row["documentId"]]:
-            limit = chunk_limit(current_copy(copies))
-        else:
-            limit = None if republish else acl.read_for(acl.STAFF)
-        yield row if limit is None else row | {"read": acl.narrowed(row.get("read"), limit)}
+    def _text_put_back(self, draft: Draft, then: Row, saved: list[Row]) -> PutBack | None:
+        """Return what a document needs of its saved text, or None if it has all of it, or newer text."""
+        id = then["id"]
+        planned = [change.desired for change in draft.plan.of_row("documents", id)]
+        rows = planned or self.services.container("documents").with_ids([id])
+        present = list(self.services.container("chunks").query("SELECT c.id, c.extractedAt FROM c", partition=id))
+        if len(rows) != 1 or not (row := rows[0]) or not text_fits(then, saved, row, present):
+            return None
+        missing = {chunk["id"] for chunk in saved} - {chunk["id"] for chunk in present}
+        claim = Change("documents", row, with_extraction_of(then, row))
+        if not missing and not claim.fields:
+            return None
+        return PutBack("text", "documents", id, len(missing), claim if claim.fields and not planned else None)
 
+    def _capped_chunks(self, index_rows: list[Row]) -> Iterator[Row]:
+        """Yield each row no wider than its document's hold, or than staff if the document has no row."""
+        documents = copies_of(self.services.container("documents"), [row["documentId"] for row in index_rows])
+        for row in index_rows:
+            row.pop(JOURNALLED_FILE_KEY, None)
+            if copies := documents[row["documentId"]]:
+                limit = chunk_limit(current_copy(copies))
+            else:
+                limit = None if self.republish else acl.read_for(acl.STAFF)
+            yield row if limit is None else row | {"read": acl.narrowed(row.get("read"), limit)}
 
-def _rowless(services: Services, container: str, index_rows: list[Row], republish: bool) -> Iterator[Row]:
-    """The indexer brings any whose row is back. Nothing vouches for the others, so they are capped at staff."""
-    stored = copies_of(services.container(container), [row["id"] for row in index_rows], "c.id")
-    for row in index_rows:
-        if not stored[row["id"]]:
-            yield row if republish else acl.with_read(row, acl.narrowed(row["read"], acl.read_for(acl.STAFF)))
+    def _capped_rowless(self, container: str, index_rows: list[Row]) -> Iterator[Row]:
+        """Yield, capped at staff, the index rows that still have no row in Cosmos. The indexer brings the others."""
+        stored = copies_of(self.services.container(container), [row["id"] for row in index_rows], "c.id")
+        for row in index_rows:
+            if not stored[row["id"]]:
+                yield row if self.republish else acl.with_read(row, acl.narrowed(row["read"], acl.read_for(acl.STAFF)))

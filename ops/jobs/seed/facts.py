@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
+from ops.demi.fetch import Fetch
+from ops.errors import Failed
 from ops.jobs.seed.outcome import Facts, Previous, SeedOutcome
 from ops.model import acl
 from ops.model.coordinates import NONE_USABLE
-from ops.model.documents import LIST_FIELDS, parent_ref
+from ops.model.documents import LIST_FIELDS, list_labels, parent_ref
 from ops.model.naming import SEALED
 from ops.model.registry import Registry
 from ops.model.rows import Row
@@ -35,7 +38,7 @@ class Figure:
         return f"{self.count:,} of {self.of:,} ({self.count / self.of:.1%})" if self.of else f"{self.count:,}"
 
     def moved_far_from(self, earlier: Figure) -> bool:
-        """A share by five points, or a count by 5% and ten rows."""
+        """Say whether a share has moved by five points, or a count by 5% and ten rows."""
         if self.count is None or earlier.count is None:
             return False
         if self.of and earlier.of:
@@ -43,29 +46,58 @@ class Figure:
         return abs(self.count - earlier.count) > max(LARGE_MOVE_ROWS, earlier.count * LARGE_MOVE_SHARE)
 
 
-def measure_registry(run: Run, registry: Registry, track_records: int, eagle_projects: int, boundaries: int) -> Facts:
-    """Also lists the coordinates that needed repair."""
-    for id, note in registry.coordinates:
-        run.table("coordinates", "Coordinates that needed repair", ("Project", "What was done")).add(id, note)
+def measure_projects(fetch: Fetch, outcome: SeedOutcome) -> None:
+    """Record the facts and counts of the projects and boundaries, and list the coordinates that needed repair."""
+    run, registry, track = fetch.run, fetch.registry, fetch.track
+    outcome.sources = {"Eagle": run.services.eagle.api_base, "Track": fetch.track_source}
+    pairs = zip(track.beside(fetch.stored_projects), track.records, strict=True)
+    if differing := sum(any(pushed[name] != exported[name] for name in exported) for pushed, exported in pairs):
+        run.warn(f"Projects where Track's own push differs from the export, and is kept: {differing:,}.")
     if missing := registry.missing_from_track:
         run.warn(
             f"Track's list lacks {len(missing):,} stored projects (the first is {missing[0]}), so it may be out of "
             "date. They keep their stored Track values."
         )
-    return Facts(
-        track_records=track_records,
-        eagle_projects=eagle_projects,
+    for id, note in registry.coordinates:
+        run.table("coordinates", "Coordinates that needed repair", ("Project", "What was done")).add(id, note)
+    outcome.facts = Facts(
+        track_records=len(track.records),
+        eagle_projects=len(fetch.eagle_projects),
         overlap=registry.overlap,
         coordinates_repaired=len({id for id, note in registry.coordinates if note != NONE_USABLE}),
         coordinates_unusable=sum(note == NONE_USABLE for _, note in registry.coordinates),
-        boundaries=boundaries,
+        boundaries=len(fetch.boundaries),
     )
+    _count(outcome, "projects", sum(fetch.selection.chooses("projects", row) for row in registry.projects))
+    _count(outcome, "boundaries", len(fetch.boundaries))
 
 
-def measure_documents(
+def measure_documents(fetch: Fetch, outcome: SeedOutcome) -> None:
+    """Record the facts and counts of Eagle's documents."""
+    assert outcome.facts is not None
+    page_cap = None
+    if not (fetch.limit_documents or fetch.selection.chosen):
+        with suppress(Failed):  # only a measurement, so it stays unknown
+            page_cap = fetch.run.services.eagle.page_cap()
+    measured = _document_facts(
+        fetch.run, fetch.work.records(), fetch.registry, list_labels(fetch.list_items), fetch.sealed
+    )
+    outcome.facts = outcome.facts.model_copy(
+        update=measured | {"eagle_documents": fetch.eagle_total, "page_cap": page_cap}
+    )
+    _count(outcome, "documents", len(fetch.work), measured["dropped"])
+
+
+def _count(outcome: SeedOutcome, stage: str, fetched: int, dropped: int = 0) -> None:
+    if counters := outcome.counters.get(stage):
+        counters.fetched = fetched
+        counters.dropped = dropped
+
+
+def _document_facts(
     run: Run, records: Iterable[Row], registry: Registry, labels: Mapping[str, str], sealed: Container[str]
 ) -> dict[str, int]:
-    """Also lists the documents that have no parent, and the List refs that have no label."""
+    """Count the facts of these records, and list the documents without a parent and the List refs without a label."""
     facts: Counter[str] = Counter()
     parent_refs: Counter[str] = Counter()
     unresolved: Counter[tuple[str, str]] = Counter()
@@ -155,7 +187,7 @@ def compare_with_previous(run: Run, outcome: SeedOutcome) -> None:
 
 
 def large_moves(outcome: SeedOutcome) -> dict[str, tuple[Figure, Figure]]:
-    """By label: the figure now, and then. A fetch that was cut short has nothing to compare."""
+    """Return, by label, each figure that moved far, now and then. A fetch that was cut short has nothing to compare."""
     if outcome.facts is None or outcome.previous is None or not outcome.has_fetched_all:
         return {}
     then = {figure.label: figure for figure in figures(outcome.previous.facts)}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from ops.clients.search import literal
-from ops.engine.plan import Plan
+from ops.engine import Draft, EagleDiff, Plan
 from ops.errors import Failed
 from ops.jobs.seed.outcome import Losses
 from ops.jobs.seed.parameters import SeedParameters
+from ops.model.changes import Note
 from ops.model.naming import ROW_COLUMNS, row_cells
 from ops.model.rows import Row
 from ops.runs.run import Run
@@ -18,30 +19,23 @@ from ops.runs.run import Run
 MAX_ROWS_MEASURED = 5000  # each costs two requests
 
 
-def list_half_deleted(run: Run, options: SeedParameters, documents: Iterable[Row]) -> int:
-    """List and count the deletes that were cut off, which only a reconcile finishes."""
-    table = run.table("half_deleted", "Hidden documents whose delete was cut off", ROW_COLUMNS)
-    for row in documents:
-        table.add(*row_cells("documents", row))
-    if count := len(table):
-        run.warn(f"{table.summary.title}: {count:,}. {_how_to_delete(run, options)}")
-    return count
-
-
-def warn_of_denied(run: Run, options: SeedParameters, count: int) -> None:
-    if count:
-        run.warn(
-            f"Documents to cap at staff, since Eagle no longer serves them: {count:,}. {_how_to_delete(run, options)}"
-        )
-
-
-def _how_to_delete(run: Run, options: SeedParameters) -> str:
+def report_undeleted(run: Run, draft: Draft, options: SeedParameters, diff: EagleDiff, half_deleted: list[Row]) -> int:
+    """In a plain seed, warn of the documents that a reconcile would delete. Return how many are half deleted."""
     review = run.command("reconcile_review", *options.flags(only=("keep_ids", "project", "ids", "exclude")))
-    return f"A plain seed deletes nothing. To review their delete: {review}"
+    advice = f"A plain seed deletes nothing. To review their delete: {review}"
+    if diff.denied:
+        run.warn(f"Documents to cap at staff, since Eagle no longer serves them: {len(diff.denied):,}. {advice}")
+    table = run.table("half_deleted", "Hidden documents whose delete was cut off", ROW_COLUMNS)
+    for row in half_deleted:
+        table.add(*row_cells("documents", row))
+        draft.note(Note("documents", row, "Its delete was cut off, and a reconcile finishes it", "blocked"))
+    if half_deleted:
+        run.warn(f"{table.summary.title}: {len(half_deleted):,}. {advice}")
+    return len(half_deleted)
 
 
 def list_by_project(run: Run, projects: Mapping[str, Row], stored: Counter[object], surplus: Counter[object]) -> None:
-    """`stored` and `surplus` count documents by their projectId."""
+    """List the projects that would lose documents. `stored` and `surplus` count documents by their projectId."""
     columns = ("Project", "Name", "Surplus documents", "Stored documents", "Note")
     emptied = []
     for id in sorted(surplus, key=lambda id: -surplus[id] / stored[id]):

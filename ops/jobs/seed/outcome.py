@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import Field
 
-from ops.engine.outcome import ActionCounters, EngineOutcome, Totals
+from ops.engine import ActionCounters, EngineOutcome, Totals
 from ops.runs.result import Part
 
 
@@ -75,6 +75,6 @@ class SeedOutcome(EngineOutcome):
     def has_fetched_all(self) -> bool:
         return not any(map(self.option, ("limit_documents", "project", "ids")))
 
-    def show(self, totals: Totals, *, is_live: bool) -> None:
+    def show(self, totals: Totals | None, *, is_live: bool) -> None:
         for stage, counters in self.counters.items():
-            counters.show(totals.actions.get(stage, {}))
+            counters.show(totals, stage)

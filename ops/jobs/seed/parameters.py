@@ -6,18 +6,16 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ops.engine.review import PlannedParameters
+from ops.demi.fetch import PAGES_IN_FLIGHT
+from ops.engine import PlannedParameters
 from ops.runs.parameters import CommaSeparated, KeepIds, Positive, Switch, WholeNumber, did_you_mean
 
 STAGES = ("projects", "documents", "boundaries")
-# What decides a plan's content. The rest may differ between the review and the live run.
-REVIEWED_PARAMETERS = ("only", "limit_documents", "reconcile", "max_surplus", "keep_ids", "include_unpublished")
-
 IncludeUnpublished = Annotated[Switch, Field(description="Also delete surplus rows that Eagle may only be hiding.")]
 
 
 def _stages(names: tuple[str, ...]) -> tuple[str, ...]:
-    """In the order in which they must run, whatever order they came in."""
+    """Check the names of the stages, and return them in the order in which they must run."""
     for name in names:
         if name.lower() not in STAGES:
             raise ValueError(f"has no stage {name!r}. {did_you_mean(name, STAGES)}")
@@ -30,7 +28,7 @@ class SeedParameters(PlannedParameters):
     )
     limit_documents: Positive | None = Field(default=None, description="Fetch only the first N documents.")
     pages_in_flight: Annotated[WholeNumber, Field(ge=1, le=8)] = Field(
-        default=6, description="Eagle pages asked for at once, 1 to 8."
+        default=PAGES_IN_FLIGHT, description="Eagle pages asked for at once, 1 to 8."
     )
     reconcile: Switch = Field(default=False, description="Also delete the rows that Eagle no longer serves.")
     keep_ids: KeepIds = None
@@ -41,7 +39,7 @@ class SeedParameters(PlannedParameters):
 
     @property
     def stages(self) -> tuple[str, ...]:
-        """No boundary is under a project."""
+        """The containers to write. A scoped run leaves out the boundaries, since none is under a project."""
         return self.only or (STAGES[:2] if self.project or self.ids else STAGES)
 
     @model_validator(mode="after")

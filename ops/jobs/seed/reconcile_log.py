@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import orjson
 
-from ops.engine.plan import Plan
-from ops.engine.proof import STILL_SERVED
+from ops.engine import Plan
 from ops.errors import Refused
-from ops.jobs.seed.surplus import KEPT
 from ops.model.naming import has_sealed_level
 from ops.model.rows import PARTITION_FIELD, Row, timestamp
+from ops.model.surplus import WhySpared
 from ops.runs.run import Run
 
-_FLAGS = {KEPT: "kept", STILL_SERVED: "keptLive"}
+_FLAGS: dict[WhySpared | None, str] = {WhySpared.KEPT: "kept", WhySpared.STILL_SERVED: "keptLive"}
 
 
 class ReconcileLog:
@@ -27,21 +26,18 @@ class ReconcileLog:
         self.path = path
         self._logged: set[tuple[str, str]] = set()
 
-    def add_held(self, container: str, row: Row, reason: str | None) -> None:
-        self._add(
-            container,
-            {"id": row["id"]} if has_sealed_level(row) else row,
-            deleted=False,
-            flag=_FLAGS.get(reason or "", "held"),
-        )
+    def add_spared(self, container: str, row: Row, reason: WhySpared | None) -> None:
+        """Log a row that isn't to be deleted. Without a reason, its delete waits for a review."""
+        named = {"id": row["id"]} if has_sealed_level(row) else row
+        self._add(container, named, deleted=False, flag=_FLAGS.get(reason, "held"))
 
     def add_delete(self, container: str, row: Row, succeeded: bool) -> None:
-        """Written just before the row goes, so that a kill can't lose it. A second line says if it stayed after all."""
+        """Log a delete just before its row goes, so that a kill can't lose the line. Another says if the row stayed."""
         self._logged.add((container, row["id"]))
         self._add(container, row, deleted=succeeded)
 
     def add_the_rest(self, plan: Plan) -> None:
-        """The planned deletes that weren't made. In a dry run, that is all of them."""
+        """Log the planned deletes that weren't made. In a dry run, that is all of them."""
         for container in ("documents", "projects"):
             for change in plan.deletes(container):
                 if (container, change.id) not in self._logged:

@@ -1,74 +1,106 @@
-"""Which stored rows Eagle has deleted. Absence from the fetch isn't proof, so each is held unless all agrees."""
+"""A reconcile's deletes: the stored rows that Eagle has lost. Absence from Eagle's list alone proves nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
-from ops.demi.work_file import WorkFile
-from ops.engine.proof import Proof
+from ops.demi.fetch import Fetch
+from ops.engine import Draft
+from ops.jobs.seed.reconcile_log import ReconcileLog
 from ops.model import acl
-from ops.model.changes import HIDDEN_REASON
+from ops.model.changes import HIDDEN_REASON, Change, Note
 from ops.model.deletion import is_being_deleted
-from ops.model.documents import parent_ref
 from ops.model.parents import Parents
-from ops.model.registry import Registry
+from ops.model.planner import Found
 from ops.model.rows import Row
+from ops.model.surplus import WhySpared
 
-KEPT = "It is named in keep_ids"
-NOT_PUBLIC = "It isn't public, so an anonymous fetch can't see it"
-
-Verdict = tuple[Row, str | None]
-"""A row that the fetch didn't produce, and why it is held. Without a reason it is surplus."""
+Candidate = tuple[Row, WhySpared | None]
+"""A stored row that Eagle's list lacks, and why it is spared. Without a reason it is surplus."""
 
 
-@dataclass(frozen=True)
 class Surplus:
-    proof: Proof
-    stored: Parents
-    keep: frozenset[str]
-    include_unpublished: bool
+    def __init__(self, fetch: Fetch, draft: Draft) -> None:
+        self._fetch = fetch
+        self._draft = draft
+        self._stored_parents = Parents(fetch.stored_projects, draft.parents.is_notification)
+        self.surplus: Counter[str] = Counter()  # by container
+        self.spared: Counter[WhySpared] = Counter()
+        self.surplus_under: Counter[object] = Counter()  # documents, by their projectId
+        self._deleted_under: Counter[object] = Counter()  # those of them that are in the plan
 
-    def of_documents(self, work: WorkFile, matters: Callable[[Row], bool] = lambda row: True) -> Iterator[Verdict]:
-        for batch in work.unfetched():
+    def propose_deletes(self, log: ReconcileLog) -> None:
+        """Add to the draft the delete of each surplus row, and a note on each that is spared."""
+        fetch = self._fetch
+        with fetch.run.progress("Asking Eagle again") as progress:
+            for candidate in self._documents():
+                self._propose("documents", candidate, log)
+                progress.advance()
+        eagle_only = (
+            row for row in fetch.unserved_projects() if row.get("sourceSystem") == "eagle"
+        )  # never a Track row
+        candidates = [(row, self._why_spared(row, row["id"], row.get("eagleId"))) for row in eagle_only]
+        for row, reason in self._after_asking_eagle("projects", candidates):
+            is_emptied = self._deleted_under[row["id"]] == fetch.documents_under[row["id"]]
+            self._propose("projects", (row, reason or (None if is_emptied else WhySpared.HAS_DOCUMENTS)), log)
+
+    def note_unknown_parents(self, documents: Iterable[Row], log: ReconcileLog) -> None:
+        """Spare the documents that Eagle serves, and that the seed builds no row for."""
+        for row in filter(_is_eagles_own, documents):
+            self._propose("documents", (row, WhySpared.UNKNOWN_PARENT), log)
+
+    def half_deleted(self) -> list[Row]:
+        """Return the selected documents whose delete was cut off, and which a reconcile would finish."""
+        candidates = self._documents(
+            lambda row: is_being_deleted(row) and self._fetch.selection.admits("documents", row)
+        )
+        return [row for row, reason in candidates if reason is None]
+
+    def _propose(self, container: str, candidate: Candidate, log: ReconcileLog) -> None:
+        (row, reason), draft, selection = candidate, self._draft, self._fetch.selection
+        if not selection.chooses(container, row):
+            return
+        if selection.excludes(container, row):
+            reason = WhySpared.EXCLUDED
+        is_planned = False
+        if reason:
+            self.spared[reason] += 1
+            named = {"id": row["id"], "read": acl.read_for(acl.SEALED)} if row["id"] in self._fetch.sealed else row
+            draft.note(Note(container, named, reason.value, "spared"))
+        else:
+            self.surplus[container] += 1
+            is_planned = bool(draft.propose(Found(container, {}, draft.parents), [Change(container, row, None)]))
+        if not is_planned:
+            log.add_spared(container, row, reason)
+        if container == "documents" and not reason:
+            self.surplus_under[row.get("projectId")] += 1
+            self._deleted_under[row.get("projectId")] += is_planned
+
+    def _documents(self, matters: Callable[[Row], bool] = lambda row: True) -> Iterator[Candidate]:
+        for batch in self._fetch.work.unfetched():
             rows = [row for copies in batch.copies.values() for row in copies if _is_eagles_own(row) and matters(row)]
-            verdicts = [(row, self._why_document_is_held(row, len(batch.copies[row["id"]]))) for row in rows]
-            yield from self._asked_again("documents", verdicts)
+            candidates = [(row, self._why_document_is_spared(row, len(batch.copies[row["id"]]))) for row in rows]
+            yield from self._after_asking_eagle("documents", candidates)
 
-    def of_projects(self, rows: list[Row], is_emptied: Callable[[str], bool]) -> Iterator[Verdict]:
-        """Track rows never go."""
-        eagle_only = (row for row in rows if row.get("sourceSystem") == "eagle")
-        verdicts = [(row, self._why_held(row, row["id"], row.get("eagleId"))) for row in eagle_only]
-        for row, reason in self._asked_again("projects", verdicts):
-            yield row, reason or (None if is_emptied(row["id"]) else "It has documents that stay")
+    def _after_asking_eagle(self, container: str, candidates: list[Candidate]) -> Iterator[Candidate]:
+        unspared = [row for row, reason in candidates if reason is None]
+        reasons = self._draft.reasons_not_to_delete(container, unspared, self._stored_parents) if unspared else {}
+        return ((row, reason or reasons.get(row["id"])) for row, reason in candidates)
 
-    def _asked_again(self, container: str, verdicts: list[Verdict]) -> Iterator[Verdict]:
-        unheld = [row for row, reason in verdicts if reason is None]
-        objections = self.proof.objections(container, unheld, self.stored) if unheld else {}
-        return ((row, reason or objections.get(row["id"])) for row, reason in verdicts)
-
-    def _why_document_is_held(self, row: Row, copies: int) -> str | None:
+    def _why_document_is_spared(self, row: Row, copies: int) -> WhySpared | None:
         project_id = row.get("projectId")
-        reason = self._why_held(row, row["id"], project_id, self.stored.eagle_id_of(project_id))
-        return reason or ("It has a copy under another project" if copies > 1 else None)
+        reason = self._why_spared(row, row["id"], project_id, self._stored_parents.eagle_id_of(project_id))
+        return reason or (WhySpared.TWO_COPIES if copies > 1 else None)
 
-    def _why_held(self, row: Row, *names: object) -> str | None:
+    def _why_spared(self, row: Row, *names: object) -> WhySpared | None:
+        """Judge a row without asking Eagle. `names` are the ids by which the keep file may name it."""
         if acl.level(row.get("read")) == acl.SEALED:
-            return "It is sealed"
-        if not self.keep.isdisjoint(names):
-            return KEPT
+            return WhySpared.SEALED
+        if not self._fetch.keep.isdisjoint(names):
+            return WhySpared.KEPT
         was_public = acl.is_public(row.get("read")) or is_being_deleted(row) or HIDDEN_REASON in row  # until we hid it
-        if not was_public and not self.include_unpublished:
-            return NOT_PUBLIC
-        return None
-
-
-def dropped_documents(copies: dict[str, list[Row]], records: dict[str, Row], registry: Registry) -> Iterator[Verdict]:
-    """The stored documents that Eagle serves, and that the fetch made no row for."""
-    for id, record in records.items():
-        if registry.parent_of(parent_ref(record)) is None:
-            reason = "Eagle serves it, but its parent isn't in the registry"
-            yield from ((row, reason) for row in copies[id] if _is_eagles_own(row))
+        return None if was_public or self._draft.bounds.include_unpublished else WhySpared.NOT_PUBLIC
 
 
 def _is_eagles_own(row: Row) -> bool:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from ops.clients.eagle import IDS_PER_LOOKUP
+from ops.demi.fetch import Fetch
 from ops.demi.selectors import SelectorResolver
+from ops.demi.source_gates import registry_checks, source_fields_check
+from ops.engine import EagleDiff, compare_with_eagle
 from ops.errors import Failed
-from ops.jobs.seed.fetching import Fetch
-from ops.jobs.seed.outcome import SeedOutcome
-from ops.jobs.seed.parameters import SeedParameters
-from ops.jobs.seed.planning import Planning
 from ops.jobs.verify import problems
 from ops.jobs.verify.mending import mended
 from ops.jobs.verify.problems import Finding, Problem
@@ -24,7 +24,6 @@ from ops.model.origin import DATASETS, is_object_id
 from ops.model.parents import Parents
 from ops.model.registry import Registry
 from ops.model.rows import Row
-from ops.runs.aside import aside
 from ops.runs.run import Run
 from ops.runs.selectors import Selectors
 
@@ -54,33 +53,32 @@ class EagleView:
 class EagleComparison:
     def __init__(self, run: Run, keep: frozenset[str], max_surplus: int | None) -> None:
         self._run = run
-        self._options = SeedParameters(only=("projects", "documents"), max_surplus=max_surplus)
+        self._max_surplus = max_surplus
         self._keep = keep
 
     def look(self, selectors: Selectors) -> EagleView:
-        outcome = SeedOutcome()
-        with aside(self._run, outcome) as run:
-            fetch = Fetch(run, outcome, self._options, SelectorResolver(run.services, selectors), may_relink=False)
-            fetch.projects_and_boundaries()
-            fetch.documents()
-            fetch.listings.judge()
-            fetch.judge()
-            if failed := run.result.failed_gates:
-                raise Failed(failed[0].failure)
-            planning = Planning(run, outcome, self._options, fetch, self._keep, None, None)
-            planning.make()
-            planning.judge_rows()
+        """Fetch the selected rows and their sources, and return how they differ. Raise if a source can't be trusted."""
+        run = self._run
+        fetch = Fetch(run, SelectorResolver(run.services, selectors), keep=self._keep, max_surplus=self._max_surplus)
+        with closing(fetch.work):
+            fetch.read_projects()
+            fetch.read_documents()
+            fetch.require_the_same_eagle()
+            if failure := fetch.listings.check().failure or source_fields_check(fetch).failure:
+                raise Failed(failure)
+            diff = compare_with_eagle(run, fetch)
+            failures = (check.failure for check in (*registry_checks(fetch), *diff.row_checks))
             names = {*(selectors.chosen or ()), *(selectors.exclude or ())}
             return EagleView(
-                findings=list(_findings(planning, fetch)),
+                findings=list(_findings(diff, fetch)),
                 registry=fetch.registry,
-                unchosen=planning.unchosen,
+                unchosen=diff.unchosen,
                 projects=fetch.projects,
                 served_projects=fetch.eagle_projects,
                 notifications=fetch.notifications,
                 served_documents={record["_id"]: record for record in fetch.work.records() if selectors.chosen},
                 served_names=fetch.known_ids(names),
-                seed_refusal=" ".join(gate.failure for gate in run.result.failed_gates),
+                seed_refusal=" ".join(filter(None, failures)),
             )
 
     def look_again(self, findings: Collection[Finding], selectors: Selectors) -> list[Finding]:
@@ -94,15 +92,14 @@ class EagleComparison:
         return [finding for finding in self.look(selectors).findings if finding.id in ids]
 
 
-def _findings(planning: Planning, fetch: Fetch) -> Iterator[Finding]:
+def _findings(diff: EagleDiff, fetch: Fetch) -> Iterator[Finding]:
     stored = Parents(fetch.stored_projects, is_object_id)
-    draft = planning.engine.draft
     found: dict[tuple[str, str], Finding] = {}  # one for each problem of a document, however many copies it has
     for container in DATASETS:
-        for change in draft.plan.writes(container):
+        for change in diff.plan.writes(container):
             is_selected = fetch.selection.admits(container, change.row, *change.stored_copies)
             if is_selected and (finding := _finding(change, stored, is_sealed=change.id in fetch.sealed)):
-                if container == "documents" and change.id in draft.denials.to_hide:
+                if container == "documents" and change.id in diff.denied:
                     finding = replace(finding, problem=problems.GONE_FROM_EAGLE, detail="")
                 found[finding.id, finding.problem.code] = finding
     yield from found.values()
@@ -120,7 +117,7 @@ def _relinks(fetch: Fetch) -> Iterator[Finding]:
 
 
 def _finding(change: Change, stored: Parents, *, is_sealed: bool) -> Finding | None:
-    if (found := _beyond(change, stored)) is None:
+    if (found := _difference_from_eagle(change, stored)) is None:
         return None
     problem, detail = found
     parent = stored.of(change.row.get("projectId"))
@@ -128,7 +125,7 @@ def _finding(change: Change, stored: Parents, *, is_sealed: bool) -> Finding | N
     return Finding.of(problem, change.container, change.before or change.row, detail, is_sealed=is_sealed)
 
 
-def _beyond(change: Change, parents: Parents) -> tuple[Problem, str] | None:
+def _difference_from_eagle(change: Change, parents: Parents) -> tuple[Problem, str] | None:
     """What the seed would change beyond what verify mends, or finds, without Eagle."""
     if change.before is None:
         return problems.NOT_STORED, f"it would be {visibility(change.row)}"

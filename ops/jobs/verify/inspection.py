@@ -10,11 +10,10 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from ops.clients.bounded import batched, in_order
+from ops.demi.children import ChildWalk, named_parent_ids
 from ops.demi.layers import LayerReader, Layers
 from ops.demi.selectors import SelectorResolver
 from ops.demi.stamps import FOLLOW_THE_APP
-from ops.engine.children import Children
-from ops.engine.terms import Terms
 from ops.errors import Failed, Refused
 from ops.jobs.verify import problems
 from ops.jobs.verify.eagle import EagleComparison, EagleView
@@ -230,12 +229,11 @@ class Inspection:
     def _children_too_visible(self, parents: Parents) -> Iterator[Finding]:
         """Comment periods and the like."""
         services = self._run.services
-        children = Children(services, Terms((), only_mends=True))
         # No seed could widen them again, so they aren't capped for want of a project that a seed will bring.
         to_come = {row["id"] for row in self.view.registry.projects if row["isPublished"]} if self.view else set()
-        self.parent_ids = {*parents.projects, *(children.parent_ids() - to_come)}
+        self.parent_ids = {*parents.projects, *(named_parent_ids(services) - to_come)}
         scope = [id for id in self.parent_ids if self.selection.admits("projects", {"id": id})]
-        for change in children.changes(scope, parents, services.container):
+        for change in ChildWalk(services, parents, reads_public_projects=True).changes(scope):
             assert change.existing is not None
             levels = f"{visibility(change.existing)}, and should be {visibility(change.row)}"
             yield Finding.of(problems.WIDER_THAN_PARENT, change.container, change.row, levels)

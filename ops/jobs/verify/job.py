@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ops.engine.job import PlannedJob
-from ops.engine.review import adopt_keep_ids
+from ops.engine import PlannedJob, policy
 from ops.jobs.verify.eagle import EagleComparison
 from ops.jobs.verify.findings_list import find_previous, key_of, list_findings
 from ops.jobs.verify.inspection import Inspection
+from ops.jobs.verify.mending import Mender
 from ops.jobs.verify.outcome import VerifyCounters, VerifyOutcome
 from ops.jobs.verify.parameters import VerifyParameters
 from ops.jobs.verify.planning import RepairPlan
@@ -26,13 +26,9 @@ class Verify(PlannedJob[VerifyParameters]):
 
     def prepare(self) -> None:
         options = self.options
-        keep = (
-            frozenset()
-            if options.skip_eagle
-            else adopt_keep_ids(self.run, self.outcome, options.keep_ids, options.plan)
-        )
+        keep = frozenset() if options.skip_eagle else self.read_keep_ids(options.keep_ids)
         eagle = None if options.skip_eagle else EagleComparison(self.run, keep, options.max_surplus)
-        self._inspection = Inspection(self.run, self.selecting, eagle, reads_chunks=not options.skip_chunks)
+        self._inspection = Inspection(self.run, self.selectors, eagle, reads_chunks=not options.skip_chunks)
         skips = {"Eagle": options.skip_eagle, "the chunks": options.skip_chunks}
         self.outcome.skipped = [layer for layer, is_skipped in skips.items() if is_skipped]
         self.result.alert_counts = dict.fromkeys((*SEVERITIES, "new", "unknown"))
@@ -50,20 +46,23 @@ class Verify(PlannedJob[VerifyParameters]):
         inspection = self._inspection
         inspection.look_again_at_eagle()
         self.selection = inspection.selection
-        plan = RepairPlan(self.run, self.begin_plan, reads_chunks=not self.options.skip_chunks)
+        containers = ("projects", "documents") if self.options.skip_chunks else ("projects", "documents", "chunks")
+        mender = Mender(self.run.services.container("documents"))
+        plan = RepairPlan(self.run, self.begin_plan(policy.REPAIR, containers, mender, abridged="chunks"))
         inspection.look_again_at_demi(plan.add)
-        plan.close(inspection.parent_ids)
+        self.finish_plan({*self.draft.parents.projects, *inspection.parent_ids})
+        plan.list_repairs()
         self._plan = plan
         self._publish(plan)
 
     @step
     def check(self) -> None:
-        self.engine.check()
+        self.check_plan()
 
     @step
     def apply(self) -> None:
         """Cosmos is mended even if search can't be read, but the run has then left part of its work undone."""
-        self.engine.apply()
+        self.apply_plan()
         if self.run.result.began_writing and self.run.services.has_search:
             unread = self._inspection.unread_indexes
             measure = "Indexes that couldn't be read, and so weren't mended"
@@ -71,18 +70,16 @@ class Verify(PlannedJob[VerifyParameters]):
 
     def require_matches(self, containers: tuple[str, ...]) -> None:
         """An id may be in any layer."""
-        self.selecting.require_matches(self._inspection.met.intersection)
+        self.selectors.require_matches(self._inspection.met.intersection)
 
     def drift(self) -> int | None:
         inspection = self._inspection
-        found = len(inspection.findings) + self.engine.draft.excluded_but_capped
+        found = len(inspection.findings) + self.draft.excluded_but_capped
         return found or (None if inspection.unknowns else 0)
 
     def summarize(self) -> None:
         if self._plan and self.outcome.counters:
             super().summarize()
-            if self.result.live:
-                self.outcome.counters.repairs = self.engine.repairs_made
             conclude(self.run, self.outcome, self.options, self._inspection.findings, self._plan)
 
     def _publish(self, plan: RepairPlan) -> None:
@@ -106,7 +103,6 @@ class Verify(PlannedJob[VerifyParameters]):
             new=sum(key_of(finding) not in previous.keys for finding in findings) if previous else None,
             gone=len(previous.keys - keys) if previous and is_comparable else None,
             on_their_way=inspection.on_their_way,
-            repairs=0 if self.result.live else self.engine.draft.plan.count_repairs(),
         )
         none_found = None if outcome.unknowns else 0
         self.result.alert_counts |= {name: severities[name] or none_found for name in SEVERITIES}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ops.engine.outcome import EngineOutcome
+from ops.engine import EngineOutcome, Totals
 from ops.runs.result import Part
 
 
@@ -17,7 +17,7 @@ class VerifyCounters(Part):
     new: int | None  # None without an earlier verify to compare with
     gone: int | None
     on_their_way: int
-    repairs: int = 0
+    repairs: int | None = 0
 
 
 class ProblemCount(Part):
@@ -39,3 +39,7 @@ class VerifyOutcome(EngineOutcome):
     problems: list[ProblemCount] | None = None
     previous: str | None = None  # the run folder of the verify that `new` is measured against
     remedies: list[Remedy] | None = None  # the most urgent first
+
+    def show(self, totals: Totals | None, *, is_live: bool) -> None:
+        if self.counters:
+            self.counters.repairs = totals.other.get("repairs", 0) if totals else None

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ops.engine.review import PlannedParameters
+from ops.engine import PlannedParameters
 from ops.runs.parameters import KeepIds, Switch
 
 

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
 
-from ops.engine.draft import Draft
-from ops.engine.terms import Terms
+from ops.engine import Draft
 from ops.jobs.verify import problems
 from ops.jobs.verify.examining import Examination
-from ops.jobs.verify.mending import Mender
 from ops.jobs.verify.problems import Finding
 from ops.model.changes import Change
 from ops.model.naming import ROW_COLUMNS
 from ops.model.parents import Parents
-from ops.model.planner import Found, Planner
+from ops.model.planner import Found
 from ops.model.repairs import Repair
 from ops.model.rows import Row
 from ops.runs.run import Run
@@ -29,11 +26,9 @@ BY_THE_PLAN = "This plan"
 
 
 class RepairPlan:
-    def __init__(self, run: Run, begin_plan: Callable[[Terms, Planner], Draft], *, reads_chunks: bool) -> None:
+    def __init__(self, run: Run, draft: Draft) -> None:
         self._run = run
-        self._mender = Mender(run.services.container("documents"))
-        containers = ("projects", "documents", "chunks") if reads_chunks else ("projects", "documents")
-        self._draft = begin_plan(Terms(containers, only_mends=True, ruled="chunks"), self._mender)
+        self._draft = draft
         self._repairs: list[tuple[tuple[str, ...], Repair]] = []  # one of each kind for a row, with its cells
         self._deferred: set[str] = set()
         self._withheld: set[str] = set()  # the ids for which it may only hide
@@ -50,14 +45,13 @@ class RepairPlan:
             if not each.may_show_more:
                 self._withheld.add(each.layers.id)
         for container in sorted(changes, key=lambda name: name == "chunks"):
-            made = self._draft.add(Found(container, copies[container], parents), changes[container])
+            made = self._draft.propose(Found(container, copies[container], parents), changes[container])
             self._deferred.update(set(map(_owner, changes[container])).difference(map(_owner, made)))
 
-    def close(self, parent_ids: Collection[str]) -> None:
-        self._draft.close({*self._draft.parents.projects, *parent_ids})
+    def list_repairs(self) -> None:
         table = self._run.table("planned_repairs", "Repairs that change no value in a row", (*ROW_COLUMNS, "Repair"))
         for cells, repair in self._repairs:
-            if self._draft.plan.has_repair(repair):
+            if self._draft.plan.includes(repair):
                 rows = "text's index rows" if repair.container == "chunks" else "index rows"
                 table.add(*cells, _REPAIRS[repair.kind].format(rows))
 
@@ -78,7 +72,7 @@ class RepairPlan:
         id = examination.layers.id
         listed = set()
         for repair in dict.fromkeys(examination.repairs):
-            if not self._draft.repair(repair):
+            if not self._draft.add(repair):
                 self._deferred.add(id)
             elif (repair.kind, repair.container) not in listed:
                 listed.add((repair.kind, repair.container))

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from ops.engine.left_undone import ONLY_THE_EXCLUDED
-from ops.engine.outcome import Totals
+from ops.engine import Totals
 from ops.jobs.verify.outcome import Remedy, VerifyCounters, VerifyOutcome
 from ops.jobs.verify.parameters import VerifyParameters
 from ops.jobs.verify.planning import BY_THE_PLAN, RepairPlan
@@ -30,8 +29,8 @@ def conclude(
     """The engine has already given its own headline and next command, which stand for a run that didn't pass."""
     assert outcome.counters is not None
     result = run.result
-    has_changes = any(any(each.values()) for each in (outcome.landed or outcome.planned or Totals()).actions.values())
-    of_the_rows = result.headline if has_changes or (result.live and not outcome.counters.repairs) else ""
+    has_changes = not (outcome.landed or outcome.planned or Totals()).is_empty
+    of_the_rows = result.headline if has_changes or result.live else ""
     result.headline = " ".join(_headline(outcome, outcome.counters, of_the_rows, result.live))
     has_mended = result.live and result.status == "passed"
     left = [each for each in findings if not (has_mended and plan.how_to_mend(each) == BY_THE_PLAN)]
@@ -58,7 +57,7 @@ def conclude(
     elif findings:
         run.suggest("No command of ours mends these. The report says what to do about each.")
     elif not has_changes:
-        if_clean = ONLY_THE_EXCLUDED if options.exclude else "Nothing needs doing."
+        if_clean = "Not looked at: the rows that --exclude names." if options.exclude else "Nothing needs doing."
         run.suggest("Mend what couldn't be read, and verify again." if outcome.unknowns else if_clean)
 
 
@@ -79,8 +78,6 @@ def _headline(outcome: VerifyOutcome, counters: VerifyCounters, of_the_rows: str
         yield f"New since the last verify: {counters.new:,}."
     if of_the_rows:
         yield of_the_rows
-    if counters.repairs:
-        yield f"Repairs of index rows and stamps{'' if is_live else ' to make'}: {counters.repairs:,}."
 
 
 def _remedies(

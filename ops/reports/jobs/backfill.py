@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ops.demi.stamps import FORCED
-from ops.engine import journal
+from ops.engine import Journal
 from ops.jobs.backfill.outcome import BackfillCounters, BackfillOutcome, Point
 from ops.model.chunks import NEVER_STAMPED, OLD_VERSION
 from ops.reports.blocks import Block, Chart, Command, Grid, Section, Text, estimate, listing
@@ -106,7 +106,7 @@ def orphans(run: SavedRun[BackfillOutcome]) -> Iterator[Block | None]:
     yield listing(run.result, "losing_text")
     yield listing(run.result, "another_pass")
     yield listing(run.result, "orphans")
-    if counts.orphans_purged and (run.folder.path / journal.FILE).exists():
+    if counts.orphans_purged and Journal.is_in(run.folder.path):
         undo = command_line("restore", run.result.environment or "", run.folder.path)
         yield Command("The journal holds the deleted rows. To see what would be put back:", undo)
     if lost := listing(run.result, "chunks_without_document"):

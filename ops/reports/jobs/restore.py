@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ops.engine.outcome import ACTIONS
 from ops.jobs.restore.outcome import RestoreOutcome
+from ops.model.changes import ACTIONS
 from ops.reports.blocks import Block, Section, Text
 from ops.reports.changes import (
     changed_rows,

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from ops.engine.journal import INDEXES, Journal
+from ops.engine import Journal
 from ops.jobs.backfill import Backfill
 from ops.sandbox.faults import answer, before, cosmos_write, search_write
 from tests.support import failed_gates, report, run_until_killed, table, writes
@@ -79,7 +79,7 @@ def test_the_whole_rows_are_in_the_journal_before_their_delete_is_sent(lossy, tm
     folder = tmp_path / "killed"
     assert run_until_killed(Backfill, lossy.sandbox, search_write(), live=True, max_surplus=60, run_dir=folder)
     with closing(Journal.open(folder)) as journal:
-        saved = {key: entries[0].before for key, entries in journal.histories(INDEXES["chunks"])}
+        saved = {row["id"]: row for row in journal.deleted_index_rows("chunks")}
     assert saved == {row["id"]: row for row in orphans}
     assert {row["content"] for row in saved.values()} == {"text"}
 

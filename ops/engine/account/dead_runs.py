@@ -1,0 +1,31 @@
+"""The account of a live run whose process was killed, made by another process from the run's folder."""
+
+from __future__ import annotations
+
+from contextlib import closing
+
+from ops.engine.account.landed import add_journal
+from ops.engine.account.lists import Account
+from ops.engine.account.wording import landed_headline
+from ops.engine.journal import Journal
+from ops.engine.outcome import EngineOutcome
+from ops.engine.plan.file import Plan
+from ops.runs.folder import RunFolder
+from ops.runs.result import Result
+from ops.runs.tables import Tables
+
+
+def account_for_dead_run(folder: RunFolder, result: Result, outcome: EngineOutcome) -> None:
+    """Give `result` the counts, lists and headline that the run would have ended with. The caller saves it."""
+    if outcome.planned is None or outcome.landed is not None or not Journal.is_in(folder.path):
+        return
+    with (
+        closing(Plan.open(folder.path)) as plan,
+        closing(Journal.open(folder.path)) as journal,
+        closing(Tables(folder.path, result.tables)) as tables,
+    ):
+        account = Account("landed", tables, outcome.planned.actions, outcome.project_names or {})
+        add_journal(account, journal, plan, has_finished=False)
+    outcome.landed = account.totals
+    outcome.write_into(result)
+    result.headline = landed_headline(account.totals, is_certain=False)

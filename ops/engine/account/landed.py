@@ -1,0 +1,147 @@
+"""Reading from the journal what a live run did: what landed, what is in doubt, and what was never sent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ops.engine.account.lists import Account
+from ops.engine.account.wording import LOOSE_ENDS
+from ops.engine.journal import Entry, Fate, Journal, Purpose, Tally
+from ops.engine.outcome import OtherWork
+from ops.engine.plan.file import Plan
+from ops.model.changes import MOVE_MARKERS, Change, Note, NoteKind
+from ops.model.naming import row_cells
+from ops.model.rows import with_fields_of
+
+_TALLIES: dict[Tally, OtherWork] = {
+    "texts_put_back": "textsPutBack",
+    "chunks_put_back": "chunksPutBack",
+    "index_rows_put_back": "indexRowsPutBack",
+    "index_rows_cleared": "indexRowsCleared",
+    "repairs": "repairs",
+}
+_DELETE_STAGES: dict[NoteKind, OtherWork] = {
+    "delete_begun": "halfDeleted",
+    "delete_called_off": "deletesCalledOff",
+    "deleted_by_another": "deletedByAnother",
+}
+_Key = tuple[str, str]  # a container and an id
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """One try at a change, with the fates of its write to the row and of its removal of an old copy."""
+
+    change: Change
+    purpose: Purpose | None
+    row: Fate | None
+    old_copy: Fate | None = "not written"
+
+
+def add_journal(account: Account, journal: Journal, plan: Plan, *, has_finished: bool) -> None:
+    """Fill the account of what landed. A run that hasn't finished also gets a list of what it never sent."""
+    deletes: dict[_Key, Note] = {}  # the latest note on each delete that was begun
+    noted: set[_Key] = set()
+    for note in journal.notes():
+        noted.add((note.container, note.id))
+        if note.kind in _DELETE_STAGES:
+            deletes[note.container, note.id] = note
+        else:
+            account.add_note(note)
+    for container in journal.containers():
+        for id, entries in journal.histories(container):
+            _RowHistory(account, deletes.pop((container, id), None)).add(list(_attempts(container, entries)))
+    for note in deletes.values():
+        _add_loose_end(account, _DELETE_STAGES[note.kind], Change(note.container, note.row, None))
+    for tally, work in _TALLIES.items():
+        account.count(work, journal.tallies[tally])
+    if not account.totals.visibility.narrowed:  # otherwise it goes without saying
+        account.count("indexRowsNarrowed", journal.tallies["index_rows_narrowed"])
+    for change in () if has_finished else plan.changes():
+        if (change.container, change.id) not in noted and not journal.history(change.container, change.id):
+            account.totals.never_sent += 1
+            cells = row_cells(change.container, change.row, change.before)
+            account.add_to(
+                "never_sent", "Planned changes that were never sent", ("Would have been",), *cells, change.action
+            )
+
+
+class _RowHistory:
+    """The attempts on one id. It counts once for each action, and as updated only if that was its first."""
+
+    def __init__(self, account: Account, delete: Note | None) -> None:
+        """`delete` is the journal's latest note on how far this row's delete got."""
+        self._account = account
+        self._counted: dict[object, set[str]] = {}  # the actions so far, by partition. A document's copies are one row
+        self._begun_move: Change | None = None  # its new copy has landed, and its old copy is still stored
+        self._loose_end = (_DELETE_STAGES[delete.kind], Change(delete.container, delete.row, None)) if delete else None
+        self._was_delete_called_off = delete is not None and delete.kind == "delete_called_off"
+
+    def add(self, attempts: list[_Attempt]) -> None:
+        for attempt in attempts:
+            if attempt.change.source is not None:
+                self._add_move(attempt)
+            elif attempt.row == "landed":
+                self._add_landed(attempt)
+        if self._begun_move:  # a move counts once its new copy has landed
+            self._count(self._begun_move)
+            self._loose_end = "halfMoved", self._begun_move
+        if self._loose_end:
+            _add_loose_end(self._account, *self._loose_end)
+        for attempt in {attempt.change.partition: attempt for attempt in attempts}.values():
+            if attempt.row is None:
+                _add_loose_end(self._account, "inDoubt", attempt.change)
+
+    def _add_landed(self, attempt: _Attempt) -> None:
+        change = attempt.change
+        if attempt.purpose == "delete mark":
+            self._loose_end = self._loose_end or ("halfDeleted", change)
+        elif change.fields or attempt.purpose != "text claimed":
+            self._count(change)
+            if change.desired is None and not self._was_delete_called_off:
+                self._loose_end = None
+
+    def _add_move(self, attempt: _Attempt) -> None:
+        change, begun = attempt.change, self._begun_move
+        if attempt.row == "withdrawn":
+            self._begun_move, self._loose_end = None, ("movesCalledOff", change)
+        elif attempt.old_copy not in ("landed", "already gone"):
+            if attempt.row == "landed" and (change.existing is None or change.fields or attempt.old_copy is None):
+                self._begun_move = begun or change
+        elif attempt.purpose == "move cancelled":
+            self._count(change, is_repeat=begun is not None)
+            self._begun_move, self._loose_end = None, ("movesCalledOff", change) if begun else self._loose_end
+        else:
+            is_our_move = attempt.old_copy == "landed" or begun or change.existing is None
+            self._count(change if is_our_move else replace(change, source=None))
+            self._begun_move, self._loose_end = None, None
+
+    def _count(self, change: Change, *, is_repeat: bool = False) -> None:
+        earlier = self._counted.setdefault(change.container == "documents" or change.partition, set())
+        is_repeat = is_repeat or change.action in earlier or (change.action == "updated" and bool(earlier))
+        self._account.add_change(change, is_repeat=is_repeat)
+        earlier.update(() if change.is_noop else [change.action])
+
+
+def _add_loose_end(account: Account, what: OtherWork, change: Change) -> None:
+    account.count(what)
+    cells = row_cells(change.container, change.row, change.before)
+    account.add_to("partly", "Changes that aren't whole", ("What",), *cells, LOOSE_ENDS[what])
+
+
+def _attempts(container: str, entries: list[Entry]) -> Iterator[_Attempt]:
+    """Rebuild each attempt from one id's entries. A move has one for the row, and the next is for its old copy."""
+    remaining = (entry for entry in entries if entry.purpose != "text saved")
+    for entry in remaining:
+        if entry.purpose not in ("moved", "move cancelled"):
+            yield _Attempt(Change(container, entry.before, entry.after), entry.purpose, entry.fate)
+        elif entry.after is not None:
+            old = next(remaining)
+            yield _Attempt(
+                Change(container, entry.before, entry.after, old.before), entry.purpose, entry.fate, old.fate
+            )
+        else:  # a cancelled move that left the original copy as it was, and so has no entry for that
+            removed = entry.before or {}
+            original = with_fields_of(removed, {}, MOVE_MARKERS) | {"projectId": removed.get("movedFromProjectId")}
+            yield _Attempt(Change(container, original, original, removed), entry.purpose, "landed", entry.fate)

@@ -1,0 +1,221 @@
+"""The rules that every change passes, whichever job proposed it: when it is planned, and when it is decided again.
+
+This is the only place where a change is withheld, for want of Eagle's proof, or deferred, for want of a review.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ops.demi.children import parent_reads
+from ops.engine.plan.denials import Denials
+from ops.engine.plan.file import Plan
+from ops.engine.plan.proof import Proof
+from ops.engine.policy import Bounds, Policy
+from ops.model import acl, vetting
+from ops.model.approval import approved_part, is_whole
+from ops.model.changes import Change, Decision, Note, differing_fields
+from ops.model.exposure import STAFF_ONLY, Audience, audience, own_acl
+from ops.model.follow_ups import has_follow_ups
+from ops.model.moves import is_being_moved, no_wider_than_other_copies
+from ops.model.naming import differences, has_sealed_level
+from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_owned_by_eagle
+from ops.model.parents import Parents
+from ops.model.planner import Found
+from ops.model.rows import Row
+from ops.model.selection import projects_named
+from ops.model.twins import has_a_hold
+from ops.runs.services import Services
+
+HIDDEN_NOTIFICATION = "Eagle doesn't serve its notification"
+
+
+class Rules:
+    def __init__(
+        self, services: Services, policy: Policy, bounds: Bounds, proof: Proof, plan: Plan, denials: Denials
+    ) -> None:
+        self._services = services
+        self._policy = policy
+        self._bounds = bounds
+        self._proof = proof
+        self._plan = plan
+        self._denials = denials
+        self._waiting_projects: set[str] = set()  # they share an Eagle id with a row that waits for a review
+
+    def vet(self, found: Found, proposed: Iterable[Decision], *, is_applying: bool = False) -> list[Decision]:
+        """Return what may be done of the proposed decisions, and the caps that must be made besides.
+
+        While the plan `is_applying`, no row becomes more visible than the plan that passed the gates made it.
+        """
+        container = found.container
+        found, decisions, excluded = vetting.selected(self._bounds.selection, found, list(proposed))
+        if container == "documents" and self._policy.finishes_earlier_writes:
+            decisions = vetting.with_moves_ended(found, decisions)
+        if container in self._bounds.containers and container not in DATASETS:
+            decisions = list(self._capped_at_their_parents(found, decisions, is_applying))
+        if container == "documents" and is_applying and self._policy.hides_denied:
+            self._denials.update(found)
+        changes = [each for each in decisions if isinstance(each, Change)]
+        if container == "projects" and self._bounds.reviewed is not None:
+            self._waiting_projects |= self._projects_that_wait_together(changes, found.parents)
+        found = self._with_answers_for(changes, found)
+        held_projects = list(filter(has_a_hold, found.parents.projects.values())) if changes else []
+        vetted: list[Decision] = []
+        for each in decisions:
+            vetted += self._vet_one(each, found, held_projects, is_applying) if isinstance(each, Change) else [each]
+        if container == "documents":
+            vetted += self._changes_to_other_copies(found, vetted)
+        return vetted + excluded
+
+    def needs_proof(self, change: Change) -> bool:
+        """Say whether Eagle must be asked for the row by id before the change is made."""
+        policy = self._policy
+        # A new row that is built from Eagle's record has no earlier state that a stale page could undo.
+        if (
+            change.desired is None
+            or not policy.widening_needs_proof
+            or (change.before is None and policy.planner_needs_eagle)
+        ):
+            return False
+        is_a_doubtful_move = policy.move_needs_proof and change.action == "moved"
+        may_reveal = change.may_reveal or change.links_a_visible_project or is_a_doubtful_move
+        # Guard: proof before publishing
+        return may_reveal and is_owned_by_eagle(change.container, change.row)
+
+    def _vet_one(self, change: Change, found: Found, held_projects: list[Row], is_applying: bool) -> Iterator[Decision]:
+        # Guard: sealed rows
+        if vetting.writes_a_sealed_row(change):
+            yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
+            return
+        change = self._capped(change, found, held_projects)
+        if is_applying and change.may_reveal:
+            change = vetting.capped_at_the_plan(change, self._plan.of_row(change.container, change.id))
+        proven = self._proven_part(change, found)
+        if proven != change:
+            yield Note(change.container, _row_to_name(change, proven.row), "Eagle doesn't serve it", "withheld")
+        allowed: Change | None = proven
+        if self._needs_a_review(proven):
+            allowed = approved_part(proven, self._reviewed_change(proven))
+            if not is_whole(allowed, proven):
+                named = _row_to_name(change, change.source or change.row)
+                yield Note(change.container, named, _describe_deferred(proven, allowed), "deferred")
+            # If a move to a more visible project was deferred, the row stays under its old project's cap.
+            allowed = allowed and self._proven_part(vetting.capped_at_its_project(allowed, found.parents), found)
+        if allowed is not None and not allowed.is_noop:
+            yield allowed
+
+    def _capped(self, change: Change, found: Found, held_projects: list[Row]) -> Change:
+        if change.container == "documents" and change.desired is not None:
+            change = replace(change, desired=self._denials.applied_to(change.desired))
+        change = vetting.capped_at_other_copies(change, found.copies.get(change.id, []))
+        if self._policy.checks_new_values:
+            change = vetting.capped_at_its_own_hold(change)
+        change = vetting.capped_at_a_twins_hold(change, found.parents, held_projects)
+        return vetting.capped_at_its_project(change, found.parents)
+
+    def _capped_at_their_parents(
+        self, found: Found, decisions: list[Decision], is_applying: bool
+    ) -> Iterator[Decision]:
+        """Keep a chunk, comment or other child from widening past its parent, and leave a sealed document's chunks."""
+        container = found.container
+        at_stake = [
+            each.row for each in decisions if isinstance(each, Change) and (each.widens or container == "chunks")
+        ]
+        limits = parent_reads(
+            self._services, container, at_stake, found.parents, None if is_applying else self._plan.find
+        )
+        for each in decisions:
+            if not isinstance(each, Change) or each.id not in limits:
+                yield each
+            elif container == "chunks" and acl.level(limits[each.id]) == acl.SEALED:
+                yield Note(container, each.row | {"read": limits[each.id]}, "Its document is sealed")
+            elif each.widens:
+                widest = acl.widest([limits[each.id], (each.before or {}).get("read")])
+                yield vetting.limited(each, Audience(widest, own_acl(container, each.row)))
+                if container != "chunks" and found.parents.is_missing(each.row.get("projectId")):
+                    yield Note(container, each.row, HIDDEN_NOTIFICATION, "withheld")
+            else:
+                yield each
+
+    def _changes_to_other_copies(self, found: Found, decisions: list[Decision]) -> Iterator[Change]:
+        """Yield, for each copy of a document that no change reaches, its cap and any unfinished work on its chunks."""
+        reached: dict[str, list[str]] = defaultdict(list)
+        for change in decisions:
+            if isinstance(change, Change):
+                reached[change.id] += [row["_etag"] for row in change.stored_copies]
+        for id, copies in found.copies.items():
+            for copy in copies:
+                if copy["_etag"] in reached.get(id, ()) or acl.is_sealed(copy):
+                    continue
+                row = found.parents.capped(no_wider_than_other_copies(self._denials.applied_to(copy), copies))
+                if row != copy or (has_follow_ups(copy) and not is_being_moved(copies)):
+                    yield Change("documents", copy, row)
+
+    # Eagle's proof
+
+    def _with_answers_for(self, changes: list[Change], found: Found) -> Found:
+        """Ask Eagle about the rows whose change needs proof, unless `found` has the answer."""
+        unproven = [change.row for change in changes if self.needs_proof(change)]
+        if unasked := [row for row in unproven if eagle_id(found.container, row) not in found.answers]:
+            found = replace(found, answers={**found.answers, **self._proof.ask(found.container, unasked)})
+        if found.container == "documents" and not self._policy.planner_needs_eagle:
+            self._proof.ask_about_projects_of(unproven, found.parents)
+        return found
+
+    def _proven_part(self, change: Change, found: Found) -> Change:
+        """Return the change, limited to the row's present audience if Eagle doesn't serve the row."""
+        if not self.needs_proof(change) or self._is_served(change, found):
+            return change
+        if change.before is None or change.links_a_visible_project:
+            return vetting.limited(change, STAFF_ONLY)
+        is_a_move = change.action == "moved"
+        present = found.parents.audience(change.before) if is_a_move else audience(change.container, change.before)
+        return vetting.limited(change, present)
+
+    def _is_served(self, change: Change, found: Found) -> bool:
+        """Say whether Eagle serves the row, and for a document, serves it under the parent that the change gives it."""
+        id = eagle_id(change.container, change.row)
+        record = found.answers.get(id) if id is not None and can_be_looked_up(id) else None
+        if record is None or change.container != "documents":
+            return record is not None
+        project_id = change.row.get("projectId")
+        project = found.parents.projects.get(str(project_id))
+        has_denied_project = change.widens and project is not None and self._proof.has_denied(project)
+        return found.parents.is_named_by(record, project_id) and not has_denied_project
+
+    # The review
+
+    def _needs_a_review(self, change: Change) -> bool:
+        """Say whether the change must be in a reviewed plan. A run without one may make all but a new file key."""
+        if self._bounds.reviewed is None:
+            return change.changes_file_key and not self._bounds.is_for_review
+        return not change.is_noop
+
+    def _reviewed_change(self, change: Change) -> Change | None:
+        if self._bounds.reviewed is None or (change.container == "projects" and change.id in self._waiting_projects):
+            return None
+        return self._bounds.reviewed.find(change.container, change.id, change.partition)
+
+    def _projects_that_wait_together(self, changes: list[Change], parents: Parents) -> set[str]:
+        """Return the projects that share an Eagle id with another whose change wasn't all reviewed."""
+        unreviewed = {
+            each.id for each in changes if not is_whole(approved_part(each, self._reviewed_change(each)), each)
+        }
+        versions = [*parents.projects.values(), *(change.row for change in changes)]
+        groups = projects_named(unreviewed, versions).values() if unreviewed else ()
+        return {id for group in groups if len(group) > 1 for id in group}
+
+
+def _row_to_name(change: Change, row: Row) -> Row:
+    """Return the version that a note should name: `row`, unless another is sealed, so that only the id is shown."""
+    return next(filter(has_sealed_level, [*change.stored_copies, change.row]), row)
+
+
+def _describe_deferred(change: Change, allowed: Change | None) -> str:
+    if change.action == "moved" and change.source and (allowed is None or allowed.source is None):
+        return f"would be moved from {change.source.get('projectId')}"
+    if allowed is None and change.action != "updated":
+        return f"would be {change.action}"
+    return differences(change, differing_fields(allowed.row, change.row) if allowed else change.fields)
