@@ -1,1 +1,1 @@
-"""Pure rules, with no I/O."""
+"""The pure rules: ACLs, merges, moves, approval and chunk stamps. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""Who may read a row: the app's ladder of levels, and how one read list caps another."""
+"""ACLs (a row's `read` list): the app's five levels, and the functions that compare and cap two ACLs."""
 
 from __future__ import annotations
 
@@ -33,41 +33,41 @@ def read_for(level: int) -> list[str]:
     return list(_READ_AT_LEVEL[level])
 
 
-def base(x: object) -> list[str]:
-    """The read list that DEMI takes from an upstream one. Upstream can't seal a row."""
-    if not isinstance(x, list):
+def base(read: object) -> list[str]:
+    """Return the ACL that DEMI derives from an upstream ACL. `compliance` is dropped: upstream can't seal a row."""
+    if not isinstance(read, list):
         return read_for(STAFF)
-    return [name for name in x if isinstance(name, str) and name != "compliance" and name.strip()] or ["sysadmin"]
+    return [role for role in read if isinstance(role, str) and role != "compliance" and role.strip()] or ["sysadmin"]
 
 
 def cap(own: object, parent: object) -> list[str]:
-    """`own`, no more visible than `parent`. This takes the lower level; it is not an intersection."""
+    """Return `own` capped at `parent`. As in the app, this takes the lower level, and is not an intersection."""
     lowest = min(level(own), level(parent))
     if lowest != TEAM:
         return read_for(lowest)
-    own_names, parent_names = _names(own), _names(parent)
-    if not _has_token(own_names):
-        kept = [name for name in own_names if _lets_in(parent_names, name)]
-    elif parent_names and not _has_token(parent_names):
-        kept = [name for name in parent_names if name in PRIVILEGED]
+    own_roles, parent_roles = _roles(own), _roles(parent)
+    if not _has_level_role(own_roles):
+        kept = [role for role in own_roles if _admits(parent_roles, role)]
+    elif parent_roles and not _has_level_role(parent_roles):
+        kept = [role for role in parent_roles if role in PRIVILEGED]
     else:
         kept = read_for(TEAM)
     return kept or ["sysadmin"]
 
 
 def is_wider(read: object, than: object) -> bool:
-    """Whether `read` lets in someone whom `than` keeps out: a higher level, or a name that `cap` would remove."""
+    """Say whether `read` admits a reader that `than` doesn't: by a higher level, or a role that `cap` would drop."""
     own_level = level(read)
     if own_level > level(than):
         return True
     if own_level != TEAM:
         return False
-    kept, allowed = cap(read, than), _names(than)
-    return any(isinstance(name, str) and name not in kept and not _lets_in(allowed, name) for name in _names(read))
+    kept, allowed = cap(read, than), _roles(than)
+    return any(isinstance(role, str) and role not in kept and not _admits(allowed, role) for role in _roles(read))
 
 
 def narrowed(read: Any, limit: object) -> Any:
-    """`read` as it is, unless it is wider than `limit`."""
+    """Return `read` capped at `limit`, or unchanged if it is no wider."""
     return cap(read, limit) if is_wider(read, limit) else read
 
 
@@ -76,7 +76,7 @@ def widest(reads: list[Any]) -> Any:
 
 
 def reach_differs(one: object, other: object) -> bool:
-    """Whether someone can read under one list who can't under the other."""
+    """Say whether either ACL admits a reader that the other doesn't."""
     return one != other and (is_wider(one, other) or is_wider(other, one))
 
 
@@ -85,17 +85,17 @@ def is_public(read: object) -> bool:
 
 
 def is_sealed(row: Row) -> bool:
-    """`compliance` without `sealedAt` is a leftover, and `sealedAt` without `compliance` is a released row."""
+    """Say whether the row has both `compliance` and `sealedAt`. Either alone is a leftover, or a lifted seal."""
     return bool(row.get("sealedAt")) and level(row.get("read")) == SEALED
 
 
 def is_held(row: Row) -> bool:
-    """Whether staff set this row's level by hand, so that upstream may narrow it but not widen it."""
+    """Say whether staff fixed the row's level (a hold), so that upstream may narrow the row but not widen it."""
     return row.get("levelHeldAt") is not None and isinstance(row.get("read"), list)
 
 
-def restricted(read: list[str], row: Row) -> list[str]:
-    """What is left of an upstream `read` under the row's hold and soft delete."""
+def capped_by_hold_and_delete(read: list[str], row: Row) -> list[str]:
+    """Return the upstream ACL capped at the row's held level, and at staff if the row is soft-deleted."""
     if is_held(row):
         read = cap(read, row["read"])
     if row.get("isDeleted"):
@@ -104,25 +104,25 @@ def restricted(read: list[str], row: Row) -> list[str]:
 
 
 def in_stored_order(read: Any, stored: object) -> Any:
-    """`stored` when it has the same names as `read`: a new order is no change, and not worth a write."""
+    """Return `stored` if it has the same roles as `read`, else `read`. A new order isn't worth a write."""
     if read == stored or not (isinstance(read, list) and isinstance(stored, list)):
         return read
-    same_names = all(name in stored for name in read) and all(name in read for name in stored)
-    return stored if same_names else read
+    same_roles = all(role in stored for role in read) and all(role in read for role in stored)
+    return stored if same_roles else read
 
 
 def with_read(row: Row, read: list[str]) -> Row:
-    """A copy of the row with this read list, and `isPublished` in step with it."""
+    """Return the row with this ACL, and `isPublished` to match."""
     return {**row, "read": list(in_stored_order(read, row.get("read"))), "isPublished": is_public(read)}
 
 
-def _names(read: object) -> list[Any]:
+def _roles(read: object) -> list[Any]:
     return read if isinstance(read, list) else read_for(TEAM)
 
 
-def _has_token(names: list[Any]) -> bool:
-    return any(token in names for token in ("team", "staff", "idir", "public"))
+def _has_level_role(roles: list[Any]) -> bool:
+    return any(role in roles for role in ("team", "staff", "idir", "public"))
 
 
-def _lets_in(names: list[Any], name: object) -> bool:
-    return isinstance(name, str) and (name in PRIVILEGED or name in names or "public" in names)
+def _admits(roles: list[Any], role: object) -> bool:
+    return isinstance(role, str) and (role in PRIVILEGED or role in roles or "public" in roles)

@@ -40,24 +40,24 @@ _STAGES: Final[dict[int, dict[str, tuple[str, ...]]]] = {
 
 
 def known_year(value: object) -> int | None:
-    """The year of an Act, from a number or its text. None for any other year."""
+    """Return the year of a known Act, given as a number or as text. Return None for any other value."""
     year = to_number(value)
     return year if isinstance(year, int) and year in LABELS else None
 
 
 def year_labelled(label: object) -> int | None:
-    """The year of the Act that has exactly this label."""
+    """Return the year of the Act that has exactly this label."""
     return next((year for year, known in LABELS.items() if known == label), None)
 
 
 def year_named_in(text: object) -> int | None:
-    """The year of the Act that free text such as "2018 Act" names."""
+    """Return the year of the Act named in free text, such as "2018 Act"."""
     digits = re.search(r"\b(19|20)[0-9]{2}\b", text) if isinstance(text, str) else None
     return known_year(digits[0]) if digits else year_labelled(text)
 
 
 def stage_of(year: int, phase_name: str) -> str | None:
-    """The stage of this Act that a phase belongs to, if any."""
+    """Return the stage of this Act that a phase belongs to, if any."""
     words = _words(phase_name)
     if words == ["complete"] or words[:2] == _words(_POST_DECISION):
         words = _words(_POST_DECISION)
@@ -68,7 +68,7 @@ def stage_of(year: int, phase_name: str) -> str | None:
 
 
 def stage_rank(year: int, stage: object) -> int:
-    """The stage's place under this Act, from 0. Anything else comes after the last."""
+    """Return the stage's position under this Act, from 0. An unknown stage ranks last."""
     stages = list(_STAGES[year])
     return stages.index(stage) if isinstance(stage, str) and stage in stages else len(stages)
 

@@ -1,4 +1,4 @@
-"""A project's assessments: one for each Act that it has been under, in the shape that the app gives them."""
+"""Derive a project's `assessments` as the app does: one for each Act that the project has been under."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NO_LIST_ITEM: Final = {"id": None, "name": None}
 
 
 def assessments_of(project: Row, document_phases: list[Row], stored: list[Row]) -> list[Row]:
-    """The assessments, oldest Act first. `stored` gives the names of List items that the project has only ids for."""
+    """Return the assessments, oldest Act first. `stored` supplies names for List items that have only an id."""
     track_phases = _track_phases(project)
     years = {
         *_listed_years(project),
@@ -31,19 +31,19 @@ def assessments_of(project: Row, document_phases: list[Row], stored: list[Row]) 
             project,
             year,
             track_phases=[phase for phase_year, phase in track_phases if phase_year == year],
-            document_phases=_under(year, document_phases),
-            stored=next(iter(_under(year, stored)), {}),
+            document_phases=_for_year(year, document_phases),
+            stored=next(iter(_for_year(year, stored)), {}),
         )
         for year in acts.LABELS
         if year in years
     ]
-    if holder := _certificate_holder(project, assessments):
-        holder["certificate"] = _certificate(project)
+    if certified := _assessment_with_certificate(project, assessments):
+        certified["certificate"] = _certificate(project)
     return assessments
 
 
 def current_assessment(project: Row, assessments: list[Row]) -> Row | None:
-    return next(iter(_under(_current_year(project), assessments)), None)
+    return next(iter(_for_year(_current_year(project), assessments)), None)
 
 
 def _assessment(project: Row, year: int, track_phases: list[Row], document_phases: list[Row], stored: Row) -> Row:
@@ -79,32 +79,32 @@ def _current_year(project: Row) -> int | None:
     return max(_listed_years(project), default=None)
 
 
-def _under(year: int | None, entries: list[Row]) -> list[Row]:
+def _for_year(year: int | None, entries: list[Row]) -> list[Row]:
     return [entry for entry in entries if acts.known_year(entry.get("legislationYear")) == year]
 
 
 def _block(project: Row, year: int) -> Row:
-    """The project's details under one Act. A project that Eagle never pushed has only the current Act's."""
+    """Return the project's details under one Act. A project that Eagle never pushed has only the current Act's."""
     if isinstance(block := project.get(f"legislation_{year}"), dict):
         return block
     return project if year == _current_year(project) else {}
 
 
 def _track_phases(project: Row) -> list[tuple[int | None, Row]]:
-    """The phases of the project's works, else its own, each with the year of its Act."""
+    """Return (Act year, phase) for the phases of the project's works, or else for the project's own phases."""
     return works.assessment_phases(objects_in(project.get("works"))) or [
-        (_year_meant_by_track(project, phase.get("eaActName")), phase) for phase in works.named_phases(project)
+        (_track_act_year(project, phase.get("eaActName")), phase) for phase in works.named_phases(project)
     ]
 
 
-def _year_meant_by_track(project: Row, act_name: object) -> int | None:
+def _track_act_year(project: Row, act_name: object) -> int | None:
     if year := acts.year_named_in(act_name):
         return year
-    return works.TRACKS_ACT if works.TRACKS_ACT in _listed_years(project) else _current_year(project)
+    return works.TRACK_DEFAULT_ACT if works.TRACK_DEFAULT_ACT in _listed_years(project) else _current_year(project)
 
 
 def _phases(year: int, dated_phases: list[Row], track_phases: list[Row]) -> list[Row]:
-    """The phases that documents date, and Track's for the other stages, in the order of the stages."""
+    """Return the phases dated from documents, plus Track's phases for the other stages, in stage order."""
     phases = [
         _phase(year, entry, entry.get("stage"), "documents")
         | {"phaseIds": list(as_list(entry.get("phaseIds"))), "documentCount": entry.get("documentCount")}
@@ -148,13 +148,13 @@ def _milestones(block: Row, comment_periods: list[Row]) -> list[Row]:
 
 
 def _list_item(item: object, stored: object) -> Row | None:
-    """A phase or decision as `{id, name}`. An id without a name keeps the one that was stored for it."""
+    """Return a phase or decision as `{id, name}`. A bare id keeps the name that was stored for it."""
     item_id = reference(item)
     name = as_object(item).get("name")
     if isinstance(name, str) and name:
         return {"id": item_id, "name": name}
     if item_id is None:
-        # The app has two spellings of none, and changing one into the other isn't worth a write.
+        # The app writes "none" as null or as two nulls. Keep the stored form, to avoid a needless write.
         return dict(_NO_LIST_ITEM) if stored == _NO_LIST_ITEM else None
     known = as_object(stored)
     return {"id": item_id, "name": known.get("name") if known.get("id") == item_id else None}
@@ -164,12 +164,12 @@ def _track_work_ids(project: Row, year: int) -> list[int]:
     return [
         work["trackWorkId"]
         for work in objects_in(project.get("works"))
-        if works.has_track_id(work) and _year_meant_by_track(project, work.get("eaAct")) == year
+        if works.has_track_id(work) and _track_act_year(project, work.get("eaAct")) == year
     ]
 
 
 def _transition_date(project: Row, year: int) -> object:
-    """When the project left this Act for the next."""
+    """Return the date on which the project left this Act for the next."""
     for transition in objects_in(project.get("legislationTransitions")):
         if acts.known_year(transition.get("fromYear")) == year:
             return transition.get("date") or None
@@ -177,7 +177,7 @@ def _transition_date(project: Row, year: int) -> object:
 
 
 def _certificate(project: Row) -> Row | None:
-    """Track's column also holds words, such as "Withdrawn", which are no certificate."""
+    """Return the certificate, if `eaCertificate` is a certificate number and not a word such as "Withdrawn"."""
     number = project.get("eaCertificate")
     if not (isinstance(number, str) and _CERTIFICATE_NUMBER.fullmatch(number)):
         return None
@@ -188,8 +188,8 @@ def _certificate(project: Row) -> Row | None:
     }
 
 
-def _certificate_holder(project: Row, assessments: list[Row]) -> Row | None:
-    """The last assessment that issued a certificate, else the last that may have, else the current one."""
+def _assessment_with_certificate(project: Row, assessments: list[Row]) -> Row | None:
+    """Return the last assessment that issued a certificate, else the last that may have, else the current one."""
     decided = [each for each in reversed(assessments) if each["decision"]]
     issued = [each for each in decided if each["decision"]["name"] == "Certificate Issued"]
     unnamed = [each for each in decided if each["decision"]["id"] and each["decision"]["name"] is None]

@@ -1,7 +1,7 @@
-"""Keeping a pushed project's current legislation block in step with Eagle.
+"""Refresh a project's current legislation block (`legislation_<year>`) from Eagle's public search.
 
 A push stores a block for each Act, and the public search gives only the current one's fields, flat. The app rebuilds a
-row from its blocks, so one that is left stale brings the old values back.
+row from its blocks, so a stale block would bring the old values back.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from ops.model.rows import Row
 from ops.model.sources import PROPONENT_FIELDS, ROOT_FIELDS, YEAR_FIELDS, is_block
 from ops.model.values import as_list, as_object, has_value, reference, to_number
 
-# The search never gives null for these List items: it leaves out one that was cleared.
+# When one of these List items is cleared, Eagle's search omits the field instead of giving null.
 _OMITTED_WHEN_EMPTY: Final = ("currentPhaseName", "eacDecision")
 
 
@@ -22,7 +22,7 @@ def has_blocks(record: Row) -> bool:
 
 
 def refreshed_legislation(stored: Row, fetched: Row) -> Row:
-    """The year fields and current block that a row, or its `sources.eagle`, should have after this fetch.
+    """Return the year fields and current block that a row, or its `sources.eagle`, should have after this fetch.
 
     A project that was never pushed has neither, and gets neither.
     """
@@ -60,7 +60,7 @@ def _refreshed_block(block: Row, fetched: Row) -> Row:
 
 
 def _proponent_fields(block: Row, fetched: Row) -> Row:
-    """New values for the block's own `proponentId` and `proponentName`, which the app prefers to `proponent`."""
+    """Return new values for the block's `proponentId` and `proponentName`, which the app prefers to `proponent`."""
     fields: Row = {field: fetched[field] for field in PROPONENT_FIELDS if field in fetched}
     if "proponent" in fetched and reference(fetched["proponent"]) != reference(block.get("proponentId")):
         fields = dict.fromkeys(PROPONENT_FIELDS) | fields

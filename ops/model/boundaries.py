@@ -1,4 +1,4 @@
-"""Boundary rows: the regional districts, municipalities and electoral districts on the map."""
+"""Build, validate and merge boundary rows: the map's regional districts, municipalities and electoral districts."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _POLYGONS: Final = TypeAdapter(list[_Polygon])
 
 
 def build_boundary(record: Row) -> Row:
-    """A boundary without its full `geometry`, which the app never serves. It is public unless it says otherwise."""
+    """Build a boundary row, public by default. The full `geometry` is dropped, since the app never serves it."""
     boundary_id = record_id(record, "Boundary")
     if not isinstance(record.get("type"), str) or not has_value(record["type"]):
         raise BadRecord(f"Boundary {boundary_id} has no type")
@@ -52,11 +52,12 @@ def merge_boundary(built: Row, stored: Row | None) -> Row:
         return dict(built)
     if acl.is_sealed(stored):
         return dict(stored)
-    return acl.with_read(stored | built | {"read": stored.get("read")}, acl.restricted(built["read"], stored))
+    read = acl.capped_by_hold_and_delete(built["read"], stored)
+    return acl.with_read(stored | built | {"read": stored.get("read")}, read)
 
 
 def _outline_fault(outline: Row) -> str | None:
-    """Why the map couldn't draw this as an area of British Columbia."""
+    """Say why the map couldn't draw this outline as an area of British Columbia, or return None."""
     kind, coordinates = outline.get("type"), outline.get("coordinates")
     if kind not in ("Polygon", "MultiPolygon"):
         return f"an outline of the type {reprlib.repr(kind)}, not Polygon or MultiPolygon"

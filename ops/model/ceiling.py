@@ -1,4 +1,4 @@
-"""How much one run may take away."""
+"""The ceiling: the most rows that one run may delete."""
 
 from __future__ import annotations
 
@@ -10,5 +10,5 @@ CEILING_PERCENT = 2
 
 
 def ceiling(rows: int, max_surplus: int | None) -> int:
-    """The most that a container or an index of this many rows may lose in one run."""
+    """Return the most rows that one run may delete from a container or an index of this size."""
     return max(CEILING_FLOOR, math.ceil(rows * CEILING_PERCENT / 100), max_surplus or 0)

@@ -1,4 +1,4 @@
-"""What a chunk takes from its document: the parent fields, so that search can filter on them, and who may read it."""
+"""What a chunk copies from its document: the stamp (the parent fields that search filters on) and the ACL."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from ops.model.values import to_number, to_timestamp
 
 FIRST_FIELDS = ("projectId", *LIST_FIELDS.values())
 VERSION = "parentFieldsVersion"
-MAX_FIELDS = 7  # a Cosmos patch sets ten, and a stamp takes three for its version, its instant and itemHash
+MAX_FIELDS = 7  # a Cosmos patch sets at most 10, and the version, parentStampedAt and itemHash take 3
 
-_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,127}")  # what both Cosmos queries and AI Search take as it is
-_A_CHUNKS_OWN = (
+_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,127}")  # needs no quoting in Cosmos or in AI Search
+_CHUNK_OWN_FIELDS = (
     *("id", "chunkId", "documentId", "chunkIndex", "pageNumber", "pageNumbered", "content", "extractedAt"),
     *("read", "isPublished", "ttl", VERSION, "parentStampedAt", ITEM_HASH),
 )
@@ -41,29 +41,29 @@ class ParentFields:
         if dropped := [name for name in FIRST_FIELDS if name not in self.names]:
             raise ValueError(f"lacks {', '.join(dropped)}, which the app filters on. Give the whole list")
         if len(self.names) > MAX_FIELDS:
-            raise ValueError(f"has {len(self.names)} fields, and one patch of a chunk has room for {MAX_FIELDS}")
+            raise ValueError(f"has {len(self.names)} fields, but one Cosmos patch of a chunk has room for {MAX_FIELDS}")
         if self.added and self.version == 1:
             raise ValueError(
-                f"adds {', '.join(self.added)} at version 1, so chunks without that would pass as stamped. "
+                f"adds {', '.join(self.added)} at version 1, so chunks that lack a new field would pass as stamped. "
                 "Set CHUNK_PARENT_FIELDS_VERSION to the app's new version"
             )
 
     def objection_to_adding(self, name: str) -> str | None:
-        """Why a field of that name can't be a parent field beside these."""
+        """Say why this name can't be added to the parent fields, or return None."""
         if not _PLAIN_NAME.fullmatch(name):
             return f"{name!r} isn't a field name, which is a letter and then letters, digits or _"
-        if name.lower() in map(str.lower, _A_CHUNKS_OWN):
+        if name.lower() in map(str.lower, _CHUNK_OWN_FIELDS):
             return f"{name} is a chunk's own field, and a stamp would overwrite it"
         if name in {*BOOKKEEPING, "updatedAt"}:
-            return f"{name} records the writes to a document, and says nothing about it"
+            return f"{name} records the writes to a document, and isn't part of its content"
         others = (other for other in (*FIRST_FIELDS, *self.names) if other != name)
-        if twins := [other for other in others if other.lower() == name.lower()]:
-            return f"{name} differs from {twins[0]} only by case"
+        if clashes := [other for other in others if other.lower() == name.lower()]:
+            return f"{name} differs from {clashes[0]} only by case"
         return None
 
     @property
     def added(self) -> tuple[str, ...]:
-        """Those that came after version 1."""
+        """The fields added after version 1."""
         return tuple(name for name in self.names if name not in FIRST_FIELDS)
 
     @property
@@ -72,23 +72,23 @@ class ParentFields:
         return (*self.names, VERSION)
 
     def of(self, row: Row) -> Row:
-        """The values on a document or a chunk. Each is text or null, and absent is null."""
+        """Return the parent fields of a document or a chunk, each as text or null. An absent field is null."""
         return {name: _as_text(row.get(name)) for name in self.names}
 
     def stamp(self, document: Row, instant: str) -> Row:
-        """The fields that a walk sets on the document's chunks."""
+        """Return the values to set on the document's chunks: its parent fields, their version and the instant."""
         return {**self.of(document), VERSION: self.version, "parentStampedAt": instant}
 
     def is_behind(self, chunk: Row) -> bool:
-        """Whether the chunk was stamped at an earlier version, or never."""
+        """Say whether the chunk was stamped at an earlier version, or never."""
         return (version_of(chunk) or 0) < self.version
 
     def is_ahead(self, chunk: Row) -> bool:
-        """Whether the chunk was stamped at a later version, which has fields that these lack."""
+        """Say whether the chunk was stamped at a later version, whose extra fields this run doesn't know."""
         return (version_of(chunk) or 0) > self.version
 
     def why_stale(self, chunk: Row, wanted: Row) -> tuple[str, ...]:
-        """NEVER_STAMPED, OLD_VERSION or the names of the fields that drifted. Empty when the chunk is right."""
+        """Return NEVER_STAMPED, OLD_VERSION or the names of the fields that differ. Empty if the stamp is current."""
         if version_of(chunk) is None:
             return (NEVER_STAMPED,)
         if self.is_behind(chunk):
@@ -97,7 +97,7 @@ class ParentFields:
 
 
 def _as_text(value: object) -> str | None:
-    """A number or a boolean is spelt as the app's JavaScript spells it. A list or an object has no text."""
+    """Convert a number or a boolean to text as the app's JavaScript does. A list or an object becomes None."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -116,10 +116,10 @@ def loses_a_value(chunk: Row, wanted: Row) -> bool:
 
 
 def chunk_read(chunk: Row, document: Row) -> list[str] | None:
-    """Return the read list that the chunk should get, or None when it is right or its document is sealed.
+    """Return the ACL to patch onto the chunk, or None if the chunk needs no patch or its document is sealed.
 
     Search checks each hit's document, so a chunk that is wider than its document exposes nothing. And no push would
-    raise it again, so only a hold narrows it. One that is narrower than its document is raised to that.
+    widen the chunk again, so only a hold narrows it. A narrower chunk is widened to its document's ACL.
     """
     if acl.is_sealed(document) or not isinstance(document.get("read"), list):
         return None
@@ -134,35 +134,35 @@ def chunk_read(chunk: Row, document: Row) -> list[str] | None:
 
 
 def chunk_limit(document: Row) -> list[str] | None:
-    """Return the widest read list that a hold or a seal leaves to the document's chunks, or None without either."""
+    """Return the widest ACL that a hold or a seal allows the document's chunks, or None without either."""
     if not (acl.is_held(document) or acl.is_sealed(document)):
         return None
-    # A takedown puts the hold's level in ownRead, and the project may have lowered read since.
+    # A takedown puts the held level in ownRead. `read` may be lower, if the project has narrowed since.
     own = own_read(document)
-    is_the_holds_level = not acl.is_sealed(document) and not acl.is_public(own)
-    return list(own if is_the_holds_level and not acl.is_wider(document["read"], own) else document["read"])
+    own_is_held_level = not acl.is_sealed(document) and not acl.is_public(own)
+    return list(own if own_is_held_level and not acl.is_wider(document["read"], own) else document["read"])
 
 
 def lacks_text(document: Row, chunks: int) -> bool:
-    """Say whether the document is marked extracted, with more chunks than these. contentPageCount counts chunks."""
+    """Say whether an extracted document has fewer chunks than its contentPageCount, which counts chunks."""
     return bool(document.get("contentExtracted")) and chunks < (to_number(document.get("contentPageCount")) or 0)
 
 
-def as_rewritten(chunk: Row) -> Row:
-    """Return the chunk without its itemHash, which no longer describes it once we have changed a value."""
+def without_item_hash(chunk: Row) -> Row:
+    """Return the chunk with a null itemHash, so that the app's next ingest doesn't take it for unchanged."""
     return chunk | {ITEM_HASH: None} if chunk.get(ITEM_HASH) else chunk
 
 
 def stamped_at(chunk: Row) -> str:
-    """Empty, which sorts before every instant, when the chunk has none."""
+    """Return the chunk's parentStampedAt, or "", which sorts before every instant."""
     instant = chunk.get("parentStampedAt")
     return instant if isinstance(instant, str) else ""
 
 
 def is_from_the_future(chunk: Row, now: str) -> bool:
-    """Whether the chunk's stamp is later than both `now` and the second in which Cosmos last wrote the chunk.
+    """Say whether the chunk's stamp is later than both `now` and the chunk's `_ts`.
 
-    Cosmos's clock is asked too, so that a stamp doesn't look like this only because ours is slow.
+    `_ts` is on Cosmos's clock, so a slow clock on this machine can't make a good stamp look like a future one.
     """
     return stamped_at(chunk) > max(now, to_timestamp((chunk.get("_ts", 0) + 1) * 1000) or "")
 
@@ -172,22 +172,22 @@ def is_flagged(document: Row) -> bool:
 
 
 def stamp_instant(document: Row, walk_began: str) -> str:
-    """What orders our stamps among those of other walks: the pending token, or else the start of the walk."""
+    """Return the parentStampedAt to write, which orders competing stamps: the pending token, else the walk's start."""
     return (is_flagged(document) and to_timestamp(document.get("parentFieldsPendingAt"))) or walk_began
 
 
 def next_token(document: Row, now: datetime) -> str:
-    """A pending token later than the document's own, even when the clock that minted that one ran ahead of ours."""
+    """Return a pending token (parentFieldsPendingAt) later than the stored token, even if that is in the future."""
     stored = to_timestamp(document.get("parentFieldsPendingAt"))
     return timestamp(max(now, datetime.fromisoformat(stored) + timedelta(milliseconds=1)) if stored else now)
 
 
 def current_copy(copies: Sequence[Row]) -> Row:
-    """Of a document's rows in several partitions, the one that a move marked as current, or else the latest."""
+    """Return the current copy of a document: the copy whose move marker names another, else the last updated."""
 
     def rank(row: Row) -> tuple[bool, str, str]:
         others = [other.get("projectId") for other in copies if other is not row]
-        is_being_deleted = row.get("movedFromEtag") is not None and row.get("movedFromProjectId") in others
-        return is_being_deleted, to_timestamp(row.get("updatedAt")) or "", str(row.get("projectId"))
+        is_move_target = row.get("movedFromEtag") is not None and row.get("movedFromProjectId") in others
+        return is_move_target, to_timestamp(row.get("updatedAt")) or "", str(row.get("projectId"))
 
     return max(copies, key=rank)

@@ -1,4 +1,4 @@
-"""A project's centroid, from coordinates as people typed them."""
+"""Parse a project's centroid from coordinates as people typed them: decimal, or degrees, minutes and seconds."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ NONE_USABLE: Final = "none usable"
 _WEST, _EAST, _SOUTH, _NORTH = -139.5, -113.5, 47.5, 60.5
 
 _PART: Final = r"[0-9]{1,3}(?:\.[0-9]+)?"
-_MARKS: Final = r"""[\s°º˚:'′’"″”DM]"""
+_UNIT_SIGNS: Final = r"""[\s°º˚:'′’"″”DM]"""
 _DMS: Final = re.compile(
     rf"(?P<before>[NSEW-]?)\s*(?P<degrees>{_PART})"
-    rf"(?:{_MARKS}+(?P<minutes>{_PART})(?:{_MARKS}+(?P<seconds>{_PART})(?P<letter_s>\s*S)?)?)?"
-    rf"{_MARKS}*(?P<after>[NSEW]?)"
+    rf"(?:{_UNIT_SIGNS}+(?P<minutes>{_PART})(?:{_UNIT_SIGNS}+(?P<seconds>{_PART})(?P<letter_s>\s*S)?)?)?"
+    rf"{_UNIT_SIGNS}*(?P<after>[NSEW]?)"
 )
 
 
@@ -31,7 +31,7 @@ class Centroid(NamedTuple):
 
 
 def find_centroid(track: Row | None, eagle: Row | None) -> Centroid:
-    """Track's point if it lies in the province, else Eagle's, with a note for each repair."""
+    """Return Track's point if it lies in the province, else Eagle's, with a note for each correction made."""
     if track and (found := _locate(track.get("longitude"), track.get("latitude"))):
         return found
     pair = (eagle or {}).get("centroid")
@@ -65,7 +65,7 @@ def _from_dms(text: object, hemispheres: str) -> float | None:
         return None
     signs = set(parts["before"] + parts["after"])
     if parts["letter_s"] and not signs and "M" not in parts[0]:
-        signs = {"S"}  # nothing suggests that the letter marks the seconds, so it means south
+        signs = {"S"}  # without an M for minutes, a trailing S means south and not seconds
     degrees, minutes, seconds = (float(parts[name] or 0) for name in ("degrees", "minutes", "seconds"))
     if not signs <= {*hemispheres, "-"} or minutes >= 60 or seconds >= 60:
         return None

@@ -1,4 +1,4 @@
-"""The fields of a project row that follow from its other fields."""
+"""Compute the fields of a project row that follow from its other fields, as the app does."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ DERIVED: Final = frozenset({"assessments", "phaseIds", "activeWork"})
 
 
 def with_derived(row: Row) -> Row:
-    """A copy of the project row, with the `DERIVED` fields and the sort keys in step with the rest of it."""
+    """Return the project row with its `DERIVED` fields and sort keys recomputed."""
     if not _was_derived_from_the_catalog(row):
         row = row | _derived_fields(row)
     return _with_sort_keys(row)
 
 
 def _was_derived_from_the_catalog(row: Row) -> bool:
-    """Whether the app used its phase catalog, without which we could only make the assessments poorer."""
+    """Say whether the app used its phase catalog. We lack that catalog, so recomputing would lose detail."""
     phases = [phase for each in objects_in(row.get("assessments")) for phase in objects_in(each.get("phases"))]
     return any("catalogId" in phase for phase in phases)
 
@@ -38,7 +38,7 @@ def _derived_fields(row: Row) -> Row:
 
 
 def _public_view(row: Row) -> Row:
-    """The row without the fields that a `vis` dial hides. The derived fields are public, and must not show them."""
+    """Return the row without the fields that `vis` hides from the public, so that no derived field leaks them."""
     hidden = {field for field, dial in as_object(row.get("vis")).items() if dial in range(acl.PUBLIC)}
 
     def visible(fields: Row) -> Row:
@@ -51,7 +51,7 @@ def _public_view(row: Row) -> Row:
 
 
 def _phase_ids(project: Row, assessments: list[Row]) -> list[str]:
-    """Every phase that the project is in or has been through, once each."""
+    """Return the id of every phase that the project is in or has been through, once each."""
     phases = []
     for block in (project, *(as_object(project.get(f"legislation_{year}")) for year in acts.LABELS)):
         phases += [block.get("currentPhaseName"), *as_list(block.get("phaseHistory"))]
@@ -61,7 +61,7 @@ def _phase_ids(project: Row, assessments: list[Row]) -> list[str]:
 
 
 def _with_sort_keys(row: Row) -> Row:
-    """The app sorts on these in Cosmos, where a row that lacks the field can drop out of the list."""
+    """Add any missing sort keys. In Cosmos, a row that lacks the ORDER BY field can drop out of the app's list."""
     keys = dict.fromkeys(("proponentName", "projectType", "sector", "region"))
     keys["dateUpdated"] = to_timestamp(row.get("dateAdded"))
     row = row | {field: value for field, value in keys.items() if field not in row}

@@ -1,4 +1,4 @@
-"""How two versions of a row differ, value by value. Contact details appear by their field's name alone."""
+"""Describe how two versions of a row differ, value by value. A contact detail appears only by its field's name."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ops.model.values import has_value
 from ops.model.word_diff import shortened, word_difference
 
 LONG_TEXT = 200  # characters, past which only the words that differ are shown
-OF_PEOPLE = ("comments", "groups")  # the containers whose every value may name a person
+PERSONAL_CONTAINERS = ("comments", "groups")  # any value in these may name a person
 _PERSONAL_FIELD = re.compile(
     "mail|phone|fax|postal|contact|lead|epd|member|author(?!type|it)|director|staff|user|(first|last|full)_?name|by$"
     "|secret|password|token",
@@ -32,7 +32,7 @@ _json = json.JSONEncoder(ensure_ascii=False).encode
 @dataclass(frozen=True)
 class Difference:
     line: str  # as in `s3Key: "a.pdf" → null`
-    kind: str  # as in "s3Key emptied", which like changes share
+    kind: str  # as in "s3Key emptied". Reports group rows by this
 
 
 class Comparison:
@@ -43,26 +43,26 @@ class Comparison:
         self._project_names = project_names
 
     def differences(self, fields: list[str]) -> Iterator[Difference]:
-        """Those in who may see the row come first."""
+        """Yield the differences in these fields, with the visibility fields first."""
         for name in sorted(fields, key=lambda name: name not in VISIBILITY):
             old = self._before.get(name, ABSENT)
             new = self._after.get(name, ABSENT)
-            is_personal = _is_personal(name) or (self._container in OF_PEOPLE and name not in VISIBILITY)
-            yield from self._within(name, old, new, is_personal, kind="")
+            is_personal = _is_personal(name) or (self._container in PERSONAL_CONTAINERS and name not in VISIBILITY)
+            yield from self._diff_at(name, old, new, is_personal, kind="")
 
-    def _within(self, path: str, old: object, new: object, is_personal: bool, kind: str) -> Iterator[Difference]:
-        """`kind` is that of a part which came or went whole, and is shared by all the values in it."""
+    def _diff_at(self, path: str, old: object, new: object, is_personal: bool, kind: str) -> Iterator[Difference]:
+        """Yield the differences under `path`. A `kind` is inherited from a parent value added or removed whole."""
         if is_personal:
             yield Difference(path + _WITHHELD, kind or _kind(path, old, new))
         elif parts := _differing_parts(old, new):
             if type(old) is not type(new):
                 kind = kind or _kind(path, old, new)
             for step, old_part, new_part in parts:
-                yield from self._within(path + step, old_part, new_part, _is_personal(step), kind)
+                yield from self._diff_at(path + step, old_part, new_part, _is_personal(step), kind)
         else:
-            yield Difference(path + self._values(path, old, new), kind or _kind(path, old, new))
+            yield Difference(path + self._old_and_new(path, old, new), kind or _kind(path, old, new))
 
-    def _values(self, path: str, old: object, new: object) -> str:
+    def _old_and_new(self, path: str, old: object, new: object) -> str:
         before = self._text(path, old)
         after = self._text(path, new)
         if before == after:  # two List items can share a label
@@ -75,7 +75,7 @@ class Comparison:
         return f": {shortened(before)} → {shortened(after)}"
 
     def _text(self, path: str, value: object) -> str:
-        """A reference is shown as the name of what it refers to, without quotes."""
+        """Format a value. A reference appears as the name of what it refers to, without quotes."""
         if path in _PROJECT_FIELDS and isinstance(value, str) and value in self._project_names:
             return _one_line(f"{self._project_names[value]} ({value})")
         if _is_list_item(value) and isinstance(value, dict):
@@ -89,7 +89,7 @@ class Comparison:
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        """By id, the List items that either version of the row names."""
+        """The names of the List items that either version of the row refers to, by id."""
         rows = (self._before, self._after)
         pairs = [(row.get(id_field), row.get(field)) for row in rows for field, id_field in LIST_FIELDS.items()]
         if self._container == "projects":
@@ -103,7 +103,7 @@ def _is_personal(field: str) -> bool:
 
 
 def _differing_parts(old: object, new: object) -> list[tuple[str, object, object]]:
-    """The members of two objects, or of two lists of objects, that differ. A value that is shown whole has none."""
+    """Return (path step, old, new) for each differing member of two objects or two lists of objects."""
     present = [value for value in (old, new) if value is not None and value is not ABSENT]
     parts: list[tuple[str, object, object]] = []
     if all(isinstance(value, dict) for value in present):

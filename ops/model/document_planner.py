@@ -1,4 +1,4 @@
-"""What each document should be, given Eagle's record and the stored copies. The engine adds the caps."""
+"""The seed's planner for documents: Eagle's record and the stored copies in, changes and notes out."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ops.model import acl
 from ops.model.changes import Change, Decision, Note, NoteKind
 from ops.model.deletion import without_delete_mark
 from ops.model.documents import build_document, cap_document, merge_document, parent_ref
-from ops.model.moves import absorb, current_and_leftover, in_place
+from ops.model.moves import current_and_leftover, in_stored_partition, merge_leftover
 from ops.model.parents import Parents
 from ops.model.registry import Registry
 from ops.model.rows import Row
@@ -18,21 +18,20 @@ from ops.model.rows import Row
 @dataclass(frozen=True)
 class DocumentPlanner:
     registry: Registry
-    eagle_ids: Mapping[str, str | None]  # of the projects that were stored or built when the registry was
+    eagle_ids: Mapping[str, str | None]  # by project id, for the projects stored or built with the registry
     labels: Mapping[str, str]
-    sent_to_eagle: Container[str]
+    sent_to_eagle: Container[str]  # Eagle's ids of the documents that DEMI stores under another id
     writes_projects: bool
 
     def decide(self, record: Row | None, copies: list[Row], parents: Parents) -> Iterator[Decision]:
-        """`record` is None for a document that Eagle doesn't serve."""
+        """Yield the changes and notes for one document. `record` is None if Eagle doesn't serve the document."""
         project_id = self._project_id(record, copies, parents) if record else None
         built = build_document(record, project_id, self.labels) if record and project_id else None
         if not copies:
             yield from self._create(built, parents) if built else ()
         elif (resolved := current_and_leftover(copies, project_id)) is None:
-            yield from (
-                _note(copies, "It has several copies, and nothing says which is current", "blocked") if built else ()
-            )
+            if built:
+                yield from _note(copies, "Cosmos has several copies, and nothing says which is current", "blocked")
         elif (leftover := resolved[1]) is not None:
             yield from self._finish_move(built, resolved[0], leftover, parents)
         elif built is None:
@@ -42,7 +41,7 @@ class DocumentPlanner:
 
     def _project_id(self, record: Row, copies: list[Row], parents: Parents) -> str | None:
         ref = parent_ref(record)
-        for copy in copies:  # the app may have filed it under a project that came after the registry
+        for copy in copies:  # the app may have filed the document under a project created since the registry
             id = copy.get("projectId")
             if id in parents.projects and id not in self.eagle_ids and parents.eagle_id_of(id) == ref:
                 return str(id)
@@ -52,28 +51,28 @@ class DocumentPlanner:
         project_id = built["projectId"]
         row = merge_document(built, None, parents.of(project_id))
         if built["id"] in self.sent_to_eagle:
-            yield Note("documents", {"id": built["id"]}, "DEMI holds it under an id of its own")
-        elif self._is_ready(project_id, parents) or not (self.writes_projects or project_id in parents.projects):
+            yield Note("documents", {"id": built["id"]}, "Not created: Cosmos has this document under another id")
+        elif self._is_parent_ready(project_id, parents) or not (self.writes_projects or project_id in parents.projects):
             yield Change("documents", None, row)
         else:
-            yield Note("documents", row, "Its project isn't stored and linked yet", "blocked")
+            reason = "Not created: its project isn't yet in Cosmos with the right Eagle id"
+            yield Note("documents", row, reason, "blocked")
 
     def _update(self, built: Row, stored: Row, parents: Parents) -> Iterator[Decision]:
         if reason := _why_not_merged(stored):
             yield Note("documents", stored, reason)
             return
-        row, project_id = (
-            without_delete_mark(stored),
-            built["projectId"],
-        )  # Eagle serves it, which calls off a delete of ours
+        row = without_delete_mark(stored)  # Eagle serves the document, which calls off a delete under way
+        project_id = built["projectId"]
         if row.get("isDeleted"):
-            yield Note("documents", stored, "Eagle serves it, but it stays soft-deleted and capped at staff")
+            yield Note("documents", stored, "Eagle serves the document, but it stays soft-deleted and staff-only")
         if project_id != stored.get("projectId"):
-            if self._is_ready(project_id, parents):
+            if self._is_parent_ready(project_id, parents):
                 moved = merge_document(built, row, parents.of(project_id))
                 yield Change("documents", None, moved, source=stored)
                 return
-            yield Note("documents", stored, f"It can't move until project {project_id} is stored and linked", "blocked")
+            reason = f"Not moved: project {project_id} isn't yet in Cosmos with the right Eagle id"
+            yield Note("documents", stored, reason, "blocked")
         if (merged := _merged_in_place(built, row, parents)) != stored:
             yield Change("documents", stored, merged)
 
@@ -81,13 +80,13 @@ class DocumentPlanner:
         if reason := _why_not_merged(leftover):
             yield from _note([current, leftover], reason)
             return
-        row = absorb(current, leftover)
+        row = merge_leftover(current, leftover)
         if built and not _why_not_merged(current):
             row = _merged_in_place(built, row, parents)
         yield Change("documents", current, row, source=leftover)
 
-    def _is_ready(self, project_id: str, parents: Parents) -> bool:
-        """Whether the parent is stored, and stands for the Eagle project that the registry says it does."""
+    def _is_parent_ready(self, project_id: str, parents: Parents) -> bool:
+        """Say whether the parent is a notification, or a project stored with the Eagle id that we expect."""
         if project_id not in parents.projects:
             return project_id not in self.eagle_ids and parents.is_notification(project_id)
         eagle_id = parents.eagle_id_of(project_id)
@@ -97,30 +96,30 @@ class DocumentPlanner:
 def _why_not_merged(row: Row) -> str | None:
     if acl.is_sealed(row):
         return "It is sealed"
-    return "It was made in DEMI" if row.get("sourceSystem") == "demi" else None
+    return "The document was created in DEMI" if row.get("sourceSystem") == "demi" else None
 
 
 def _note(copies: list[Row], reason: str, kind: NoteKind = "left_alone") -> Iterator[Note]:
-    """Named by its most hidden copy."""
+    """Yield a note about the document's most hidden copy, so that a report names no sealed document."""
     yield Note("documents", min(copies, key=lambda copy: acl.level(copy.get("read"))), reason, kind)
 
 
 def _merged_in_place(built: Row, stored: Row, parents: Parents) -> Row:
-    """Under its stored project, and no wider than the one that Eagle names either."""
-    named = built["projectId"]
-    if named == stored.get("projectId"):
-        return merge_document(built, stored, parents.of(named))
-    row = in_place(merge_document(built, stored, parents.of(stored.get("projectId"))), stored)
-    limit = (parents.of(named) or {}).get("read") if named in parents.projects else parents.limits.get(named)
+    """Merge Eagle's values without moving the row, capped at both its stored project and the one Eagle names."""
+    named_id = built["projectId"]
+    if named_id == stored.get("projectId"):
+        return merge_document(built, stored, parents.of(named_id))
+    row = in_stored_partition(merge_document(built, stored, parents.of(stored.get("projectId"))), stored)
+    limit = (parents.of(named_id) or {}).get("read") if named_id in parents.projects else parents.limits.get(named_id)
     return row if limit is None else cap_document(row, limit)
 
 
 def _capped_at_named_parent(stored: Row, ref: str | None, parents: Parents) -> Iterator[Change]:
-    """Eagle serves the document, which calls off a delete of ours, but under a parent that it doesn't serve."""
+    """Cap a document at the parent that Eagle names but doesn't serve, and call off any delete under way."""
     row = without_delete_mark(stored)
     if ref is not None and ref != parents.eagle_id_of(stored.get("projectId")):
-        named = next((project for project in parents.projects.values() if project.get("eagleId") == ref), None)
-        if (parent := parents.of(named["id"] if named else ref)) is not None:
+        named_project = next((project for project in parents.projects.values() if project.get("eagleId") == ref), None)
+        if (parent := parents.of(named_project["id"] if named_project else ref)) is not None:
             row = cap_document(row, parent["read"])
     if row != stored:
         yield Change("documents", stored, row)

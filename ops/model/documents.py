@@ -1,4 +1,4 @@
-"""Document rows: built from an Eagle record, merged onto the stored row, capped at their project."""
+"""Build a document row from Eagle's record, merge it onto the stored row, and cap it at its project."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ LIST_FIELDS: Final = {
     "projectPhase": "projectPhaseId",
     "documentAuthorType": "documentAuthorTypeId",
 }
-# Row field -> Eagle field. Eagle's own s3Key is null on every document; internalURL holds the key.
+# Row field -> Eagle field. Eagle's own s3Key is null on every document; internalURL has the key.
 _TEXT_FIELDS: Final = {
     "displayName": "displayName",
     "documentFileName": "documentFileName",
@@ -51,17 +51,17 @@ _NOT_ASCII: Final = re.compile(r"[^\x00-\x7f]")
 
 
 def parent_ref(record: Row) -> str | None:
-    """The id of the project or notification that an Eagle document names."""
+    """Return the id of the project or notification that an Eagle document names."""
     return reference(record.get("project")) if isinstance(record, dict) else None
 
 
 def list_labels(items: Iterable[Row]) -> dict[str, str]:
-    """The names of Eagle's List items, by id."""
+    """Return the names of Eagle's List items, by id."""
     return {item["_id"]: item["name"] for item in items if isinstance(item.get("name"), str)}
 
 
 def build_document(record: Row, project_id: str, labels: Mapping[str, str]) -> Row:
-    """The seed's own fields of a document. `labels` maps List ids to their names."""
+    """Build the fields of a document that the seed owns. `labels` maps List ids to their names."""
     document_id = record_id(record, "Eagle document")
     row: Row = {"id": document_id, "eagleId": document_id, "projectId": project_id, "sourceSystem": "eagle"}
     for field, eagle_field in _TEXT_FIELDS.items():
@@ -87,7 +87,7 @@ def build_document(record: Row, project_id: str, labels: Mapping[str, str]) -> R
 
 
 def merge_document(built: Row, stored: Row | None, parent: Row | None) -> Row:
-    """The row to store. `parent` is the project's row, or None under a notification, which caps nothing."""
+    """Return the row to store. `parent` is the project's row, or None under a notification, which caps nothing."""
     read = built["read"] if parent is None else acl.cap(built["read"], parent.get("read"))
     if stored is None:
         return acl.with_read(built | NOT_EXTRACTED, read)
@@ -98,16 +98,16 @@ def merge_document(built: Row, stored: Row | None, parent: Row | None) -> Row:
     row["eagleId"] = stored.get("eagleId") or built["eagleId"]
     if not built.get("uploadSha256") and stored.get("uploadSha256") and stored.get("s3Key") == built.get("s3Key"):
         row["uploadSha256"] = stored["uploadSha256"]  # pushes carry the hash; the public search may not
-    # The app's cascade rebuilds read from ownRead, so a hold that spared ownRead would be lifted by the next one.
+    # The app's cascade rebuilds read from ownRead, so ownRead is capped too, or the next cascade would lift the hold.
     own = acl.cap(built["ownRead"], own_read(stored)) if acl.is_held(stored) else built["ownRead"]
     row["ownRead"] = acl.in_stored_order(own, stored.get("ownRead"))
-    row["read"] = acl.in_stored_order(acl.restricted(read, stored), stored.get("read"))
+    row["read"] = acl.in_stored_order(acl.capped_by_hold_and_delete(read, stored), stored.get("read"))
     row["isPublished"] = acl.is_public(row["read"])
     return row
 
 
 def cap_document(stored: Row, parent_read: object) -> Row:
-    """The app's project cascade, except that it only ever narrows. `ownRead` lets the app widen the row again."""
+    """Cap a document as the app's cascade does, but never widen it. `ownRead` is kept, so the app can widen it."""
     current = stored.get("read")
     if not isinstance(current, list) or acl.is_sealed(stored) or not acl.is_wider(current, parent_read):
         return dict(stored)
@@ -121,32 +121,32 @@ def cap_document(stored: Row, parent_read: object) -> Row:
 
 
 def no_wider_than(row: Row, limit: Row, *, keeps_own: bool = True) -> Row:
-    """`row`, with neither its read nor its ownRead wider than `limit`'s. Only documents keep an ownRead."""
+    """Return `row` with its read and ownRead capped at `limit`'s. `keeps_own` is for documents, which have ownRead."""
     read = acl.narrowed(row.get("read"), limit.get("read"))
     own = acl.narrowed(own_read(row), own_read(limit))
     is_narrowed = read != row.get("read")
     if keeps_own and (is_narrowed or own != own_read(row)):
-        row = row | {"ownRead": own}  # or the app could never widen the document again
+        row = row | {"ownRead": own}  # without ownRead, the app could never widen the document again
     return acl.with_read(row, read) if is_narrowed else dict(row)
 
 
 def own_read(row: Row) -> Any:
-    """The document's read list before its project capped it."""
+    """Return the document's own ACL: its `read` before its project capped it."""
     own = row.get("ownRead")
     return own if isinstance(own, list) and own else row.get("read")
 
 
 def sort_name(name: str) -> str:
-    """The key that orders names as people expect: without case or accents, and "Item 2" before "Item 10"."""
+    """Return the app's sort key for a name: no case or accents, and "Item 2" before "Item 10"."""
     if not name.isascii():
-        name = _NOT_ASCII.sub(_unless_mark, unicodedata.normalize("NFKD", name))
+        name = _NOT_ASCII.sub(_drop_accent, unicodedata.normalize("NFKD", name))
     name = _WHITE_SPACE.sub(" ", name.lower()).strip(" ")
     if not name[:1].isalnum():
         name = _LEADING_PUNCTUATION.sub("", name, count=1)
     return _DIGITS.sub(lambda digits: digits[0].zfill(12), name)
 
 
-def _unless_mark(character: re.Match[str]) -> str:
+def _drop_accent(character: re.Match[str]) -> str:
     return "" if unicodedata.category(character[0]).startswith("M") else character[0]
 
 

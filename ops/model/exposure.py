@@ -1,7 +1,7 @@
 """Who can read a row, now and after the app's next cascade.
 
 The app serves a row by its own `read`. But whenever a project's level changes, or a push finds a cascade pending, the
-app rebuilds each child's `read` from the child's own ACL. So a row that is hidden in `read` alone is not safe.
+app rebuilds each child's `read` from the child's own ACL. So a row that is hidden in `read` alone can reappear.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from ops.model.documents import own_read
 from ops.model.rows import Row
 from ops.model.sources import source
 
-# These keep their own ACL in the copy of their source's record. A document keeps it in ownRead.
+# These keep their own ACL in `sources.<name>.read`. A document keeps its own ACL in ownRead.
 _WITH_A_SOURCE_ACL: Final = ("commentPeriods", "comments", "groups", "inspections", "updates")
 _CASCADED: Final = ("documents", *_WITH_A_SOURCE_ACL)
 _PUBLIC: Final = acl.read_for(acl.PUBLIC)
@@ -23,7 +23,7 @@ _STAFF: Final = acl.read_for(acl.STAFF)
 
 @dataclass(frozen=True)
 class Audience:
-    """Two read lists."""
+    """A row's ACL now, and its ACL after the app's next cascade."""
 
     now: Any
     after_cascade: Any
@@ -41,9 +41,9 @@ STAFF_ONLY: Final = Audience(_STAFF, _STAFF)
 
 
 def audience(container: str, row: Row, parent_read: object = _PUBLIC) -> Audience:
-    """Say who can read the row. By default its parent is taken to be public, which is the worst case.
+    """Return who can read the row. By default its parent is taken to be public, which is the worst case.
 
-    A document that awaits its virus scan counts as readable, since it will be without anyone being asked.
+    A document that awaits its virus scan counts as readable, since a clean scan shows it with no further approval.
     """
     now = row.get("read")
     is_cascaded = container in _CASCADED and isinstance(now, list) and not acl.is_sealed(row)
@@ -54,7 +54,7 @@ def audience(container: str, row: Row, parent_read: object = _PUBLIC) -> Audienc
 
 
 def own_acl(container: str, row: Row) -> Any:
-    """Return the read list that the row would have under a public parent."""
+    """Return the row's own ACL: the `read` that it would have under a public parent."""
     if container == "documents":
         return own_read(row)
     name = _source_with_the_acl(container, row)
@@ -62,12 +62,12 @@ def own_acl(container: str, row: Row) -> Any:
 
 
 def limited_to(container: str, row: Row, limit: Audience) -> Row:
-    """Return the row no more visible than the limit, with its own ACL capped too, so that no cascade undoes that."""
+    """Return the row capped at `limit`. Its own ACL is capped too, so that the next cascade can't undo the cap."""
     read = acl.narrowed(row.get("read"), limit.now)
     own = acl.narrowed(own_acl(container, row), limit.after_cascade)
     is_narrowed = read != row.get("read")
     if container == "documents" and (is_narrowed or own != own_read(row)):
-        row = row | {"ownRead": own}  # without one, the cascade would take the narrowed read for the document's own
+        row = row | {"ownRead": own}  # without ownRead, the cascade would treat the narrowed read as the own ACL
     elif (name := _source_with_the_acl(container, row)) and own != own_acl(container, row):
         row = row | {"sources": row["sources"] | {name: source(row, name) | {"read": own}}}
     return acl.with_read(row, read) if is_narrowed else dict(row)

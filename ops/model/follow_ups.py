@@ -1,4 +1,4 @@
-"""What a write leaves to do. It is recorded in that same write, in the app's own fields, so any run can finish it."""
+"""Record a write's follow-up work (re-stamp, cascade, end of a move) in the write, so that any run can finish it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from datetime import datetime
 
 from ops.model import acl
 from ops.model.changes import HIDDEN_REASON, MOVE_MARKERS, Change
-from ops.model.chunks import ParentFields, as_rewritten, chunk_limit, is_flagged, next_token
+from ops.model.chunks import ParentFields, chunk_limit, is_flagged, next_token, without_item_hash
 from ops.model.documents import own_read
 from ops.model.earlier_formats import CHUNKS_OWED
 from ops.model.index_columns import emptied_columns
@@ -23,16 +23,16 @@ def with_follow_ups(
     has_chunks_to_align: bool,
     has_search: bool,
 ) -> Change:
-    """The change as it is sent."""
+    """Return the change as it is sent: with updatedAt, and any pending flag, move markers or cascadePendingAt."""
     before = change.before
     if change.desired is None or (change.existing and acl.is_sealed(change.existing)):
         return change
-    row = dict(as_rewritten(change.desired) if change.container == "chunks" and change.fields else change.desired)
-    is_dated = before is None or "updatedAt" in before or change.container in ("projects", "documents")
-    if updated_at and is_dated and (before is None or change.fields):
+    row = dict(without_item_hash(change.desired) if change.container == "chunks" and change.fields else change.desired)
+    has_updated_at = before is None or "updatedAt" in before or change.container in ("projects", "documents")
+    if updated_at and has_updated_at and (before is None or change.fields):
         row["updatedAt"] = updated_at
     if before and change.container == "projects" and acl.reach_differs(before.get("read"), row.get("read")):
-        row["cascadePendingAt"] = timestamp(now)  # only the app can widen comments and its other containers
+        row["cascadePendingAt"] = timestamp(now)  # asks the app to cascade, since only it can widen comments and so on
     if acl.is_public(own_read(row)):
         row.pop(HIDDEN_REASON, None)
     if before and change.container == "documents":
@@ -46,21 +46,21 @@ def with_follow_ups(
 
 
 def may_change_chunk_acls(change: Change) -> bool:
-    """Say whether the chunks' read may have to follow: the document widens, or its hold is new or lower."""
+    """Say whether the chunks' ACL may need a patch: the document widens, its hold changes, or this is a no-op."""
     if change.container != "documents" or change.before is None or change.desired is None:
         return False
     return change.widens or change.is_noop or chunk_limit(change.before) != chunk_limit(change.desired)
 
 
 def may_write_chunks(change: Change, fields: ParentFields) -> bool:
-    """Whether a change of a stored document may be followed by a re-stamp."""
+    """Say whether a change to a stored document may be followed by writes to its chunks."""
     return _has_new_stamp(change, fields) or has_follow_ups(change.row) or may_change_chunk_acls(change)
 
 
 def has_follow_ups(document: Row) -> bool:
-    """A sealed row's flag is left to the backfill."""
-    is_owed = is_flagged(document) or bool(document.get(CHUNKS_OWED)) or bool(document.get("movedFromEtag"))
-    return is_owed and not acl.is_sealed(document)
+    """Say whether the document has a pending flag or a move marker. A sealed row's flag is left to the backfill."""
+    is_pending = is_flagged(document) or bool(document.get(CHUNKS_OWED)) or bool(document.get("movedFromEtag"))
+    return is_pending and not acl.is_sealed(document)
 
 
 def without_markers(document: Row) -> Row:

@@ -1,6 +1,6 @@
-"""The columns of the projects and documents indexes that copy one field of the row, beside `read` and `isPublished`.
+"""The columns of the projects and documents indexes that copy a Cosmos field, apart from `read` and `isPublished`.
 
-The devbox's standing roles can't read an index's definition, so it is stated here. An older index lacks some of them.
+They are listed here because the devbox's standing roles can't read an index's definition. An older index lacks some.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ def _same_name(*names: str) -> dict[str, str]:
     return {name: name for name in names}
 
 
-# By container, then by column: the field that fills it.
+# Container -> index column -> the Cosmos field that fills the column.
 COLUMNS: Final = {
     "projects": {
         **_same_name("name", "description", "sector", "region", "centroid", "decisionDate", "dateUpdated"),

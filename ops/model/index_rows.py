@@ -1,4 +1,4 @@
-"""A row of a search index, beside the row in Cosmos that it copies."""
+"""Compare an index row with the Cosmos row that it copies."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from ops.model.rows import Row
 
 
 def shows_more(indexed: Row, row: Row) -> bool:
-    """Whether search would show it to someone whom Cosmos keeps out."""
+    """Say whether the index row is visible to someone who can't read the Cosmos row."""
     read = row.get("read")
     return acl.is_wider(indexed["read"], read) or (indexed.get("isPublished") is True and not acl.is_public(read))
 
 
 def differing_columns(indexed: Row, row: Row, stamps: Iterable[str] = ()) -> list[str]:
-    """Among `read`, `isPublished` where both have it, and those of the `stamps` that were read from the index."""
+    """Return the columns that differ, among `read`, `isPublished` (if both have it) and the selected `stamps`."""
     read = row.get("read")
     names = [] if set(indexed["read"] or ()) == set(map(str, read) if isinstance(read, list) else ()) else ["read"]
     is_published = row.get("isPublished")

@@ -1,4 +1,4 @@
-"""A document with two copies: one that is being moved, or that an older seed left behind."""
+"""Resolve a document that has two copies in Cosmos: during a move, or after an older seed left a duplicate."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from ops.model.documents import EXTRACTION, SEED_FIELDS, no_wider_than, own_read
 from ops.model.rows import Row
 from ops.model.values import to_number, to_timestamp
 
-_NEVER_ABSORBED = BOOKKEEPING | {"projectId", "read", "ownRead", "isPublished", "updatedAt"}
+_NEVER_MERGED = BOOKKEEPING | {"projectId", "read", "ownRead", "isPublished", "updatedAt"}
 
 
 def current_and_leftover(copies: Sequence[Row], project_id: str | None) -> tuple[Row, Row | None] | None:
-    """The copy whose marker names the other, else the one under `project_id`, else the soft-deleted one."""
+    """Return (current copy, leftover), told apart by move marker, `project_id` or soft delete. None if unclear."""
     if len(copies) == 1:
         return copies[0], None
     if len(copies) > 2:
@@ -26,21 +26,21 @@ def current_and_leftover(copies: Sequence[Row], project_id: str | None) -> tuple
     return next((found[0] for found in (by_marker, by_parent, by_delete) if len(found) == 1), None)
 
 
-def _outranks(leftover: Row, current: Row) -> bool:
-    """Whether the copy that a move was leaving has since been sealed or pushed to, so that it must stay."""
+def _must_cancel_move(leftover: Row, current: Row) -> bool:
+    """Say whether the move's old copy has since been sealed or pushed to, so that the old copy must stay."""
     if not was_moved_from(current, leftover) or acl.is_sealed(current):
         return False
     return acl.is_sealed(leftover) or _pushed_at(leftover) > _pushed_at(current)
 
 
 def end_of_move(copies: Sequence[Row]) -> Change | None:
-    """The change that leaves one copy of a document whose move is under way."""
+    """Return the change that finishes or cancels a move under way, leaving one copy."""
     current, leftover = current_and_leftover(copies, None) or (None, None)
     if current is None or leftover is None:
         return None
-    if _outranks(leftover, current):
-        return Change("documents", leftover, take_back(leftover, current), source=current)
-    return Change("documents", current, absorb(current, leftover), source=leftover)
+    if _must_cancel_move(leftover, current):
+        return Change("documents", leftover, cancel_move(leftover, current), source=current)
+    return Change("documents", current, merge_leftover(current, leftover), source=leftover)
 
 
 def is_being_moved(copies: Sequence[Row]) -> bool:
@@ -48,7 +48,7 @@ def is_being_moved(copies: Sequence[Row]) -> bool:
 
 
 def no_wider_than_other_copies(copy: Row, copies: Sequence[Row]) -> Row:
-    """The copy, no more visible than the current one, or than any that staff or Eagle hid."""
+    """Cap a copy at the document's current copy, and at any copy that is sealed, held or soft-deleted."""
     row = copy
     for other in copies:
         if other is not copy and _is_hidden_on_purpose(other):
@@ -58,37 +58,37 @@ def no_wider_than_other_copies(copy: Row, copies: Sequence[Row]) -> Row:
     return row
 
 
-def absorb(current: Row, leftover: Row) -> Row:
-    """The current copy, with whatever would be lost with the leftover."""
+def merge_leftover(current: Row, leftover: Row) -> Row:
+    """Return the current copy, with the values and narrowings that deleting the leftover would lose."""
     if current.get("movedFromEtag") == leftover["_etag"] or acl.is_sealed(current):
         return current
-    # After a move began, the old copy's values are the later ones. Without a marker they only fill gaps.
-    is_later = was_moved_from(current, leftover)
+    # Under a move marker, the leftover was written after the move began, so it wins. Otherwise it only fills gaps.
+    leftover_is_newer = was_moved_from(current, leftover)
     row = current | {
         name: value
         for name, value in leftover.items()
-        if value and name not in _NEVER_ABSORBED | EXTRACTION and (is_later or not current.get(name))
+        if value and name not in _NEVER_MERGED | EXTRACTION and (leftover_is_newer or not current.get(name))
     }
-    row |= _extraction_to_take(current, leftover, is_later)
-    is_narrowed_since = is_later and acl.is_wider(own_read(current), own_read(leftover))
+    row |= _extraction_to_take(current, leftover, leftover_is_newer)
+    is_narrowed_since = leftover_is_newer and acl.is_wider(own_read(current), own_read(leftover))
     return no_wider_than(row, leftover) if _is_hidden_on_purpose(leftover) or is_narrowed_since else row
 
 
-def take_back(staying: Row, withdrawn: Row) -> Row:
-    """The copy that outranks its move, with what the app has done to the other copy since that was made."""
-    if acl.is_sealed(staying):
-        return staying
-    row = dict(staying)
-    if _extracted_at(withdrawn) > _extracted_at(staying):
-        row |= {name: value for name, value in withdrawn.items() if name in EXTRACTION}
-    if acl.is_held(withdrawn) and withdrawn["levelHeldAt"] != staying.get("levelHeldAt"):
-        row = no_wider_than(row | {"levelHeldAt": withdrawn["levelHeldAt"]}, withdrawn)
-    not_the_apps = _NEVER_ABSORBED | SEED_FIELDS
-    return {name: value for name, value in withdrawn.items() if name not in not_the_apps} | row
+def cancel_move(old_copy: Row, new_copy: Row) -> Row:
+    """Return the old copy of a cancelled move, with the extraction, hold and fields that the app gave the new copy."""
+    if acl.is_sealed(old_copy):
+        return old_copy
+    row = dict(old_copy)
+    if _extracted_at(new_copy) > _extracted_at(old_copy):
+        row |= {name: value for name, value in new_copy.items() if name in EXTRACTION}
+    if acl.is_held(new_copy) and new_copy["levelHeldAt"] != old_copy.get("levelHeldAt"):
+        row = no_wider_than(row | {"levelHeldAt": new_copy["levelHeldAt"]}, new_copy)
+    not_carried = _NEVER_MERGED | SEED_FIELDS
+    return {name: value for name, value in new_copy.items() if name not in not_carried} | row
 
 
-def in_place(row: Row, stored: Row) -> Row:
-    """`row` under the stored copy's project. Where it belongs isn't settled, so it may narrow but not widen."""
+def in_stored_partition(row: Row, stored: Row) -> Row:
+    """Return `row` under the stored copy's project. Until its move is settled, it may narrow but not widen."""
     kept = {name: value for name, value in row.items() if name != "projectId"}
     kept |= {"projectId": stored["projectId"]} if "projectId" in stored else {}
     return acl.with_read(kept, acl.narrowed(row["read"], stored.get("read")))
@@ -99,16 +99,16 @@ def _is_hidden_on_purpose(row: Row) -> bool:
 
 
 def _pushed_at(row: Row) -> float:
-    """Epoch milliseconds of Eagle's last push to the row, on Eagle's clock, or 0."""
+    """Return the time of Eagle's last push to the row, in epoch milliseconds on Eagle's clock, or 0."""
     return to_number(row.get("eaglePushedAt")) or 0
 
 
-def _extraction_to_take(current: Row, leftover: Row, is_later: bool) -> Row:
-    """Here a false or a null is news too, as when staff send a document back to be extracted again."""
+def _extraction_to_take(current: Row, leftover: Row, leftover_is_newer: bool) -> Row:
+    """Return the extraction fields to take from the leftover. If it is newer, a reset to false or null counts too."""
     if _extracted_at(current) > _extracted_at(leftover):
         return {}
-    theirs = {name: leftover[name] for name in EXTRACTION if name in leftover}
-    return theirs if is_later else {name: value for name, value in theirs.items() if value and not current.get(name)}
+    state = {name: leftover[name] for name in EXTRACTION if name in leftover}
+    return state if leftover_is_newer else {key: state[key] for key in state if state[key] and not current.get(key)}
 
 
 def _extracted_at(row: Row) -> str:

@@ -1,4 +1,4 @@
-"""Rows and changes in a reviewer's words. Sealed rows appear by id only, and no contact detail appears at all."""
+"""Name rows and changes for reports. Sealed rows appear by id only, and no contact detail appears at all."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.contact_details import hide_contact_details
-from ops.model.differences import OF_PEOPLE, Comparison
+from ops.model.differences import PERSONAL_CONTAINERS, Comparison
 from ops.model.rows import Row, partition_field
 
 ROW_COLUMNS = ("Kind", "Id", "Name", "Under")
@@ -32,18 +32,18 @@ def kind_of(container: str) -> str:
 
 
 def has_sealed_level(row: Row | None) -> bool:
-    """Also true under a sealed project, whose level a document takes without being sealed itself."""
+    """Say whether the row's ACL is `compliance`: it is sealed, or is capped at a sealed project."""
     return row is not None and acl.level(row.get("read")) == acl.SEALED
 
 
 def row_cells(
     container: str, row: Row, *other_versions: Row | None, is_sealed: bool = False
 ) -> tuple[str, str, str, str]:
-    """The cells for the columns Kind, Id, Name and Under."""
+    """Return a row's cells for the columns Kind, Id, Name and Under."""
     if is_sealed or has_sealed_level(row) or any(map(has_sealed_level, other_versions)):
         return kind_of(container), str(row.get("id")), SEALED, ""
     under = "" if container == "projects" else row.get(partition_field(container, row)) or "(none)"
-    return kind_of(container), str(row.get("id")), "" if container in OF_PEOPLE else name_of(row), str(under)
+    return kind_of(container), str(row.get("id")), "" if container in PERSONAL_CONTAINERS else name_of(row), str(under)
 
 
 def name_of(row: Row) -> str:
@@ -67,21 +67,21 @@ def visibility(row: Row) -> str:
 
 
 def differences(change: Change, fields: list[str]) -> str:
-    """A line for each value that differs."""
+    """Return a line for each value that differs."""
     return what_differs(change, fields, {})[1]
 
 
 def what_differs(change: Change, fields: list[str], project_names: Mapping[str, str]) -> tuple[str, str]:
-    """The cells for the columns Kind of change and What differs."""
+    """Return a change's cells for the columns Kind of change and What differs."""
     if has_sealed_level(change.before) or has_sealed_level(change.row):
         return SEALED, SEALED
     found = list(Comparison(change, project_names).differences(fields))
     kinds = ", ".join(dict.fromkeys(each.kind for each in found))
-    return _spelt_out(kinds), "\n".join(_spelt_out(each.line) for each in found)
+    return _escape_invisible(kinds), "\n".join(_escape_invisible(each.line) for each in found)
 
 
-def _spelt_out(text: str) -> str:
-    """Escapes the characters that can't be seen. They make a change look like none, or turn the line around."""
+def _escape_invisible(text: str) -> str:
+    """Escape invisible characters, which can make a change look like a no-op, or reverse the text's direction."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else json.dumps(each).strip('"') for each in text)

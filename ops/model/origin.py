@@ -1,4 +1,4 @@
-"""Which rows Eagle has a say in, and which of those it can be asked about."""
+"""Which rows Eagle owns, and for which of them Eagle's denial of an id can be trusted."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _OBJECT_ID: Final = re.compile(r"[0-9a-f]{24}")
 
 
 def is_object_id(id: str) -> bool:
-    """Whether it has the shape of Eagle's ids."""
+    """Say whether the id has the shape of Eagle's ids, which are MongoDB ObjectIds."""
     return _OBJECT_ID.fullmatch(id) is not None
 
 
@@ -28,7 +28,7 @@ def is_notification_id(id: str) -> bool:
 
 
 def is_owned_by_eagle(container: str, row: Row) -> bool:
-    """Whether Eagle decides who may see the row."""
+    """Say whether Eagle decides who may see the row."""
     if container == "documents":
         return row.get("sourceSystem") != "demi"
     return container == "projects" and not was_created_in_demi(row) and not row.get("demiOwnedAt")
@@ -40,12 +40,12 @@ def eagle_id(container: str, row: Row) -> str | None:
 
 
 def can_be_looked_up(id: str) -> bool:
-    """Eagle takes an id such as 5812e0773 for a number, and so never finds it."""
+    """Say whether Eagle can find this id. It parses an id such as 5812e0773 as a number, and never finds it."""
     return _READS_AS_A_NUMBER.fullmatch(id) is None
 
 
 def is_update_image(row: Row) -> bool:
-    """Eagle pushes these like any document, and never serves them to an anonymous search."""
+    """Say whether the document is an Update's image, which Eagle pushes but never serves to an anonymous search."""
     return row.get("documentSource") == "UPDATE"
 
 
@@ -54,17 +54,17 @@ def came_from_eagle(container: str, row: Row) -> bool:
 
 
 def should_be_served(container: str, row: Row) -> bool:
-    """Whether the row is public on Eagle's word, so that a fetch of everything ought to hold it."""
+    """Say whether the row is public and from Eagle, so that a full fetch from Eagle should include it."""
     return came_from_eagle(container, row) and acl.is_public(row.get("read")) and not is_update_image(row)
 
 
 def can_be_denied(container: str, row: Row) -> bool:
-    """Whether Eagle's silence about the row, when asked by id, means anything."""
+    """Say whether an empty answer from Eagle's lookup by id proves that the row is hidden or gone."""
     id = eagle_id(container, row)
     return came_from_eagle(container, row) and id is not None and can_be_looked_up(id) and not is_update_image(row)
 
 
 def hidden_as_denied(document: Row) -> Row:
-    """Return a document that Eagle denies, capped at staff. One that was public records why it no longer is."""
+    """Cap a document that Eagle denies at staff. If it was public, record why, so that a reconcile still finds it."""
     why = {HIDDEN_REASON: "deniedByEagle"} if acl.is_public(document.get("read")) else {}
     return limited_to("documents", document, STAFF_ONLY) | why

@@ -1,4 +1,4 @@
-"""What caps a document: its project, or the lack of one."""
+"""The parent that caps a document's ACL: a project, a notification (no cap), or a missing parent (staff)."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from ops.model.rows import Row
 class Parents:
     projects: Mapping[str, Row]
     is_notification: Callable[[str], bool]
-    """Whether Eagle serves a notification with this id. It is asked only about ids that aren't projects."""
+    """Says whether Eagle serves a notification with this id. Called only for ids that aren't stored projects."""
     limits: Mapping[str, object] = field(default_factory=dict)
-    """The read lists of projects that should have narrowed, and weren't written."""
+    """By project id, a further cap: the ACL that the project should have narrowed to, but that isn't stored."""
 
     def of(self, project_id: object) -> Row | None:
-        """Enough of the parent to cap with. None under a notification, or with no parent named: nothing caps those."""
+        """Return the parent's ACL as `{"read": ...}`. None means no cap: a notification, or no parent id."""
         if not isinstance(project_id, str) or not project_id:
             return None
         if project_id in self.projects:
@@ -32,11 +32,11 @@ class Parents:
         return {"read": acl.narrowed(read, self.limits[project_id]) if project_id in self.limits else read}
 
     def is_missing(self, project_id: object) -> bool:
-        """Whether it names a parent that is neither a stored project nor a served notification."""
+        """Say whether the id names neither a stored project nor a notification that Eagle serves."""
         return self.of(project_id) is not None and project_id not in self.projects
 
     def with_hidden(self, project_ids: Iterable[str]) -> Parents:
-        """As if these projects were no wider than staff."""
+        """Return these parents, with the given projects treated as no wider than staff."""
         return replace(self, limits={**dict.fromkeys(project_ids, acl.read_for(acl.STAFF)), **self.limits})
 
     def is_public(self, project_id: object) -> bool:
@@ -48,7 +48,7 @@ class Parents:
         return document if parent is None else cap_document(document, parent["read"])
 
     def audience(self, document: Row) -> Audience:
-        """Say who can read a document under its own parent."""
+        """Return who can read a document under its stored parent."""
         parent = self.of(document.get("projectId"))
         return audience("documents", document, parent["read"]) if parent else audience("documents", document)
 
@@ -57,7 +57,7 @@ class Parents:
         return parent_ref(record) in (project_id or None, self.eagle_id_of(project_id))
 
     def eagle_id_of(self, project_id: object) -> str | None:
-        """The id by which Eagle knows this parent. A notification has the same one in both."""
+        """Return the parent's Eagle id. A notification has the same id in DEMI and in Eagle."""
         if not isinstance(project_id, str) or not project_id:
             return None
         return self.projects[project_id].get("eagleId") if project_id in self.projects else project_id

@@ -1,4 +1,4 @@
-"""Which fields of a project row come from Track and Eagle, and how."""
+"""The mapping from Track's and Eagle's fields to a project row's."""
 
 from __future__ import annotations
 
@@ -52,8 +52,8 @@ _KEPT_WHEN_EMPTY: Final = ("pins", "pinsRead", *REVIEW_LISTS)
 
 
 def joined_fields(track: Row, eagle: Row) -> Row:
-    """The fields that either source can give, and the centroid. Pass `{}` for a source that is missing."""
-    eagle = with_proponent(eagle)  # an older stored copy may lack its name
+    """Return the fields that either source can give, and the centroid. Pass `{}` for a missing source."""
+    eagle = with_proponent(eagle)  # an older sources.eagle may lack proponentName
     fields: Row = {}
     for field, (track_field, eagle_field) in JOINED.items():
         values = [track.get(track_field), eagle.get(eagle_field) if eagle_field else None]
@@ -67,18 +67,18 @@ def joined_fields(track: Row, eagle: Row) -> Row:
 
 
 def copied_fields(eagle: Row) -> Row:
-    """The fields that only Eagle gives."""
+    """Return the fields that only Eagle gives."""
     fields = {field: _cleaned(field, eagle[field]) for field in COPIED if has_value(eagle.get(field))}
     fields |= {field: [] for field in _KEPT_WHEN_EMPTY if eagle.get(field) == []}
     if isinstance(fields.get("pins"), list):
         fields["pins"] = [pin_id for pin in fields["pins"] if (pin_id := reference(pin))]
     return fields | {
-        field: _rows_copy(block) for field, block in eagle.items() if is_block(field) and isinstance(block, dict)
+        field: _block_for_row(block) for field, block in eagle.items() if is_block(field) and isinstance(block, dict)
     }
 
 
-def _rows_copy(block: Row) -> Row:
-    """A legislation block as the row holds it. `sources.eagle` has it as Eagle sent it."""
+def _block_for_row(block: Row) -> Row:
+    """Return a legislation block as the row stores it: no review lists, and null for cleared dates."""
     return {
         field: None if _is_cleared_date(field, value) else value
         for field, value in block.items()

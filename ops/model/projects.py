@@ -1,4 +1,4 @@
-"""Project rows: what a rebuild may change on a stored row, and what belongs to the app and its staff."""
+"""Merge a rebuilt project onto its stored row, keeping the fields that belong to the app and its staff."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _JOINED: Final = (*JOINED, "centroid")
 
 
 def merge_project(built: Row, stored: Row | None, twin: Row | None = None) -> Row:
-    """The row to store. `twin` is the stored row that has built's Eagle id under another id."""
+    """Return the row to store. `twin` is a stored row that has `built`'s Eagle id under another id."""
     if stored is not None and (acl.is_sealed(stored) or was_created_in_demi(stored)):
         return dict(stored)
     if stored is not None and _is_repointed(built, stored):
@@ -46,21 +46,21 @@ def merge_project(built: Row, stored: Row | None, twin: Row | None = None) -> Ro
 
 
 def withdraw_project(row: Row) -> Row:
-    """The row capped at staff, for a project whose id Eagle has denied."""
+    """Cap a project that Eagle denies at staff, unless DEMI owns the project."""
     if row.get("demiOwnedAt") or acl.level(row.get("read")) <= acl.STAFF:
         return dict(row)
     return narrow_project(row, acl.read_for(acl.STAFF))
 
 
 def narrow_project(row: Row, read: object) -> Row:
-    """The row no wider than `read`, as an emptied `eagle-<id>` twin must be beside its Track row."""
+    """Cap a project at `read`, unless it is sealed or was created in DEMI."""
     if acl.is_sealed(row) or was_created_in_demi(row) or not acl.is_wider(row.get("read"), read):
         return dict(row)
     return acl.with_read(row, acl.cap(row.get("read"), read))
 
 
 def was_created_in_demi(row: Row) -> bool:
-    """Whether the project was created in DEMI, so that neither source has a say in it."""
+    """Say whether the project was created in DEMI, so that neither Track nor Eagle may change it."""
     return not _is_eagle_only(row) and not source(row, "track")
 
 
@@ -74,13 +74,13 @@ def _is_matched(row: Row, eagle_id: object) -> bool:
 
 
 def _is_repointed(built: Row, stored: Row) -> bool:
-    """Whether the stored Eagle values describe another project than the one that Track names now."""
+    """Say whether the stored Eagle values describe another project than the one that Track names now."""
     eagle = source(stored, "eagle")
     return bool(source(built, "eagle") and eagle) and eagle.get("_id", stored.get("eagleId")) != built["eagleId"]
 
 
 def _without_pushed_fields(row: Row) -> Row:
-    """The row less what only a push could replace. DEMI's own values stay."""
+    """Drop the fields that only a push can refresh, unless staff edited them or DEMI owns the row."""
     if row.get("demiOwnedAt"):
         return row
     staff_edits = as_object(row.get("staffEditedAt"))
@@ -96,10 +96,10 @@ def _merged_sources(built: Row, stored: Row) -> Row:
 
 
 def _upstream_fields(built: Row, stored: Row, sources: Row) -> tuple[Row, Iterable[str]]:
-    """Upstream's values, and the fields that it has a say in on this row."""
+    """Return upstream's values, and the names of the fields that upstream may set or clear on this row."""
     track, fetched = source(built, "track"), source(built, "eagle")
     if stored.get("demiOwnedAt"):
-        return _fields_of_an_owned_row(track, stored)
+        return _upstream_fields_if_demi_owned(track, stored)
     eagle = as_object(sources["eagle"])
     fresh = joined_fields(track, eagle)
     if not fetched:
@@ -108,18 +108,18 @@ def _upstream_fields(built: Row, stored: Row, sources: Row) -> tuple[Row, Iterab
     return with_stored_records(fresh, stored), (*_JOINED, *COPIED, *filter(is_block, fresh))
 
 
-def _fields_of_an_owned_row(track: Row, stored: Row) -> tuple[Row, Iterable[str]]:
-    """Track's values, and the fields that it gives or has cleared. Eagle has no say in a row that DEMI owns."""
+def _upstream_fields_if_demi_owned(track: Row, stored: Row) -> tuple[Row, Iterable[str]]:
+    """Return Track's values, and the fields that Track sets or has cleared. Eagle can't change a row DEMI owns."""
     fresh = joined_fields(track, {})
     before = joined_fields(source(stored, "track"), {}) if track else {}
     cleared = [field for field in JOINED if field in before and before[field] == stored.get(field)]
-    # The app took these from Eagle, so a difference from Track is no news until Track's value changes.
+    # The app took these from Eagle, so Track's value replaces them only when Track's value changes.
     unchanged = [field for field in EAGLE_FIRST if fresh.get(field) == before.get(field)]
     return fresh, [field for field in (*fresh, *cleared) if field not in unchanged]
 
 
 def _was_cleared_upstream(field: str, built: Row, stored: Row) -> bool:
-    """Whether to remove a field that our fetch gave no value for."""
+    """Say whether a field that the fetch gave no value for should be removed from the row."""
     if field == "dateUpdated":
         return True  # even a null, so that it falls back to dateAdded
     track, track_field = source(built, "track"), JOINED.get(field, (None, None))[0]
@@ -137,4 +137,4 @@ def _with_visibility(row: Row, built: Row, stored: Row) -> Row:
         row = row | {"isDeleted": True}
     elif source(stored, "eagle").get("isDeleted") is True:  # Eagle made the delete, and serves the record again
         row = {field: value for field, value in row.items() if field != "isDeleted"}
-    return acl.with_read(row, acl.restricted(built["read"], row))
+    return acl.with_read(row, acl.capped_by_hold_and_delete(built["read"], row))

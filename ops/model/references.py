@@ -1,4 +1,4 @@
-"""Eagle sends a reference as an id, a short record or a whole one. A change of form alone is no change."""
+"""Keep the stored form of a reference. Eagle sends an id, a short record or a whole one, and each means the same."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from ops.model.values import as_object, reference
 
 
 def with_stored_references(fetched: Row, stored: Row) -> Row:
-    """`fetched`, but with the stored form of each reference that still names the same thing."""
+    """Return `fetched`, with the stored form of each reference that still names the same record."""
     return {
         # An entry of a review list has an id too, but is the record itself.
         field: stored[field] if field not in REVIEW_LISTS and _is_same_reference(value, stored.get(field)) else value
@@ -17,13 +17,13 @@ def with_stored_references(fetched: Row, stored: Row) -> Row:
 
 
 def with_stored_records(fetched: Row, stored: Row) -> Row:
-    """`fetched`, but with the stored record wherever it has only that record's id."""
+    """Return `fetched`, with the stored record wherever `fetched` has only that record's id."""
     bare_ids = {field: value for field, value in fetched.items() if _is_bare(value)}
     return fetched | with_stored_references(bare_ids, stored)
 
 
 def _is_same_reference(fetched: object, stored: object) -> bool:
-    """Whether both have one id, and the record wasn't renamed. Lists must agree item by item."""
+    """Say whether both have the same id, and the record wasn't renamed. Lists must agree item by item."""
     if isinstance(fetched, list) and isinstance(stored, list):
         return len(fetched) == len(stored) and all(map(_is_same_reference, fetched, stored))
     if not (isinstance(fetched, dict) or isinstance(stored, dict)):

@@ -1,4 +1,4 @@
-"""The registry: Track and Eagle joined into project rows, and the partition that each document belongs in."""
+"""Build the registry: Track and Eagle joined into project rows, and the partition that each document belongs in."""
 
 from __future__ import annotations
 
@@ -23,15 +23,11 @@ _KINDS: Final = ("matched", "without_guid", "dangling", "eagle_only", "native")
 
 @dataclass
 class Registry:
-    projects: list[Row] = field(default_factory=list)
-    """Built rows. A repeated id is kept, for a gate to find."""
-    conflicts: list[tuple[str, str]] = field(default_factory=list)
-    """A project id, and a sentence on the Eagle id that it can't have."""
+    projects: list[Row] = field(default_factory=list)  # built rows. A repeated id is kept, for a gate to find
+    conflicts: list[tuple[str, str]] = field(default_factory=list)  # (project id, why it can't have its Eagle id)
     overlap: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_KINDS, 0))
-    coordinates: list[tuple[str, str]] = field(default_factory=list)
-    """A project id, and what happened to its coordinates."""
-    missing_from_track: list[str] = field(default_factory=list)
-    """Stored Track rows that the export lacks. They are rebuilt from their stored record."""
+    coordinates: list[tuple[str, str]] = field(default_factory=list)  # (project id, how its centroid was corrected)
+    missing_from_track: list[str] = field(default_factory=list)  # ids of the rows rebuilt from their sources.track
     parents: dict[str, str] = field(default_factory=dict, repr=False)
     notifications: frozenset[str] = frozenset()
 
@@ -40,7 +36,7 @@ class Registry:
         return {row["id"]: row["eagleId"] for row in self.projects if row["sourceSystem"] == "track"}
 
     def parent_of(self, ref: str | None) -> str | None:
-        """The `projectId` for a document that names this parent, or None when it has no home."""
+        """Return the `projectId` for a document that names this parent, or None if the parent is unknown."""
         return None if ref is None else self.parents.get(ref)
 
 
@@ -51,10 +47,10 @@ def build_registry(
     notification_ids: Iterable[str] = (),
     kept_links: Links | None = None,
 ) -> Registry:
-    """Join flat Track records and Eagle projects, around the stored rows. Those in `kept_links` ignore Track's guid."""
+    """Join Track's and Eagle's projects, respecting the stored rows. A row in `kept_links` ignores Track's guid."""
     stored_rows = {row["id"]: row for row in stored}
-    natives = {row_id: row for row_id, row in stored_rows.items() if was_created_in_demi(row)}
-    exported = [record for record in map(clean_track, track) if _row_id(record) not in natives]
+    made_in_demi = {row_id: row for row_id, row in stored_rows.items() if was_created_in_demi(row)}
+    exported = [record for record in map(clean_track, track) if _row_id(record) not in made_in_demi]
     unexported = _unexported(exported, stored_rows)
     track_records = exported + unexported
     eagle_records = [flatten_eagle(record) for record in eagle]
@@ -62,9 +58,9 @@ def build_registry(
 
     registry = Registry(missing_from_track=[_row_id(record) for record in unexported])
     registry.notifications = frozenset(notification_ids)
-    registry.overlap["native"] = len(natives)
-    claims = _Claims(natives, registry.conflicts)
-    eagle_ids = claims.settle(track_records, stored_rows)
+    registry.overlap["native"] = len(made_in_demi)
+    claims = _Claims(made_in_demi, registry.conflicts)
+    eagle_ids = claims.assign(track_records, stored_rows)
     claims.keep(kept_links or {})
     for record, eagle_id in zip(track_records, eagle_ids, strict=True):
         if kept_links and (row_id := _row_id(record)) in kept_links:
@@ -86,17 +82,17 @@ def build_registry(
 
 
 class _Claims:
-    """Which row each Eagle id belongs to. Projects created in DEMI come first."""
+    """Assigns each Eagle id to one project row. Projects created in DEMI have the first claim."""
 
-    def __init__(self, natives: dict[str, Row], conflicts: list[tuple[str, str]]) -> None:
-        self._natives = natives
+    def __init__(self, made_in_demi: dict[str, Row], conflicts: list[tuple[str, str]]) -> None:
+        self._made_in_demi = made_in_demi
         self._conflicts = conflicts
         self.owners = {
-            eagle_id: row_id for row_id, row in natives.items() if (eagle_id := reference(row.get("eagleId")))
+            eagle_id: row_id for row_id, row in made_in_demi.items() if (eagle_id := reference(row.get("eagleId")))
         }
 
-    def settle(self, records: list[Row], stored_rows: dict[str, Row]) -> list[str | None]:
-        """The Eagle id of each Track record."""
+    def assign(self, records: list[Row], stored_rows: dict[str, Row]) -> list[str | None]:
+        """Claim and return an Eagle id, or None, for each Track record."""
         eagle_ids = [self._claim(_row_id(record), record.get("epic_guid")) for record in records]
         # As in the app, a blank epic_guid doesn't undo a stored link: the export may predate it.
         for position, record in enumerate(records):
@@ -106,7 +102,7 @@ class _Claims:
         return eagle_ids
 
     def keep(self, links: Links) -> None:
-        """Give these rows these Eagle ids, in place of what they claimed."""
+        """Give these rows these Eagle ids, in place of the ids that they claimed."""
         self.owners = {eagle_id: row_id for eagle_id, row_id in self.owners.items() if row_id not in links}
         for row_id, eagle_id in links.items():
             if eagle_id:
@@ -118,17 +114,17 @@ class _Claims:
         owner = self.owners.setdefault(eagle_id, row_id)
         if owner == row_id:
             return eagle_id
-        if owner not in self._natives:
+        if owner not in self._made_in_demi:
             self._conflicts.append((row_id, f"Track projects {owner} and {row_id} both name Eagle id {eagle_id}."))
-        elif eagle_id != _minted_id(self._natives[owner]):
+        elif eagle_id != _minted_id(self._made_in_demi[owner]):
             sentence = f"Track project {row_id} names Eagle id {eagle_id}, which belongs to DEMI's own project {owner}."
             self._conflicts.append((row_id, sentence))
         return None
 
 
-def _minted_id(native: Row) -> object:
-    """The id that DEMI made up when it sent its own project to Eagle."""
-    return as_object(as_object(native.get("syncOut")).get("eagle")).get("mintedId")
+def _minted_id(project: Row) -> object:
+    """Return the Eagle id that DEMI generated when it sent its own project to Eagle."""
+    return as_object(as_object(project.get("syncOut")).get("eagle")).get("mintedId")
 
 
 def _row_id(track_record: Row) -> str:
@@ -136,7 +132,7 @@ def _row_id(track_record: Row) -> str:
 
 
 def _unexported(exported: list[Row], stored_rows: dict[str, Row]) -> list[Row]:
-    """The stored records of the rows that Track has dropped. One gives up its Eagle id to a row that Track has now."""
+    """Return the stored records of the rows that Track has dropped, without any guid that Track has reassigned."""
     exported_ids = {_row_id(record) for record in exported}
     claimed = {record["epic_guid"] for record in exported if record.get("epic_guid")}
     records = (

@@ -1,8 +1,8 @@
-"""Relinks: a row that stands for one Eagle project is given another, or an Eagle id passes between Track rows.
+"""Find relinks, in which a row gets another Eagle project or an Eagle id passes between Track rows.
 
-Track's epic_guid is free text, so this can happen, but the app has no code for it. Holds, dials and children belong to
-the row and wouldn't follow their project. So a relink is made only when there is nothing of the kind to leave behind.
-A first link, and the correction of a guid that matched nothing, are no relinks.
+Track's epic_guid is free text, so this can happen, but the app has no code for it. Holds, `vis` dials and children
+stay with the row and wouldn't follow their Eagle project, so a relink is made only when the row has none of them.
+A first link, or the correction of a guid that matched nothing, isn't a relink.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from ops.model.values import as_object, has_value
 RELINK_ADVICE = "Correct the guid in Track, or have the app's owners relink it"
 
 Links = Mapping[str, str | None]
-"""By the id of a Track row, its Eagle id."""
+"""Track row id -> Eagle id."""
 
 _SET_IN_DEMI: Final = {
     "levelHeldAt": "is held by staff",
@@ -40,15 +40,15 @@ class Relink:
 
     stored: Links
     wanted: Links
-    eagle_ids: frozenset[str]  # all that they give up or take
+    eagle_ids: frozenset[str]  # every Eagle id that the rows give up or take
 
     def describe(self) -> str:
-        """As in "project 1 from a… to b…, and project 3 from b… to none"."""
+        """Describe the relink, as in "project 1 from a… to b…, and project 3 from b… to none"."""
         moves = (f"project {id} from {old or 'none'} to {self.wanted[id] or 'none'}" for id, old in self.stored.items())
         return ", and ".join(moves)
 
     def rows_in(self, projects: Mapping[str, Row]) -> list[Row]:
-        """Return its stored rows, with the others that have one of its Eagle ids."""
+        """Return the relink's stored rows, and any other row that has one of its Eagle ids, such as a twin."""
         return [
             row
             for row in projects.values()
@@ -62,7 +62,7 @@ def changing(wanted: Links, projects: Mapping[str, Row]) -> list[str]:
 
 
 def find_relinks(wanted: Links, projects: Mapping[str, Row], with_children: Collection[str]) -> list[Relink]:
-    """Group the link changes that are relinks. A row `with_children` from Eagle was matched, whatever it holds now."""
+    """Group the link changes that are relinks. A row in `with_children` counts as matched, even if it looks blank."""
     parked_ids = {eagle_id for row in projects.values() for eagle_id in parked_holds(row)}
     groups: list[tuple[set[str], set[str]]] = []  # row ids, and their Eagle ids
     relinked = set()
@@ -88,10 +88,10 @@ def find_relinks(wanted: Links, projects: Mapping[str, Row], with_children: Coll
 
 
 def obstacles_on_project(row: Row, relink: Relink) -> Iterator[str]:
-    """Yield what a relink would lose or misplace on one of its rows, each to follow the words "project N"."""
+    """Yield what on this row blocks the relink, each as a phrase to follow the words "project N"."""
     yield from (what for name, what in _SET_IN_DEMI.items() if row.get(name))
-    eagles = copied_fields(source(row, "eagle"))
-    if any(has_value(row.get(name)) and row[name] != eagles.get(name, row[name]) for name in FILL_ONLY):
+    from_eagle = copied_fields(source(row, "eagle"))
+    if any(has_value(row.get(name)) and row[name] != from_eagle.get(name, row[name]) for name in FILL_ONLY):
         yield "has staff edits"
     if row.get("eagleId") in relink.eagle_ids and not acl.is_public(row.get("read")):
         yield "isn't public"
@@ -102,13 +102,13 @@ def obstacles_on_project(row: Row, relink: Relink) -> Iterator[str]:
 
 
 def is_listed_document(row: Row, listed: Collection[str]) -> bool:
-    """Say whether the seed will move this document with its project, and it has nothing of DEMI's to lose."""
+    """Say whether Eagle lists the document, so that the seed moves it, and it has no hold, seal or soft delete."""
     is_untouched = not any(row.get(name) for name in ("levelHeldAt", "sealedAt", "isDeleted"))
     return row.get("sourceSystem") == "eagle" and row["id"] in listed and is_untouched
 
 
-def without_its_eagle_project(row: Row) -> Row:
+def without_eagle_fields(row: Row) -> Row:
     """Return the row without the values of the Eagle project that it gives up."""
-    theirs = (*COPIED, "proponentName", "documentPhases", "assessments", "eaglePushedAt")
-    kept = {name: value for name, value in row.items() if name not in theirs and not is_block(name)}
+    eagle_fields = (*COPIED, "proponentName", "documentPhases", "assessments", "eaglePushedAt")
+    kept = {name: value for name, value in row.items() if name not in eagle_fields and not is_block(name)}
     return kept | {"sources": as_object(row.get("sources")) | {"eagle": None}}

@@ -1,4 +1,4 @@
-"""What holds for every row, whatever its container."""
+"""Types and helpers for a row of any container: partition keys, system fields and timestamps."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ PARTITION_FIELD = {
     "groups": "projectId",
     "inspections": "inspection",
 }
-KEY_FIELD: Final = "_partitionField"  # added to each row that is read from any other container, and never stored
-# The app's ingest skips a chunk whose stored hash matches, so whoever else changes a chunk must null this.
+KEY_FIELD: Final = "_partitionField"  # names the partition key on rows read from other containers. Never stored
+# The app's ingest skips a chunk whose stored hash matches, so any other writer of a chunk must null this.
 ITEM_HASH: Final = "itemHash"
 SYSTEM_FIELDS = frozenset({"_rid", "_self", "_etag", "_attachments", "_ts", KEY_FIELD})
 
@@ -56,18 +56,18 @@ def without_system_fields(row: Row) -> Row:
 
 
 def timestamp(moment: datetime) -> str:
-    """The one shape that the app accepts. Guards compare these as strings."""
+    """Format a time in the only form that the app accepts. Patch conditions compare these as strings."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def with_fields_of(row: Row, other: Row, names: Collection[str]) -> Row:
-    """`row`, with these fields as `other` has or lacks them."""
+    """Return `row` with the named fields taken from `other`, or removed if `other` lacks them."""
     kept = {name: value for name, value in row.items() if name not in names}
     return kept | {name: other[name] for name in names if name in other}
 
 
 def by_id(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    """An id may have a row in each of several partitions."""
+    """Group rows by id. An id may have a row in each of several partitions."""
     copies: dict[str, list[Row]] = {}
     for row in rows:
         copies.setdefault(row["id"], []).append(row)

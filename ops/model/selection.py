@@ -1,4 +1,4 @@
-"""Which rows a run may change. A name stands for its row and for all that is under it."""
+"""The rows that --project, --ids and --exclude select. An id selects its row and that row's descendants."""
 
 from __future__ import annotations
 
@@ -9,22 +9,21 @@ from typing import Final
 from ops.model.earlier_formats import parked_holds
 from ops.model.rows import Row
 
-# The fields by which a row names itself, and the rows above it.
-_LINEAGE: Final = ("id", "eagleId", "documentId", "periodId", "inspection", "element")
+# The fields that have a row's own id, or an ancestor's.
+_OWN_AND_ANCESTOR_IDS: Final = ("id", "eagleId", "documentId", "periodId", "inspection", "element")
 
 
 @dataclass(frozen=True)
 class Named:
-    parents: frozenset[str] = frozenset()
-    """Projects and notifications, by our ids. They are kept apart, since Track's numbers aren't unique to them."""
-    rows: frozenset[str] = frozenset()
-    """The other ids, with those of the stored rows just under the parents."""
+    parents: frozenset[str] = frozenset()  # projects and notifications. Apart, as Track's numbers recur as other ids
+    rows: frozenset[str] = frozenset()  # all other ids, including the ids of the parents' stored children
 
     def holds(self, container: str, row: Row) -> bool:
+        """Say whether the row, or an ancestor of it, is named."""
         if container == "projects":
             return row["id"] in self.parents
         return _is_among(row.get("projectId"), self.parents) or any(
-            _is_among(row.get(field), self.rows) for field in _LINEAGE
+            _is_among(row.get(field), self.rows) for field in _OWN_AND_ANCESTOR_IDS
         )
 
 
@@ -38,7 +37,7 @@ class Selection:
         return self == EVERYTHING
 
     def admits(self, container: str, *versions: Row) -> bool:
-        """`versions` are of one row: its copies, and what it would become."""
+        """Say whether a row is chosen and not excluded. `versions` are its stored copies and its desired row."""
         return self.is_everything or (self.chooses(container, *versions) and not self.excludes(container, *versions))
 
     def chooses(self, container: str, *versions: Row) -> bool:
@@ -52,9 +51,9 @@ EVERYTHING: Final = Selection()
 
 
 def projects_named(names: Collection[str], projects: Iterable[Row]) -> dict[str, frozenset[str]]:
-    """By name, the ids of its project and of the rows that share an Eagle id with it, which can only change together.
+    """Map each name to its project's id, and the ids of the rows that share its Eagle id and so change with it.
 
-    `projects` may hold several versions of a row. A name that is no project's is left out.
+    `projects` may have several versions of a row. A name that matches no project is left out.
     """
     groups: dict[str, frozenset[str]] = {}
     ids = set()

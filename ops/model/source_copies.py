@@ -1,6 +1,6 @@
-"""The copies of Track's and Eagle's records under a project's `sources`.
+"""Merge fetched records into a project's `sources.track` and `sources.eagle`.
 
-The app rebuilds a row from them, so they keep what it was sent and our fetch can't see.
+The app rebuilds a row from these, so they must keep the fields that a push sent and our fetch can't see.
 """
 
 from __future__ import annotations
@@ -17,17 +17,17 @@ from ops.model.values import has_value
 _PUSH_ONLY: Final = frozenset(
     {*PROPONENT_FIELDS, *YEAR_FIELDS, "applicableRegulation", "featuredDocuments", "hasMetCommentPeriods"}
 )
-# Who may read a project, and whether it is deleted, are only ever what Eagle says now.
+# A project's ACL and isDeleted always come from the fetch, and are never kept from the stored record.
 _KEPT_ROOT_FIELDS: Final = ROOT_FIELDS - {"read", "isDeleted"}
 
 
 def is_push_only(field: str) -> bool:
-    """Whether a push carries the field and the public search may not, so that its absence says nothing."""
+    """Say whether a push carries the field and the public search may not, so that its absence proves nothing."""
     return field in _PUSH_ONLY or is_block(field)
 
 
 def merged_track(fetched: Row, stored: Row) -> Row:
-    """Track's record, with the stored fields that its export lacks and the stored spelling of each empty value."""
+    """Return Track's record, with the stored fields that the export lacks and the stored form of each empty value."""
     if not fetched:
         return {}
     unexported = {field: stored[field] for field in TRACK_API_ONLY if field in stored}
@@ -40,11 +40,11 @@ def merged_track(fetched: Row, stored: Row) -> Row:
 
 
 def merged_eagle(fetched: Row, stored: Row) -> Row:
-    """Eagle's record, over what only a push gave. Without a fetched record, the stored one stands."""
+    """Return Eagle's record over the stored push-only fields. Without a fetched record, return the stored one."""
     if not fetched:
         return stored
     legislation = refreshed_legislation(stored, fetched)
-    kept = {field: value for field, value in stored.items() if _outlives_a_fetch(field, fetched)}
+    kept = {field: value for field, value in stored.items() if _is_kept_from_stored(field, fetched)}
     if has_blocks(stored):
         kept |= _pushed_fields(stored, legislation)
         eagle = kept | with_stored_references(fetched, stored) | legislation
@@ -55,14 +55,14 @@ def merged_eagle(fetched: Row, stored: Row) -> Row:
     return eagle
 
 
-def _outlives_a_fetch(field: str, fetched: Row) -> bool:
+def _is_kept_from_stored(field: str, fetched: Row) -> bool:
     if field in PROPONENT_FIELDS and has_value(fetched.get("proponent")):
-        return False  # a stored copy would hide a change of proponent
+        return False  # the stored value would hide a change of proponent
     return is_push_only(field)
 
 
 def _pushed_fields(stored: Row, legislation: Row) -> Row:
-    """The flat fields that a push leaves: its root fields, and those of the current block."""
+    """Return the flat fields that a push stores: the root fields, and the current block's fields."""
     block: Row = next((value for field, value in legislation.items() if is_block(field)), {})
     root = {field: value for field, value in stored.items() if field in _KEPT_ROOT_FIELDS}
     return root | {field: value for field, value in block.items() if field not in ROOT_FIELDS}

@@ -1,4 +1,4 @@
-"""Track's and Eagle's project records, in the flat shape that a row keeps under `sources`."""
+"""Normalize Track's and Eagle's project records into the flat shape that a row keeps under `sources`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Final
 from ops.model.rows import BadRecord, Row
 from ops.model.values import as_object, has_value, record_id, reference, to_number
 
-# Track's API has these and its export file doesn't, so their absence says nothing.
+# Track's API has these and its export file doesn't, so their absence doesn't mean that they were cleared.
 TRACK_API_ONLY: Final = ("ea_certificate", "eac_signed", "eac_expires")
 _TRACK_PLAIN: Final = (
     *("name", "description", "epic_guid", "latitude", "longitude", "address", "abbreviation", "is_active"),
@@ -35,7 +35,7 @@ ROOT_FIELDS: Final = frozenset(
 
 
 def flatten_track(api_record: Row) -> Row:
-    """A record of Track's API in the shape of its export file."""
+    """Convert a record from Track's API to the shape of Track's export file."""
     flat: Row = {"track_project_id": track_id(api_record, "id")}
     flat |= {field: api_record.get(field) for field in _TRACK_PLAIN}
     for field in _TRACK_NAMED:
@@ -45,7 +45,7 @@ def flatten_track(api_record: Row) -> Row:
 
 
 def clean_track(record: Row) -> Row:
-    """A flat Track record in one spelling, even if a spreadsheet saved every value as text."""
+    """Normalize a flat Track record's types and blanks, even if a spreadsheet saved every value as text."""
     project_id = track_id(record)
     clean = {field: value if has_value(value) else None for field, value in record.items()}
     clean["track_project_id"] = project_id
@@ -57,7 +57,7 @@ def clean_track(record: Row) -> Row:
 
 
 def _guid(guid: object, project_id: int) -> str:
-    """Eagle's ids are hexadecimal, in lower case."""
+    """Return the guid trimmed, and in lower case if it is an Eagle id."""
     if guid is not None and not isinstance(guid, str):
         raise BadRecord(f"Track project {project_id}: epic_guid should be text, not {reprlib.repr(guid)}")
     text = (guid or "").strip()
@@ -84,7 +84,7 @@ def track_id(record: object, field: str = "track_project_id") -> int:
 
 
 def flatten_eagle(record: Row) -> Row:
-    """An Eagle project with its current legislation's fields at the top, and its proponent's id and name."""
+    """Return an Eagle project with its current block's fields at the top level, and its proponent's id and name."""
     eagle_id = record_id(record, "Eagle project")
     blocks = {field: block for field, block in record.items() if is_block(field) and as_object(block)}
     year = str(record.get("currentLegislationYear")).removeprefix("legislation_")
@@ -100,7 +100,7 @@ def flatten_eagle(record: Row) -> Row:
 
 
 def with_proponent(record: Row) -> Row:
-    """The public search gives `proponent` where a push gives `proponentId` and `proponentName`."""
+    """Fill `proponentId` and `proponentName`, which a push gives, from `proponent`, which the public search gives."""
     if has_value(record.get("proponentId")):
         return record
     proponent = record.get("proponent")
@@ -111,10 +111,10 @@ def with_proponent(record: Row) -> Row:
 
 
 def is_block(field: str) -> bool:
-    """Whether the field holds the project's details under one Act, like `legislation_2018`."""
+    """Say whether the field is a legislation block: the project's details under one Act, like `legislation_2018`."""
     return _BLOCK.fullmatch(field) is not None
 
 
 def source(row: Row, name: str) -> Row:
-    """The row's copy of its `track` or `eagle` record; empty when it has none."""
+    """Return `sources.<name>`, the row's stored upstream record, or `{}` if there is none."""
     return as_object(as_object(row.get("sources")).get(name))

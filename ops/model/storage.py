@@ -1,4 +1,4 @@
-"""Cosmos's limits on an item, checked while planning so that no write fails on them halfway through a run."""
+"""Check a row against Cosmos's item limits while planning, so that no write fails on them halfway through a run."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ from ops.model.values import LARGEST_EXACT_INTEGER
 MAX_ID_BYTES: Final = 1023
 MAX_PARTITION_KEY_BYTES: Final = 2048
 MAX_DEPTH: Final = 128
-# 2 MB, less room for the system fields, the job's stamps and a batch's envelope, which repeats the id.
+# 2 MB, less room for the system fields, the fields added when sending, and the batch envelope, which repeats the id.
 MAX_ROW_BYTES: Final = 2_000_000 - 16_000
 
 _NOT_IN_AN_ID: Final = re.compile(r"[/\\?#\x00-\x1f]")
 _ALWAYS_FINE: Final = frozenset({str, bool, type(None)})
-# The SDK escapes whatever isn't ASCII and spaces its separators, which makes one byte six at most.
+# The SDK escapes non-ASCII characters and pads separators, so one byte of compact JSON becomes at most six.
 _GROWTH_WHEN_SENT: Final = 6
 
 
 def refusal(container: str, row: Row) -> str | None:
-    """Why Cosmos would refuse this row, alter it or leave it unreachable. None when it wouldn't."""
-    # The text is checked before the keys, whose lengths can't be measured around a lone surrogate.
+    """Say why Cosmos would refuse this row, alter it or leave it unreachable, or return None."""
+    # The text is checked before the keys, because a key with a lone surrogate can't be encoded to measure it.
     return _value_refusal(row) or _text_refusal(row) or _id_refusal(row.get("id")) or _key_refusal(container, row)
 
 
@@ -72,9 +72,9 @@ def _nested_refusal(value: Any, depth: int) -> str | None:
             if type(item) not in _ALWAYS_FINE and (cause := _nested_refusal(item, depth + 1)):
                 return cause
     elif isinstance(value, float) and not math.isfinite(value):
-        return f"holds {value}, which JSON can't express"
+        return f"has the value {value}, which JSON can't express"
     elif isinstance(value, int) and abs(value) > LARGEST_EXACT_INTEGER:
-        return "holds a whole number past 2^53, which Cosmos would round"
+        return "has a whole number past 2^53, which Cosmos would round"
     return None
 
 

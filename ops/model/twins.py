@@ -1,4 +1,4 @@
-"""When Track gains an Eagle-only project, its Track row takes over from `eagle-<id>`, which stays as its twin."""
+"""Twins: when Track gains an Eagle-only project, the Track row takes over from `eagle-<id>`, which stays stored."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ops.model.values import as_object, has_value, to_timestamp
 HOLDS: Final = ("levelHeldAt", "sealedAt")
 
 _SYNC_STATE: Final = ("syncOut", "syncVersion")
-# A copy of the sync state would make two rows answer for one record in Eagle.
+# Copying the sync state would make two rows sync to one record in Eagle.
 _NOT_TAKEN: Final = SYSTEM_FIELDS | {*_SYNC_STATE, "foldedInto"}
 STAFF_DATA: Final = ("externalIds", "staffAssignments", "capitalInvestments", "staffNotes")
 
@@ -25,14 +25,14 @@ def twin_id(eagle_id: object) -> str:
 
 
 def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
-    """The row to merge onto: the twin, under whatever `stored` has of its own."""
+    """Return the row to merge Track's record onto: the twin, overlaid with the stored Track row's own values."""
     own = stored or {}
     row = {field: value for field, value in twin.items() if field not in _NOT_TAKEN}
     row |= {field: value for field, value in own.items() if has_value(value) or field not in row}
 
     row = with_later_edits(with_fields_of(row, own, ["staffEditedAt"]), twin)
     eagle = source(twin, "eagle") or (source(own, "eagle") if own.get("eagleId") == built["eagleId"] else {})
-    if own.get("isDeleted"):  # not Eagle's delete, so Eagle serving the record must not clear it
+    if own.get("isDeleted"):  # deleted in DEMI, so Eagle serving the record must not undo the delete
         eagle = {field: value for field, value in eagle.items() if field != "isDeleted"}
     twin_sources = as_object(twin.get("sources"))
     row["sources"] = twin_sources | as_object(own.get("sources")) | {"eagle": eagle or None}
@@ -40,12 +40,12 @@ def take_over(built: Row, stored: Row | None, twin: Row) -> Row:
         row["isDeleted"] = twin["isDeleted"]
     if acl.is_sealed(twin):
         row["sealedAt"] = twin["sealedAt"]
-    row["read"] = _read(built, stored, twin)
+    row["read"] = _read_after_take_over(built, stored, twin)
     return row
 
 
 def later_edits(row: Row, twin: Row) -> Row:
-    """By field, when staff edited the twin, where that was after any edit of the row's."""
+    """Return the twin's `staffEditedAt` entries that are newer than the row's."""
     own = as_object(row.get("staffEditedAt"))
     return {name: at for name, at in as_object(twin.get("staffEditedAt")).items() if str(at) > str(own.get(name, ""))}
 
@@ -59,11 +59,12 @@ def with_later_edits(row: Row, twin: Row) -> Row:
 
 
 def later_holds(row: Row, twin: Row) -> Row:
-    """The takedowns that reached the twin after staff last decided the row's level."""
+    """Return the twin's hold and seal dates that are newer than staff's last decision on the row's level."""
     return {field: twin[field] for field in HOLDS if (to_timestamp(twin.get(field)) or "") > _decided_at(row, field)}
 
 
 def with_later_holds(row: Row, twin: Row) -> Row:
+    """Return the row with the twin's newer hold or seal, capped at the twin, unless the twin is the wider."""
     later = later_holds(row, twin)
     if not later or acl.is_sealed(row) or acl.is_wider(twin.get("read"), row.get("read")):
         return row
@@ -71,13 +72,13 @@ def with_later_holds(row: Row, twin: Row) -> Row:
 
 
 def matched_eagle_id(row: Row) -> str | None:
-    """Return the id of the Eagle project whose record the row holds. A guid that matched nothing has none."""
+    """Return the id of the Eagle project in the row's `sources.eagle`. A guid that matched nothing gives None."""
     eagle = source(row, "eagle")
     return (eagle.get("_id") or row.get("eagleId")) if eagle else None
 
 
 def holds_on_other_rows(row: Row, projects: Sequence[Row]) -> Iterator[object]:
-    """Yield the read list of each hold on the row's Eagle project that hasn't reached the row itself."""
+    """Yield the ACL of each hold on the row's Eagle project that is on another row and hasn't reached this one."""
     for other in projects if row.get("eagleId") else ():
         if other["id"] != row["id"] and other.get("eagleId") == row["eagleId"] and later_holds(row, other):
             yield other.get("read")
@@ -89,28 +90,27 @@ def has_a_hold(row: Row) -> bool:
 
 
 def folded(twin: Row, owner: Row) -> Row:
-    """An `eagle-<id>` row, without what the stored Track row has taken over from it."""
-    gone: tuple[str, ...] = (
-        ("demiOwnedAt", *_SYNC_STATE) if twin.get("demiOwnedAt") and owner.get("demiOwnedAt") else ()
-    )
-    if not twin.get("foldedInto") and not has_data_of_its_own(twin, owner):
+    """Return the twin without the sync state and staff data that its Track row, `owner`, has taken over."""
+    is_handed_over = twin.get("demiOwnedAt") and owner.get("demiOwnedAt")
+    dropped = ["demiOwnedAt", *_SYNC_STATE] if is_handed_over else []
+    if not twin.get("foldedInto") and not has_unshared_staff_data(twin, owner):
         twin = twin | {"foldedInto": str(owner["id"])}
-        gone += STAFF_DATA
-    return {name: value for name, value in twin.items() if name not in gone}
+        dropped += STAFF_DATA
+    return {name: value for name, value in twin.items() if name not in dropped}
 
 
-def has_data_of_its_own(twin: Row, owner: Row) -> bool:
+def has_unshared_staff_data(twin: Row, owner: Row) -> bool:
     return any(has_value(twin.get(name)) and twin[name] != owner.get(name) for name in STAFF_DATA)
 
 
 def _decided_at(row: Row, hold: str) -> str:
-    """When staff last set or lifted this hold on the row. A lifted one is null, and leaves no date of its own."""
+    """Return when staff last set or lifted this hold or seal. A lifted one is null, so updatedAt stands in."""
     if hold not in row:
         return ""
     return to_timestamp(row[hold]) or to_timestamp(row.get("updatedAt")) or ""
 
 
-def _read(built: Row, stored: Row | None, twin: Row) -> Any:
+def _read_after_take_over(built: Row, stored: Row | None, twin: Row) -> Any:
     served = bool(source(built, "eagle"))
     read = twin.get("read")
     if acl.is_sealed(twin):

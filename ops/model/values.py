@@ -1,4 +1,4 @@
-"""Upstream values in the shapes that DEMI stores: ids, numbers and dates."""
+"""Convert upstream ids, numbers and dates to the forms that DEMI stores."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ LARGEST_EXACT_INTEGER: Final = 2**53
 
 _DECIMAL: Final = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _TIMESTAMP: Final = re.compile(r"\d{4}-\d\d-\d\dT[0-2]\d(?<!24):\d\d:\d\d\.\d{3}Z", re.ASCII)
-# What JavaScript makes of a date: Tue Mar 03 2020 10:15:00 GMT-0800 (Pacific Standard Time)
+# JavaScript's Date.toString(): Tue Mar 03 2020 10:15:00 GMT-0800 (Pacific Standard Time)
 _LONG_FORM: Final = re.compile(r"(?P<time>\w{3} \w{3} \d\d \d{4} \d\d:\d\d:\d\d) GMT(?P<offset>[+-]\d{4})( \(.*\))?")
 _FIRST_REAL_YEAR: Final = "1971"
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def has_value(value: object) -> bool:
-    """Null, blank text and an empty list are no value. False and 0 are values."""
+    """Say whether a value is anything but null, blank text or an empty list. False and 0 are values."""
     if isinstance(value, str):
         return bool(value.strip())
     return value is not None and value != []
@@ -41,7 +41,7 @@ def objects_in(value: object) -> list[Row]:
 
 
 def record_id(record: object, kind: str) -> str:
-    """The `_id` of an upstream record, which every other message about it can then name."""
+    """Return an upstream record's `_id`, or raise BadRecord. `kind` names the record in the message."""
     if not isinstance(record, dict):
         raise BadRecord(f"{kind} {reprlib.repr(record)} is not a JSON object")
     identifier = record.get("_id")
@@ -53,7 +53,7 @@ def record_id(record: object, kind: str) -> str:
 
 
 def reference(value: object) -> str | None:
-    """The id in a reference, which Eagle sends bare or as the whole record."""
+    """Return the id in a reference, which Eagle sends as a bare id or as the whole record."""
     if isinstance(value, dict):
         value = value.get("_id")
     if isinstance(value, str):
@@ -63,7 +63,7 @@ def reference(value: object) -> str | None:
 
 
 def to_number(value: Any) -> int | float | None:
-    """A finite number from a number or its text. Whole numbers come back as ints, as Cosmos returns them."""
+    """Parse a finite number, or return None. Whole numbers come back as ints, as Cosmos returns them."""
     if type(value) is int:
         return value
     if isinstance(value, str) and _DECIMAL.fullmatch(value.strip()):
@@ -74,7 +74,7 @@ def to_number(value: Any) -> int | float | None:
 
 
 def to_timestamp(value: object) -> str | None:
-    """The app's timestamp from epoch milliseconds or a date's text, which is in UTC unless it says otherwise."""
+    """Convert epoch milliseconds or a date's text (UTC by default) to the app's timestamp, or return None."""
     try:
         if isinstance(value, str):
             moment = _parse_date(value.strip())
@@ -89,18 +89,18 @@ def to_timestamp(value: object) -> str | None:
 
 
 def is_cleared_date(value: object) -> bool:
-    """Eagle's forms store a cleared date as the start of the epoch, in local time."""
+    """Say whether a date is before 1971. Eagle's forms store a cleared date as the epoch, in local time."""
     moment = to_timestamp(value) if isinstance(value, str) else None
     return moment is not None and moment < _FIRST_REAL_YEAR
 
 
 def real_date(value: object) -> str | None:
-    """The timestamp of a date's text, unless it is a cleared one."""
+    """Return the timestamp for a date's text, or None if the date was cleared or can't be parsed."""
     return to_timestamp(value) if isinstance(value, str) and not is_cleared_date(value) else None
 
 
 def _parse_date(text: str) -> datetime:
-    """Read ISO 8601, or JavaScript's long form. Unlike strptime, the e-mail parser ignores the locale."""
+    """Parse ISO 8601, or JavaScript's long form. Unlike strptime, the e-mail parser ignores the locale."""
     if parts := _LONG_FORM.fullmatch(text):
         return parsedate_to_datetime(f"{parts['time']} {parts['offset']}")
     return datetime.fromisoformat(text)

@@ -1,4 +1,4 @@
-"""Long text as the words that differ, as in `…the mine ⟦-is⟧⟦+was⟧ near the river…`."""
+"""A word-level diff of long text, as in `…the mine ⟦-is⟧⟦+was⟧ near the river…`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ MAX_CHARACTERS = 2000  # of a value, or of one run of changed words
 MAX_CHANGES = 30
 MAX_WORDS_COMPARED = 3000  # the comparison is quadratic at worst
 _WORD = re.compile(r"\w+|\W")
-_OUR_MARKS = str.maketrans({"⟦": r"\u27e6", "⟧": r"\u27e7"})
+_ESCAPE_BRACKETS = str.maketrans({"⟦": r"\u27e6", "⟧": r"\u27e7"})
 
 
 def word_difference(old: str, new: str) -> str:
@@ -24,15 +24,15 @@ def word_difference(old: str, new: str) -> str:
         if before == after:
             text += _context(before, follows_a_change=number > 0, precedes_a_change=number < len(shown) - 1)
         else:
-            text += _marked("-", before) + _marked("+", after)
+            text += _bracketed("-", before) + _bracketed("+", after)
     left_out = len(changes) - MAX_CHANGES
     return f"{text} (and {left_out:,} more differences)" if left_out > 0 else text
 
 
 def shortened(text: str) -> str:
-    """The text, without anything that would pass for a mark. If it is very long, its start and how much is left out."""
+    """Return the text with the diff's brackets escaped. Very long text is cut, with a count of what is left out."""
     rest = len(text) - MAX_CHARACTERS
-    return text[:MAX_CHARACTERS].translate(_OUR_MARKS) + (f"… ({rest:,} more characters)" if rest > 0 else "")
+    return text[:MAX_CHARACTERS].translate(_ESCAPE_BRACKETS) + (f"… ({rest:,} more characters)" if rest > 0 else "")
 
 
 def _words(text: str) -> list[str]:
@@ -40,9 +40,9 @@ def _words(text: str) -> list[str]:
 
 
 def _pieces(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
-    """Both texts, cut into the stretches in which they agree and those in which they don't."""
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    """Yield (old, new) for each stretch of the two texts, equal where they agree."""
+    head = _common_prefix_length(old, new)
+    tail = _common_prefix_length(old[head:][::-1], new[head:][::-1])
     before = old[head : len(old) - tail]
     after = new[head : len(new) - tail]
     middle = [(before, after)]
@@ -55,7 +55,7 @@ def _pieces(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
             yield "".join(words), "".join(new_words)
 
 
-def _shared(one: Sequence[str], other: Sequence[str]) -> int:
+def _common_prefix_length(one: Sequence[str], other: Sequence[str]) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
 
 
@@ -67,5 +67,5 @@ def _context(text: str, *, follows_a_change: bool, precedes_a_change: bool) -> s
     return shortened(text)
 
 
-def _marked(sign: str, text: str) -> str:
+def _bracketed(sign: str, text: str) -> str:
     return f"⟦{sign}{shortened(text)}⟧" if text else ""

@@ -1,4 +1,4 @@
-"""A project's works, which the app copies from Track: which of them speaks for an Act, and which is under way."""
+"""Pick among a project's works, which the app copies from Track: each Act's Assessment, and the active work."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from ops.model import acts
 from ops.model.rows import Row
 from ops.model.values import objects_in, real_date, to_number
 
-TRACKS_ACT: Final = 2018  # what Track means when it names no Act
+TRACK_DEFAULT_ACT: Final = 2018  # what Track means when it names no Act
 _ASSESSMENT_TYPE_ID: Final = 6
 
 
 def assessment_phases(works: list[Row]) -> list[tuple[int | None, Row]]:
-    """The named phases of each Act's leading Assessment work, with that Act's year."""
+    """Return (Act year, phase) for the named phases of each Act's leading Assessment work."""
     phases: list[tuple[int | None, Row]] = []
     for year in acts.LABELS:
         if work := _leading_assessment([work for work in works if _year_of(work) == year]):
@@ -21,20 +21,20 @@ def assessment_phases(works: list[Row]) -> list[tuple[int | None, Row]]:
     return phases
 
 
-def named_phases(holder: Row) -> list[Row]:
-    """The `phases` of a work or a project that have a name."""
-    return [phase for phase in objects_in(holder.get("phases")) if isinstance(phase.get("name"), str) and phase["name"]]
+def named_phases(row: Row) -> list[Row]:
+    """Return those `phases` of a work or a project that have a name."""
+    return [phase for phase in objects_in(row.get("phases")) if isinstance(phase.get("name"), str) and phase["name"]]
 
 
 def active_work(works: list[Row], current_assessment: Row | None) -> Row | None:
-    """A summary of the work under way, preferring an Assessment."""
+    """Return the app's `activeWork`: a summary of the work under way, preferring an Assessment."""
     active = [work for work in works if work.get("isActive") is True and (has_track_id(work) or work.get("workId"))]
     work = _leading_assessment(active) or max(active, key=_ids, default=None)
     if work is None:
         return None
     summary = {field: work.get(field) for field in ("trackWorkId", "eaAct", "workType")}
     summary["currentPhase"] = _current_phase_name(work, current_assessment)
-    if not _is_tracks(work):
+    if not _is_from_track(work):
         summary["workId"] = work.get("workId")
     return summary
 
@@ -44,17 +44,17 @@ def has_track_id(work: Row) -> bool:
 
 
 def _current_phase_name(work: Row, current_assessment: Row | None) -> object:
-    """Eagle's phase when it has one under the work's Act, else the work's first open phase."""
+    """Return the name of Eagle's phase under the work's Act, else of the work's first open phase."""
     if current_assessment and current_assessment["legislationYear"] == _year_of(work):
-        eagles_phase = current_assessment["currentPhase"]
-        if eagles_phase and eagles_phase["name"]:
-            return eagles_phase["name"]
+        eagle_phase = current_assessment["currentPhase"]
+        if eagle_phase and eagle_phase["name"]:
+            return eagle_phase["name"]
     open_phases = [phase for phase in objects_in(work.get("phases")) if phase.get("isCompleted") is not True]
     return (open_phases[0].get("name") or None) if open_phases else None
 
 
 def _leading_assessment(works: list[Row]) -> Row | None:
-    """The active Assessment, else the latest to start, else the one with the highest id."""
+    """Return the active Assessment, else the latest to start, else the one with the highest id."""
     return max(
         filter(_is_assessment, works),
         key=lambda work: (work.get("isActive") is True, real_date(work.get("startDate")) or "", _ids(work)),
@@ -70,10 +70,10 @@ def _is_assessment(work: Row) -> bool:
 
 def _year_of(work: Row) -> int | None:
     named = acts.known_year(work.get("actYear")) or acts.year_named_in(work.get("eaAct"))
-    return named or (TRACKS_ACT if _is_tracks(work) else None)
+    return named or (TRACK_DEFAULT_ACT if _is_from_track(work) else None)
 
 
-def _is_tracks(work: Row) -> bool:
+def _is_from_track(work: Row) -> bool:
     return work.get("source") in (None, "track")
 
 
