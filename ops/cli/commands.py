@@ -1,4 +1,4 @@
-"""The commands. A job's flags come from its parameters, and only the job that is asked for is loaded."""
+"""The demi-ops commands. A job's flags come from its parameters, and only the requested job is imported."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import typer
 
 from ops.cli.flags import KEEPS_UNKNOWN_WORDS, command_for, usage_fault
 from ops.cli.launch import EXIT_CODES, job_named, launch, packaged
-from ops.cli.output import outlive_the_reader
+from ops.cli.output import ignore_output_errors
 from ops.errors import OpsError, Refused
 from ops.runs.catalog import JOBS
 from ops.runs.origin import version
@@ -76,7 +76,7 @@ def init(folder: Annotated[str, typer.Argument(help="Where to put them.")] = "."
                 shutil.copyfile(source, copy)
                 print(f"Wrote {copy}")
             elif copy.read_bytes() != source.read_bytes():
-                print(f"Kept {copy}, which differs from this version's. Delete it and run init again to get that.")
+                print(f"Kept {copy}, which differs from this version's. To replace it, delete it and run init again.")
 
 
 @sandbox_app.command()
@@ -94,8 +94,8 @@ def serve(
 
 
 def main() -> None:
-    os.umask(0o077)  # run folders hold rows that aren't public
-    outlive_the_reader()
+    os.umask(0o077)  # run folders contain rows that aren't public
+    ignore_output_errors()
     try:
         app(prog_name="demi-ops")
     except (OpsError, OSError) as error:

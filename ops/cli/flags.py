@@ -1,4 +1,4 @@
-"""A job's flags, made from its parameters. Values pass through as text, and are validated with the rest."""
+"""Build a job's flags from its parameters model. Values pass through as text, and the model validates them."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ KEEPS_UNKNOWN_WORDS = {"allow_extra_args": True, "ignore_unknown_options": True}
 _METAVARS = ((RunPath, "RUN"), (Location, "PATH"), (Ids, "IDS"), (Identifier, "ID"), (int, "N"), (tuple, "A,B"))
 
 
-class _Forgiving(TyperCommand):
-    """Passes over the words that would end the command at once. `usage_fault` names them, in a run with a report."""
+class _LenientCommand(TyperCommand):
+    """Skips the words that would make Click exit at once, so that `usage_fault` can name them in a run's report."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         takes_value = _takes_value(self)
@@ -31,7 +31,7 @@ class _Forgiving(TyperCommand):
 
 
 def command_for(parameters: type[Parameters], summary: str, argument: str | None) -> Any:
-    """A command with a flag for each parameter, and -f. The one named as `argument` is given without a flag."""
+    """Build a command with -f and a flag for each parameter. The parameter named by `argument` is positional."""
     shared_last = sorted(parameters.model_fields.items(), key=lambda pair: pair[0] in Parameters.model_fields)
     declared = [_declare(name, field, is_argument=name == argument) for name, field in shared_last]
     file = typer.Option("-f", metavar="FILE", help="A YAML file of parameters. Flags win over it.")
@@ -42,12 +42,12 @@ def command_for(parameters: type[Parameters], summary: str, argument: str | None
     parse_only.__dict__["__signature__"] = inspect.Signature(declared)
     parse_only.__annotations__ = {each.name: each.annotation for each in declared}
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command(cls=_Forgiving, help=summary, context_settings=KEEPS_UNKNOWN_WORDS)(parse_only)
+    app.command(cls=_LenientCommand, help=summary, context_settings=KEEPS_UNKNOWN_WORDS)(parse_only)
     return typer.main.get_command(app)
 
 
 def usage_fault(command: Any, words: Sequence[str], left_over: Sequence[str]) -> str:
-    """What is wrong with the command line, or nothing."""
+    """Say what is wrong with the command line, or return ""."""
     takes_value = _takes_value(command)
     used: list[str] = []
     values: dict[str, str] = {}
@@ -109,7 +109,7 @@ def _keyword(name: str, annotation: object, default: object) -> inspect.Paramete
 
 
 def _metavar(field: FieldInfo) -> str:
-    for part in _parts(field.rebuild_annotation()):
+    for part in _nested_types(field.rebuild_annotation()):
         if get_origin(part) is Literal:
             return "|".join(get_args(part))
         for kind, metavar in _METAVARS:
@@ -118,8 +118,8 @@ def _metavar(field: FieldInfo) -> str:
     return "TEXT"
 
 
-def _parts(annotation: object) -> Iterator[object]:
-    """The type, and those that it is made of, from the outside in."""
+def _nested_types(annotation: object) -> Iterator[object]:
+    """Yield the annotation and the types nested in it, outermost first."""
     yield annotation
     for argument in get_args(annotation):
-        yield from _parts(argument)
+        yield from _nested_types(argument)

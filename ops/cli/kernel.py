@@ -1,4 +1,4 @@
-"""The kernel that the command runs a notebook in."""
+"""The Jupyter kernel in which the command runs a notebook."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ops.runs.origin import UNDER_THE_COMMAND
 
 
 class OwnKernel(AsyncKernelManager):
-    """Always this interpreter and its installed packages, whatever the current folder and the user's home hold."""
+    """Runs this interpreter and its installed packages, ignoring the current folder and the user's IPython setup."""
 
     def __init__(self, **options: Any) -> None:
         self._scratch = TemporaryDirectory(prefix="demi-ops-", dir="/tmp")  # a socket's path must be short

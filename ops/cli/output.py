@@ -1,4 +1,4 @@
-"""The one rule for the command's output: what can't be shown is dropped, and never changes how a run ends."""
+"""Make stdout and stderr drop what can't be written, so that a closed pipe never changes how a run ends."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ class _Lossy(io.FileIO):
             return len(data)
 
 
-def outlive_the_reader() -> None:
-    """Replace stdout and stderr with streams that never raise. run.log and the report have all that they show."""
+def ignore_output_errors() -> None:
+    """Replace stdout and stderr with streams that never raise. Nothing is lost: run.log and the report have it."""
     sys.stdout = _lossy(sys.stdout)
     sys.stderr = _lossy(sys.stderr)
 
 
 def _lossy(stream: TextIO | None) -> TextIO:
-    if stream is None:  # the command was started with it closed
+    if stream is None:  # the command was started with this stream closed
         return io.StringIO()
     raw = _Lossy(stream.fileno(), "w", closefd=False)
     return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, errors="backslashreplace", line_buffering=True)

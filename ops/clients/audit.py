@@ -1,4 +1,4 @@
-"""DEMI's audit trail, through the Azure Monitor ingestion API."""
+"""Write delete events to DEMI's audit trail, through the Azure Monitor ingestion API."""
 
 from __future__ import annotations
 

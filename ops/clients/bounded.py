@@ -1,4 +1,4 @@
-"""Threads with back-pressure."""
+"""Concurrency helpers: an ordered thread pool with back-pressure, a stoppable call, and batching."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ R = TypeVar("R")
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], at_once: int) -> Generator[R, None, None]:
-    """Yield `work(item)` in order. Nothing more starts while the consumer is twice `at_once` results behind."""
+    """Yield `work(item)` in order, from `at_once` threads. At most twice that many results wait for the consumer."""
     remaining, pool = iter(items), ThreadPoolExecutor(at_once)
     try:
         ahead = deque(pool.submit(work, item) for item in islice(remaining, 2 * at_once))
@@ -25,8 +25,8 @@ def in_order(work: Callable[[T], R], items: Iterable[T], at_once: int) -> Genera
         pool.shutdown(cancel_futures=True)
 
 
-def abandonable(work: Callable[[], R], check_stop: Callable[[], None]) -> R:
-    """Wait for `work`, unless `check_stop` raises first. A stalled request then can't hold up a stop."""
+def run_stoppably(work: Callable[[], R], check_stop: Callable[[], None]) -> R:
+    """Run `work` in a thread, and abandon it if `check_stop` raises, so that a stalled request can't delay a stop."""
     outcome: Future[R] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""Reading Cosmos. Nothing in this module can write."""
+"""The read-only Cosmos client: point reads, queries, counts and session tokens."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ ROLE = "Cosmos DB Built-in Data Contributor"
 PAGE_SIZE = 2000
 VALUES_IN_A_QUERY = 250
 WHOLE_ROWS_PAGE_SIZE = 200  # a page is in memory several times over while it is parsed
-CONTINUATION_TOKEN_KB = 2  # left to grow, it passes the limit on headers that it shares with an Entra token
+CONTINUATION_TOKEN_KB = 2  # unbounded, the token and an Entra token together can exceed the limit on headers
 RU_BETWEEN_PROBES = 500
 
 SdkOperation = tuple[str, tuple[Any, ...], dict[str, Any]]
@@ -40,20 +40,20 @@ ALL: Final = Scope.ALL
 
 
 class _ConnectionForThreads(CosmosClientConnection):
-    """The SDK keeps the last reply's headers for all threads, and adds to them while another thread goes through them.
+    """A connection that keeps `last_response_headers` for each thread.
 
-    That raises a RuntimeError in the midst of a query. Here, each thread has its own.
+    The SDK shares one dict, and adds to it while another thread iterates, which raises a RuntimeError in mid-query.
     """
 
-    _of_this_thread = threading.local()
+    _thread_local = threading.local()
 
     @property
     def last_response_headers(self) -> Any:
-        return vars(self._of_this_thread).setdefault("headers", CaseInsensitiveDict())
+        return vars(self._thread_local).setdefault("headers", CaseInsensitiveDict())
 
     @last_response_headers.setter
     def last_response_headers(self, headers: Any) -> None:
-        self._of_this_thread.headers = headers
+        self._thread_local.headers = headers
 
 
 def connect(endpoint: str, credential: str | TokenCredential, transport: Transport) -> CosmosClient:
@@ -64,14 +64,14 @@ def connect(endpoint: str, credential: str | TokenCredential, transport: Transpo
 
 
 def sdk_key(partition: Partition) -> Any:
-    """To the SDK, None means the null partition in one call and every partition in another."""
+    """Convert a partition key for the SDK, where None means the null partition in one call and all in another."""
     if partition is ABSENT:
         return NonePartitionKeyValue
     return NullPartitionKeyValue if partition is None else partition
 
 
 class Container:
-    """A read sees this run's own writes, and whatever made one of them conflict. For the rest, see `catch_up`."""
+    """Reads one container. A read sees this run's writes and what they conflicted with; see `catch_up` for more."""
 
     def __init__(self, proxy: ContainerProxy) -> None:
         self.name: str = proxy.id
@@ -79,7 +79,7 @@ class Container:
         self._ru_since_probe = 0.0
 
     def exists(self) -> bool:
-        """Whether the database has this container. Cosmos is asked once, and any other failure raises."""
+        """Say whether the database has this container. The answer is cached, and any failure but a 404 raises."""
         return self._definition is not None
 
     def catch_up(self) -> None:
@@ -92,7 +92,7 @@ class Container:
             with self._errors("read"), suppress(CosmosBatchOperationError):
                 self._execute_batch(PROBE_ID, [("read", (PROBE_ID,), {})])
         except ServiceError as error:
-            # A dry run needs only the Data Reader role. Whoever may not send a batch can't act on an old read either.
+            # A dry run needs only the Data Reader role, which can't send a batch, nor write from a stale read.
             if error.status != HTTPStatus.FORBIDDEN:
                 raise
 
@@ -101,18 +101,18 @@ class Container:
             try:
                 return dict(self._proxy.read_item(id, sdk_key(partition)))
             except CosmosResourceNotFoundError as error:
-                if error.sub_status:  # the container is missing, or the replica is behind: no proof about the row
+                if error.sub_status:  # the container is missing or the replica is behind, so the row may exist
                     raise
                 return None
 
     def pages(
         self, query: str, parameters: Mapping[str, Any] | None = None, partition: Partition | Scope = ALL
     ) -> Iterator[list[Row]]:
-        """Values go in `parameters`, as {"@id": id}, and never into the text."""
+        """Yield a query's results page by page. Values go in `parameters`, as {"@id": id}, never into the text."""
         scope = {"enable_cross_partition_query": True} if partition is ALL else {"partition_key": sdk_key(partition)}
         bound = [{"name": name, "value": value} for name, value in (parameters or {}).items()]
-        is_whole = query.startswith("SELECT *")
-        page_size = WHOLE_ROWS_PAGE_SIZE if is_whole else PAGE_SIZE
+        is_select_all = query.startswith("SELECT *")
+        page_size = WHOLE_ROWS_PAGE_SIZE if is_select_all else PAGE_SIZE
         with self._errors("query"):
             found = self._proxy.query_items(
                 query,
@@ -123,7 +123,8 @@ class Container:
                 **scope,
             )
             for page in found.by_page():
-                yield self._with_their_key(list(page)) if is_whole and self.name not in PARTITION_FIELD else list(page)
+                rows = list(page)
+                yield self._with_key_field(rows) if is_select_all and self.name not in PARTITION_FIELD else rows
 
     def query(
         self, query: str, parameters: Mapping[str, Any] | None = None, partition: Partition | Scope = ALL
@@ -139,13 +140,13 @@ class Container:
         return int(sum(counts))
 
     def with_ids(self, ids: list[str], fields: str = "*") -> list[Row]:
-        """The rows with these ids, in whichever partitions they are."""
+        """Return the rows with these ids, from every partition."""
         return list(self.among("id", ids, fields))
 
     def among(self, field: str, values: Iterable[object], fields: str = "*", where: str = "") -> Iterator[Row]:
-        """The rows whose `field` has one of these values. IN is the form that Cosmos serves from its index."""
-        for some in batched(dict.fromkeys(values), VALUES_IN_A_QUERY):
-            bound = {f"@v{number}": value for number, value in enumerate(some)}
+        """Yield the rows whose `field` has one of these values. It uses IN, which Cosmos serves from its index."""
+        for batch in batched(dict.fromkeys(values), VALUES_IN_A_QUERY):
+            bound = {f"@v{number}": value for number, value in enumerate(batch)}
             condition = f"c.{field} IN ({', '.join(bound)})" + (f" AND ({where})" if where else "")
             yield from self.query(f"SELECT {fields} FROM c WHERE {condition}", bound)
 
@@ -157,8 +158,8 @@ class Container:
             except CosmosResourceNotFoundError:
                 return None
 
-    def _with_their_key(self, rows: list[Row]) -> list[Row]:
-        """A row of a container that we don't know says which field it is partitioned by."""
+    def _with_key_field(self, rows: list[Row]) -> list[Row]:
+        """Add KEY_FIELD, the partition key's name, to rows of a container that isn't in PARTITION_FIELD."""
         paths = (self._definition or {})["partitionKey"]["paths"]
         if len(paths) != 1 or paths[0].count("/") != 1:
             raise Failed(f"The {self.name} container is partitioned by {', '.join(paths)}, and not by one plain field.")
@@ -182,7 +183,7 @@ class Container:
             connection.session.update_session(connection, {}, headers)  # type: ignore[no-untyped-call]
 
     def _after_each_page(self, headers: Mapping[str, str], body: object) -> None:
-        """The SDK calls this for empty pages too, which it doesn't yield."""
+        """Count a page's charge, and probe for throttling. The SDK calls this even for pages it doesn't yield."""
         self._note_charge(headers)
         self._probe_for_throttling()
 
@@ -190,7 +191,7 @@ class Container:
         self._ru_since_probe += float(headers.get("x-ms-request-charge", 0))
 
     def _probe_for_throttling(self) -> None:
-        """Right after costly requests, make a cheap one, so that the meter meets any 429 that they caused.
+        """Send a cheap read right after costly requests, so that the meter sees any 429 that they caused.
 
         Our next paced request would come once the container had recovered, and only DEMI's API would be throttled.
         """

@@ -1,4 +1,4 @@
-"""How a Cosmos account and its containers are set up, and what a query costs there. Nothing here can write."""
+"""Read-only inspection for doctor: the Cosmos account's and containers' settings, and what a query costs."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Account:
 
 
 def read_account(database: DatabaseProxy) -> Account:
-    """Fails with a 404 if the account lacks the database."""
+    """Read the account's consistency level and write regions. Fails with a 404 if the database is missing."""
     with plain_errors("Cosmos", f"read the database {database.id}", ROLE):
         database.read()
         account = database.client_connection.GetDatabaseAccount()
@@ -35,22 +35,22 @@ def read_account(database: DatabaseProxy) -> Account:
 @dataclass(frozen=True)
 class PageCost:
     request_charge: float
-    loaded: int | None  # the rows that Cosmos read to make the page. None when it didn't say
-    matched: int  # the rows on the page, or those that it counted
+    loaded: int | None  # the rows that Cosmos read to make the page. None if the query metrics are missing
+    matched: int  # the rows on the page, or the result of a COUNT
     is_last: bool
 
 
-class _Enough(Exception):
+class _StopQuery(Exception):
     """Ends a query from inside the SDK, which would otherwise drain a COUNT or a scan before it yields."""
 
 
 class Inspector(Container):
-    """Its queries end after one small page, so a scan can't run on. `cost` is that page's, for the last query."""
+    """A container whose queries stop after one small page, to bound a scan. `cost` is the last such page's."""
 
     cost: PageCost | None = None
 
     def definition(self) -> Row | None:
-        """None when there is no such container."""
+        """Return the container's definition, or None if there is no such container."""
         return self._definition
 
     def physical_partitions(self) -> int:
@@ -58,16 +58,16 @@ class Inspector(Container):
             return len(list(self._proxy.read_feed_ranges()))
 
     def send_reading_batch(self) -> None:
-        """Send the batch that `catch_up` does, and fail if it is refused."""
+        """Send the read-only batch that `catch_up` sends, and fail if Cosmos refuses it."""
         with self._errors("take a batch that reads"), suppress(CosmosBatchOperationError):
             self._execute_batch(PROBE_ID, [("read", (PROBE_ID,), {})])
 
     def pages(
         self, query: str, parameters: Mapping[str, Any] | None = None, partition: Partition | Scope = ALL
     ) -> Iterator[list[Row]]:
-        """Yields the answer only if one page holds it all."""
+        """Yield the query's results if they fit in one page, and otherwise nothing."""
         scope = {"enable_cross_partition_query": True} if partition is ALL else {"partition_key": sdk_key(partition)}
-        with self._errors("query"), suppress(_Enough):
+        with self._errors("query"), suppress(_StopQuery):
             found = self._proxy.query_items(
                 query,
                 parameters=[{"name": name, "value": value} for name, value in (parameters or {}).items()],
@@ -87,7 +87,7 @@ class Inspector(Container):
             is_last=not headers.get("x-ms-continuation"),
         )
         if not self.cost.is_last:
-            raise _Enough
+            raise _StopQuery
 
 
 def _matched(results: list[Any]) -> int:

@@ -1,4 +1,4 @@
-"""Writing to Cosmos. There is no upsert: every operation is conditional."""
+"""The Cosmos writer: create, replace, patch and delete, in batches. There is no upsert: each is conditional."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ class Patch:
 
 
 def _path(field: str) -> str:
-    """A JSON pointer to a top-level field, whatever its name holds."""
+    """Return the JSON pointer to a top-level field, with `~` and `/` escaped."""
     return "/" + field.replace("~", "~0").replace("/", "~1")
 
 
@@ -89,7 +89,7 @@ Operation = Create | Replace | Delete | Patch
 
 
 def literal(text: str) -> str:
-    """Text for a patch condition, which takes no parameters."""
+    """Quote text for a patch condition, which takes no parameters."""
     return json.dumps(text)
 
 
@@ -98,7 +98,7 @@ class Outcome:
     status: int | None  # None: no answer, so the write may or may not have landed
     etag: str | None = None
     error: str = ""
-    was_resent: bool = False  # after a lost reply, so that a conflict may be with the write itself
+    was_resent: bool = False  # after a lost reply, so a conflict may be with this write's first attempt
 
     @property
     def landed(self) -> bool:
@@ -106,7 +106,7 @@ class Outcome:
 
     @property
     def conflicted(self) -> bool:
-        """The row isn't as we read it. That may be our own write, if its reply was lost."""
+        """Whether the row changed since we read it. The change may be this write, if its first reply was lost."""
         return self.status in (NOT_FOUND, EXISTS, CHANGED)
 
 
@@ -117,8 +117,8 @@ class Writer(Container):
     def write(self, partition: Partition, operations: Sequence[Operation]) -> list[Outcome]:
         """Send any number of operations in atomic batches, and return an outcome for each, in order.
 
-        A refused operation leaves its batch, and the rest go again. This doesn't raise when Cosmos fails or the run is
-        stopped: what landed before that still has to be counted.
+        A refused operation is dropped from its batch, and the rest are resent. This doesn't raise when Cosmos fails or
+        the run is stopped, because the writes that landed before then must still be counted.
         """
         for operation in operations:
             if isinstance(operation, Patch):
@@ -128,22 +128,22 @@ class Writer(Container):
         outcomes: dict[int, Outcome] = {}
         unsent = Outcome(None)
         try:
-            for batch in _cut(operations):
-                was_resent = False  # a batch that landed unheard conflicts one operation at a time
+            for batch in _split_into_batches(operations):
+                was_resent = False  # if a batch landed but its reply was lost, each operation conflicts in turn
                 while batch:
-                    answers = self._send(partition, {at: operations[at] for at in batch})
+                    answers = self._send(partition, {position: operations[position] for position in batch})
                     was_resent = was_resent or any(outcome.was_resent for outcome in answers.values())
-                    outcomes |= {at: replace(outcome, was_resent=was_resent) for at, outcome in answers.items()}
-                    batch = [at for at in batch if at not in outcomes]
+                    outcomes |= {position: replace(each, was_resent=was_resent) for position, each in answers.items()}
+                    batch = [position for position in batch if position not in outcomes]
                 self._probe_for_throttling()
         except (Failed, Interrupted) as error:
             status = getattr(error, "status", None)
             # A 404 for a whole batch is about the container, and must not read as "the row is gone".
             unsent = Outcome(None if Outcome(status).conflicted else status, error=str(error))
-        return [outcomes.get(at, unsent) for at in range(len(operations))]
+        return [outcomes.get(position, unsent) for position in range(len(operations))]
 
     def _send(self, partition: Partition, batch: dict[int, Operation]) -> dict[int, Outcome]:
-        # Built afresh for every call, because the SDK takes the guards out of the dicts that it is given.
+        # Built afresh for each call, because the SDK pops the etag and the condition from the dicts it is given.
         operations = [operation.for_sdk() for operation in batch.values()]
         with self._errors("write to"):
             try:
@@ -151,12 +151,13 @@ class Writer(Container):
             except CosmosBatchOperationError as error:
                 return {list(batch)[error.error_index]: _refusal(error)}
         return {
-            at: Outcome(result["statusCode"], result.get("eTag")) for at, result in zip(batch, results, strict=True)
+            position: Outcome(result["statusCode"], result.get("eTag"))
+            for position, result in zip(batch, results, strict=True)
         }
 
 
 def _without_item_hash(operation: Operation) -> Operation:
-    """Make a patch of a chunk null its itemHash, as each of the app's does."""
+    """Make a chunk's patch set itemHash to null, as the app's patches do."""
     if not isinstance(operation, Patch):
         return operation
     return replace(operation, values={**operation.values, ITEM_HASH: None})
@@ -170,15 +171,15 @@ def _refusal(error: CosmosBatchOperationError) -> Outcome:
     return Outcome(error.status_code, error=message, was_resent=RESENT in error.headers)
 
 
-def _cut(operations: Sequence[Operation]) -> Iterator[list[int]]:
+def _split_into_batches(operations: Sequence[Operation]) -> Iterator[list[int]]:
     batch: list[int] = []
     batch_bytes = 0
-    for at, operation in enumerate(operations):
+    for position, operation in enumerate(operations):
         size = _wire_bytes(operation)
         if batch and (len(batch) == MAX_BATCH_OPERATIONS or batch_bytes + size > MAX_BATCH_BYTES):
             yield batch
             batch, batch_bytes = [], 0
-        batch.append(at)
+        batch.append(position)
         batch_bytes += size
     if batch:
         yield batch

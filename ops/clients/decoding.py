@@ -1,4 +1,4 @@
-"""JSON from replies and files, within stated limits."""
+"""Parse JSON from replies and files, with limits on size and depth."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def parse_json(content: bytes, source: str) -> Any:
 
 
 def records(value: Any, source: str) -> list[Row]:
-    """The value as a list of objects with something in it."""
+    """Return the value if it is a non-empty list of objects, and otherwise fail."""
     if not isinstance(value, list):
         raise Failed(f"{source} must be a JSON array of records, but is {kind_of(value)}.")
     if not value:

@@ -1,4 +1,4 @@
-"""Eagle's public API, read so that a partial answer can't pass for a whole one."""
+"""The client for Eagle's public API. It checks each fetch and lookup, so a partial answer can't pass for whole."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ from ops.model.origin import can_be_looked_up
 from ops.model.rows import Row
 
 PAGE_SIZE = 100  # Eagle serves no more documents than this, whatever is asked
-LARGE_PAGE_SIZE = 1000  # of the other datasets. Some versions can't sort projects, so only one page holds them all
+LARGE_PAGE_SIZE = 1000  # for the other datasets. Some versions can't sort projects, so all must fit in one page
 MAX_RECORDS = 5_000_000
 MAX_WALKS = 3
 MAX_FAULTY_PAGES = 10
 # Eagle's query parser turns more than 20 values of one name into an object, which matches nothing.
-WITNESSES = 2
-IDS_PER_LOOKUP = 20 - WITNESSES
-WITNESS_PAGE_SIZE = 10
+CONTROL_IDS = 2  # ids known to be served, added to each lookup
+IDS_PER_LOOKUP = 20 - CONTROL_IDS
+CONTROL_PAGE_SIZE = 10
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Page:
 
 
 class Sink(Protocol):
-    """Where a walk puts its records. It holds them by id, so it knows how many are distinct."""
+    """Receives a walk's records, and keeps them by id, so that its length counts distinct records."""
 
     def clear(self) -> None: ...
     def add(self, records: Sequence[Row]) -> None: ...
@@ -67,7 +67,7 @@ class Eagle:
         self._web = web
         self.api_base = api_base
         self.config_url = config_url
-        self._witnesses: dict[str, list[str]] = {}
+        self._control_ids: dict[str, list[str]] = {}
 
     def config(self) -> Any:
         return self._web.json("Eagle's config", "GET", self.config_url)
@@ -82,13 +82,13 @@ class Eagle:
         return self._walk_until_whole(partial(_Walk, dataset, sink, limit), sink, on_page, in_flight)
 
     def documents_under(self, parent_id: str) -> list[Row]:
-        """The documents that Eagle serves of this project or notification. None may only mean that it is hidden."""
+        """Return the documents that Eagle serves under a project or notification. A hidden parent may give none."""
         sink = InMemory()
         self._walk_until_whole(partial(_Walk, "Document", sink, None, parent_id), sink, lambda done, total: None, 4)
         return [record for record in sink.records.values() if parent_ref(record) == parent_id]
 
     def _walk_until_whole(self, begin: Callable[[], _Walk], sink: Sink, on_page: OnPage, in_flight: int) -> int:
-        """Paging is by offset, so a change during a walk can make it step over a live record. Then it is repeated."""
+        """Repeat a walk until it is complete. Paging is by offset, so a change in Eagle can make it skip a record."""
         for _ in range(MAX_WALKS):
             sink.clear()
             walk = begin()
@@ -98,10 +98,10 @@ class Eagle:
                     on_page(len(sink), walk.wanted)
             if walk.is_whole():
                 return walk.total
-            if not walk.moved:
+            if not walk.total_changed:
                 raise Failed(f"{walk.fault} Only {len(sink):,} distinct records of {walk.wanted:,} arrived.")
         raise Failed(
-            f"Eagle's {walk.dataset} total moved during each of {MAX_WALKS} walks, so the fetch can't be proved whole. "
+            f"Eagle's {walk.dataset} total changed during each of {MAX_WALKS} fetches, so records may be missing. "
             "Run again when Eagle is quieter."
         )
 
@@ -112,54 +112,55 @@ class Eagle:
 
         yield numbered(0)
         start = 1
-        while not walk.is_over:  # which the List is at once, since it ignores paging
+        while not walk.is_over:  # the List dataset ignores paging, so page 0 is all of it
             wanted = walk.wanted
             with closing(in_order(numbered, range(start, math.ceil(wanted / walk.page_size)), in_flight)) as pages:
                 for page in pages:
                     yield page
-                    if walk.is_hopeless:
+                    if walk.must_abort:
                         return
             if walk.wanted == wanted:
                 return
             start = wanted // walk.page_size  # new uploads sort last and shift nothing, so only the end is missing
 
     def look_up(self, dataset: str, ids: Iterable[str]) -> dict[str, Row | None]:
-        """What Eagle serves now for each id: its record, or None. Ids that can't be looked up are left out."""
+        """Return, by id, the record that Eagle serves now, or None. Ids that can't be looked up are left out."""
         answers: dict[str, Row | None] = {}
         for batch in batched(filter(can_be_looked_up, dict.fromkeys(ids)), IDS_PER_LOOKUP):
-            records = self._witnessed(dataset, batch)
+            records = self._look_up_with_controls(dataset, batch)
             answers |= {id: records.get(id) for id in batch}
         return answers
 
     def has_documents_under(self, parent_id: str) -> bool:
-        """Whether Eagle serves any document of this project or notification."""
+        """Say whether Eagle serves any document under this project or notification."""
         page = self._search("Document", "list of one project", pageSize=1, pageNum=0, project=parent_id)
         return any(parent_ref(record) == parent_id for record in page.records)
 
-    def _witnessed(self, dataset: str, ids: list[str]) -> dict[str, Row]:
-        """Ids known to be served ride along, so that a broken lookup can't read as "all gone"."""
+    def _look_up_with_controls(self, dataset: str, ids: list[str]) -> dict[str, Row]:
+        """Look up ids together with control ids known to be served, so a broken lookup can't read as "all gone"."""
         for is_retry in (False, True):
-            if is_retry or dataset not in self._witnesses:  # ours may have been unpublished since
-                served = self._search(dataset, "page 0", pageSize=WITNESS_PAGE_SIZE, pageNum=0).records
-                self._witnesses[dataset] = [each["_id"] for each in served if can_be_looked_up(each["_id"])][:WITNESSES]
-            asked = list(dict.fromkeys([*ids, *self._witnesses[dataset]]))
+            if is_retry or dataset not in self._control_ids:  # the control records may have been unpublished since
+                served = self._search(dataset, "page 0", pageSize=CONTROL_PAGE_SIZE, pageNum=0).records
+                usable = [record["_id"] for record in served if can_be_looked_up(record["_id"])]
+                self._control_ids[dataset] = usable[:CONTROL_IDS]
+            asked = list(dict.fromkeys([*ids, *self._control_ids[dataset]]))
             page = self._search(dataset, "lookup by id", pageSize=PAGE_SIZE, pageNum=0, **{"and[_id]": asked})
             records = {record["_id"]: record for record in page.records}
-            is_witnessed = not records.keys().isdisjoint(self._witnesses[dataset])
-            if is_witnessed and records.keys() <= set(asked) and page.total == len(records):
+            has_control = not records.keys().isdisjoint(self._control_ids[dataset])
+            if has_control and records.keys() <= set(asked) and page.total == len(records):
                 return records
         raise Failed(
             f"Eagle's {dataset} lookup by id is unreliable: it left out records that it serves, or sent others."
         )
 
     def page_cap(self) -> int:
-        """How many documents one request brings when a thousand are asked for."""
+        """Return how many documents Eagle sends in one page when asked for a thousand."""
         return len(self._search("Document", "page-size probe", pageSize=1000, pageNum=0).records)
 
     def _search(self, dataset: str, request: str, **query: Any) -> Page:
         what = f"Eagle's {dataset} {request}"
         # Without its plus, the sort key loses its first character and the pages overlap.
-        # The proxy before Eagle keeps each URL's answer for a minute, so no URL is used twice.
+        # Eagle's proxy caches each URL's answer for a minute, so a random parameter makes every URL new.
         params = {"dataset": dataset, **query, "sortBy": "+_id", "_": secrets.randbelow(10**15)}
         asked_at = time.monotonic()
         page = _open_envelope(self._web.json(what, "GET", f"{self.api_base}/search", params=params), what)
@@ -179,7 +180,7 @@ def _open_envelope(reply: Any, what: str) -> Page:
     if (page.total or 0) > MAX_RECORDS:
         raise Failed(f"{what} gives a total of {page.total:,}, over the limit of {MAX_RECORDS:,} records.")
     if not all(isinstance(record, dict) and isinstance(record.get("_id"), str) for record in page.records):
-        raise Failed(f"{what} holds a record without an _id.")
+        raise Failed(f"{what} has a record without an _id.")
     return page
 
 
@@ -192,52 +193,52 @@ class _Walk:
         self._sink = sink
         self._limit = limit or MAX_RECORDS
         self.page_size = PAGE_SIZE if dataset == "Document" else LARGE_PAGE_SIZE
-        self._first_answered: dict[int, float] = {}  # by total
-        self._has_fallen = False
+        self._first_seen_at: dict[int, float] = {}  # by total, when a reply first gave that total
+        self._total_fell = False
         self._faulty_pages = 0
         self.fault = ""
 
     @property
     def total(self) -> int:
-        return max(self._first_answered, default=0)
+        return max(self._first_seen_at, default=0)
 
     @property
     def wanted(self) -> int:
         return min(self.total, self._limit)
 
     @property
-    def moved(self) -> bool:
-        return len(self._first_answered) > 1
+    def total_changed(self) -> bool:
+        return len(self._first_seen_at) > 1
 
     @property
-    def is_hopeless(self) -> bool:
-        return self._has_fallen or self._faulty_pages > MAX_FAULTY_PAGES
+    def must_abort(self) -> bool:
+        return self._total_fell or self._faulty_pages > MAX_FAULTY_PAGES
 
     @property
     def is_over(self) -> bool:
-        return self.is_hopeless or len(self._sink) >= self.wanted
+        return self.must_abort or len(self._sink) >= self.wanted
 
     def take(self, number: int, page: Page) -> None:
-        if not self._first_answered and not page.total and not self.filter:
+        if not self._first_seen_at and not page.total and not self.filter:
             raise Failed(f"Eagle's {self.dataset} dataset is empty. That is never taken to mean that nothing exists.")
         if total := page.total:
-            # A fall shifts every later page. Pages in flight together may be answered in any order, so they show none.
-            self._has_fallen |= any(seen > total and at < page.asked_at for seen, at in self._first_answered.items())
-            self._first_answered.setdefault(total, page.answered_at)
+            # A lower total shifts every later page. Concurrent replies come in any order, so they prove no fall.
+            self._total_fell |= any(seen > total and at < page.asked_at for seen, at in self._first_seen_at.items())
+            self._first_seen_at.setdefault(total, page.answered_at)
         if number == 0 and len(page.records) == PAGE_SIZE:
-            self.page_size = PAGE_SIZE  # this Eagle caps the dataset as it does documents
+            self.page_size = PAGE_SIZE  # this version of Eagle caps every dataset's pages at 100
         before = len(self._sink)
         records = page.records[: self._limit - before]
         self._sink.add(records)
         expected = min(self.page_size, self.wanted - number * self.page_size)
         if len(records) < expected:
-            self._note(number, f"is short: {len(records)} records of {expected}" if records else "is empty")
+            self._note_fault(number, f"is short: {len(records)} records of {expected}" if records else "is empty")
         elif repeats := before + len(records) - len(self._sink):
-            self._note(number, f"repeats {repeats} records that were already read")
+            self._note_fault(number, f"repeats {repeats} records that were already read")
 
     def is_whole(self) -> bool:
-        return len(self._sink) == self.wanted and not self._has_fallen
+        return len(self._sink) == self.wanted and not self._total_fell
 
-    def _note(self, number: int, fault: str) -> None:
+    def _note_fault(self, number: int, fault: str) -> None:
         self._faulty_pages += 1
         self.fault = self.fault or f"Eagle's {self.dataset} page {number} {fault}."

@@ -1,4 +1,4 @@
-"""Who azure-identity signs in as."""
+"""Find out which identity azure-identity signs in as."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ _CLAIMS = {"appid": "client id", "oid": "object id", "tid": "tenant"}
 
 
 def signed_in_as(credential: TokenCredential, scope: str) -> str:
-    """Get a token, and return the ids in it that say whose it is. The token itself goes no further."""
+    """Get a token, and return the client, object and tenant ids in it. The token itself is never returned."""
     try:
         token = credential.get_token(scope).token
     except AzureError as error:
-        # azure-identity gives a line for each way that it tried, and the devbox's is the managed identity.
+        # azure-identity gives a line for each credential that it tried. The devbox uses the managed identity.
         lines = str(error.message).splitlines() or [type(error).__name__]
         cause = next((line for line in lines if "ManagedIdentityCredential" in line), lines[0])
         raise Failed(f"No token was issued: {first_line(cause)}.") from error

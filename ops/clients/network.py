@@ -1,4 +1,4 @@
-"""How a request leaves this machine: through which proxy, and trusting which certificates.
+"""Choose each request's route: the proxy to go through, and the certificates to trust.
 
 Every client takes its route from here. httpx and the Azure SDKs would each read the variables differently.
 """
@@ -24,7 +24,7 @@ CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"
 
 @dataclass(frozen=True)
 class Proxy:
-    url: str  # may hold a password, so no message shows it
+    url: str  # may contain a password, so no message shows it
     variable: str
 
 
@@ -54,7 +54,7 @@ def route_to(url: str) -> Route:
 
 
 def _is_local(hostname: str) -> bool:
-    """No proxy can reach this machine's loopback, or the link-local address that gives a devbox its identity."""
+    """Say whether the host is loopback or link-local (a devbox's identity endpoint), which no proxy can reach."""
     try:
         address = ip_address(hostname)
     except ValueError:
@@ -74,7 +74,7 @@ def _proxy_for(scheme: str) -> Proxy | None:
     except ValidationError:
         raise Failed(
             f"{variable} isn't the address of an HTTP proxy, as in http://proxy:3128. A SOCKS proxy can't be used. "
-            "Unset it, or list the host in no_proxy."
+            "Unset the variable, or list the host in no_proxy."
         ) from None
 
 
@@ -87,7 +87,7 @@ def _trust() -> Trust:
     except OSError as error:
         raise Failed(
             f"{variable} names {os.environ[variable]}, from which no certificates can be read: {error.strerror}. "
-            "Correct it or unset it."
+            "Correct or unset the variable."
         ) from error
 
 

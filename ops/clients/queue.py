@@ -1,4 +1,4 @@
-"""Looking into a storage queue. Nothing in this module can take a message out, or hide one."""
+"""Peek at a storage queue. Nothing in this module can dequeue or hide a message."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Contents:
 
 
 def keyless(account: str, name: str, credential: TokenCredential, transport: Transport) -> QueueClient:
-    from azure.storage.queue import QueueClient  # here, because only one job needs it and it is slow to load
+    from azure.storage.queue import QueueClient  # imported late: it is slow to load, and only one job needs it
 
     url = f"https://{account}.queue.core.windows.net"
     return QueueClient(url, name, credential, api_version=API_VERSION, transport=transport)
@@ -53,7 +53,7 @@ class Queue:
         self._client = client
 
     def peek(self) -> Contents | None:
-        """None when there is no such queue."""
+        """Return the queue's length and first messages, or None if there is no such queue."""
         with plain_errors("Queue Storage", f"read {self._client.queue_name}", ROLE):
             try:
                 total = self._client.get_queue_properties().approximate_message_count or 0

@@ -1,4 +1,4 @@
-"""The one retry policy. The SDKs' own never see a failure that it handles, so attempts don't multiply."""
+"""The retry policy for every client. It sits beneath the SDKs' own retries, so attempts don't multiply."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ LONGEST_HINT_S = 120.0
 
 
 class Transient(Exception):
-    """A failure that may pass. `wait_s` is the service's own hint."""
+    """A failure that is worth retrying. `wait_s` is the service's Retry-After hint."""
 
     def __init__(self, message: str, status: int | None = None, wait_s: float = 0.0) -> None:
         super().__init__(message)
@@ -34,7 +34,7 @@ class GaveUp(Failed):
 
 @dataclass(frozen=True)
 class RetryPolicy:
-    """Throttling is expected and gets every attempt. Other failures get `error_attempts` of them."""
+    """Retries with back-off. It gives up after `attempts` failures, or `error_attempts` that aren't throttling."""
 
     attempts: int = 12
     error_attempts: int = 6
@@ -46,7 +46,7 @@ class RetryPolicy:
     def call(self, attempt: Callable[[], T]) -> T:
         failures: list[Transient] = []
 
-        def spent(state: tenacity.RetryCallState) -> bool:
+        def is_exhausted(state: tenacity.RetryCallState) -> bool:
             errors = sum(failure.status not in self.throttle_statuses for failure in failures)
             return len(failures) >= self.attempts or errors >= self.error_attempts
 
@@ -67,6 +67,6 @@ class RetryPolicy:
 
         retry = tenacity.retry_if_exception_type(Transient)
         try:
-            return tenacity.Retrying(retry=retry, stop=spent, wait=wait, sleep=sleep)(recorded)
+            return tenacity.Retrying(retry=retry, stop=is_exhausted, wait=wait, sleep=sleep)(recorded)
         except tenacity.RetryError:
             raise GaveUp(failures[-1], len(failures)) from failures[-1]

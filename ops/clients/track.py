@@ -1,4 +1,4 @@
-"""Track's projects, from its API."""
+"""Fetch Track's projects from its API."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from ops.model.rows import Row
 
 
 def fetch_track_projects(web: Web, *, api_base: str, token_url: str, client_id: str, secret: str) -> list[Row]:
-    """The projects in the shape of Track's export file."""
+    """Sign in through Keycloak, and return Track's projects in the shape of its export file."""
     form = {"grant_type": "client_credentials", "client_id": client_id, "client_secret": secret}
     match web.json("Track's access token", "POST", token_url, data=form):
         case {"access_token": str(token)}:
             headers = {"Authorization": f"Bearer {token}"}
         case _:
-            raise Failed("Keycloak's reply for Track's access token holds no access_token.")
+            raise Failed("Keycloak's reply for Track's access token has no access_token.")
     reply = web.json("Track's projects", "GET", f"{api_base}/api/v1/projects", headers=headers)
     return [flatten_track(record) for record in records(reply, "Track's project list")]

@@ -1,4 +1,4 @@
-"""JSON over HTTP, for the services that have no SDK."""
+"""An HTTP client with retries and size limits, for the services that have no SDK."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 
 import httpx
 
-from ops.clients.bounded import abandonable
+from ops.clients.bounded import run_stoppably
 from ops.clients.clocks import Clocks
 from ops.clients.decoding import MAX_BYTES, parse_json, too_large
 from ops.clients.network import Route, route_to
@@ -53,12 +53,12 @@ class Web:
                 client.close()
 
     def json(self, what: str, method: str, url: str, **options: Any) -> Any:
-        """`what` names the request in errors, as in "Eagle's Document page 3"."""
+        """Send a request and parse the reply. `what` names the request in errors: "Eagle's Document page 3"."""
         return parse_json(self.send(what, method, url, **options), f"The reply for {what}")
 
     def send(self, what: str, method: str, url: str, **options: Any) -> bytes:
         return self._retry.call(
-            lambda: abandonable(lambda: self._attempt(what, method, url, options), self._check_stop)
+            lambda: run_stoppably(lambda: self._attempt(what, method, url, options), self._check_stop)
         )
 
     def _attempt(self, what: str, method: str, url: str, options: Mapping[str, Any]) -> bytes:
@@ -100,7 +100,7 @@ def _require_success(reply: httpx.Response, message: str) -> None:
         unhinted = UNHINTED_THROTTLE_S if reply.status_code == 429 else 0.0
         hint = hinted_wait_s(reply.headers)
         raise Transient(message, reply.status_code, unhinted if hint is None else hint)
-    if reply.next_request:  # not followed: it would take our secrets, and the run, to an address that nobody checked
+    if reply.next_request:  # a redirect isn't followed, or secrets could go to an address that nobody checked
         moved_to = reply.next_request.url.copy_with(query=None)
         raise Failed(f"{message} It has moved to {moved_to}. If that is right, set the new address and run again.")
     if not reply.is_success:
@@ -108,7 +108,7 @@ def _require_success(reply: httpx.Response, message: str) -> None:
 
 
 def hinted_wait_s(headers: Mapping[str, str]) -> float | None:
-    """How long a service asked us to wait, in any of the forms that ours use."""
+    """Return the seconds that a reply's rate-limit headers ask us to wait, or None if there are none."""
     for name, unit_s in (("x-ms-retry-after-ms", 0.001), ("retry-after", 1.0), ("ratelimit-reset", 1.0)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * unit_s

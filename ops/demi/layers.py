@@ -1,4 +1,4 @@
-"""Reading what each layer of DEMI holds: the rows, the chunks and the indexes."""
+"""Read what each layer of DEMI has for an id: its Cosmos rows, its chunks, and its rows in the search indexes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Layers:
-    """Of one project or document. A layer that wasn't read is None."""
+    """What each layer has for one project or document. A layer that wasn't read is None."""
 
     container: str
     id: str
@@ -35,12 +35,12 @@ class Layers:
 
     @property
     def traces(self) -> list[Row]:
-        """What a selector can know it by: its copies, or else the projects that its other rows name."""
+        """The rows to match selectors against: the Cosmos copies, or else stubs naming the other rows' projects."""
         return self.copies or [{"id": self.id, "projectId": row.get("projectId")} for row in self.rows]
 
 
 class LayerReader:
-    """Threads may share one. An index that can't be read is left out from then on, and `unread` says why."""
+    """Reads Layers, from any thread. An index that fails a read is skipped from then on, and `unread` says why."""
 
     def __init__(self, services: Services, *, reads_chunks: bool) -> None:
         self._services = services
@@ -60,6 +60,7 @@ class LayerReader:
             self.columns[name] = found or []
 
     def from_index(self, name: IndexName, read: Callable[[IndexName], T]) -> T | None:
+        """Return `read(name)`, or None if that index is skipped or the read fails."""
         if name in self.unread or name not in self.indexes:
             return None
         try:
@@ -73,7 +74,7 @@ class LayerReader:
             self._services.container(name).catch_up()
 
     def projects(self) -> list[Layers]:
-        """All of them, whichever layer has them."""
+        """Read the layers of every project that is in Cosmos or in the projects index."""
         container = self._services.container("projects")
         container.catch_up()
         stored = {row["id"]: [row] for row in container.query("SELECT * FROM c")}
@@ -82,7 +83,7 @@ class LayerReader:
         return [Layers("projects", id, stored.get(id, []), _of(indexed, id)) for id in ids]
 
     def documents(self, ids: list[str]) -> list[Layers]:
-        """Chunks come before their row, as a takedown writes them after it. Search comes last, as it copies both."""
+        """Read chunks, then documents, then indexes. A takedown writes chunks last, and the indexes copy both."""
         services = self._services
         chunks = (
             services.container("chunks").among("documentId", ids, self._chunk_columns) if self.reads_chunks else None
@@ -101,33 +102,33 @@ class LayerReader:
         ]
 
     def document_ids(self, chosen: Named | None) -> list[str]:
-        """Every id that any layer gives a document, so that a row with nothing behind it is met too."""
+        """Return every document id that any layer has, so that orphans are found too."""
         ids: set[str] = set(chosen.rows if chosen else ())
         if chosen and not chosen.parents:
             return sorted(ids)
-        under: dict[object, list[str]] = defaultdict(list)
+        ids_by_project: dict[object, list[str]] = defaultdict(list)
         for row in self._stored("documents", chosen, "c.id, c.projectId"):
-            under[row.get("projectId")].append(row["id"])
+            ids_by_project[row.get("projectId")].append(row["id"])
             ids.add(row["id"])
         if self.reads_chunks:
             named = (row.get("documentId") for row in self._stored("chunks", chosen, "DISTINCT c.documentId"))
             ids.update(id for id in named if isinstance(id, str))
-        within = odata_in("projectId", chosen.parents) if chosen else "true"
-        self.from_index("documents", lambda name: ids.update(self._indexed_ids(name, within)))
-        ids.update(self.from_index("chunks", lambda _: list(self._in_the_chunks_index(under, within))) or ())
+        scope = odata_in("projectId", chosen.parents) if chosen else "true"
+        self.from_index("documents", lambda name: ids.update(self._indexed_ids(name, scope)))
+        ids.update(self.from_index("chunks", lambda _: list(self._unlisted_ids(ids_by_project, scope))) or ())
         return sorted(ids)
 
     def _indexed_ids(self, index: IndexName, filter: str) -> Iterator[str]:
         return (row["id"] for row in self._services.index(index).walk(filter, ["id"]))
 
-    def _in_the_chunks_index(self, under: dict[object, list[str]], within: str) -> Iterator[str]:
-        """It can't be walked by key, so it is asked, a project at a time, for the rows of other documents."""
+    def _unlisted_ids(self, ids_by_project: dict[object, list[str]], scope: str) -> Iterator[str]:
+        """Yield the chunks index's other document ids. Its key isn't filterable, so each project is queried."""
         index = self._services.index("chunks")
-        projects = {id: documents for id, documents in under.items() if isinstance(id, str) and id}
+        projects = {id: documents for id, documents in ids_by_project.items() if isinstance(id, str) and id}
         for id, documents in projects.items():
             for others in other_documents(index, f"projectId eq {literal(id)}", documents):
                 yield from others
-        for others in other_documents(index, f"{within} and not {odata_in('projectId', projects)}"):
+        for others in other_documents(index, f"{scope} and not {odata_in('projectId', projects)}"):
             yield from others
 
     def _stored(self, name: str, chosen: Named | None, columns: str) -> Iterator[Row]:
@@ -154,7 +155,7 @@ def _grouped(rows: Iterable[Row] | None, field: str) -> dict[str, list[Row]] | N
 
 
 def _share_values(row: Row, sibling: Row) -> None:
-    """A document's chunks mostly hold the same text and lists. One copy of each halves a batch's memory."""
+    """Make `row` share `sibling`'s equal strings and lists. Among a document's chunks, that halves the memory."""
     for name, value in sibling.items():
         if type(value) in (str, list) and row.get(name) == value:
             row[name] = value

@@ -1,4 +1,4 @@
-"""Reading a container whole. A row that a listing missed would escape its cap, so each is held to Cosmos's COUNT."""
+"""List a whole container, and check the listing against Cosmos's COUNT, since a missed row would escape its cap."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ops.model.rows import Row
 from ops.model.selection import Named, Selection
 from ops.runs.run import Run
 
-_OWN_OR_OWNERS_ID = {"documents": "id", "chunks": "documentId"}
+_DOCUMENT_ID_FIELD = {"documents": "id", "chunks": "documentId"}
 
 
 class Listings:
@@ -24,7 +24,7 @@ class Listings:
         self.expected: dict[str, int] = {}
 
     def pages(self, name: str, where: str = "") -> Iterator[list[Row]]:
-        """Whole rows, sealed and read-less ones too. Without a database there are none."""
+        """Yield pages of whole rows, including sealed rows and rows without `read`. Without Cosmos, yield nothing."""
         if not self._run.services.has_cosmos:
             return
         container, listed = self._run.services.container(name), 0
@@ -44,9 +44,9 @@ class Listings:
             self._miscounted.add(name, listed, self.expected[name])
 
     def selected(self, name: str, selection: Selection, where: str = "") -> Iterator[list[Row]]:
-        """Like `pages`, but only the chosen rows. Documents and chunks are asked for by id, so no COUNT applies."""
+        """Yield pages of the chosen rows only. Documents and chunks are queried by id, so no COUNT applies."""
         chosen = selection.chosen
-        if chosen is None or name not in _OWN_OR_OWNERS_ID:
+        if chosen is None or name not in _DOCUMENT_ID_FIELD:
             pages = self.pages(name, where)
         else:
             pages = batched(self._named(name, chosen, where), WHOLE_ROWS_PAGE_SIZE)
@@ -54,7 +54,7 @@ class Listings:
 
     def _named(self, name: str, chosen: Named, where: str) -> Iterator[Row]:
         container = self._run.services.container(name)
-        yield from container.among(_OWN_OR_OWNERS_ID[name], sorted(chosen.rows), where=where)
+        yield from container.among(_DOCUMENT_ID_FIELD[name], sorted(chosen.rows), where=where)
         if name == "chunks":
             by_own_id = container.among("id", sorted(chosen.rows), where=where)
             yield from (row for row in by_own_id if row.get("documentId") not in chosen.rows)
@@ -63,6 +63,7 @@ class Listings:
         return [row for page in self.pages(name) for row in page]
 
     def judge(self) -> None:
+        """Record the gate that fails if any listing disagreed with its COUNT."""
         if self.listed:
             remedy = "INCOMPLETE: the plan may have missed stored rows. Run again."
             measure = "Containers whose listing disagrees with their COUNT"

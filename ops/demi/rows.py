@@ -1,4 +1,4 @@
-"""Reading rows from Cosmos: the queries that several jobs share."""
+"""The Cosmos queries that several jobs share."""
 
 from __future__ import annotations
 
@@ -21,29 +21,29 @@ def read_projects(projects: Container, fields: str = "*") -> dict[str, Row]:
 
 
 def copies_of(container: Container, ids: list[str], fields: str = "*") -> dict[str, list[Row]]:
-    """Each id's rows, in whichever partitions they are."""
+    """Return each id's rows from every partition. An id without rows gives an empty list."""
     return defaultdict(list, {id: [] for id in ids} | by_id(container.with_ids(ids, fields)))
 
 
 def select_list(*names: str) -> str:
-    """The columns of a query for these fields, each once."""
+    """Return the SELECT list for these fields, each once."""
     return ", ".join(f"c.{name}" for name in dict.fromkeys(names))
 
 
 def read_afresh(container: Container, field: str, values: Collection[str], columns: str) -> Iterator[Row]:
-    """The rows whose `field` has one of these values, with all that other writers have done to them so far."""
+    """Return the rows whose `field` has one of these values, after catching up with other writers."""
     if values:
         container.catch_up()
     return container.among(field, values, columns)
 
 
 def sealed_ids(documents: Container) -> set[str]:
-    """The documents with a sealed copy in any partition. A copy that a move left behind is as secret as that one."""
+    """Return the ids of the documents with a sealed copy in any partition. Their other copies are secret too."""
     return {row["id"] for row in documents.query("SELECT c.id FROM c WHERE ARRAY_CONTAINS(c.read, 'compliance')")}
 
 
 def read_project_names(run: Run) -> dict[str, str]:
-    """By id, the names of the stored projects that aren't sealed."""
+    """Return the names of the stored projects that aren't sealed, by id."""
     if not run.services.has_cosmos:
         return {}
     rows = run.services.container("projects").query("SELECT c.id, c.name, c.read FROM c")

@@ -1,4 +1,4 @@
-"""Finding the rows that a run's selectors name, and refusing a name that is nobody's."""
+"""Resolve --project, --ids and --exclude to stored rows, and refuse an id that matches nothing."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ops.runs.selectors import Selectors
 from ops.runs.services import Services
 
 MAX_NAMED = 5
-# Beside documents, the children of a project that have children of their own.
+# Apart from documents, a project's children that have children, and the field by which those children name them.
 _KEYS_UNDER_A_PROJECT = {"commentPeriods": "id", "inspections": "inspection"}
 
 
@@ -25,51 +25,51 @@ class SelectorResolver:
         inherited: Selectors | None = None,
         in_the_plan: Callable[[], set[object]] | None = None,
     ) -> None:
-        """`inherited` are the selectors of a reviewed plan, and `in_the_plan` gives the ids that it changes."""
+        """`inherited` are a reviewed plan's selectors, and `in_the_plan` returns the ids that the plan changes."""
         self._services = services
         self._given = given
         self._inherited = inherited or Selectors()
-        self._in_the_plan = in_the_plan
+        self._planned_ids = in_the_plan
         self.selectors = given.within(self._inherited)
-        self._meanings: dict[str, frozenset[str]] = {}  # the ids of the rows that each name was found to stand for
-        self._parents: set[str] = set()  # the names that stand for a project or a notification
+        self._ids_by_name: dict[str, frozenset[str]] = {}  # the ids of the rows that each given name matched
+        self._parent_names: set[str] = set()  # the names that matched a project or a notification
 
     @property
     def is_everything(self) -> bool:
         return self.selectors == Selectors()
 
     def resolve(self, projects: Collection[Row], notifications: Collection[str] = ()) -> Selection:
-        """`projects` are all the versions that the job knows: stored, built or journalled."""
+        """Return the Selection. `projects` has every version that the job knows: stored, built or journalled."""
         chosen = self.selectors.chosen
         selection = Selection(
             None if chosen is None else self._named(chosen, projects, notifications),
             self._named(self.selectors.exclude or (), projects, notifications),
         )
         left_out = selection.excluded.parents | selection.excluded.rows
-        if chosen and all(self._meanings.get(name, {name}) <= left_out for name in chosen):
-            raise Refused("exclude leaves nothing of what was chosen.")
+        if chosen and all(self._ids_by_name.get(name, {name}) <= left_out for name in chosen):
+            raise Refused("exclude leaves nothing to do: it covers every id in project or ids.")
         return selection
 
     def require_matches(self, others: Callable[[set[str]], Iterable[str]], *, deletes: bool = False) -> set[str]:
-        """Refuse a name that isn't a project's or a stored document's, unless `others` gives it back.
+        """Refuse a name that matches no project or stored document, unless `others` returns it as known.
 
-        Beside a plan, each new name must stand for one of its changes, or a row that was to be struck would be written.
-        The rerun of a run that `deletes` finds some of its ids gone, so those are returned instead.
+        With a reviewed plan, each new name must match a change, or a mistyped exclude would let its row be written.
+        If the run `deletes`, its rerun finds some ids gone, so unmatched ids are returned unless none match.
         """
         given, inherited = self._given, self._inherited
         chosen = set(() if inherited.chosen else given.chosen or ())
-        if given.project in chosen - self._parents:
+        if given.project in chosen - self._parent_names:
             raise Refused(f"No project has the id {given.project}. Give Track's number, eagle-<id>, or Eagle's id.")
         names = chosen | set(given.exclude or ()).difference(inherited.exclude or ())
-        if self._in_the_plan and names:
-            planned = self._in_the_plan()
-            unknown = {name for name in names if planned.isdisjoint(self._meanings.get(name, [name]))}
+        if self._planned_ids and names:
+            planned = self._planned_ids()
+            unknown = {name for name in names if planned.isdisjoint(self._ids_by_name.get(name, [name]))}
         else:
-            unknown = names - self._meanings.keys()
+            unknown = names - self._ids_by_name.keys()
             unknown -= set(others(unknown) if unknown else ())
-        what = "nothing in the plan" if self._in_the_plan else "no row"
+        what = "nothing in the plan" if self._planned_ids else "no row"
         _refuse("exclude", unknown - chosen, what)
-        if self._in_the_plan or not deletes or unknown == chosen:
+        if self._planned_ids or not deletes or unknown == chosen:
             _refuse("project" if given.project else "ids", unknown, what)
         return unknown
 
@@ -84,19 +84,19 @@ class SelectorResolver:
         for row in self._stored("documents", "projectId", sorted(others), "c.projectId"):
             parents[row["projectId"]] = frozenset([row["projectId"]])
         others -= parents.keys()
-        self._parents.update(parents)
+        self._parent_names.update(parents)
         rows = set(others)
         for field in ("eagleId", "id"):
             for row in self._stored("documents", field, sorted(others), "c.id, c.eagleId"):
-                self._meanings[row[field]] = self._meanings.get(row[field], frozenset()) | {row["id"]}
+                self._ids_by_name[row[field]] = self._ids_by_name.get(row[field], frozenset()) | {row["id"]}
                 rows.add(row["id"])
         parent_ids = sorted({id for ids in parents.values() for id in ids})
-        under: dict[str, set[str]] = defaultdict(set)
+        children: dict[str, set[str]] = defaultdict(set)
         for container, key in {"documents": "id", **_KEYS_UNDER_A_PROJECT}.items():
             for row in self._stored(container, "projectId", parent_ids, f"c.projectId, c.{key}"):
-                under[row["projectId"]].add(str(row.get(key)))
-        self._meanings |= {name: ids.union(*(under[id] for id in ids)) for name, ids in parents.items()}
-        return Named(frozenset(parent_ids), frozenset(rows.union(*under.values())))
+                children[row["projectId"]].add(str(row.get(key)))
+        self._ids_by_name |= {name: ids.union(*(children[id] for id in ids)) for name, ids in parents.items()}
+        return Named(frozenset(parent_ids), frozenset(rows.union(*children.values())))
 
     def _stored(self, container: str, field: str, values: list[str], columns: str) -> Iterable[Row]:
         if not values or not self._services.has_cosmos:

@@ -1,4 +1,4 @@
-"""Which of a document's chunks are stale. Nothing in this module writes."""
+"""Compare chunks' stamps and ACLs with their documents'. This builds patches, but sends none."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ FORCED = "forced"
 FOLLOW_THE_APP = "Set CHUNK_PARENT_FIELDS and CHUNK_PARENT_FIELDS_VERSION to the app's list and version."
 
 CHUNK_KEYS = "c.id, c.documentId"
-_OF_A_CHUNK = ("documentId", VERSION, "parentStampedAt", "_ts")
-_OF_A_DOCUMENT = (
+_CHUNK_FIELDS = ("documentId", VERSION, "parentStampedAt", "_ts")
+_DOCUMENT_FIELDS = (
     *("parentFieldsPending", "parentFieldsPendingAt", "movedFromProjectId", "movedFromEtag", "updatedAt", "_etag"),
     *("read", "ownRead", "levelHeldAt", "sealedAt"),
 )
@@ -29,14 +29,14 @@ _OF_A_DOCUMENT = (
 
 @dataclass(frozen=True)
 class Comparison:
-    walked: Row  # the row that we were given
-    document: Row  # the row that the chunks should agree with, which is another only when the document has moved
+    walked: Row  # the document row that the caller passed
+    document: Row  # the row that the chunks should agree with. It differs from `walked` only after a move
     chunks: list[Row]
     stale: list[tuple[Row, tuple[str, ...]]]  # each with its causes
 
     @property
     def wrong(self) -> list[Row]:
-        """The stale chunks, without those that are right and only forced."""
+        """The stale chunks, without those that are current and listed only because of --force."""
         return [chunk for chunk, causes in self.stale if causes != (FORCED,)]
 
 
@@ -45,26 +45,26 @@ class StampComparer:
         self._documents, self._chunks = services.container("documents"), services.container("chunks")
         self._force = force
         self._fields = fields = services.settings.parent_fields
-        self._chunk_columns = select_list("id", *fields.names, *_OF_A_CHUNK)
-        self.document_columns = select_list("id", *fields.names, *_OF_A_DOCUMENT)
+        self._chunk_columns = select_list("id", *fields.names, *_CHUNK_FIELDS)
+        self.document_columns = select_list("id", *fields.names, *_DOCUMENT_FIELDS)
 
     def compare(self, documents: Sequence[Row]) -> list[Comparison]:
-        """One query serves all the documents."""
+        """Find each document's stale chunks, querying the chunks of all the documents together."""
         chunks = self.chunks_of(document["id"] for document in documents)
         # Chunks that name another project may be right: a move can leave the document's old row behind.
-        owners = self.reread(row["id"] for row in documents if self._names_another_project(chunks[row["id"]], row))
-        return [self._compared(row, owners.get(row["id"], row), chunks[row["id"]]) for row in documents]
+        moved = self.reread(row["id"] for row in documents if self._names_another_project(chunks[row["id"]], row))
+        return [self._compared(row, moved.get(row["id"], row), chunks[row["id"]]) for row in documents]
 
     def chunks_of(self, document_ids: Iterable[str], columns: str | None = None) -> dict[str, list[Row]]:
         found: dict[str, list[Row]] = {id: [] for id in document_ids}
         for chunk in read_afresh(self._chunks, "documentId", found, columns or self._chunk_columns):
             if self._fields.is_ahead(chunk):
-                raise _out_of_date(chunk, self._fields)
+                raise _version_too_old(chunk, self._fields)
             found[chunk["documentId"]].append(chunk)
         return found
 
     def reread(self, document_ids: Iterable[str]) -> dict[str, Row]:
-        """The documents as they are now, wherever they are. One that was deleted is left out."""
+        """Return each document's current copy, from any partition. A deleted document is left out."""
         return {id: current_copy(rows) for id, rows in self.copies_of(document_ids).items()}
 
     def copies_of(self, document_ids: Iterable[str]) -> dict[str, list[Row]]:
@@ -72,8 +72,8 @@ class StampComparer:
 
     def _compared(self, walked: Row, document: Row, chunks: list[Row]) -> Comparison:
         wanted = self._fields.of(document)
-        otherwise = (FORCED,) if self._force else ()
-        stale = [(chunk, causes) for chunk in chunks if (causes := self._fields.why_stale(chunk, wanted) or otherwise)]
+        forced = (FORCED,) if self._force else ()
+        stale = [(chunk, causes) for chunk in chunks if (causes := self._fields.why_stale(chunk, wanted) or forced)]
         return Comparison(walked, document, chunks, stale)
 
     def _names_another_project(self, chunks: list[Row], document: Row) -> bool:
@@ -82,22 +82,22 @@ class StampComparer:
 
 
 def count_chunks_ahead(chunks: Container, document_ids: Sequence[str], fields: ParentFields) -> int:
-    """How many chunks of these documents have a higher version than ours. Cosmos reads no other document's chunks."""
+    """Count these documents' chunks that have a later stamp version than this run's. No other chunks are read."""
     ahead = f"c.{VERSION} > {fields.version}"
     return sum(1 for _ in chunks.among("documentId", document_ids, "c.id", ahead))
 
 
-def _out_of_date(chunk: Row, fields: ParentFields) -> Refused:
+def _version_too_old(chunk: Row, fields: ParentFields) -> Refused:
     return Refused(
         f"Chunk {chunk['id']} has {VERSION} {chunk[VERSION]}, and this run stamps version {fields.version}. "
-        f"No such chunk was changed. {FOLLOW_THE_APP}"
+        f"No chunk with a later version was changed. {FOLLOW_THE_APP}"
     )
 
 
 def read_patches(comparer: StampComparer, document_ids: Collection[str]) -> dict[str, list[Patch]]:
-    """By document, the patches that would bring its chunks' read[] into line."""
-    # A takedown writes the row and then the chunks. Read in the other order, a row that is too old to show the
-    # takedown comes with etags that are too old to undo it.
+    """Return, by document id, the patches that correct its chunks' ACLs."""
+    # A takedown writes the document and then its chunks, so read the chunks first. If the document read then misses
+    # the takedown, the chunks' etags predate it too, and the patches can't undo it.
     chunks = comparer.chunks_of(document_ids, "c.id, c.documentId, c.read, c.isPublished, c._etag")
     copies = comparer.copies_of(id for id, found in chunks.items() if found)
     documents = {

@@ -1,4 +1,4 @@
-"""What a report is made of. Blocks hold plain text, and the templates escape it."""
+"""The blocks that a report is made of: text, tables, bars and charts. The templates escape their plain text."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ops.runs.tables import SAMPLE_ROWS
 
 @dataclass(frozen=True)
 class Selection:
-    """The rows behind a count: those of the named list that have, in each of these columns, one of these values."""
+    """A filter that a count links to: the rows of list `name` that have one of the given values in each column."""
 
     name: str
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -34,21 +34,21 @@ class Command:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table. Numbers are set right with separators, and None reads "unknown".
+    """A table. Numbers are right-aligned with separators, and None reads "unknown".
 
-    One with a `name` is a list: all its rows are in the report, where they can be searched, sorted and saved.
+    A grid with a `name` is a list: all its rows are in the report, where they can be searched, sorted and saved.
     """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     total_rows: int | None = None  # when `rows` is a sample
-    csv: str | None = None  # the file that has them all
-    marked: Collection[int] = ()  # the rows to draw the eye to. Their words must say why
+    csv: str | None = None  # the file that has all the rows
+    marked: Collection[int] = ()  # the rows to highlight. Their text must also say why
     name: str | None = None
     first: int = SAMPLE_ROWS  # how many rows of a list are shown until more are asked for
-    opens: Mapping[tuple[int, int], Selection] = field(default_factory=dict)  # by a count's row and column
-    vital: Callable[[Sequence[Cell]], bool] | None = None  # picks the rows of a list to print, and never to leave out
+    opens: Mapping[tuple[int, int], Selection] = field(default_factory=dict)  # a cell's link, by (row, column)
+    vital: Callable[[Sequence[Cell]], bool] | None = None  # picks the rows that are printed, and never cut for size
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Bars:
 @dataclass(frozen=True)
 class Chart:
     title: str
-    description: str  # for those who can't see it
+    description: str  # alternative text
     svg: str
     fault: str = ""  # why there is no drawing
 
@@ -77,7 +77,7 @@ class Fold:
 
 Block = Text | Command | Grid | Bars | Chart | Fold
 Section = Callable[[SavedRun[Any]], Iterable[Block | None]]
-"""Gives a section's blocks. It must cope with a run that ended early; a section without blocks is left out."""
+"""Yields a section's blocks. It must cope with a run that ended early; a section without blocks is left out."""
 
 
 def listing(
@@ -88,7 +88,7 @@ def listing(
     first: int = SAMPLE_ROWS,
     vital: Callable[[Sequence[Cell]], bool] | None = None,
 ) -> Grid | None:
-    """One of the run's tables as a list, unless it is empty."""
+    """Return one of the run's tables as a searchable list, or None if the table is empty."""
     table = result.tables.get(name)
     if not table or not table.rows:
         return None
@@ -99,7 +99,7 @@ def listing(
 
 
 def estimate(forecast: Forecast | None) -> Text | None:
-    """What the live run would cost, unless it would write nothing."""
+    """Return a sentence on what the live run would cost, or None if it would write nothing."""
     if not forecast or not forecast.writes:
         return None
     duration = f"{forecast.seconds} s" if forecast.seconds < 120 else f"{round(forecast.seconds / 60)} minutes"

@@ -1,4 +1,4 @@
-"""Bars, and drawings as SVG. Their text stays text, so the browser's fonts draw any orthography."""
+"""Bar charts as HTML, and other charts as SVG. Labels stay text, so the browser's fonts can draw any script."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _STYLE: Any = {
 
 
 def chart(title: str, description: str, draw: Callable[[Axes], None], height: float = 3.0) -> Chart:
-    """A chart that can't be drawn is shown as its description."""
+    """Draw a chart as SVG. If drawing fails, the chart is shown as its description."""
     try:
         return Chart(title, description, _svg(draw, height))
     except Exception as error:
@@ -37,7 +37,7 @@ def chart(title: str, description: str, draw: Callable[[Axes], None], height: fl
 
 
 def _svg(draw: Callable[[Axes], None], height: float) -> str:
-    import matplotlib.style  # here, because many reports have no chart and it takes a second to load
+    import matplotlib.style  # imported late: it takes a second to load, and many reports have no chart
     from matplotlib.figure import Figure
 
     # Starting from the defaults sets aside the user's matplotlibrc.
@@ -51,7 +51,7 @@ def _svg(draw: Callable[[Axes], None], height: float) -> str:
 
 
 def label(text: str, width: int = 200) -> str:
-    """One short line without control characters."""
+    """Return the text as one short line, without control characters."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
@@ -63,7 +63,7 @@ def bars(
     largest_first: bool = True,
     opens: Callable[[str], Selection] | None = None,
 ) -> Bars | None:
-    """Labelled bars. They are HTML, so their labels wrap on a narrow screen. `opens` gives the rows behind a label."""
+    """Return labelled bars, or None if all counts are 0. `opens` gives the filter that a label links to."""
     shown = [(name, round(count)) for name, count in counts.items() if count]
     if largest_first or len(shown) > MAX_BARS:
         shown.sort(key=lambda pair: -pair[1])

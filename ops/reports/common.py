@@ -1,4 +1,4 @@
-"""The sections that every report has."""
+"""The sections that every report has: Gates and Parameters."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ops.runs.result import Cell, Gate
 
 
 def gates(run: SavedRun[JobOutcome]) -> Iterator[Block | None]:
-    """Where any failed, those come first with their rows, and the rest are folded away."""
+    """Show the gates. Failed gates come first with their rows, and the passed gates are then folded away."""
     result = run.result
     failed = result.failed_gates
     passed = [gate for gate in result.gates if gate.passed]
@@ -19,22 +19,22 @@ def gates(run: SavedRun[JobOutcome]) -> Iterator[Block | None]:
     for gate in failed:
         yield listing(result, gate.table or "")
     if passed:
-        yield Fold(f"Gates that held: {len(passed)}", _gate_grid(passed)) if failed else _gate_grid(passed)
+        yield Fold(f"Gates that passed: {len(passed)}", _gate_grid(passed)) if failed else _gate_grid(passed)
 
 
 def _gate_grid(gates: list[Gate]) -> Grid:
     rows: list[list[Cell]] = [
         ["✓ passed" if gate.passed else "✗ FAILED", gate.measure, gate.count, gate.limit, gate.name] for gate in gates
     ]
-    marked = [number for number, gate in enumerate(gates) if not gate.passed]
-    return Grid("", ["Result", "What is counted", "Found", "Limit", "Gate"], rows, marked=marked)
+    failed_rows = [number for number, gate in enumerate(gates) if not gate.passed]
+    return Grid("", ["Result", "What is counted", "Found", "Limit", "Gate"], rows, marked=failed_rows)
 
 
 def parameters(run: SavedRun[JobOutcome]) -> Iterator[Block]:
     result = run.result
-    environment = result.environment or result.parameters.get("environment")  # the latter, when it was refused
+    environment = result.environment or result.parameters.get("environment")  # a refused run has only the parameter
     shown = {**result.parameters, "environment": environment, "run_dir": str(run.folder.path)}
-    shown["dry_run"] = shown.get("dry_run") or None  # false, on a dry run that nobody insisted on, would mislead
+    shown["dry_run"] = shown.get("dry_run") or None  # "dry_run: false" on a default dry run would mislead
     yield Grid("", ["Parameter", "Value"], [[name, _text(value)] for name, value in shown.items() if value is not None])
 
 

@@ -1,4 +1,4 @@
-"""A table's cells as people read them. templates/report.js does the same for the rows that it draws."""
+"""Format table cells for display. templates/report.js does the same for the rows that it draws."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ops.runs.result import Cell
 
 _FIELD = re.compile(r"([^\s:]+): (.*)")
 _OLD_AND_NEW = re.compile(r'((?:"(?:[^"\\]|\\.)*"|[^"→])*) → (.*)')
-_MARKED_WORDS = re.compile(r"⟦([+-])([^⟧]*)⟧")
+_BRACKETED_WORDS = re.compile(r"⟦([+-])([^⟧]*)⟧")
 
 
 def readable(cell: Cell) -> str:
@@ -32,7 +32,7 @@ def is_numeric(cells: Iterable[Cell]) -> bool:
 
 
 def as_differences(text: str) -> Markup:
-    """A cell of What differs, with what goes and what comes marked."""
+    """Return a "What differs" cell as HTML, with old values in <del> and new values in <ins>."""
     return Markup("\n").join(map(_line, text.split("\n")))
 
 
@@ -40,14 +40,14 @@ def _line(line: str) -> Markup:
     if not (found := _FIELD.fullmatch(line)):
         return escape(line)
     path, values = found.groups()
-    if _MARKED_WORDS.search(values):
-        marked = Markup(_MARKED_WORDS.sub(_element, str(escape(values))))
-        return Markup("<b>{}</b>: {}").format(path, marked)
+    if _BRACKETED_WORDS.search(values):
+        html = Markup(_BRACKETED_WORDS.sub(_element, str(escape(values))))
+        return Markup("<b>{}</b>: {}").format(path, html)
     if pair := _OLD_AND_NEW.fullmatch(values):
         return Markup("<b>{}</b>: <del>{}</del> → <ins>{}</ins>").format(path, *pair.groups())
     return escape(line)
 
 
-def _element(mark: re.Match[str]) -> str:
-    tag = "del" if mark[1] == "-" else "ins"
-    return f'<{tag} class="words">{mark[2]}</{tag}>'
+def _element(match: re.Match[str]) -> str:
+    tag = "del" if match[1] == "-" else "ins"
+    return f'<{tag} class="words">{match[2]}</{tag}>'

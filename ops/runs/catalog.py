@@ -1,4 +1,4 @@
-"""The jobs, by name. Listing them loads none."""
+"""The catalog of jobs: names, titles and summaries. It imports no job, so listing them is fast."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ JOBS = {
     "backfill": Listed(
         "Chunk backfill", "Copy each document's parent fields onto its chunks, and purge orphaned index rows."
     ),
-    "list_ids": Listed("List-id backfill", "Give stored documents the List ids that Eagle holds for them."),
+    "list_ids": Listed("List-id backfill", "Give stored documents the List ids that Eagle has for them."),
     "patch": Listed("Patch", "Set fields on the rows of one container, as a rule file says.", argument="rule"),
     "public_config": Listed("Public config", "Store the public keys of Eagle's live config."),
     "rollout": Listed(

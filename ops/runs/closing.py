@@ -1,4 +1,4 @@
-"""The end of a run's output. `az vm run-command` returns only the last 4 KB, so all that an operator needs is here."""
+"""A run's closing lines. `az vm run-command` returns only the last 4 KB, so they must tell an operator everything."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ COMMAND_FILE = "next.sh"
 
 
 def ensure_a_next_step(result: Result) -> None:
-    """Say what comes after a run that didn't pass, if its job hasn't."""
+    """Add a next step to a run that didn't pass, unless its job gave one."""
     if result.status == "passed" or result.next_note or result.next_command:
         return
     if result.status == "interrupted" or result.cut_off:
@@ -32,7 +32,7 @@ def ensure_a_next_step(result: Result) -> None:
 
 
 def closing_lines(result: Result, folder: Path) -> list[str]:
-    """What needs attention, what happened, and what to run next."""
+    """Return the warnings, the headline, the status and the next command, each clipped to fit."""
     lines = [
         *_notes(result),
         clipped(result.headline, SENTENCE_BYTES),
@@ -47,7 +47,7 @@ def closing_lines(result: Result, folder: Path) -> list[str]:
 
 
 def save_a_long_command(result: Result, folder: Path) -> None:
-    """Write the file that `closing_lines` names in place of a next command that doesn't fit."""
+    """Write a next command that is too long to print to next.sh, which `closing_lines` then names."""
     if _has_a_long_command(result):
         replace_file(folder / COMMAND_FILE, os.fsencode(f"exec {result.next_command}\n"))
 
@@ -60,11 +60,11 @@ def _notes(result: Result) -> list[str]:
     notes = [f"Attention: {each}" for each in result.attention] + [f"Warning: {each}" for each in result.warnings]
     lines = [clipped(note, NOTE_BYTES) for note in notes]
     fitting = sum(total <= NOTES_BYTES for total in accumulate(TIMESTAMP_BYTES + _size(line) for line in lines))
-    return lines if fitting == len(lines) else [*lines[:fitting], f"The report has {len(lines) - fitting} more."]
+    return lines if fitting == len(lines) else [*lines[:fitting], f"The report has {len(lines) - fitting} more notes."]
 
 
 def alert_line(result: Result, folder: Path | None) -> str:
-    """One line of name=value pairs. Every job has the same names in the same order, and then any of its own."""
+    """Return the name=value line for alerts. Every job has the same names in the same order, then its own."""
     pairs = {
         "job": result.job.replace("_", "-"),
         "env": result.environment,

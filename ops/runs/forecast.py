@@ -1,4 +1,4 @@
-"""What a live run would cost, in request units (RU) and time, judged from its dry run."""
+"""Estimate a live run's cost, in request units (RU) and time, from its dry run."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Forecast(Part):
 def forecast(
     *, read_ru: float, read_seconds: float, writes: int, write_ru: float, max_ru_per_second: int, streams: bool = False
 ) -> Forecast:
-    """Add the writes to the dry run's reads, at the lower of our pace and the account's.
+    """Add the writes to the dry run's reads, at the lower of the run's rate limit and the account's.
 
     A job that `streams` writes while it reads. Any other writes afterwards.
     """

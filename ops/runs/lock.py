@@ -1,4 +1,4 @@
-"""One live run of a kind per target, across all users of this machine."""
+"""A file lock that allows one live run of each kind per target, across all users of this machine."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ LOCKS = Path("/tmp/demi-ops-locks")
 
 @contextmanager
 def exclusive(target: Target, kind: str, holder: str) -> Iterator[None]:
-    """Hold the lock, or refuse. `holder` is what another run is told meanwhile: who has it, and how it is freed."""
+    """Take the lock, or refuse. `holder` is the text that a refused run shows: who has the lock, and the remedy."""
     with suppress(FileExistsError):
         LOCKS.mkdir()
         LOCKS.chmod(0o777)
@@ -30,7 +30,7 @@ def exclusive(target: Target, kind: str, holder: str) -> Iterator[None]:
     except Timeout:
         raise Refused(
             f"Another live run is already writing {kind} to {target.environment} from this machine. "
-            + _holder_in(holder_file)
+            + _read_holder(holder_file)
         ) from None
     try:
         replace_file(holder_file, holder.encode(errors="backslashreplace"))
@@ -41,8 +41,8 @@ def exclusive(target: Target, kind: str, holder: str) -> Iterator[None]:
         lock.release()
 
 
-def _holder_in(file: Path) -> str:
+def _read_holder(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8", errors="replace")
-    except OSError:  # version 0.1 doesn't name itself
-        return "Wait for it to end."
+    except OSError:  # version 0.1 writes no holder file
+        return "Wait for that run to end."

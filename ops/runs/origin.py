@@ -1,4 +1,4 @@
-"""Who began a run, where, and with which demi-ops."""
+"""What a run records of its origin: the user, the notebook and the version of demi-ops."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def version() -> str:
 
 
 def user() -> str:
-    """The login name. A container's user may have only a number."""
+    """Return the login name, or the uid if there is none, as in a container."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):
@@ -23,5 +23,5 @@ def user() -> str:
 
 
 def open_notebook(variables: Mapping[str, str]) -> str | None:
-    """The notebook that this process is the kernel of, if JupyterLab started it."""
+    """Return the path of the notebook whose kernel this is, if JupyterLab started the kernel."""
     return None if UNDER_THE_COMMAND in variables else variables.get("JPY_SESSION_NAME")

@@ -1,4 +1,4 @@
-"""What a job found and did, as a typed model. result.json holds it under `counters` and `details`."""
+"""The typed model of what a job found and did. result.json stores it under `counters` and `details`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ops.runs.result import Part, Result
 
 
 class JobOutcome(Part):
-    """A job's subclass gives `counters` a type, and adds a field for each detail. A part is None until it is whole."""
+    """A job's subclass types `counters`, and adds a field for each detail. A part is None until it is complete."""
 
     counters: Any = None
     forecast: Forecast | None = None
@@ -29,7 +29,7 @@ class JobOutcome(Part):
 
 
 def _as_json(outcome: JobOutcome) -> dict[str, Any]:
-    """A detail or a counter that the job hasn't come to is left out. One that it set to None is null: unknown."""
+    """Dump the outcome. A field that was never set is left out, and a field set to None is null, meaning unknown."""
     left_out: dict[str, Any] = dict.fromkeys(_never_set(outcome), True)
     if isinstance(outcome.counters, BaseModel):
         left_out["counters"] = _never_set(outcome.counters)
@@ -45,7 +45,7 @@ Outcome_co = TypeVar("Outcome_co", bound=JobOutcome, covariant=True)
 
 @dataclass(frozen=True)
 class SavedRun(Generic[Outcome_co]):
-    """A run as its folder records it: what a report shows, and what a later run looks back on."""
+    """A run as its folder records it, for a report or a later run to read."""
 
     folder: RunFolder
     result: Result

@@ -1,4 +1,4 @@
-"""A YAML file of parameters."""
+"""Read a YAML file of parameters."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ MAX_BYTES = 64 * 2**10
 
 
 def read_parameter_file(path: Path) -> dict[str, Any]:
-    """Values stay text, so that an id such as 010 or 5e12 reaches validation as it was typed."""
+    """Read the parameters with every value as text, so that an id such as 010 or 5e12 stays as it was typed."""
     content = read_file(path)
     if len(content) > MAX_BYTES:
         raise Refused(f"{path} is larger than the limit of {MAX_BYTES // 2**10} KB for a parameters file.")
@@ -25,12 +25,12 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
         raise Refused(f"{path} is nested too deeply. A parameter is one value or a flat list.") from None
     except YAMLError as error:
         # The library's own text quotes the file, which could put a pasted secret in a report.
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
+        position = getattr(error, "problem_mark", None)
+        where = f" at line {position.line + 1}" if position else ""
         cause = str(getattr(error, "problem", None) or "it isn't UTF-8 text").split(" with value")[0]
         raise Refused(f"{path} isn't valid YAML{where}: {cause}.") from error
     if not isinstance(values, dict):
-        raise Refused(f"{path} must hold lines of the form name: value.")
+        raise Refused(f"{path} must have lines of the form name: value.")
     for name, value in values.items():
         if not all(isinstance(item, str) for item in (value if isinstance(value, list) else [value])):
             raise Refused(f"{path}: {name} is nested. A parameter is one value or a flat list.")

@@ -1,4 +1,4 @@
-"""Parameters, validated before any request. They arrive as text, YAML, or whatever papermill made of them."""
+"""The parameters that jobs share, validated before any request. Values come from flags, YAML or papermill."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _switch(value: Any) -> bool:
 
 
 def _whole_number(value: Any) -> int:
-    """Reports print 1,940, so that is taken too."""
+    """Parse a whole number, with or without the thousands separators that reports print."""
     text = str(value).strip()
     if not re.fullmatch(r"-?([0-9]{1,15}|[1-9][0-9]{0,2}(,[0-9]{3}){1,4})", text):
         raise ValueError("must be a whole number, as in 1940 or 1,940")
@@ -87,14 +87,14 @@ def flag_of(name: str) -> str:
 
 
 class Parameters(BaseModel):
-    """What every job takes. Each field is also a flag, whose help is the field's description."""
+    """The parameters of every job. Each field is also a flag, whose help is the field's description."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     environment: Annotated[Environment, BeforeValidator(_word)] | None = Field(
         default=None, description="sandbox, dev, test or prod. Defaults to $ENVIRONMENT."
     )
-    # A serverless account gives 5,000, which the live API shares.
+    # A serverless container gives 5,000 RU/s, shared with DEMI's API.
     max_ru_per_second: Annotated[WholeNumber, Field(ge=0)] = Field(
         default=4000, description="The most that the run takes from Cosmos. 0 lifts the limit."
     )
@@ -107,7 +107,7 @@ class Parameters(BaseModel):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
-        """Refuses with all the reasons at once."""
+        """Validate the given values, and refuse with all the reasons at once."""
         reasons = []
         usable = {}
         for name, value in given.items():
@@ -126,7 +126,7 @@ class Parameters(BaseModel):
         return parameters
 
     def flags(self, *, without: Iterable[str] = (), only: Iterable[str] | None = None) -> list[str]:
-        """The flags that repeat these values. A next run has its own environment, folder, --dry-run and --check."""
+        """Return the flags that repeat these values in a next run, except --env, --run-dir, --dry-run and --check."""
         left_out = {"environment", "run_dir", "dry_run", "check", *without}
         wanted = None if only is None else set(only)
         values = self.model_dump(mode="json", exclude_defaults=True, include=wanted, exclude=left_out)
@@ -139,13 +139,13 @@ class Parameters(BaseModel):
 
 
 class ComparingParameters(Parameters):
-    """What a job that can find drift takes."""
+    """The parameters of a job that can find drift."""
 
     check: Switch = Field(default=False, description="Exit 3 if there is something to do. Not for a live run.")
 
 
 class WritingParameters(ComparingParameters):
-    """What a job that can write takes."""
+    """The parameters of a job that can write."""
 
     live: Switch = Field(default=False, description="Write. Otherwise only say what would be written.")
     dry_run: Switch = Field(default=False, description="Insist on a dry run: with live, the run is refused.")
@@ -164,7 +164,7 @@ class WritingParameters(ComparingParameters):
 
 
 def command_line(job: str, environment: str, *arguments: object) -> str:
-    """A command to paste into a shell."""
+    """Return a job's command line, quoted for a shell."""
     return shlex.join(["demi-ops", job.replace("_", "-"), *map(str, arguments), "--env", environment])
 
 

@@ -1,4 +1,4 @@
-"""The one rule for a path that a person gave, as a flag, a parameter or a variable."""
+"""Resolve the paths that a person gives as flags, parameters or variables, all in the same way."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ops.errors import Refused
 
 
 def _location(value: Any) -> Path:
-    """Drop the white space around it, expand `~` and `~name` as a shell would, and make it absolute."""
+    """Trim a path, expand `~` and `~name` as a shell would, and make it absolute."""
     if isinstance(value, bool) or not isinstance(value, str | int | Path) or not str(value).strip():
         raise ValueError("must be a path")
     path = Path(str(value).strip())
@@ -23,12 +23,12 @@ def _location(value: Any) -> Path:
 
 
 def run_folder_for(path: Path) -> Path:
-    """A file of a run, such as its report.html, stands for the run."""
+    """Return the run folder if `path` is a file in one, such as its report.html. Otherwise return `path`."""
     return path.parent if path.is_file() and (path.parent / "result.json").is_file() else path
 
 
 def work_folder() -> Path:
-    """The current folder, or the one above if that is the notebooks/ of a clone or of `demi-ops init`.
+    """Return the current folder, or its parent if this is the notebooks/ of a clone or of `demi-ops init`.
 
     JupyterLab starts each kernel beside its notebook, wherever it was started itself.
     """
@@ -37,7 +37,7 @@ def work_folder() -> Path:
 
 
 def _named_run(path: Path) -> Path:
-    """In a notebook too, runs/NAME means the run of that name."""
+    """Resolve a run's path. From notebooks/ too, runs/NAME means the run in the work folder."""
     if not path.exists() and path.is_relative_to(Path.cwd() / "runs"):
         path = work_folder() / path.relative_to(Path.cwd())
     return run_folder_for(path)
@@ -48,7 +48,7 @@ RunPath = Annotated[Location, AfterValidator(_named_run)]
 
 
 def read_path(name: str, value: object) -> Path:
-    """The path that was given as `name`, where no model validates it."""
+    """Resolve a path that no pydantic model validates. `name` names it in a refusal."""
     try:
         return _location(value)
     except ValueError as error:
@@ -56,11 +56,11 @@ def read_path(name: str, value: object) -> Path:
 
 
 def path_variable(variables: Mapping[str, str], name: str, default: str) -> Path:
-    """The path in an environment variable. An empty variable is an unset one."""
+    """Return the path in an environment variable, or `default` if the variable is unset or empty."""
     return read_path(name, variables.get(name, "").strip() or default)
 
 
 def shared_folder(variables: Mapping[str, str], name: str, default: str) -> Path:
-    """A folder that the notebooks and the command must agree on, so a relative one starts at the work folder."""
+    """Like `path_variable`, but relative to the work folder, so that the notebooks and the command agree."""
     text = variables.get(name, "").strip() or default
     return read_path(name, text if text.startswith(("/", "~")) else work_folder() / text)

@@ -1,4 +1,4 @@
-"""Progress with rate and ETA: a bar for someone watching, and plain lines for a log."""
+"""The run's log, and progress with rate and ETA: a bar on a terminal, and plain lines in a log."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ FILE_ONLY = {"is_for_the_file": True}  # as a log call's `extra`
 
 
 def wants_bar(variables: Mapping[str, str]) -> bool:
-    """A kernel has no terminal of its own, so the command tells it."""
+    """Say whether to draw progress bars. A kernel has no terminal, so the command sets DEMI_PROGRESS."""
     if chosen := variables.get("DEMI_PROGRESS", "").strip():
         return chosen == "bar"
     return bool(open_notebook(variables)) or sys.stderr.isatty()
 
 
 def open_log(path: Path, bar: bool) -> logging.Logger:
-    """Everything goes to the file. With a bar, the screen is spared the progress lines."""
+    """Return a logger for the file and the screen. With a bar, progress lines go only to the file."""
     log = logging.Logger("demi-ops")
     formatter = logging.Formatter("%(asctime)sZ %(message)s", "%Y-%m-%dT%H:%M:%S")
     formatter.converter = time.gmtime
@@ -48,7 +48,7 @@ class _Screen(logging.Handler):
 
 
 class Progress:
-    """Each update is also a safe point: `on_update` raises when the run should stop."""
+    """The progress of one task. Each update is also a safe point: `on_update` raises when the run should stop."""
 
     def __init__(
         self, label: str, total: int | None, log: logging.Logger, on_update: Callable[[], None], *, bar: bool
@@ -76,7 +76,7 @@ class Progress:
             self._write_line()
 
     def page(self, done: int, total: int) -> None:
-        """A page has arrived. Each gets a line."""
+        """Record that a page has arrived, and always log a line for it."""
         self._total = total
         self._bar.total = total
         self._move_to(done, line=True)

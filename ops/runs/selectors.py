@@ -1,4 +1,4 @@
-"""--project, --ids and --exclude, as they are given. ops/engine/selecting.py finds the rows that they name."""
+"""Parse --project, --ids and --exclude. ops/demi/selectors.py finds the rows that they name."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ NAMES = ("project", "ids", "exclude")
 
 
 def _list_or_path(value: Any) -> str:
-    """A path is made absolute, so that a next command works from any folder."""
+    """Return ids as "a,b", or a file's absolute path, so that the next command works from any folder."""
     if isinstance(value, list | tuple):
         return ",".join(map(as_text, value))
     text = as_text(str(value) if isinstance(value, Path) else value)
-    is_a_path = any(mark in text for mark in "./~") or ("," not in text and Path(text[:255]).is_file())
+    is_a_path = any(character in text for character in "./~") or ("," not in text and Path(text[:255]).is_file())
     return str(read_path("The file", text)) if is_a_path else text
 
 
@@ -53,7 +53,7 @@ class SelectorParameters(ChoosingParameters):
 
 
 class Selectors(BaseModel):
-    """The ids themselves, since a file may change between a review and its live run. One that is given isn't empty."""
+    """The selectors as ids and not file names, since a file may change after a review. Each is None or non-empty."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -72,14 +72,14 @@ class Selectors(BaseModel):
 
     @property
     def chosen(self) -> tuple[str, ...] | None:
-        """None for everything."""
+        """The ids that --project or --ids chose, or None for everything."""
         return (self.project,) if self.project else self.ids
 
     def within(self, reviewed: Selectors) -> Selectors:
-        """These, on top of the selectors with which a plan was made."""
+        """Combine these selectors with a reviewed plan's. Exclusions add up, and a different scope is refused."""
         if self.chosen and reviewed.chosen and self.chosen != reviewed.chosen:
             raise Refused(
-                "The plan was reviewed with another project or other ids. Leave them out, and strike rows with exclude."
+                "The plan was reviewed with another project or other ids. Leave both out, and drop rows with exclude."
             )
         scope = reviewed if reviewed.chosen else self
         exclude = tuple(sorted({*(reviewed.exclude or ()), *(self.exclude or ())}))
@@ -95,5 +95,5 @@ def _read_ids(name: str, text: str) -> tuple[str, ...]:
     else:
         ids = frozenset(checked_id(part.strip(), name) for part in text.split(",") if part.strip())
     if not ids:
-        raise Refused(f"{name} (given as {text!r:.200}) holds no id. It is never taken to mean every row, or none.")
+        raise Refused(f"{name} (given as {text!r:.200}) has no id. That is never taken to mean every row, or none.")
     return tuple(sorted(ids))

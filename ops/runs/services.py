@@ -1,4 +1,4 @@
-"""The clients of one run, wired in one place and opened on first use."""
+"""The clients of one run, configured in one place and opened on first use."""
 
 from __future__ import annotations
 
@@ -36,18 +36,17 @@ WEB_RETRY = RetryPolicy(attempts=8, error_attempts=3, first_wait_s=1.0)
 
 
 class Services:
-    """Clients that read. Those that write come from `Run.writers()`."""
+    """The read-only clients. The clients that write come from `Run.writers()`."""
 
     def __init__(self, target: Target, resources: ExitStack, stop: Stop, log: Logger) -> None:
         self.target = target
         self.settings = target.settings
         self.resources = resources
         self.meter = Meter(stop.sleep)
-        self.retry = replace(
-            AZURE_RETRY, sleep=stop.sleep, on_retry=self._log_retry
-        )  # may be replaced before first use
+        # A job may replace this before first use.
+        self.retry = replace(AZURE_RETRY, sleep=stop.sleep, on_retry=self._log_retry)
         self._web_retry = replace(WEB_RETRY, sleep=stop.sleep, on_retry=self._log_retry)
-        self.clocks: Clocks | None = None  # set it before first use, to have the services' dates noted
+        self.clocks: Clocks | None = None  # set this before first use, to measure clock skew
         self._timeout_s: float | None = None
         self._search_throttles = search.THROTTLE_STATUSES
         self._stop = stop
@@ -57,7 +56,7 @@ class Services:
         self._containers: dict[str, cosmos.Container] = {}
 
     def give_up_early(self, timeout_s: float, attempts: int, longest_wait_s: float) -> None:
-        """Before first use, bound every request, whatever wait a service asks for. Retries then go unlogged."""
+        """Limit every request's time, attempts and waits, and stop logging retries. Call this before first use."""
 
         def sleep(seconds: float) -> None:
             self._stop.sleep(min(seconds, longest_wait_s))
@@ -122,12 +121,12 @@ class Services:
 
     @cached_property
     def identity(self) -> TokenCredential:
-        from azure.identity import DefaultAzureCredential  # heavy, and not needed where there is a key
+        from azure.identity import DefaultAzureCredential  # imported late: it is slow to load, and a key needs none
 
         return self.resources.enter_context(DefaultAzureCredential(transport=RoutedTransport()))
 
     def search_connection(self) -> dict[str, Any]:
-        """The arguments that every azure-search-documents client takes."""
+        """Return the arguments that every azure-search-documents client takes."""
         if not self.settings.search_endpoint:
             raise Refused("SEARCH_ENDPOINT isn't set, and this job needs AI Search.")
         key = self.settings.search_key
@@ -172,7 +171,7 @@ class Services:
 
 
 class Writers:
-    """Clients that write."""
+    """The clients that write."""
 
     def __init__(self, services: Services) -> None:
         self._services = services

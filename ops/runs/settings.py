@@ -1,4 +1,4 @@
-"""The environment variables that describe a DEMI. Each field is its variable's name in lower case."""
+"""The environment variables that locate DEMI and its sources. Each field is its variable's name in lower case."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def _address(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be an http:// or https:// address")
     if parts.username or parts.password:
-        raise ValueError("must not hold a user name or password")
+        raise ValueError("must not contain a user name or password")
     return url.rstrip("/")
 
 
@@ -44,7 +44,7 @@ def _account_key(key: SecretStr) -> SecretStr:
 
 
 def _field_names(text: str) -> tuple[str, ...]:
-    """Takes names with commas or spaces between them, or an array copied from the app. Their order means nothing."""
+    """Parse field names split by commas or spaces, or an array pasted from the app, into a fixed order."""
     names = set(re.findall(r"""[^\s,;'"\[\]]+""", text))
     return (*(name for name in FIRST_FIELDS if name in names), *sorted(names.difference(FIRST_FIELDS)))
 
@@ -81,7 +81,7 @@ class Settings(BaseModel):
     keycloak_realm: str = "eao-epic"
     boundaries_dir: Location | None = None
 
-    chunk_parent_fields_version: Annotated[int, Field(ge=1, lt=2**31)] = 1  # the index holds it as an Int32
+    chunk_parent_fields_version: Annotated[int, Field(ge=1, lt=2**31)] = 1  # the index stores it as an Int32
     chunk_parent_fields: Annotated[tuple[str, ...], BeforeValidator(_field_names)] = FIRST_FIELDS
 
     chunk_restamp_queue: str | None = None
@@ -94,8 +94,8 @@ class Settings(BaseModel):
 
     @field_validator("chunk_parent_fields")
     @classmethod
-    def _suit_their_version(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        version = info.data.get("chunk_parent_fields_version")  # None when it has an error of its own
+    def _check_against_version(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        version = info.data.get("chunk_parent_fields_version")  # None if the version failed its own validation
         return ParentFields(names, version).names if version else names
 
     @property
@@ -104,7 +104,7 @@ class Settings(BaseModel):
 
     @classmethod
     def read(cls, variables: Mapping[str, str]) -> Self:
-        """An empty variable is an unset one."""
+        """Validate the variables, or refuse with every reason. An empty variable counts as unset."""
         values = {name.lower(): value.strip() for name, value in variables.items() if value.strip()}
         try:
             return cls.model_validate(values)

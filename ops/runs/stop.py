@@ -1,4 +1,4 @@
-"""Stopping at a safe point. A signal only raises a flag; the job looks at it between writes."""
+"""Stop a run at a safe point. A signal only records the request, and the job checks for it between writes."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Stop:
         self._reason = self._reason or reason
 
     def watch(self, reason: str, has_happened: Callable[[], bool]) -> None:
-        """Ask `has_happened` at each safe point, and stop once it has."""
+        """Call `has_happened` at each safe point, and stop the run once it returns True."""
         self._watched[reason] = has_happened
 
     def check(self) -> None:
@@ -41,12 +41,12 @@ class Stop:
 
 @contextmanager
 def handling(handler: Callable[[signal.Signals], None], *signals: signal.Signals) -> Iterator[None]:
-    """Route signals to `handler` for a while. A hang-up that nohup ignores stays ignored."""
+    """Route signals to `handler` within this context. A SIGHUP that nohup ignores stays ignored."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    heard = [each for each in signals if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
-    earlier = {each: signal.signal(each, lambda number, _: handler(signal.Signals(number))) for each in heard}
+    handled = [each for each in signals if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
+    earlier = {each: signal.signal(each, lambda number, _: handler(signal.Signals(number))) for each in handled}
     try:
         yield
     finally:

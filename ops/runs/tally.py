@@ -1,4 +1,4 @@
-"""Counters that several threads add to."""
+"""Thread-safe counters."""
 
 from __future__ import annotations
 

@@ -189,7 +189,7 @@ def test_a_total_that_never_holds_still_fails(eagle, sandbox):
     delete = after(lambda: sandbox.eagle.delete("Document", min(served(sandbox))))
     sandbox.faults.on(eagle_page("Document", 2), delete, times=None)
 
-    with pytest.raises(Failed, match="total moved during each of 3 walks"):
+    with pytest.raises(Failed, match="total changed during each of 3 fetches"):
         fetch(eagle)
 
 

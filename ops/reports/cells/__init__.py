@@ -1,1 +1,1 @@
-"""What stands behind the three calls of `ops.reports.notebook`."""
+"""The implementation of the three calls in `ops.reports.notebook`."""

@@ -1,4 +1,4 @@
-"""A notebook's parameters, read from its variables and from the cells that set them."""
+"""Read a notebook's parameters from its variables and cells, and detect an edit in mid-run."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ PAPERMILL_NAMES = frozenset({"PAPERMILL_INPUT_PATH", "PAPERMILL_OUTPUT_PATH"})
 
 
 def given_parameters(model: type[Parameters], namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """What papermill injected and what was edited by hand. Papermill itself only warns about a misspelt name."""
+    """Return the parameters injected or edited by hand, including misspelt names, which papermill only warns of."""
     fields = model.model_fields
     given = {
         name: namespace[name]
@@ -34,7 +34,7 @@ def given_parameters(model: type[Parameters], namespace: Mapping[str, Any]) -> d
 
 
 def parameters_as_text(model: type[Parameters], namespace: Mapping[str, Any]) -> dict[str, str]:
-    """Every parameter as it stands. Text doesn't follow a list that is later changed in place."""
+    """Return the repr of every parameter: a snapshot that later changes to a list can't alter."""
     defaults = {name: field.default for name, field in model.model_fields.items()}
     return {name: repr(value) for name, value in (defaults | given_parameters(model, namespace)).items()}
 
@@ -50,7 +50,7 @@ def require_unchanged(began_with: Mapping[str, str], now: Mapping[str, str]) -> 
 
 
 def require_no_saved_edit(notebook: Path, since: float, namespace: Mapping[str, Any]) -> None:
-    """An edit of the first cell doesn't reach the kernel until the cell is run, but it reaches the file when saved."""
+    """Refuse if the saved notebook's parameters cell was edited. The kernel sees no edit until the cell is rerun."""
     saved = []
     with suppress(OSError, OpsError):  # renamed since, or being saved
         if notebook.stat().st_mtime > since:
@@ -68,7 +68,7 @@ def _assignments(cell: str) -> list[str]:
 
 
 def _parameter_cells(history: Sequence[str]) -> Iterator[str]:
-    """Back to the last time that the defaults ran."""
+    """Yield the parameters cells that were run, newest first, back to the last run of the defaults cell."""
     for cell in reversed(history):
         if cell.startswith((INJECTED_CELL, DEFAULTS_CELL)):
             yield cell
@@ -77,7 +77,7 @@ def _parameter_cells(history: Sequence[str]) -> Iterator[str]:
 
 
 def _names_set_by(cell: str, namespace: Mapping[str, Any]) -> list[str]:
-    """Refuses a cell that can't have run to its end, as after `live = false`: the variables then hold older values."""
+    """Return the names that a cell assigns. Refuse a cell that failed partway, as `live = false` does."""
     try:
         nodes = list(ast.walk(ast.parse(cell)))
     except SyntaxError as error:

@@ -1,4 +1,4 @@
-"""One run in a notebook: what each step checks first and shows afterwards, and how its end is shown."""
+"""One run in a notebook: the checks before each step, the line shown after it, and the display of the run's end."""
 
 from __future__ import annotations
 
@@ -63,14 +63,14 @@ class Session:
         if job.run.has_ended:
             self.show_the_end()
         else:
-            self.say(self._account_of(name, time.monotonic() - began))
+            self.say(self._step_summary(name, time.monotonic() - began))
 
     def say(self, text: str) -> None:
-        """One line, beside the run's environment and mode: by now the first cell is off the screen."""
+        """Show one line, with the run's environment and mode, since the first cell has scrolled away by now."""
         self.display(render("cell_step.html", result=self.job.result, text=text), text)
 
     def show_the_end(self) -> None:
-        """The verdict, the next step as parameters, and the report."""
+        """Show the verdict, the next step as notebook parameters, and a link to the report."""
         result, folder = self.job.result, self.job.run.folder
         shown = result.model_copy(
             update={
@@ -109,7 +109,7 @@ class Session:
         if notebook := open_notebook(os.environ):
             require_no_saved_edit(Path(notebook), self.job.result.started_at.timestamp(), self._namespace)
 
-    def _account_of(self, step: str, seconds: float) -> str:
+    def _step_summary(self, step: str, seconds: float) -> str:
         counts: Counter[str] = Counter()
         for progress in self.job.run.counted:
             counts[progress.label] += progress.done

@@ -1,4 +1,4 @@
-"""Messages name flags and commands. This puts them in terms of parameters and notebooks, for someone who has those."""
+"""Reword the flags and commands in messages as parameters and notebooks, for someone who works in a notebook."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ops.runs.parameters import Parameters, WritingParameters, flag_of
 from ops.runs.result import Cell
 
 KEPT_FOR_THE_NEXT_RUN = ("note", "max_ru_per_second")
-_COLUMNS_OF_ADVICE = ("Evidence", "Finding", "Found", "Mended by", "Remedy")  # any other may hold upstream text
+_COLUMNS_OF_ADVICE = ("Evidence", "Finding", "Found", "Mended by", "Remedy")  # any other column may have upstream text
 
 _WORD = r"""(?:[\w@%+=:,./-]|'[^']*'|"'")+"""  # as shlex quotes it
 _COMMAND = rf"demi-ops [a-z-]+(?: {_WORD})*? --env [a-z]+"  # as `command_line` makes it
@@ -47,7 +47,7 @@ class NotebookRun:
         return cls(job, values)
 
     def after(self, model: type[Parameters], current: Mapping[str, str]) -> NotebookRun:
-        """Only what must change in a notebook that has `current`. What the command leaves out goes back to default."""
+        """Return only the values to edit in a notebook that has `current`. Omitted parameters revert to default."""
         fields = model.model_fields
         defaults = {name: repr(fields[name].default) for name in fields if name not in KEPT_FOR_THE_NEXT_RUN}
         wanted = self.values | {name: default for name, default in defaults.items() if name not in self.values}
@@ -59,7 +59,7 @@ class NotebookRun:
 
 
 def flags_as_parameters(model: type[Parameters], message: str) -> str:
-    """Whole commands stay as they are, and so do the flags of other programs."""
+    """Reword this job's flags as parameters. Whole commands and other programs' flags stay as they are."""
     fields = {flag_of(name): field for name, field in (WritingParameters.model_fields | model.model_fields).items()}
 
     def reword(match: re.Match[str]) -> str:
@@ -84,7 +84,7 @@ def commands_as_notebooks(message: str) -> str:
 
 
 def block_for_a_notebook(model: type[Parameters], block: Block) -> Block:
-    """A section's own words are reworded. The rows of its lists stay as they are in the CSV files."""
+    """Reword a block's own text for a notebook. The rows of a list stay as they are in the CSV file."""
 
     def reword(text: str) -> str:
         if job := re.fullmatch("demi-ops ([a-z-]+)", text):

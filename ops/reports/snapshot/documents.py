@@ -1,4 +1,4 @@
-"""What the corpus holds, who may read it, and how much of it can be searched."""
+"""The snapshot report's sections on documents: their kinds, sizes, visibility, extraction and stamps."""
 
 from __future__ import annotations
 
@@ -151,5 +151,5 @@ def _breakdown(title: str, column: str, counts: Mapping[str, int], *, largest_fi
 
 
 def _sizes(documents: pd.DataFrame) -> pd.Series[float]:
-    """As floats, because a sum of 64-bit integers wraps around without a word."""
+    """Return the known file sizes as floats, because a sum of 64-bit integers overflows silently."""
     return documents["file_size"].dropna().astype(float)

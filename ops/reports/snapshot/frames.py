@@ -1,4 +1,4 @@
-"""Open a snapshot. This needs no Azure access and no variable."""
+"""Open a snapshot as DataFrames. This needs no Azure access and no environment variable."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Snapshot:
 
 
 def open_snapshot(path: str | Path) -> Snapshot:
-    """`path` is a corpus-stats run folder, or the snapshot folder in it."""
+    """Open the snapshot at `path`, which is a corpus-stats run folder or the snapshot folder in it."""
     stored = StoredSnapshot.open(run_folder_for(read_path("path", path)))
 
     def frame(name: str) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Every document as a row of the report. The breakdowns count these same cells, so each count opens to its rows."""
+"""The report's list of every document. The breakdowns count these same cells, so each count can link to its rows."""
 
 from __future__ import annotations
 
@@ -32,19 +32,19 @@ PENDING = "waiting for a stamp"
 
 
 def documents_where(**where: str | tuple[str, ...]) -> Selection:
-    """As in `documents_where(file_type="pdf")`."""
+    """Return a filter on the list of documents, as in `documents_where(file_type="pdf")`."""
     cells = {name: (value,) if isinstance(value, str) else value for name, value in where.items()}
     return Selection("documents", {name.replace("_", " ").capitalize(): values for name, values in cells.items()})
 
 
 def with_chunks(state: str) -> str:
-    """The note on a document that has chunks which are stamped, outdated or unstamped."""
+    """Return the Notes text for a document that has stamped, outdated or unstamped chunks."""
     return f"{state} chunks"
 
 
 @lru_cache(maxsize=1)
 def listed(snapshot: Snapshot) -> pd.DataFrame:
-    """A sealed document has only its id and its visibility."""
+    """Return a row of display cells for each document. A sealed document has only its id and its visibility."""
     documents = snapshot.documents
     bands = pd.cut(
         documents["file_size"].astype(float), [*SIZE_BANDS.values(), math.inf], labels=list(SIZE_BANDS), right=False
@@ -95,11 +95,11 @@ def _text_states(documents: pd.DataFrame) -> pd.Series[str]:
 
 def _notes(snapshot: Snapshot) -> pd.Series[str]:
     documents = snapshot.documents
-    marks = {DELETED: documents["is_deleted"], PENDING: documents["stamp_pending"]}
+    masks = {DELETED: documents["is_deleted"], PENDING: documents["stamp_pending"]}
     for state in ("stamped", "outdated", "unstamped"):
         having = snapshot.chunks.loc[snapshot.chunks[state].fillna(0) > 0, "document_id"]
-        marks[with_chunks(state)] = documents["id"].isin(having)
+        masks[with_chunks(state)] = documents["id"].isin(having)
     notes = pd.Series("", index=documents.index, dtype="string")
-    for note, applies in marks.items():
+    for note, applies in masks.items():
         notes = notes.mask(applies.fillna(False), notes + ", " + note)
     return notes.str.removeprefix(", ")

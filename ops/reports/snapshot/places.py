@@ -1,4 +1,4 @@
-"""Where the projects are."""
+"""The snapshot report's map of the projects, their counts by district, and the list of every project."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def _districts(snapshot: Snapshot) -> list[tuple[str, list[Ring]]]:
 
 
 def _places(snapshot: Snapshot) -> pd.Series[str]:
-    """For each project that isn't sealed, its district or why it has none."""
+    """Return, for each project that isn't sealed, its district or why it has none."""
     projects = unsealed(snapshot.projects)
     found = _district_of(_placed(snapshot), _districts(snapshot)).reindex(projects.index, fill_value=ABROAD)
     return found.mask(projects["longitude"].isna(), NO_CENTROID)
@@ -102,7 +102,7 @@ def _district_of(projects: pd.DataFrame, districts: list[tuple[str, list[Ring]]]
 
 
 def _thinned(ring: Ring) -> Ring:
-    """One point for each pixel that the outline passes through, which keeps the report small."""
+    """Keep one point for each pixel that the outline passes through, to keep the report small."""
     pixels = np.round(ring / PIXEL_DEGREES)
     thinned: Ring = ring[np.r_[True, np.diff(pixels, axis=0).any(axis=1)]]
     return thinned

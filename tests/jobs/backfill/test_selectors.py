@@ -76,7 +76,7 @@ def test_a_deleted_document_can_be_named_for_its_orphans_and_keeps_the_chunks_th
     ("given", "reason"),
     [
         ({"ids": "a,typo"}, "typo names no row"),
-        ({"ids": ","}, "holds no id"),
+        ({"ids": ","}, "has no id"),
         ({"project": "11"}, "No project has the id 11"),
         ({"project": "a"}, "No project has the id a"),
         ({"ids": "a", "pending": True}, "two scopes"),
