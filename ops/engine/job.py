@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -137,16 +139,20 @@ class PlannedJob(Job[P]):
             return
         context = ApplyContext(self.run, self.draft)
         self.outcome.chunks = {}
-        has_finished = False
         try:
             Phases(context, self.outcome.chunks, self.announce_delete).run(saved)
-            has_finished = True
-        finally:
-            context.journal.save()
-            account = self._new_account("landed")
-            add_journal(account, context.journal, self.draft.plan, has_finished=has_finished)
-            self.outcome.landed = account.totals
-            self._is_account_certain = not context.rows.has_unanswered_write
+        except BaseException:
+            with suppress(OSError, sqlite3.Error):  # on a full disk. `demi-ops render` makes the account later
+                self._account_for(context, has_finished=False)
+            raise
+        self._account_for(context, has_finished=True)
+
+    def _account_for(self, context: ApplyContext, *, has_finished: bool) -> None:
+        context.journal.save()
+        account = self._new_account("landed")
+        add_journal(account, context.journal, self.draft.plan, has_finished=has_finished)
+        self.outcome.landed = account.totals
+        self._is_account_certain = not context.rows.has_unanswered_write
 
     # How the run ends
 
@@ -206,7 +212,7 @@ class PlannedJob(Job[P]):
 
     def _suggest_after_failing(self) -> None:
         run, failed = self.run, {gate.name for gate in self.result.failed_gates}
-        if self.outcome.landed is None:
+        if not self.result.began_writing:
             if failed:
                 no_plan = "" if self.result.live else " A run that didn't pass has no plan to apply."
                 run.suggest(f"Deal with the failed gates, then run again.{no_plan}")

@@ -19,14 +19,15 @@ from ops.model.rows import Row, partition_of
 from ops.runs.run import Run
 from ops.runs.store import create_store, dump, load, open_store, pack, partition_text, unpack, version_of
 
-FORMAT = 2  # format 1 lacks purpose, fate, and the tables of notes and tallies
+FORMAT = 2  # format 1 has only the table of entries, without their purpose
 FILE = "journal.sqlite"
 _SCHEMA = f"""
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY, container TEXT, id TEXT, partition TEXT, before BLOB, after BLOB, chunks BLOB,
-    landed INTEGER NOT NULL DEFAULT 0, purpose TEXT, fate TEXT
+    landed INTEGER NOT NULL DEFAULT 0, purpose TEXT
 );
 CREATE INDEX by_row ON entries (container, id);
+CREATE TABLE fates (number INTEGER PRIMARY KEY, fate TEXT);
 CREATE TABLE tallies (name TEXT PRIMARY KEY, count INTEGER);
 {notes.SCHEMA}
 """
@@ -72,12 +73,12 @@ class EntryNumbers(NamedTuple):
 class Journal:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
-        self.has_fates = version_of(connection) > 1
+        self._has_fates = version_of(connection) > 1
         # These wait in memory while the disk is full, so that the run's own account is whole all the same.
         self._unsaved_fates: dict[int, Fate] = {}
         self._unsaved_notes: list[Note] = []
         self.tallies: Counter[Tally] = Counter(
-            dict(self._db.execute("SELECT * FROM tallies") if self.has_fates else ())
+            dict(self._db.execute("SELECT * FROM tallies") if self._has_fates else ())
         )
 
     @classmethod
@@ -131,10 +132,11 @@ class Journal:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        fates = [(fate, fate in _TOOK_EFFECT, number) for number, fate in self._unsaved_fates.items()]
+        landed = [(number,) for number, fate in self._unsaved_fates.items() if fate in _TOOK_EFFECT]
         try:
             with self._db:
-                self._db.executemany("UPDATE entries SET fate = ?, landed = ? WHERE number = ?", fates)
+                self._db.executemany("UPDATE entries SET landed = 1 WHERE number = ?", landed)
+                self._db.executemany("REPLACE INTO fates VALUES (?, ?)", self._unsaved_fates.items())
                 self._db.executemany("REPLACE INTO tallies VALUES (?, ?)", self.tallies.items())
                 for note in self._unsaved_notes:
                     notes.insert(self._db, note)
@@ -222,8 +224,13 @@ class Journal:
         return int(self._db.execute(f"SELECT count(DISTINCT id) FROM entries WHERE {where}", values).fetchone()[0])
 
     def _grouped(self, where: str, *values: str) -> Iterator[tuple[str, list[Entry]]]:
-        columns = f"id, number, partition, before, after, landed, {'purpose, fate' if self.has_fates else 'NULL, NULL'}"
-        rows = self._db.execute(f"SELECT {columns} FROM entries WHERE {where} ORDER BY id, number", values)
+        source = (
+            "purpose, fate FROM entries LEFT JOIN fates USING (number)"
+            if self._has_fates
+            else "NULL, NULL FROM entries"
+        )
+        query = f"SELECT id, number, partition, before, after, landed, {source} WHERE {where} ORDER BY id, number"
+        rows = self._db.execute(query, values)
         for id, of_one_id in itertools.groupby(rows, key=lambda row: row[0]):
             entries = []
             for _, number, partition, before, after, landed, purpose, saved_fate in of_one_id:

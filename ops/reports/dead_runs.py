@@ -30,7 +30,7 @@ def complete_record(folder: RunFolder, result: Result) -> None:
 
 
 def complete_if_dead(folder: RunFolder) -> None:
-    """Complete the record of a live run that was killed outright. Its status stays `running`."""
+    """Complete the record of a live run that was killed outright, or ran out of disk. Its status stays."""
     if not _is_incomplete(folder.load()) or folder.is_alive():
         return
     with suppress(Timeout), folder.presence().acquire(blocking=False):  # so that only one process does it
@@ -53,4 +53,5 @@ def report_dead_runs(root: Path) -> None:
 
 
 def _is_incomplete(result: Result) -> bool:
-    return result.status == "running" and result.rerun_command is not None and not result.cut_off
+    lacks_its_account = result.began_writing and "planned" in result.details and "landed" not in result.details
+    return (result.status == "running" or lacks_its_account) and result.rerun_command is not None and not result.cut_off

@@ -6,6 +6,8 @@ import pytest
 
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.reports.dead_runs import complete_if_dead
+from ops.runs.folder import RunFolder
 from ops.sandbox.faults import any_write, before
 from tests import world
 from tests.faults.forked import Forked
@@ -46,6 +48,9 @@ def test_every_row_that_was_written_before_the_disk_filled_is_counted_and_can_be
 
     assert_stopped_clearly(seed, seed.run())
 
-    assert 0 < len(world.documents(empty)) == seed.result.counters["documents"]["created"] < 119
+    complete_if_dead(RunFolder(seed.folder))  # as `demi-ops render` does, once there is room again
+    counters = RunFolder(seed.folder).load().counters
+    in_doubt = RunFolder(seed.folder).load().details["landed"]["other"].get("inDoubt", 0)
+    assert 0 < len(world.documents(empty)) == counters["documents"]["created"] + in_doubt < 119
     assert run(Restore, empty, run=seed.folder, live=True, max_surplus=119).result.status == "passed"
     assert not any(contents(empty).values())

@@ -65,7 +65,7 @@ class FollowUps:
     def record_gates(self) -> None:
         run = self._context.run
         if kept := self._restamper.counters()["pendingKept"]:
-            run.warn(f"Documents that stay flagged, because a chunk is stamped with a time in the future: {kept:,}.")
+            run.warn(f"Documents that stay flagged, because a chunk is stamped in the future: {kept:,}.")
         remedy = f"Their flags are up. Run: {run.command('backfill', '--live', '--pending')}"
         run.record(GateCheck("chunks_restamped", self._unstamped.title, self._unstamped, remedy=remedy))
         run.record(GateCheck("chunks_in_line", self._misaligned.title, self._misaligned, remedy=remedy))

@@ -283,4 +283,4 @@ def test_moves_that_an_outage_left_half_done_are_counted(current):
 
     assert {len(world.copies(current, id)) for id in ids} == {2}
     assert seed.result.counters["documents"]["moved"] == len(table(seed, "landed_partly")) == 24
-    assert seed.result.headline == "Moved 24 documents. Moves whose old copy is still stored: 24."
+    assert seed.result.headline == "Moved 24 documents. Moves whose old copy may still be stored: 24."

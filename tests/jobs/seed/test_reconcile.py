@@ -131,7 +131,7 @@ def test_a_live_document_that_paging_skipped_is_held(current):
     seed = reconcile(current)
 
     assert [(row["Id"], row["Why"]) for row in table(seed, "held")] == [
-        (records[100]["_id"], "Eagle still answers for it")
+        (records[100]["_id"], "Eagle still serves it when asked by id")
     ]
     assert log_of(seed)[0]["keptLive"] is True
     assert world.document(current, records[100]["_id"])
