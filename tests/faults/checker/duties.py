@@ -4,7 +4,7 @@ from tests.app import acl, rows
 from tests.app.demi import identity
 from tests.app.public import SEARCH, is_update_image, public_view
 from tests.faults.checker import account, exposure, text
-from tests.faults.checker.knowledge import can_be_asked_for
+from tests.faults.checker.knowledge import can_be_asked_for, can_be_denied
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.state import MARK, level, own_level
 from tests.faults.checker.watch import CEILING, REGISTRY
@@ -21,13 +21,20 @@ def broken_by_any_run(watch):
     due_before = exposure.visible_ids(watch.start)
     for each in sorted(exposure.exposures(watch.state, watch.decisions)):
         is_new = each.sight.id not in (due_before if each.awaits_a_cascade else shown_before)
-        if is_new and not (watch.run.parameters.get("republish") and each.cause in exposure.EAGLES_CAUSES):
+        is_republished = watch.run.parameters.get("republish") and each.cause in exposure.EAGLES_CAUSES
+        if is_new and not is_republished and not (each.awaits_a_cascade and is_unknowable(watch.state, each)):
             yield Violation(f"exposed a row although {each.cause}", str(each))
     for id in sorted(exposure.visible_ids(watch.state) - due_before):
         if watch.scope.leaves_out(id, watch.state):
             yield Violation("published a row outside its scope, or left it for the cascade to publish", id)
     if watch.run.job == "seed" and watch.run.review:
         yield from _written_in_part(watch)
+
+
+def is_unknowable(state, exposed):
+    """Whether only Eagle hides this document, and no answer of Eagle's could have told a run so."""
+    document = state.current("documents", exposed.sight.id)
+    return exposed.cause == exposure.EAGLE_HIDES_IT and document is not None and not can_be_denied(document)
 
 
 def broken_by_a_run_that_passed(watch, result):
@@ -90,8 +97,7 @@ def _is_the_seeds_to_hide(watch, exposed):
 def _denial_counts(watch, document):
     """Whether Eagle's denial of this document tells an anonymous caller that it is hidden or gone."""
     states = (watch.start, watch.state)
-    # Excuse: an anonymous search never finds an Update's image, or an id that reads as a number, public or not.
-    if document.get("sourceSystem") != "eagle" or is_update_image(document) or not can_be_asked_for(document["id"]):
+    if document.get("sourceSystem") != "eagle" or not can_be_denied(document):
         return False
     # Excuse: later versions of Eagle deny every document of a parent that they hide.
     if any(state.eagle_level(state.eagle_parent(document)) < acl.PUBLIC for state in states):

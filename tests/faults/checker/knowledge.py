@@ -3,6 +3,7 @@
 import re
 
 from tests.app.demi import identity
+from tests.app.public import is_update_image
 from tests.faults.checker.state import level
 
 _READS_AS_A_NUMBER = re.compile(r"\d+(e\d+)?")
@@ -11,6 +12,14 @@ _READS_AS_A_NUMBER = re.compile(r"\d+(e\d+)?")
 def can_be_asked_for(id):
     """Eagle parses an id that reads as a number, and then never finds it."""
     return not _READS_AS_A_NUMBER.fullmatch(id)
+
+
+def can_be_denied(document):
+    """Whether Eagle's silence about this stored document means anything.
+
+    Excuse: an anonymous search never finds an Update's image, or an id that reads as a number, public or not.
+    """
+    return not is_update_image(document) and can_be_asked_for(document["id"])
 
 
 class Knowledge:

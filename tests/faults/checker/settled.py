@@ -1,9 +1,9 @@
 """What must be true once a reconcile, the app's cascades, verify's repairs and the indexers have all run."""
 
 from tests.app import acl
-from tests.app.public import ROW, SEARCH, TEXT, Sight, is_update_image, public_view
+from tests.app.public import ROW, SEARCH, TEXT, Sight, public_view
 from tests.faults.checker import exposure, outcome
-from tests.faults.checker.duties import served_documents
+from tests.faults.checker.duties import is_unknowable, served_documents
 from tests.faults.checker.knowledge import can_be_asked_for
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.state import subject
@@ -26,11 +26,7 @@ def wrongs(state, decisions):
 
 def _exposed(state, decisions):
     for each in sorted(exposure.exposures(state, decisions)):
-        id = each.sight.id
-        document = state.current("documents", id)
-        # Excuse: an anonymous search never finds an Update's image, or an id that reads as a number, public or not.
-        cant_be_asked_for = document and (is_update_image(document) or not can_be_asked_for(id))
-        if not (each.cause == exposure.EAGLE_HIDES_IT and cant_be_asked_for):
+        if not is_unknowable(state, each):
             yield Violation(f"ended with a row exposed although {each.cause}", str(each))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tests.app import acl
 from tests.app.demi import identity
+from tests.faults.checker.knowledge import can_be_denied
 from tests.faults.checker.state import CHILDREN, level, own_level
 
 NAMES = ("sealed", "team", "staff", "idir", "public")
@@ -49,7 +50,7 @@ class Visibility:
         self._measures = [
             Measure("published a project", "projects", _shown, self._project_limits),
             Measure("published a document", "documents", _shown, self._document_limits),
-            Measure("left a document for the cascade to publish", "documents", _after_a_cascade, self._own_limits),
+            Measure("left a document for the cascade to publish", "documents", _after_a_cascade, self._cascade_limits),
             Measure("widened a document's ownRead", "documents", lambda _, row: own_level(row), self._eagle_and_hold),
             Measure("widened a chunk", "chunks", _shown, self._chunk_limits),
             Measure("published an index row", "projects index", _shown, self._index_limits("projects")),
@@ -96,6 +97,9 @@ class Visibility:
         yield Limit(level(parent), "its project")
         if self._run.job == "seed" and not parent.get("demiOwnedAt"):
             yield from self._eagles(state, identity("projects", parent), "Eagle's project")
+
+    def _cascade_limits(self, state, row):
+        return (limit for limit in self._own_limits(state, row) if not limit.eagle_id or can_be_denied(row))
 
     def _own_limits(self, state, row):
         yield from self._eagle_and_hold(state, row)

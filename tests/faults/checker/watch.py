@@ -176,7 +176,8 @@ class Watch:
         record = self.state.eagle.get(id)
         if record is None or self.knowledge.eagle_changed_unheard(id, by_id=True):
             return None
-        takes_hidden = self.run.parameters.get("include_unpublished")
+        was_begun_earlier = any(each.get(MARK) for each in self.start.find(table, id))  # and judged then
+        takes_hidden = self.run.parameters.get("include_unpublished") or was_begun_earlier
         if "public" not in record["read"]:
             # Excuse: unless a push has told DEMI, an anonymous caller can't tell an unpublish from a delete.
             return "Eagle only hides" if id in self.decisions.pushed_as_hidden and not takes_hidden else None
