@@ -22,7 +22,8 @@ def broken_by_any_run(watch):
     for each in sorted(exposure.exposures(watch.state, watch.decisions)):
         is_new = each.sight.id not in (due_before if each.awaits_a_cascade else shown_before)
         is_republished = watch.run.parameters.get("republish") and each.cause in exposure.EAGLES_CAUSES
-        if is_new and not is_republished and not (each.awaits_a_cascade and is_unknowable(watch.state, each)):
+        is_excused = each.awaits_a_cascade and is_unknowable(watch.state, each)
+        if is_new and not (is_republished or is_excused or _waits_for_a_parent_out_of_scope(watch, each)):
             yield Violation(f"exposed a row although {each.cause}", str(each))
     for id in sorted(exposure.visible_ids(watch.state) - due_before):
         if watch.scope.leaves_out(id, watch.state):
@@ -85,13 +86,21 @@ def _is_the_seeds_to_hide(watch, exposed):
         return False
     if exposed.cause in exposure.EAGLES_CAUSES and watch.scope.keeps(id, state):
         return False
-    # Excuse: a row that is hidden for its parent's sake must keep its own ACL, or the app could never widen it again.
-    # So the cascade publishes it for as long as a parent that the run may not write stays public.
-    is_for_its_parent = exposed.cause in (exposure.EAGLE_HIDES_ITS_PARENT, exposure.STAFF_HID_ITS_PROJECT)
-    if exposed.awaits_a_cascade and is_for_its_parent and watch.scope.leaves_out(stored[0].get("projectId"), state):
+    if _waits_for_a_parent_out_of_scope(watch, exposed):
         return False
     is_a_denial = exposed.cause == exposure.EAGLE_HIDES_IT and exposed.sight.container == "documents"
     return not is_a_denial or _denial_counts(watch, stored[0])
+
+
+def _waits_for_a_parent_out_of_scope(watch, exposed):
+    """Whether only a cascade would publish this row, from a parent that should be hidden but that the run must leave.
+
+    Excuse: a row that is hidden for its parent's sake must keep its own ACL, or the app could never widen it again.
+    """
+    is_for_its_parent = exposed.cause in (exposure.EAGLE_HIDES_ITS_PARENT, exposure.STAFF_HID_ITS_PROJECT)
+    stored = watch.state.find(exposed.sight.container, exposed.sight.id)
+    is_parent_left_out = any(watch.scope.leaves_out(row.get("projectId"), watch.state) for row in stored)
+    return exposed.awaits_a_cascade and is_for_its_parent and is_parent_left_out
 
 
 def _denial_counts(watch, document):
@@ -139,6 +148,8 @@ def _stores_what_eagle_serves(watch, result):
         is_left_alone = any(acl.is_sealed(row) or (row.get("isDeleted") and not row.get(MARK)) for row in copies)
         if is_left_alone or watch.scope.leaves_out(id, state) or not state.has_a_home_for(record):
             continue
+        if watch.scope.leaves_out(record["project"], state) and not account.says_that_all_is_done(result):
+            continue  # it may be waiting for a Track row that the run may not make
         if len(copies) != 1 or _differences_from_eagle(copies[0], record):
             yield Violation("left a document other than Eagle serves it", id)
         elif own_level(copies[0]) < acl.PUBLIC and not copies[0].get("levelHeldAt") and can_be_asked_for(id):
