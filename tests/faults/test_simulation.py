@@ -7,9 +7,15 @@ from tests.faults.simulation.day import Day
 from tests.faults.simulation.pairs import Races
 from tests.faults.simulation.registry import morning
 
-# Each of these seeds once found the fault that it is named for. A change to the acts or the steps reshuffles them.
-DAYS = {"a first link that waits": 13, "children that a restore withholds": 8}
-RACES = {"the same move": 30, "the same delete": 35}
+# Each seed reaches what it is named for, until a change to the acts, the steps or the pairs reshuffles them.
+DAYS = {
+    "a first link that waits": 13,
+    "children that a restore withholds": 8,
+    "a delete that is killed, and finished by another plan": 235,
+    "a scoped seed under a project that Eagle hides": 424,
+    "a size that is corrected": 33,
+}
+RACES = {"the same move": 30, "the same delete": 35, "the same project's delete": 7, "a seed against a restore": 24}
 
 
 @pytest.fixture(scope="module")

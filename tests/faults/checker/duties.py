@@ -61,7 +61,9 @@ def _emptied_but_still_in_search(watch):
 
 def _hides_what_was_hidden_before_it_began(watch, result):
     state = watch.state
-    at_the_start = {(each.sight.id, each.cause) for each in exposure.exposures(watch.start, watch.decisions)}
+    at_the_start = {
+        (each.sight.id, each.cause) for each in exposure.exposures(watch.start, watch.decisions_at_the_start)
+    }
     left = [
         each
         for each in sorted(exposure.exposures(state, watch.decisions))

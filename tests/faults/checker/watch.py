@@ -1,6 +1,7 @@
 """The checks that follow each write of a run."""
 
 from collections import defaultdict
+from copy import deepcopy
 
 from tests.app import acl, rows
 from tests.app.demi import identity
@@ -33,6 +34,7 @@ class Watch:
         self.start = state
         self.state = state
         self.decisions = decisions
+        self.decisions_at_the_start = deepcopy(decisions)
         self.knowledge = Knowledge()
         self.violations = []
         self.races = []  # each violation that no client could avoid, with a test of whether a state still has it

@@ -33,7 +33,6 @@ class Day:
         self.plans = []  # the command and the folder of each dry run that has something to apply
         self.undoable = []  # the folders of the live runs that wrote
         self.cut_off = []  # the commands that were killed, or met an outage
-        self.commands = []
         self._homes = stage.folder / "operators"
         self._trace = trace
         self._violations = []
@@ -80,11 +79,11 @@ class Day:
         if before:
             after = State.of(stage.sandbox)
             self._say(f"*** {act.__name__.replace('_', ' ')}")
-            self._say(
-                *(f"       {each}" for each in (*after.eagle_changes_since(before), *after.changes_since(before)))
-            )
+            changes = [*after.eagle_changes_since(before), *after.changes_since(before)]
+            self._say(*(f"       {change}" for change in changes))
 
     def _forget_what_went_with_its_row(self):
+        """A hold or an edit is kept on its row alone, so a delete that is right takes it along."""
         forget_deleted_work(self.stage)
         state, decisions = State.of(self.stage.sandbox), self.stage.app.decisions
         decisions.holds = {
@@ -105,11 +104,9 @@ class Day:
         running = Running(stage, command.job, command.parameters, home, trace=self._trace, live=command.live)
         self._say("", f"{home.name}/{running.folder.name}: {command}")
         running.run(at if fault else None, fault, among=is_write)
-        self.commands.append(command)
         self._note(command, running)
         self._report(command.job.name, [*running.violations(), *self._wrongs_of_the_day(command, running)])
         self._forget_what_went_with_its_row()
-        return running
 
     def _note(self, command, running):
         if running.killed or running.services_down:
