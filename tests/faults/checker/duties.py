@@ -4,7 +4,7 @@ from tests.app import acl, rows
 from tests.app.demi import identity
 from tests.app.public import SEARCH, is_update_image, public_view
 from tests.faults.checker import account, exposure, text
-from tests.faults.checker.knowledge import can_be_asked_for
+from tests.faults.checker.knowledge import can_be_asked_for, can_be_denied
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.state import MARK, level, own_level
 from tests.faults.checker.watch import CEILING, REGISTRY
@@ -21,13 +21,21 @@ def broken_by_any_run(watch):
     due_before = exposure.visible_ids(watch.start)
     for each in sorted(exposure.exposures(watch.state, watch.decisions)):
         is_new = each.sight.id not in (due_before if each.awaits_a_cascade else shown_before)
-        if is_new and not (watch.run.parameters.get("republish") and each.cause in exposure.EAGLES_CAUSES):
+        is_republished = watch.run.parameters.get("republish") and each.cause in exposure.EAGLES_CAUSES
+        is_excused = each.awaits_a_cascade and is_unknowable(watch.state, each)
+        if is_new and not (is_republished or is_excused or _waits_for_a_parent_out_of_scope(watch, each)):
             yield Violation(f"exposed a row although {each.cause}", str(each))
     for id in sorted(exposure.visible_ids(watch.state) - due_before):
         if watch.scope.leaves_out(id, watch.state):
             yield Violation("published a row outside its scope, or left it for the cascade to publish", id)
     if watch.run.job == "seed" and watch.run.review:
         yield from _written_in_part(watch)
+
+
+def is_unknowable(state, exposed):
+    """Whether only Eagle hides this document, and no answer of Eagle's could have told a run so."""
+    document = state.current("documents", exposed.sight.id)
+    return exposed.cause == exposure.EAGLE_HIDES_IT and document is not None and not can_be_denied(document)
 
 
 def broken_by_a_run_that_passed(watch, result):
@@ -53,7 +61,9 @@ def _emptied_but_still_in_search(watch):
 
 def _hides_what_was_hidden_before_it_began(watch, result):
     state = watch.state
-    at_the_start = {(each.sight.id, each.cause) for each in exposure.exposures(watch.start, watch.decisions)}
+    at_the_start = {
+        (each.sight.id, each.cause) for each in exposure.exposures(watch.start, watch.decisions_at_the_start)
+    }
     left = [
         each
         for each in sorted(exposure.exposures(state, watch.decisions))
@@ -78,20 +88,27 @@ def _is_the_seeds_to_hide(watch, exposed):
         return False
     if exposed.cause in exposure.EAGLES_CAUSES and watch.scope.keeps(id, state):
         return False
-    # Excuse: a row that is hidden for its parent's sake must keep its own ACL, or the app could never widen it again.
-    # So the cascade publishes it for as long as a parent that the run may not write stays public.
-    is_for_its_parent = exposed.cause in (exposure.EAGLE_HIDES_ITS_PARENT, exposure.STAFF_HID_ITS_PROJECT)
-    if exposed.awaits_a_cascade and is_for_its_parent and watch.scope.leaves_out(stored[0].get("projectId"), state):
+    if _waits_for_a_parent_out_of_scope(watch, exposed):
         return False
     is_a_denial = exposed.cause == exposure.EAGLE_HIDES_IT and exposed.sight.container == "documents"
     return not is_a_denial or _denial_counts(watch, stored[0])
 
 
+def _waits_for_a_parent_out_of_scope(watch, exposed):
+    """Whether only a cascade would publish this row, from a parent that should be hidden but that the run must leave.
+
+    Excuse: a row that is hidden for its parent's sake must keep its own ACL, or the app could never widen it again.
+    """
+    is_for_its_parent = exposed.cause in (exposure.EAGLE_HIDES_ITS_PARENT, exposure.STAFF_HID_ITS_PROJECT)
+    stored = watch.state.find(exposed.sight.container, exposed.sight.id)
+    is_parent_left_out = any(watch.scope.leaves_out(row.get("projectId"), watch.state) for row in stored)
+    return exposed.awaits_a_cascade and is_for_its_parent and is_parent_left_out
+
+
 def _denial_counts(watch, document):
     """Whether Eagle's denial of this document tells an anonymous caller that it is hidden or gone."""
     states = (watch.start, watch.state)
-    # Excuse: an anonymous search never finds an Update's image, or an id that reads as a number, public or not.
-    if document.get("sourceSystem") != "eagle" or is_update_image(document) or not can_be_asked_for(document["id"]):
+    if document.get("sourceSystem") != "eagle" or not can_be_denied(document):
         return False
     # Excuse: later versions of Eagle deny every document of a parent that they hide.
     if any(state.eagle_level(state.eagle_parent(document)) < acl.PUBLIC for state in states):
@@ -133,6 +150,8 @@ def _stores_what_eagle_serves(watch, result):
         is_left_alone = any(acl.is_sealed(row) or (row.get("isDeleted") and not row.get(MARK)) for row in copies)
         if is_left_alone or watch.scope.leaves_out(id, state) or not state.has_a_home_for(record):
             continue
+        if watch.scope.leaves_out(record["project"], state) and not account.says_that_all_is_done(result):
+            continue  # it may be waiting for a Track row that the run may not make
         if len(copies) != 1 or _differences_from_eagle(copies[0], record):
             yield Violation("left a document other than Eagle serves it", id)
         elif own_level(copies[0]) < acl.PUBLIC and not copies[0].get("levelHeldAt") and can_be_asked_for(id):

@@ -1,6 +1,7 @@
 """The checks that follow each write of a run."""
 
 from collections import defaultdict
+from copy import deepcopy
 
 from tests.app import acl, rows
 from tests.app.demi import identity
@@ -24,6 +25,7 @@ class Watch:
         self.start = state
         self.state = state
         self.decisions = decisions
+        self.decisions_at_the_start = deepcopy(decisions)
         self.knowledge = Knowledge()
         self.violations = []
         self.races = []  # each violation that no client could avoid, with a test of whether a state still has it
@@ -167,7 +169,8 @@ class Watch:
         record = self.state.eagle.get(id)
         if record is None or self.knowledge.eagle_changed_unheard(id, by_id=True):
             return None
-        takes_hidden = self.run.parameters.get("include_unpublished")
+        was_begun_earlier = any(each.get(MARK) for each in self.start.find(table, id))  # and judged then
+        takes_hidden = self.run.parameters.get("include_unpublished") or was_begun_earlier
         if "public" not in record["read"]:
             # Excuse: unless a push has told DEMI, an anonymous caller can't tell an unpublish from a delete.
             return "Eagle only hides" if id in self.decisions.pushed_as_hidden and not takes_hidden else None
@@ -260,11 +263,11 @@ class Watch:
 
 
 def _is_a_cap(state, change):
-    """Whether a write only holds a document under a project that isn't public, or has its chunks and index follow."""
+    """Whether a write only holds a document under a project that DEMI or Eagle hides, or has its index follow."""
     if change.table.startswith("projects") or not _shows_no_more(change, than=change.before):
         return False
     parent = change.table == "documents" and state.parent("documents", change.after)
-    return not parent or level(parent) < acl.PUBLIC
+    return not parent or min(level(parent), state.eagle_level(identity("projects", parent))) < acl.PUBLIC
 
 
 def _shows_no_more(change, than):
