@@ -78,4 +78,4 @@ def test_a_kernel_that_dies_is_reported_as_such(empty):
     line = last_line(output)
     assert (process.returncode, line["status"], line["drift"], bool(writes(empty))) == (1, "failed", "unknown", True)
     report = Path(line["run"], "report.html").read_text()
-    assert all(text in report for text in ("died", "more may have landed", "Running it again is safe"))
+    assert all(text in report for text in ("died", "Planned changes that were never sent", "Running it again is safe"))

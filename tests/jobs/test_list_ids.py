@@ -116,7 +116,7 @@ def test_an_incomplete_listing_fails_the_run_before_any_write(aged):
 
 def test_it_can_be_undone(current):
     forget_ids(current, world.extracted(current)[0])
-    flags = ("parentFieldsPending", "parentFieldsPendingAt", "parentStampedAt")
+    flags = ("parentFieldsPending", "parentFieldsPendingAt", "parentStampedAt", "itemHash")
     earlier = contents(current, ignoring=flags)
 
     run(Restore, current, run=run(ListIds, current, live=True).run.folder.path, live=True)

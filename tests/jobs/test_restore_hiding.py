@@ -183,3 +183,23 @@ def test_a_restore_spares_what_the_undone_runs_keep_file_named(current, id):
     run(Restore, current, run=folder, live=True)
 
     assert is_public_after_cascades(current, id)
+
+
+def test_a_track_row_that_comes_back_takes_the_hold_that_its_twin_has_gained(current):
+    twin = world.track_gains_the_eagle_only_project(current)
+    undoing = run(Restore, current, run=seeded(current), live=True).run.folder.path
+    world.staff_take_down(current, twin)
+
+    run(Restore, current, run=undoing, live=True)
+
+    assert world.project(current, "900")["levelHeldAt"] == world.project(current, twin)["levelHeldAt"]
+
+
+def test_a_document_that_is_undone_without_its_project_stays_hidden_at_the_next_cascade(current, id):
+    world.eagle_unpublishes_project(current, "1")
+    seeded(current)
+    world.eagle_edits(current, "Project", world.project(current, "1")["eagleId"], read=PUBLISHED)
+
+    run(Restore, current, run=seeded(current), ids=id, live=True)
+
+    assert not is_public_after_cascades(current, id)

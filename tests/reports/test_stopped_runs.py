@@ -196,7 +196,7 @@ def test_a_run_that_was_rendered_as_it_went_and_then_killed_has_died(empty):
 
     [(folder, _)] = runs_in(runs_root())
     assert "<title>Still running" in seen[0]
-    assert all(text in page_of(folder) for text in ("<title>Died", "what it planned may not have"))
+    assert all(text in page_of(folder) for text in ("<title>Died", "The counts come from its journal"))
     assert "Nothing was written" not in page_of(folder)
 
 

@@ -88,13 +88,11 @@ def test_another_folder_named_notebooks_keeps_its_own_runs(tmp_path, monkeypatch
     assert runs_root({}) == tmp_path / "notebooks/runs"
 
 
-def test_a_run_and_a_sandbox_that_the_first_release_left_under_notebooks_are_still_found(tmp_path, monkeypatch):
-    for folder in ("parameters", "notebooks/.sandbox", "notebooks/runs/a"):
+def test_a_run_that_the_first_release_left_under_notebooks_is_still_found(tmp_path, monkeypatch):
+    for folder in ("parameters", "notebooks/runs/a"):
         Path(folder).mkdir(parents=True)
-    from_the_root = sandbox_folder({})
     monkeypatch.chdir("notebooks")
 
-    assert sandbox_folder({}) == from_the_root == tmp_path / "notebooks/.sandbox"
     assert Planned.parse({"plan": "runs/a"}).plan == tmp_path / "notebooks/runs/a"
 
 

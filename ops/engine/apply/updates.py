@@ -85,11 +85,16 @@ class Updates:
             outdated = self._outdated(batch, assumed)
             ready = [self._text.with_text_reclaimed(change) for change in batch if change.id not in outdated]
             conflicted = {change.id for change in self._sender.send(ready)}
-            # A document that has just lost its second copy may be due to move on. One that has two must be merged.
-            unsettled = [each for each in ready if each.existing and each.source] + self._created_twice(ready)
+            unsettled = [each for each in ready if self._had_two_copies(each)] + self._created_twice(ready)
             again += [change for change in batch if change.id in outdated | conflicted]
             again += [Change(each.container, each.row, each.row) for each in unsettled if each.id not in conflicted]
         return [change for change in again if not self._context.has_failed_on(change)]
+
+    def _had_two_copies(self, change: Change) -> bool:
+        """Say whether a document must be looked at again: it may be due to move on, or its other copy be sealed."""
+        if change.container != "documents" or change.existing is None:
+            return False
+        return change.source is not None or len(self._draft.plan.of_row("documents", change.id)) > 1
 
     def _created_twice(self, sent: list[Change]) -> list[Change]:
         """Return the new documents that the app filed under another project just as we created them."""

@@ -79,10 +79,19 @@ class History:
         limit = self._audience_of_its_twin(found, id) or audience_before(container, entries, found.parents.projects)
         if limit is None:
             return decisions
+        if container == "documents" and any(self._stays_open(row.get("projectId"), found) for row in found.copies[id]):
+            limit = Audience(limit.now, limit.now)  # or the project's cascade would publish the document again
         result = hide_what_stays(container, entries, found.copies[id], decisions, limit)
         if result != decisions:
             self.hidden_instead[container].add(id)
         return result
+
+    def _stays_open(self, project_id: object, found: Found) -> bool:
+        """Say whether the run made this project more visible, and the restore leaves it public."""
+        entries = self.journal.history("projects", str(project_id))
+        return found.parents.is_public(project_id) and any(
+            Change("projects", each.before, each.after).widens for each in entries if each.after
+        )
 
     def _audience_of_its_twin(self, found: Found, id: str) -> Audience | None:
         """For a Track row that took a project over after the run, say who could read its twin before the run."""

@@ -71,7 +71,7 @@ class State:
             Change(table, key, earlier.tables[table].get(key), now.get(key))
             for table, now in self.tables.items()
             if now is not earlier.tables[table]
-            for key in sorted(now.keys() | earlier.tables[table].keys())
+            for key in sorted(now.keys() | earlier.tables[table].keys(), key=str)
             if now.get(key) != earlier.tables[table].get(key)
         ]
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ops.jobs.seed import Seed, documents
+from ops.jobs.seed import Seed
+from ops.model import document_planner
 from ops.sandbox import Corpus
 from ops.sandbox.faults import answer, cosmos_query, eagle_page, edit_reply
 from ops.sandbox.http import Reply
@@ -98,15 +99,15 @@ def test_a_project_that_cosmos_would_refuse(empty):
     [("read_present", {"read": [], "isPublished": False}), ("published_matches_read", {"isPublished": False})],
 )
 def test_a_transform_that_breaks_the_acl(empty, monkeypatch, gate, damage):
-    merge = documents.merge_document
-    monkeypatch.setattr(documents, "merge_document", lambda *rows: merge(*rows) | damage)
+    merge = document_planner.merge_document
+    monkeypatch.setattr(document_planner, "merge_document", lambda *rows: merge(*rows) | damage)
 
     assert_stopped_by(gate, empty)
 
 
 def test_a_transform_that_loses_the_partition_key(empty, monkeypatch):
-    build = documents.build_document
-    monkeypatch.setattr(documents, "build_document", lambda *arguments: build(*arguments) | {"projectId": ""})
+    build = document_planner.build_document
+    monkeypatch.setattr(document_planner, "build_document", lambda *arguments: build(*arguments) | {"projectId": ""})
 
     assert_stopped_by("partition_key_present", empty, only="documents")
 

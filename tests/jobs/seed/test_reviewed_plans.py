@@ -159,7 +159,7 @@ def test_a_run_that_has_no_plan_is_refused(empty, tmp_path):
     [
         (lambda path: path.unlink(), "is missing"),
         (lambda path: path.write_bytes(path.read_bytes()[:40_000]), "damaged or cut short"),
-        (lambda path: sqlite3.connect(path).execute("PRAGMA user_version = 2").connection.close(), "a newer demi-ops"),
+        (lambda path: sqlite3.connect(path).execute("PRAGMA user_version = 99").connection.close(), "a newer demi-ops"),
     ],
 )
 def test_a_plan_file_that_cant_be_trusted_is_refused(empty, damage, cause):
