@@ -3,7 +3,6 @@
 This module is all that other packages import. Begin reading at job.py.
 """
 
-from ops.engine import policy
 from ops.engine.account.dead_runs import account_for_dead_run
 from ops.engine.apply.orphans import OrphanDeleter
 from ops.engine.apply.restamp.restamper import Restamper
@@ -14,6 +13,7 @@ from ops.engine.plan.draft import Draft
 from ops.engine.plan.eagle_diff import EagleDiff, compare_with_eagle
 from ops.engine.plan.file import Plan
 from ops.engine.plan.review import PlannedParameters
+from ops.engine.policy import Policies
 
 __all__ = [
     "ActionCounters",
@@ -26,9 +26,9 @@ __all__ = [
     "Plan",
     "PlannedJob",
     "PlannedParameters",
+    "Policies",
     "Restamper",
     "Totals",
     "account_for_dead_run",
     "compare_with_eagle",
-    "policy",
 ]

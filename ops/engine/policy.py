@@ -39,22 +39,24 @@ class Policy:
     """Moves that an earlier run left half done are finished, and emptied project fields are cleared from search."""
 
 
-# Every policy in use.
-EDIT = Policy()
-EDIT_PROJECTS = Policy(finishes_flags=False)
-EDIT_FROM_EAGLE = Policy(planner_needs_eagle=True)
-FOLLOW_EAGLE = Policy(planner_needs_eagle=True, hides_denied=True, checks_parents_exist=True)
-REPAIR = Policy(looks_under_public_projects=True, finishes_flags=False, finishes_earlier_writes=False)
-UNDO = Policy(
-    move_needs_proof=True,
-    delete_needs_proof=False,
-    checks_new_values=False,
-    gates_dry_deletes=True,
-    checks_parents_exist=True,
-    raises_children=True,
-    finishes_flags=False,
-)
-UNDO_AND_REPUBLISH = replace(UNDO, widening_needs_proof=False)
+class Policies:
+    """Every policy in use."""
+
+    EDIT = Policy()
+    EDIT_PROJECTS = Policy(finishes_flags=False)
+    EDIT_FROM_EAGLE = Policy(planner_needs_eagle=True)
+    FOLLOW_EAGLE = Policy(planner_needs_eagle=True, hides_denied=True, checks_parents_exist=True)
+    REPAIR = Policy(looks_under_public_projects=True, finishes_flags=False, finishes_earlier_writes=False)
+    UNDO = Policy(
+        move_needs_proof=True,
+        delete_needs_proof=False,
+        checks_new_values=False,
+        gates_dry_deletes=True,
+        checks_parents_exist=True,
+        raises_children=True,
+        finishes_flags=False,
+    )
+    UNDO_AND_REPUBLISH = replace(UNDO, widening_needs_proof=False)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ops.demi.listings import Listings
 from ops.demi.rows import FROM_EAGLE
 from ops.demi.same_eagle import SameEagle
 from ops.demi.work_file import WorkFile
-from ops.engine import EngineOutcome, PlannedJob, PlannedParameters, Totals, policy
+from ops.engine import EngineOutcome, PlannedJob, PlannedParameters, Policies, Totals
 from ops.model.changes import Change
 from ops.model.documents import LIST_FIELDS, list_labels
 from ops.model.planner import Found
@@ -101,7 +101,7 @@ class ListIds(PlannedJob[PlannedParameters]):
     @step
     def plan(self) -> None:
         planner = partial(plan_list_ids, self._labels)
-        draft = self.begin_plan(policy.EDIT_FROM_EAGLE, ("documents",), planner)
+        draft = self.begin_plan(Policies.EDIT_FROM_EAGLE, ("documents",), planner)
         matched = wanted = planned = 0
         with self.run.progress("Planning documents", self._work.count_ids()) as progress:
             for batch in self._work.batches():

@@ -25,7 +25,6 @@ class FollowUps:
         self._counters = counters
         counters.update(pendingRaised=0, readsChanged=0)
         self.has_failed = False
-        self._with_markers: set[str] = set()
         self._unstamped = Offenders("unstamped", "Documents whose chunks weren't re-stamped", ROW_COLUMNS)
         self._misaligned = Offenders("unsynced", "Documents whose chunks may not have their new read[]", ROW_COLUMNS)
 
@@ -67,8 +66,6 @@ class FollowUps:
         run = self._context.run
         if kept := self._restamper.counters()["pendingKept"]:
             run.warn(f"Documents that stay flagged, because a chunk is stamped in the future: {kept:,}.")
-        if count := len(self._with_markers):
-            run.warn(f"Moved documents whose move markers couldn't be removed: {count:,}. The next seed removes them.")
         remedy = f"Their flags are up. Run: {run.command('backfill', '--live', '--pending')}"
         run.record(GateCheck("chunks_restamped", self._unstamped.title, self._unstamped, remedy=remedy))
         run.record(GateCheck("chunks_in_line", self._misaligned.title, self._misaligned, remedy=remedy))
@@ -79,7 +76,7 @@ class FollowUps:
         return [row for found in copies if not is_being_moved(found) for row in found if has_follow_ups(row)]
 
     def _remove_markers(self, ids: list[str]) -> None:
-        """Take the move markers off these documents. A marker that stays does no harm."""
+        """Take the move markers off these documents."""
         for _ in range(MAX_ROUNDS):
             by_partition: dict[Partition, list[Replace]] = defaultdict(list)
             for row in self._unfinished(ids):
@@ -88,7 +85,9 @@ class FollowUps:
             ids = []
             for partition, operations in by_partition.items():
                 outcomes = self._context.rows.write_unjournalled("documents", partition, operations)
-                ids += [
-                    each.row["id"] for each, outcome in zip(operations, outcomes, strict=True) if not outcome.landed
-                ]
-        self._with_markers.update(ids)
+                for each, outcome in zip(operations, outcomes, strict=True):
+                    if outcome.conflicted:
+                        ids.append(each.row["id"])
+                    elif not outcome.landed:
+                        self._context.run.stop.check()
+                        self._context.fail(Change("documents", each.row, each.row), outcome.error)

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from ops.demi.children import named_parent_ids, periods_left_hidden
 from ops.demi.fetch import Fetch
-from ops.engine import policy
 from ops.engine.plan.draft import Draft
 from ops.engine.plan.file import Plan
-from ops.engine.policy import Bounds
+from ops.engine.policy import Bounds, Policies
 from ops.model.changes import Change, Decision, Note
 from ops.model.documents import parent_ref
 from ops.model.planner import Found
@@ -46,7 +45,7 @@ def compare_with_eagle(run: Run, fetch: Fetch, draft: Draft | None = None) -> Ea
     draft = Draft(
         run,
         Plan.temporary(run),
-        policy.FOLLOW_EAGLE,
+        Policies.FOLLOW_EAGLE,
         bounds,
         fetch.planner,
         fetch.stored_projects,

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from ops.demi.listings import Listings
 from ops.demi.rows import sealed_ids
-from ops.engine import EngineOutcome, PlannedJob, PlannedParameters, Totals, policy
+from ops.engine import EngineOutcome, PlannedJob, PlannedParameters, Policies, Totals
 from ops.errors import Refused
 from ops.jobs.patch.rule import BrokenRule, Rule, read_source
 from ops.model.changes import Change, Decision, Note
@@ -84,7 +84,7 @@ class Patch(PlannedJob[PatchParameters]):
             raise Refused(f"The database has no container named {container}.")
         # A project that narrows takes its documents with it.
         containers = (container, "documents") if container == "projects" else (container,)
-        treatment = policy.EDIT_PROJECTS if container == "projects" else policy.EDIT
+        treatment = Policies.EDIT_PROJECTS if container == "projects" else Policies.EDIT
         draft = self.begin_plan(treatment, containers, self._decide_again, abridged=container)
         self._broken = {gate: self.run.table(gate, measure, (*ROW_COLUMNS, "Why")) for gate, measure in GATES.items()}
         self._listings = Listings(self.run)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from ops.clients.bounded import batched
 from ops.demi.rows import copies_of
-from ops.engine import Draft, PlannedJob, PlannedParameters, policy
+from ops.engine import Draft, PlannedJob, PlannedParameters, Policies
 from ops.errors import Refused
 from ops.jobs.restore.history import History
 from ops.jobs.restore.outcome import LEFT_ALONE, RestoreCounters, RestoreOutcome, Undone
@@ -62,7 +62,7 @@ class Restore(PlannedJob[RestoreParameters]):
         """Compare the projects first, since they cap the documents. Then the documents, the rest, and the text."""
         history, republish = self._history, self.options.republish
         abridged = "chunks" if "chunks" in self._containers else None
-        undo = policy.UNDO_AND_REPUBLISH if republish else policy.UNDO
+        undo = Policies.UNDO_AND_REPUBLISH if republish else Policies.UNDO
         draft = self.begin_plan(undo, self._containers, history, keep=history.keep_ids, abridged=abridged)
         # A project that the run created can go only if its documents do, so its delete is decided last.
         for delete in [delete for container in self._containers for delete in self._plan_rows(draft, container)]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ops.demi.fetch import Fetch, sources_whole
 from ops.demi.source_gates import registry_checks, source_fields_check
-from ops.engine import EagleDiff, PlannedJob, compare_with_eagle, policy
+from ops.engine import EagleDiff, PlannedJob, Policies, compare_with_eagle
 from ops.errors import Refused
 from ops.jobs.seed import facts, gates, losses
 from ops.jobs.seed.outcome import SeedOutcome, StageCounters
@@ -80,7 +80,7 @@ class SeedPreview(PlannedJob[SeedParameters]):
         """Decide the deletes, then the projects, then the documents that those cap, then the boundaries."""
         options, fetch = self.options, self._fetch
         draft = self.begin_plan(
-            policy.FOLLOW_EAGLE,
+            Policies.FOLLOW_EAGLE,
             options.stages,
             fetch.planner,
             fetch,

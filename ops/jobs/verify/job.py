@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ops.engine import PlannedJob, policy
+from ops.engine import PlannedJob, Policies
 from ops.jobs.verify.eagle import EagleComparison
 from ops.jobs.verify.findings_list import find_previous, key_of, list_findings
 from ops.jobs.verify.inspection import Inspection
@@ -48,7 +48,7 @@ class Verify(PlannedJob[VerifyParameters]):
         self.selection = inspection.selection
         containers = ("projects", "documents") if self.options.skip_chunks else ("projects", "documents", "chunks")
         mender = Mender(self.run.services.container("documents"))
-        plan = RepairPlan(self.run, self.begin_plan(policy.REPAIR, containers, mender, abridged="chunks"))
+        plan = RepairPlan(self.run, self.begin_plan(Policies.REPAIR, containers, mender, abridged="chunks"))
         inspection.look_again_at_demi(plan.add)
         self.finish_plan({*self.draft.parents.projects, *inspection.parent_ids})
         plan.list_repairs()
