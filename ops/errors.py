@@ -1,12 +1,14 @@
-"""The ways a run ends early. Each message is written for the operator and names the cause."""
+"""The errors that end a run early. Each message is for the operator: code decides by an error's type and fields."""
 
 
 class OpsError(Exception):
-    """A foreseen stop, shown without a traceback."""
+    """An expected error, shown without a traceback."""
+
+    missing_role: str | None = None  # the Azure role that this identity needs, when its lack caused the error
 
 
 class Refused(OpsError):
-    """The run may not go ahead as it was asked for."""
+    """The run may not go ahead with these parameters, variables or files."""
 
     def __init__(self, message: str, next_command: str | None = None) -> None:
         super().__init__(message)
@@ -14,7 +16,7 @@ class Refused(OpsError):
 
 
 class Failed(OpsError):
-    """An input or a service isn't what the job needs."""
+    """An input is unusable, or a service didn't give the answer that the job needs."""
 
 
 class Interrupted(OpsError):

@@ -1,4 +1,4 @@
-"""What the Azure SDK clients share: the transport that routes, paces and retries, and plain errors."""
+"""What the Azure SDK clients share: a transport that routes, paces and retries, and the translation of their errors."""
 
 from __future__ import annotations
 
@@ -28,21 +28,25 @@ from ops.clients.web import TRANSIENT_STATUSES, hinted_wait_s
 from ops.errors import Failed
 
 RETRY_WITH = 449  # Cosmos: a concurrent write to the same row
-READ_SESSION_NOT_AVAILABLE = "1002"  # a substatus, at which the SDK would forget its session token
-RESENT = "x-demi-ops-resent"  # added to a reply when an earlier attempt may have been carried out too
+READ_SESSION_NOT_AVAILABLE = "1002"  # Cosmos substatus: the replica is behind. The SDK would drop its session token
+RESENT = "x-demi-ops-resent"  # a header that we add to a reply when an earlier attempt may also have been applied
 PROBE_ID = "demi-ops-probe"  # no row has this id or partition key. A request for it costs 1 RU, and isn't paced
+_NETWORK_RULE_MESSAGES = ("not allowed by applicable rules", "firewall")  # only these tell it from any other 403
 
 
 class ServiceError(Failed):
     """An Azure service refused a request."""
 
-    def __init__(self, message: str, status: int | None) -> None:
+    def __init__(self, message: str, status: int | None, detail: str, missing_role: str | None, blocked: bool) -> None:
         super().__init__(message)
         self.status = status
+        self.detail = detail  # the first line of the service's own message
+        self.missing_role = missing_role
+        self.is_blocked_by_network = blocked
 
 
 class RoutedTransport(RequestsTransport):  # type: ignore[misc]  # azure-core exports it lazily, without a type
-    """Takes its proxy and its certificates from `route_to`."""
+    """Sends each request through the proxy, and with the certificates, that `route_to` chooses."""
 
     def __init__(self) -> None:
         super().__init__(connection_timeout=10, read_timeout=65, use_env_settings=False)
@@ -56,10 +60,10 @@ class RoutedTransport(RequestsTransport):  # type: ignore[misc]  # azure-core ex
 
 
 class Transport(RoutedTransport):
-    """Paces and retries beneath the SDK.
+    """Paces and retries requests beneath the SDK.
 
-    The same bytes go again, so a guard or a session token can't be dropped and a query keeps its place. Giving up
-    raises our own error, which the SDK's retry layers let through.
+    A retry sends the same bytes, so it keeps its If-Match header, session token and continuation token. The last
+    failure raises `GaveUp`, which the SDK's own retry policies don't catch.
     """
 
     def __init__(
@@ -79,7 +83,7 @@ class Transport(RoutedTransport):
         self._clocks = clocks
 
     def send(self, request: Any, **options: Any) -> Any:
-        if self._timeout_s:  # Cosmos's SDK gives its own with each request
+        if self._timeout_s:  # set on each request, to override the timeout that Cosmos's SDK passes
             options |= {"connection_timeout": self._timeout_s, "read_timeout": self._timeout_s}
         unanswered: list[Transient] = []
 
@@ -122,18 +126,18 @@ class Transport(RoutedTransport):
 
 
 def may_have_been_carried_out(status: int | None) -> bool:
-    """Say whether a request that failed with this status, or with no answer, did so without a word on its fate."""
+    """Say whether the service may have applied a request that failed with this status. None means no reply."""
     return status is None or status == HTTPStatus.REQUEST_TIMEOUT or status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 def _container_of(request: Any) -> str:
-    """The Cosmos container whose rows the request is for, or "" for any other request."""
+    """Return the Cosmos container whose rows the request is for, or "" for any other request."""
     found = re.search(r"/colls/([^/]+)/docs", request.url)
     return found[1] if found else ""
 
 
 def _status_and_wait(request: Any, reply: Any) -> tuple[int, float]:
-    """The reply's true status, and how many seconds it asks us to wait."""
+    """Return the reply's status, or that of a batch's failed operation, and the seconds to wait before a retry."""
     wait_s = hinted_wait_s(reply.headers) or 0.0
     if reply.status_code != 207 or "x-ms-cosmos-is-batch-request" not in request.headers:
         return reply.status_code, wait_s
@@ -144,30 +148,34 @@ def _status_and_wait(request: Any, reply: Any) -> tuple[int, float]:
 
 @contextmanager
 def plain_errors(service: str, doing: str, role: str) -> Iterator[None]:
-    """Turn an SDK's exception into one sentence, which names the role when that is what's missing."""
+    """Turn an SDK's exception into a ServiceError. `role` is the role that an identity needs for the request."""
     try:
         yield
     except AzureError as error:
         status: int | None = getattr(error, "status_code", None)
         detail = first_line(error.message)
-        if status == 403 and any(sign in str(error) for sign in ("not allowed by applicable rules", "firewall")):
+        is_blocked = status == 403 and any(sign in str(error) for sign in _NETWORK_RULE_MESSAGES)
+        missing_role = None
+        if is_blocked:
             cause = "its network rules block this machine. Run on the devbox"
         elif status == 403 and _was_sent_with_a_key(error):
             remedy = f"Check the key, or unset it to sign in as an identity that has the role {role}"
-            cause = f"it doesn't allow this with the key that is set ({detail}). {remedy}"
+            cause = f"the request isn't allowed with the key that is set ({detail}). {remedy}"
         elif status == 403:
+            missing_role = role
             cause = f"this identity lacks the role {role}"
         elif status == 401 or isinstance(error, ClientAuthenticationError):
-            cause = f"it couldn't sign us in ({detail})"
+            cause = f"the sign-in failed ({detail})"
         else:
             cause = detail
         code = f" (HTTP {status})" if status else ""
         details = support_details(getattr(error, "headers", {}))
-        raise ServiceError(f"{service} refused to {doing}{code}: {cause}.{details}", status) from error
+        message = f"{service} refused to {doing}{code}: {cause}.{details}"
+        raise ServiceError(message, status, detail, missing_role, is_blocked) from error
 
 
 def _was_sent_with_a_key(error: AzureError) -> bool:
-    """Roles apply only to an identity's token. Cosmos has its own way of sending one."""
+    """Say whether the request carried no Entra token, and so no roles. Cosmos sends a token as type=aad."""
     response = getattr(error, "response", None)
     if response is None:
         return False
@@ -175,12 +183,12 @@ def _was_sent_with_a_key(error: AzureError) -> bool:
 
 
 def first_line(message: object) -> str:
-    """The start of a service's message, which may go on with a stack trace."""
+    """Return the first line of a service's message, without the stack trace that may follow."""
     return " ".join(str(message).split("\n", 1)[0].split())[:300].rstrip(".")
 
 
 def support_details(headers: Mapping[str, str], substatus: int | None = None) -> str:
-    """A sentence to append, with what Azure's support asks for. It is empty for a reply that isn't from Cosmos."""
+    """Return a sentence with the ids that Azure support asks for, or "" for a reply that isn't from Cosmos."""
     if "x-ms-activity-id" not in headers:
         return ""
     return f" Substatus {substatus or headers.get('x-ms-substatus', 0)}, activity id {headers['x-ms-activity-id']}."

@@ -1,8 +1,7 @@
-"""The rows of an AI Search index."""
+"""Reading and writing the rows of an AI Search index."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -27,12 +26,20 @@ RETRYABLE_KEY_STATUSES = frozenset({409, 422, BUSY})
 
 
 def literal(text: str | None) -> str:
-    """A value for an OData filter."""
+    """Quote a value for an OData filter."""
     return "null" if text is None else "'" + text.replace("'", "''") + "'"
 
 
+def rejects_column(error: Exception, name: str) -> bool:
+    """Say whether a query failed because the index lacks this column, or can't filter on it or return it.
+
+    The service has no error code for that. Its message puts the column's name in quotes.
+    """
+    return isinstance(error, ServiceError) and error.status == 400 and f"'{name}'" in error.detail
+
+
 class Index:
-    """Reads only."""
+    """A read-only client of one index."""
 
     def __init__(self, name: str, client: SearchClient, retry: RetryPolicy) -> None:
         self.name, self._client, self._retry = name, client, retry
@@ -42,11 +49,11 @@ class Index:
             return int(self._client.search("*", filter=filter, top=0, include_total_count=True).get_count())
 
     def find(self, filter: str | None, select: Sequence[str], top: int = MAX_PAGE, skip: int = 0) -> list[Row]:
-        """One page. Pages that are read with `skip` only line up while the index holds still."""
+        """Return one page of rows. Paging with `skip` can miss or repeat rows while the index changes."""
         return self._search({"filter": filter, "select": ",".join(select), "top": top, "skip": skip})
 
     def walk(self, filter: str, select: Sequence[str]) -> Iterator[Row]:
-        """Every row that matches, by key, so that none is stepped over. The chunks index can't be sorted that way."""
+        """Yield every matching row, paging by key so that none is missed. The chunks index can't sort by its key."""
         query = {"select": ",".join(select), "top": MAX_PAGE, "orderby": "id"}
         page = self._search(query | {"filter": filter})
         while page:
@@ -55,11 +62,11 @@ class Index:
             page = self._search(query | {"filter": rest}) if len(page) == MAX_PAGE else []
 
     def columns_among(self, names: Sequence[str]) -> list[str]:
-        """Those that the index has. Asking for rows needs no role on the definitions."""
+        """Return the columns in `names` that the index has. A query tells, without the role that reads definitions."""
         try:
             self.find(None, names, top=1)
         except ServiceError as error:
-            lacking = [name for name in names if error.status == 400 and re.search(rf"\b{name}\b", str(error))]
+            lacking = [name for name in names if rejects_column(error, name)]
             if not lacking:
                 raise
             rest = [name for name in names if name not in lacking]
@@ -67,7 +74,7 @@ class Index:
         return list(names)
 
     def find_whole(self, filter: str) -> list[Row]:
-        """One page of rows with every field, as `upload` takes them."""
+        """Return one page of rows with every field, as `upload` takes them."""
         return self._search({"filter": filter, "top": MAX_PAGE})
 
     def has(self, key: str) -> bool:
@@ -79,7 +86,7 @@ class Index:
         return True
 
     def _search(self, query: Mapping[str, Any]) -> list[Row]:
-        """The reply is parsed here, because the SDK's model of each row makes a page cost ten times the CPU."""
+        """Send a query and parse its reply directly. Building the SDK's model of each row takes ten times the CPU."""
         path = f"/indexes('{self.name}')/docs/search.post.search"
         body: Row | None = {"search": "*"} | {name: value for name, value in query.items() if value is not None}
         rows: list[Row] = []
@@ -127,8 +134,8 @@ class IndexWriter(Index):
                 refused.pop(result.key, None)
                 if not result.succeeded and result.status_code != 404:
                     refused[result.key] = result.status_code
-            if passing := RETRYABLE_KEY_STATUSES.intersection(refused.values()):
-                status = BUSY if BUSY in passing else min(passing)  # a conflict mustn't cut a throttled key short
+            if retryable := RETRYABLE_KEY_STATUSES.intersection(refused.values()):
+                status = BUSY if BUSY in retryable else min(retryable)  # throttling gets more attempts than a conflict
                 raise Transient(f"AI Search is busy with some rows of the {self.name} index (HTTP {status}).", status)
 
         try:

@@ -1,4 +1,4 @@
-"""The definitions on an AI Search service, and its indexers' runs. Everything is wire JSON."""
+"""Reading and writing an AI Search service's definitions, as the REST API's JSON, and running its indexers."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ IDENTITY_API_VERSION = "2024-05-01-preview"  # the stable version neither shows 
 
 
 class Definitions:
-    """Reads only. `connection` is what `Services.search_connection()` gives."""
+    """A read-only client of the definitions. `connection` is what `Services.search_connection()` returns."""
 
     def __init__(self, connection: Mapping[str, Any]) -> None:
         self._indexes = SearchIndexClient(**connection)
@@ -65,7 +65,7 @@ class Definitions:
 
 class DefinitionsWriter(Definitions):
     def put(self, kind: Kind, definition: Row, etag: str | None) -> None:
-        """Replace the definition that had this etag, or with None create one. A 412 means that it has changed."""
+        """Replace the definition that had this etag, or create one if `etag` is None. A 412 means a conflict."""
         writers: dict[Kind, Callable[..., Any]] = {
             "indexes": self._indexes.create_or_update_index,
             "datasources": self._data_sources.create_or_update_data_source_connection,
@@ -80,7 +80,7 @@ class DefinitionsWriter(Definitions):
             self._indexers.reset_indexer(indexer)
 
     def start(self, indexer: str) -> None:
-        """Ask for a run. It is no failure if the schedule has just begun one."""
+        """Start a run of the indexer. This is a no-op if its schedule has just started one."""
         with _errors(f"run {indexer}"), suppress(ResourceExistsError):
             self._indexers.run_indexer(indexer)
 

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from ops.clients.azure import ServiceError
 from ops.clients.cosmos import Container
-from ops.clients.search import MAX_PAGE, Index, literal
+from ops.clients.search import MAX_PAGE, Index, literal, rejects_column
 from ops.demi.rows import read_afresh, select_list
 from ops.model.rows import Row
 
 
 def odata_in(field: str, values: Iterable[str]) -> str:
-    """An OData clause. The delimiter is a slash, which no Cosmos id may hold."""
+    """Build an OData filter for these values of a field. The delimiter is a slash, which no Cosmos id contains."""
     listed = "/".join(values)
     return f"search.in({field}, {literal(listed)}, '/')" if listed else "false"
 
@@ -21,7 +20,7 @@ def odata_in(field: str, values: Iterable[str]) -> str:
 def rows_matching(
     index: Index, filter: str, except_chunks: Iterable[str] = (), columns: Sequence[str] = ()
 ) -> Iterator[Row]:
-    """Each page excludes the rows already seen, since `skip` loses rows while the index changes."""
+    """Yield the matching rows of the chunks index. Pages exclude the chunks seen so far, as `skip` can miss rows."""
     seen = set(except_chunks)
     while True:
         unseen = f"{filter} and chunkId ne null and chunkId ne '' and not {odata_in('chunkId', seen)}"
@@ -36,7 +35,7 @@ def rows_matching(
 def index_rows_of(
     index: Index, document_ids: Iterable[str], chunks: Iterable[Row], columns: Sequence[str]
 ) -> Iterator[Row]:
-    """Every index row of these documents. Their `chunks` say how many documents should fit in a page."""
+    """Yield these documents' rows in the chunks index. `chunks` is used to put about one page in each query."""
     sizes = Counter(chunk["documentId"] for chunk in chunks)
     pages: list[list[str]] = [[]]
     expected = 0
@@ -51,7 +50,7 @@ def index_rows_of(
 
 
 def other_documents(index: Index, within: str, documents: Iterable[str] = ()) -> Iterator[list[str]]:
-    """The ids, beside these, that the index rows which match `within` give as their document's."""
+    """Yield, a page at a time, the document ids in the index rows that match `within`, except for `documents`."""
     known = {"", *documents}
     while True:
         unknown = f"{within} and documentId ne null and documentId ne '' and not {odata_in('documentId', known)}"
@@ -63,12 +62,12 @@ def other_documents(index: Index, within: str, documents: Iterable[str] = ()) ->
         known.update(others)
 
 
-def lacks_column(error: ServiceError, name: str) -> bool:
-    return error.status == 400 and name in str(error)
+def lacks_column(error: Exception, name: str) -> bool:
+    return rejects_column(error, name)
 
 
 def chunks_for(chunks: Container, index_rows: Sequence[Row], names: Sequence[str] = ()) -> dict[str, Row]:
-    """By id, the chunks that Cosmos now holds for these index rows, with the fields in `names`."""
+    """Read from Cosmos the chunks of these index rows, with the fields in `names`, and return them by id."""
     ids = {row["chunkId"] for row in index_rows}
     columns = select_list("id", "documentId", "_etag", "projectId", *names)
     found = read_afresh(chunks, "documentId", {row["documentId"] for row in index_rows}, columns)

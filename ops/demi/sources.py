@@ -1,4 +1,4 @@
-"""Track's projects and the boundaries."""
+"""Reading the seed's sources other than Eagle: Track's projects and the boundary files."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def uses_track_api(settings: Settings) -> bool:
 
 
 def read_track(run: Run) -> tuple[list[Row], str]:
-    """The records, and where they came from. If the API fails, the file is no fallback: it may be months old."""
+    """Return Track's projects and their source. A failed API never falls back to the file, which may be months old."""
     services, settings = run.services, run.target.settings
     if settings.track_api_base and settings.track_client_id and settings.track_client_secret:
         return fetch_track_projects(
@@ -44,7 +44,7 @@ def read_track(run: Run) -> tuple[list[Row], str]:
         projects = [clean_track(record) for record in records(read_json(path), str(path))]
     except BadRecord as error:
         raise Failed(f"{path}: {error}.") from error
-    # Without it, every project would lose its match and be made again as Eagle-only.
+    # Without epic_guid, every project would lose its link to Eagle and be created again as an Eagle-only row.
     if not any("epic_guid" in project for project in projects):
         raise Failed(f"{path} isn't Track's export: no record has an epic_guid field.")
     return projects, str(path)
