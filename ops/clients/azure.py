@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import orjson
 from azure.core.exceptions import (
@@ -180,6 +180,11 @@ def _was_sent_with_a_key(error: AzureError) -> bool:
     if response is None:
         return False
     return not unquote(response.request.headers.get("Authorization", "")).startswith(("Bearer ", "type=aad"))
+
+
+def account_name(endpoint: str | None) -> str:
+    """Return the name of the Cosmos account or search service at this endpoint."""
+    return str(urlsplit(endpoint or "").hostname).split(".")[0]
 
 
 def first_line(message: object) -> str:

@@ -11,6 +11,7 @@ from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
 from azure.search.documents.indexes import SearchIndexClient, SearchIndexerClient
 
 from ops.clients.azure import plain_errors
+from ops.model.indexers import IndexerHistory
 from ops.model.rows import Row
 from ops.model.search_definitions import ETAG, NOUNS, Kind
 
@@ -45,17 +46,13 @@ class Definitions:
             return dict(readers[kind](name).as_dict())
         return None
 
-    def data_sources(self) -> list[Row]:
-        with _errors("list the data sources"):
-            return [source.as_dict() for source in self._data_sources.get_data_source_connections()]
-
     def indexers(self) -> list[Row]:
         with _errors("list the indexers"):
             return [indexer.as_dict() for indexer in self._indexers.get_indexers()]
 
-    def status(self, indexer: str) -> Row:
+    def history(self, indexer: str) -> IndexerHistory:
         with _errors(f"read the status of {indexer}"):
-            return dict(self._indexers.get_indexer_status(indexer).as_dict())
+            return IndexerHistory.read(self._indexers.get_indexer_status(indexer).as_dict(), is_time_limit)
 
     def close(self) -> None:
         self._indexes.close()
@@ -83,6 +80,11 @@ class DefinitionsWriter(Definitions):
         """Start a run of the indexer. This is a no-op if its schedule has just started one."""
         with _errors(f"run {indexer}"), suppress(ResourceExistsError):
             self._indexers.run_indexer(indexer)
+
+
+def is_time_limit(error_message: str) -> bool:
+    """Say whether the service stopped a run at its time limit. Only the message tells that from a failure."""
+    return "execution time quota" in error_message.lower()
 
 
 def _errors(doing: str) -> AbstractContextManager[None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from ops.demi.rows import read_afresh
 from ops.model.chunks import lacks_text
@@ -11,13 +11,23 @@ from ops.model.rows import Row
 from ops.runs.services import Services
 
 HOW_TO_GET_TEXT_BACK = (
-    "If a run of ours deleted the chunks, restore that run. Otherwise have them extracted again from the file, "
+    "If a demi-ops run deleted the chunks, restore that run. Otherwise have them extracted again from the file, "
     "which prod never does by itself."
 )
 
 
+def orphans_among(index_rows: Iterable[Row], chunks: Iterable[Row]) -> list[Row]:
+    """Return the index rows whose chunk isn't among `chunks`. A row without a chunkId or documentId is never one.
+
+    Read the chunks after the index rows, and after `catch_up()`, or a chunk that was just indexed can look deleted.
+    """
+    stored = {(chunk["id"], chunk.get("documentId")) for chunk in chunks}
+    named = (row for row in index_rows if row["chunkId"] and row["documentId"])
+    return [row for row in named if (row["chunkId"], row["documentId"]) not in stored]
+
+
 def documents_lacking_text(services: Services, document_ids: Collection[str]) -> dict[str, Row]:
-    """Return, by id, the documents that have fewer chunks than they claim. Their orphans are a last copy."""
+    """Return, by id, the documents with fewer chunks than they claim. Their orphans are the text's last copy."""
     columns = "c.id, c.projectId, c.displayName, c.read, c.contentExtracted, c.contentPageCount"
     copies = read_afresh(services.container("documents"), "id", document_ids, columns)
     claiming = [row for row in copies if lacks_text(row, 0)]

@@ -1,4 +1,4 @@
-"""AI Search definitions as wire JSON: what fills a field, how two definitions differ, and what a PUT carries."""
+"""AI Search definitions, as the REST API's JSON: what fills a field, how two differ, and what a PUT sends."""
 
 from __future__ import annotations
 
@@ -15,22 +15,22 @@ Kind = Literal["indexes", "datasources", "indexers"]
 NOUNS: dict[Kind, str] = {"indexes": "index", "datasources": "data source", "indexers": "indexer"}  # in PUT order
 
 ETAG = "@odata.etag"
-SECRET_PARTS = ("encryptionKey", "cache", "vectorSearch")  # these can hold a key or a password
+SECRET_PARTS = ("encryptionKey", "cache", "vectorSearch")  # these can contain a key or a password
 _SERVER_KEYS = (ETAG, "@odata.context")
 _DEFAULT_SIMILARITY = {"@odata.type": "#Microsoft.Azure.Search.BM25Similarity"}
 _OWED_NOTE = re.compile(r" ?\[demi-ops: reset owed for ([^\]]+)\]")
-# The parts of an indexer that may change, besides a schedule that stays. Any other can lose rows, or change their keys.
+# The parts of an indexer that are safe to change, as is its interval. Any other can lose rows or change their keys.
 _HARMLESS_IN_AN_INDEXER = ("description", "dataSourceName", "parameters")
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One part of a definition, live and as desired. None stands for a part that is absent."""
+    """One part of a definition, with its live and desired values. None stands for an absent part."""
 
     path: str
     live: Any
     desired: Any
-    additive: bool = True  # one that isn't loses something that callers may rely on
+    additive: bool = True  # False if it removes or alters something that the API's callers may rely on
 
 
 @dataclass(frozen=True)
@@ -42,60 +42,70 @@ class SignIn:
     identity: str
 
 
+def indexer_filling(index: str, indexers: Iterable[Row]) -> Row | None:
+    return next((each for each in indexers if each["targetIndexName"] == index), None)
+
+
 def field_names(index: Row | None) -> list[str]:
     return [field["name"] for field in index["fields"]] if index else []
 
 
 def text_filters(index: Row | None) -> list[str]:
-    """The names of the index's text fields that it can filter on."""
+    """Return the names of the index's filterable text fields."""
     return [field["name"] for field in _filterable(index) if field["type"] == "Edm.String"]
 
 
 def unfilterable_fields(fields: ParentFields, index: Row | None) -> list[str]:
-    """The parent fields that the index can't filter on as text, and their version if it can't filter on that."""
+    """Return the parent fields that the index can't filter on as text, and parentFieldsVersion if not filterable."""
     usable = text_filters(index) + [VERSION for field in _filterable(index) if field["name"] == VERSION]
     return [name for name in fields.indexed if name not in usable]
 
 
 def _filterable(index: Row | None) -> list[Row]:
-    defined = map(_with_defaults, essence(index["fields"]) if index else [])
+    defined = map(_with_defaults, normalized(index["fields"]) if index else [])
     return [field for field in defined if field["filterable"]]
 
 
 def unfilled_fields(fields: Iterable[str], data_source: Row, indexer: Row) -> list[str]:
-    """Those of an index's fields that no column of the data source reaches."""
-    return [name for name in fields if _feed(name, data_source, indexer) is None]
+    """Return the index fields in `fields` that no column of the data source fills."""
+    return [name for name in fields if _column_for(name, data_source, indexer) is None]
 
 
 def uncopied_fields(fields: Iterable[str], data_source: Row, indexer: Row) -> list[str]:
-    """Those of an index's fields that aren't filled from the row's property of the same name, and from that alone."""
+    """Return the index fields in `fields` that aren't filled solely from the Cosmos property of the same name."""
     encoded = {name for name, mapping in _mappings(indexer).items() if "mappingFunction" in mapping}
-    feeds = {name: _feed(name, data_source, indexer) or "" for name in fields}
-    return [name for name, feed in feeds.items() if name in encoded or properties_in(feed) != {name}]
+    columns = {name: _column_for(name, data_source, indexer) or "" for name in fields}
+    return [name for name, column in columns.items() if name in encoded or properties_in(column) != {name}]
 
 
-def _feed(field: str, data_source: Row, indexer: Row) -> str | None:
-    """The expression of the column that fills the field."""
+def key_function(indexer: Row) -> str | None:
+    """Return the name of the mapping function, such as base64Encode, that makes the index's keys."""
+    function: str | None = _mappings(indexer).get("id", {}).get("mappingFunction", {}).get("name")
+    return function
+
+
+def _column_for(field: str, data_source: Row, indexer: Row) -> str | None:
+    """Return the expression, in the data source's query, of the column that fills an index field."""
     source = _mappings(indexer).get(field, {}).get("sourceFieldName", field)
     # A mapping may point into a column, as in /currentPhaseName/name.
     return read_query(data_source["container"].get("query")).column(source.strip("/").split("/")[0])
 
 
 def _mappings(indexer: Row) -> dict[str, Row]:
-    """By the field that each fills."""
-    mappings = essence(indexer.get("fieldMappings") or [])
+    """Return the indexer's field mappings, by target field."""
+    mappings = normalized(indexer.get("fieldMappings") or [])
     return {mapping.pop("targetFieldName", mapping["sourceFieldName"]): mapping for mapping in mappings}
 
 
 def changes(kind: Kind, live: Row | None, desired: Row, filled: Collection[str] = ()) -> list[Difference]:
-    """How `desired` differs from `live`. `filled` is for an indexer: the fields that it fills now."""
+    """List how `desired` differs from `live`. For an indexer, `filled` is the index fields that it fills now."""
     if live is None:
         return [Difference("(the whole definition)", None, "new")]
     if kind == "indexes":
-        return list(_index_changes(essence(live), essence(desired)))
+        return list(_index_changes(normalized(live), normalized(desired)))
     if kind == "indexers":
-        return list(_indexer_changes(essence(live), essence(desired), filled))
-    return list(_data_source_changes(essence(owing(live, ())), essence(owing(desired, ()))))
+        return list(_indexer_changes(normalized(live), normalized(desired), filled))
+    return list(_data_source_changes(normalized(with_resets_owed(live, ())), normalized(with_resets_owed(desired, ()))))
 
 
 def _index_changes(live: Row, desired: Row) -> Iterator[Difference]:
@@ -166,13 +176,13 @@ def _differences(path: str, live: Any, desired: Any, *, additive: bool) -> Itera
         yield Difference(path, live, desired, additive)
 
 
-def essence(value: Any) -> Any:
-    """A copy without the server's own keys, or the nulls and empty lists with which it pads a definition."""
+def normalized(value: Any) -> Any:
+    """Copy a definition without its @odata keys, or the nulls and empty values that the service pads it with."""
     if isinstance(value, list):
-        return [essence(item) for item in value]
+        return [normalized(item) for item in value]
     if not isinstance(value, dict):
         return value
-    kept = {key: essence(item) for key, item in value.items() if key not in _SERVER_KEYS}
+    kept = {key: normalized(item) for key, item in value.items() if key not in _SERVER_KEYS}
     return {key: item for key, item in kept.items() if item not in (None, [], {})}
 
 
@@ -188,7 +198,7 @@ def _described(field: Row) -> str:
 
 
 def for_put(definition: Row) -> Row:
-    """The definition without the etag and the sign-in that a file saved from a GET carries."""
+    """Strip the etag and the sign-in, which a file that was saved from a GET contains."""
     return {key: value for key, value in _without_sign_in(definition).items() if key not in _SERVER_KEYS}
 
 
@@ -200,8 +210,8 @@ def identity_of(data_source: Row) -> str | None:
     return (data_source.get("identity") or {}).get("userAssignedIdentity")
 
 
-def signing_in(data_source: Row, sign_in: SignIn) -> Row:
-    """The data source, signing in to Cosmos as the search service's user-assigned identity."""
+def with_sign_in(data_source: Row, sign_in: SignIn) -> Row:
+    """Return the data source, set to sign in to Cosmos as the search service's user-assigned identity."""
     connection = f"ResourceId={sign_in.account};Database={sign_in.database};IdentityAuthType=AccessToken"
     return data_source | {
         "credentials": {"connectionString": connection},
@@ -212,19 +222,19 @@ def signing_in(data_source: Row, sign_in: SignIn) -> Row:
     }
 
 
-def signing_in_as_before(data_source: Row, live: Row) -> Row:
+def with_live_sign_in(data_source: Row, live: Row) -> Row:
     identity = {"identity": live["identity"]} if live.get("identity") else {}
     return data_source | {"credentials": {"connectionString": "<unchanged>"}} | identity
 
 
 def resets_owed(data_source: Row | None) -> set[str]:
-    """The indexers that the note in its description names."""
+    """Return the indexers that the data source's description notes as still to be reset."""
     note = _OWED_NOTE.search((data_source or {}).get("description") or "")
     return set(note[1].split(", ")) if note else set()
 
 
-def owing(data_source: Row, indexers: Collection[str]) -> Row:
-    """The data source, with a description that notes a reset as owed for just these indexers."""
+def with_resets_owed(data_source: Row, indexers: Collection[str]) -> Row:
+    """Return the data source, with a description that notes exactly these indexers as still to be reset."""
     own = _OWED_NOTE.sub("", data_source.get("description") or "")
     note = f"[demi-ops: reset owed for {', '.join(sorted(indexers))}]" if indexers else ""
     return data_source | {"description": " ".join(filter(None, (own, note))) or None}

@@ -1,4 +1,4 @@
-"""A data source's query, read just far enough to say what each column holds and which rows come through."""
+"""Parsing a data source's Cosmos query, only far enough to tell its columns and which rows it selects."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ _WHOLE_ROWS = ("*", "VALUE c")
 
 @dataclass(frozen=True)
 class Query:
-    """Expressions are in one spelling, with the row named c, so that equal ones are equal as text."""
+    """A parsed query. Its expressions are normalized, with the row named c, so that they can be compared as text."""
 
-    columns: dict[str, str] | None  # each with its expression. None when the query doesn't name them, as SELECT *
-    rows: str  # whatever else decides what comes through, the high-water mark aside. Empty for every row, as it is
+    columns: dict[str, str] | None  # expressions by name. None if the query names no columns, as in SELECT *
+    rows: str  # the clauses that filter or reshape rows, without the high-water mark's. Empty if there are none
 
     def column(self, name: str) -> str | None:
         return f"c.{name}" if self.columns is None else self.columns.get(name)
@@ -26,11 +26,11 @@ def read_query(text: str | None) -> Query:
     dotted = _BRACKETED_NAME.sub(r".\1", text or "SELECT * FROM c")
     items, rest = _split([token for token in _TOKENS.findall(dotted) if not token.startswith("--")])
     root, clauses = _root(rest)
-    rows = _CHANGE_TRACKING.sub("", _spelt(clauses, root)).strip().removeprefix("WHERE").strip()
+    rows = _CHANGE_TRACKING.sub("", _normalized(clauses, root)).strip().removeprefix("WHERE").strip()
     if any(item[-1] == "*" or item[0].upper() == "VALUE" for item in items):
-        selected = _spelt(items[0], root)
+        selected = _normalized(items[0], root)
         return Query(None, rows if selected in _WHOLE_ROWS else f"{selected} {rows}".strip())
-    columns = {item[-1]: _spelt(_without_alias(item), root) for item in items if re.fullmatch(r"\w+", item[-1])}
+    columns = {item[-1]: _normalized(_without_alias(item), root) for item in items if re.fullmatch(r"\w+", item[-1])}
     return Query(columns, rows)
 
 
@@ -39,7 +39,7 @@ def properties_in(expression: str) -> set[str]:
 
 
 def _split(tokens: list[str]) -> tuple[list[list[str]], list[str]]:
-    """The items of the select list, and what follows FROM."""
+    """Split a query's tokens into the items of its select list, and what follows FROM."""
     items: list[list[str]] = [[]]
     rest: list[str] = []
     depth = 0
@@ -56,7 +56,7 @@ def _split(tokens: list[str]) -> tuple[list[list[str]], list[str]]:
 
 
 def _root(after_from: list[str]) -> tuple[str, list[str]]:
-    """The name that the query gives a row, and the clauses that follow it."""
+    """Return the name that the query gives a row, and the clauses that follow it."""
     match after_from:
         case [_, word, alias, *clauses] if word.upper() == "AS":
             return alias, clauses
@@ -73,7 +73,7 @@ def _without_alias(item: list[str]) -> list[str]:
     return item[:-2] if item[-2].upper() == "AS" else item[:-1]
 
 
-def _spelt(tokens: list[str], root: str) -> str:
+def _normalized(tokens: list[str], root: str) -> str:
     words = []
     for previous, token in zip(["", *tokens], tokens, strict=False):
         if previous == "." or token[0] in "\"'":

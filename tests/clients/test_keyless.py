@@ -7,10 +7,12 @@ from urllib.parse import unquote
 import pytest
 from azure.core.credentials import AccessToken
 
+from ops.demi.indexers import read_indexer
 from ops.jobs.rollout import Rollout
 from ops.jobs.seed import Seed
 from ops.sandbox.faults import answer
 from ops.sandbox.http import Reply, Server
+from tests.clients.helpers import open_services
 from tests.support import report, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
@@ -57,6 +59,21 @@ def test_a_missing_role_comes_with_the_commands_that_grant_and_revoke_it(empty, 
     assert grants.keys() >= {"Search Service Contributor", "Cosmos DB Built-in Data Contributor"}
     assert grants["Search Service Contributor"].startswith("az role assignment create --assignee devbox --role 'Search")
     assert "az role assignment delete" in report(job)
+
+
+@pytest.mark.parametrize("action", ["apply", "watch"])
+def test_a_missing_role_that_ends_the_run_comes_with_its_grant(empty, without_roles, action):
+    job = run(Rollout, empty, without_roles, action=action)
+
+    assert job.result.status == "failed"
+    assert [each.role for each in job.outcome.grants] == ["Search Service Contributor"]
+
+
+def test_an_indexer_that_is_unread_for_lack_of_a_role_names_the_role(empty, without_roles):
+    with open_services(empty, **without_roles) as services:
+        indexer = read_indexer(services, "chunks")
+
+    assert (indexer.health, indexer.missing_role) == ("unread", "Search Service Contributor")
 
 
 def test_with_a_key_a_403_from_cosmos_gives_its_reason_and_blames_no_role(empty):

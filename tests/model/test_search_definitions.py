@@ -1,6 +1,6 @@
 import pytest
 
-from ops.model.search_definitions import changes, owing, resets_owed, uncopied_fields, unfilled_fields
+from ops.model.search_definitions import changes, resets_owed, uncopied_fields, unfilled_fields, with_resets_owed
 from ops.model.search_queries import read_query
 
 KEY = {"name": "id", "type": "Edm.String", "key": True}
@@ -134,5 +134,9 @@ def test_a_copied_field_comes_from_its_own_property_alone():
 @pytest.mark.parametrize("description", [None, "Ours [really]."])
 def test_a_note_of_owed_resets_is_no_change_and_leaves_the_description_as_it_was(description):
     plain = source(None, description=description)
-    noted = owing(plain, {"b", "a"})
-    assert (resets_owed(noted), changes("datasources", noted, plain), owing(noted, ())) == ({"a", "b"}, [], plain)
+    noted = with_resets_owed(plain, {"b", "a"})
+    assert (resets_owed(noted), changes("datasources", noted, plain), with_resets_owed(noted, ())) == (
+        {"a", "b"},
+        [],
+        plain,
+    )

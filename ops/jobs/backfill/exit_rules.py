@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ops.demi.order_checks import OrderCheck
 from ops.demi.orphans import HOW_TO_GET_TEXT_BACK
 from ops.jobs.backfill.listing import label
-from ops.jobs.backfill.order import Check
 from ops.jobs.backfill.outcome import ScopeCounts
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.walk import Walk
@@ -58,7 +58,7 @@ def needs_no_other_walk(result: Result) -> bool:
     return {gate.name for gate in result.failed_gates} <= FLAG_GATES
 
 
-def suggest_after_failure(run: Run, parameters: BackfillParameters, owed: list[Check]) -> None:
+def suggest_after_failure(run: Run, parameters: BackfillParameters, owed: list[OrderCheck]) -> None:
     if run.result.failed_gates and needs_no_other_walk(run.result):
         _suggest_pending(run, "Finish the documents that moved.")
     elif owed and parameters.live and run.result.status == "failed":
@@ -69,7 +69,7 @@ def suggest_after_failure(run: Run, parameters: BackfillParameters, owed: list[C
         )
 
 
-def suggest_after_pass(run: Run, walk: Walk, owed: list[Check], *, resumed: bool, still_flagged: bool) -> None:
+def suggest_after_pass(run: Run, walk: Walk, owed: list[OrderCheck], *, resumed: bool, still_flagged: bool) -> None:
     parameters = walk.parameters
     stamped = walk.stamped
     if owed and (parameters.live or not parameters.skip_order_checks):
@@ -97,7 +97,7 @@ def _suggest_pending(run: Run, note: str) -> None:
     run.suggest(note, "backfill", "--live", "--pending")
 
 
-def _suggest_owed(run: Run, owed: list[Check]) -> None:
+def _suggest_owed(run: Run, owed: list[OrderCheck]) -> None:
     if run.result.live:
         run.result.next_note = "The step that was overridden is still owed."
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ops.demi.order_checks import OrderCheck
 from ops.demi.rows import FLAGGED
 from ops.demi.stamps import FOLLOW_THE_APP
 from ops.engine.stamping.restamper import Restamper
@@ -34,7 +35,8 @@ class Backfill(Job[BackfillParameters]):
         state = self.parameters.state
         if self.parameters.scope == "corpus" and state and (state.is_dir() or not state.parent.is_dir()):
             raise Refused(f"state must be a file in a folder that exists, and {state} isn't.")
-        self._owed: list[order.Check] = []
+        self.outcome.parent_fields = self.run.target.settings.parent_fields
+        self._owed: list[OrderCheck] = []
         self._checkpoints: Checkpoints | None = None
         self._walk_has_begun = False
         self._chunks_without_document: int | None = None
@@ -66,7 +68,7 @@ class Backfill(Job[BackfillParameters]):
             raise Refused(f"Backfill refused: {findings} {remedy}", self._owed[0].command)
         elif self._owed:
             self.run.call_attention(f"A live run would be refused. {findings}")
-        ahead = order.chunks_ahead(self.run, self._to_walk, self.parameters.concurrency)
+        ahead = order.count_later_versions(self.run, self._to_walk, self.parameters.concurrency)
         if not self.run.gate("version", "Chunks with a higher parentFieldsVersion than this tool's", ahead):
             raise Refused(f"This run's parent fields are out of date. {FOLLOW_THE_APP}")
 

@@ -1,47 +1,31 @@
-"""The steps that must come before a backfill. Out of order, every request succeeds and search stays wrong."""
+"""Checks that the rollout's earlier steps are done. Run too early, a backfill succeeds and search stays wrong."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
 
 from ops.clients.bounded import batched, in_order
 from ops.clients.cosmos import VALUES_IN_A_QUERY
 from ops.clients.search_definitions import Definitions
-from ops.demi.stamps import FOLLOW_THE_APP, count_chunks_ahead
+from ops.demi.order_checks import OrderCheck, check_list_ids, check_parent_fields, describe_unlisted, unlisted_fields
+from ops.demi.stamps import count_chunks_ahead
 from ops.errors import Failed
 from ops.jobs.backfill.parameters import Scope
 from ops.model.chunks import ParentFields
-from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Partition, Row
-from ops.model.search_definitions import text_filters, uncopied_fields, unfilterable_fields
+from ops.model.search_definitions import uncopied_fields, unfilterable_fields
 from ops.runs.run import Run
 
-PARENT_FIELDS = "Parent fields"
-MAX_PERCENT_WITHOUT_IDS = 2
-PUBLIC_IN_EAGLE = "c.sourceSystem = 'eagle' AND ARRAY_CONTAINS(c.read, 'public')"
-LABEL_WITHOUT_ID = " OR ".join(
-    f"(IS_STRING(c.{name}) AND c.{name} != '' AND NOT IS_STRING(c.{id}))" for name, id in LIST_FIELDS.items()
-)
+
+def check_order(run: Run, scope: Scope) -> list[OrderCheck]:
+    """Make the checks that apply to the scope, and return them in the order in which to run their commands."""
+    corpus_checks = [check_parent_fields(run), check_list_ids(run)] if scope == "corpus" else []
+    return [check for check in (*corpus_checks, _check_search(run, scope)) if check]
 
 
-@dataclass(frozen=True)
-class Check:
-    subject: str
-    finding: str
-    passed: bool | None  # None: it couldn't be judged, and that doesn't stop this run
-    command: str | None = None
-
-
-def check_order(run: Run, scope: Scope) -> list[Check]:
-    """The checks that apply to the scope, in the order in which their commands are to be run."""
-    of_the_corpus = [check_parent_fields(run), check_list_ids(run)] if scope == "corpus" else []
-    return [check for check in (*of_the_corpus, _check_search(run, scope)) if check]
-
-
-def chunks_ahead(run: Run, listed: Mapping[Partition, set[str]], concurrency: int) -> int:
-    """How many of these documents' chunks have a higher version than ours. The path has no index, so each is read."""
+def count_later_versions(run: Run, listed: Mapping[Partition, set[str]], concurrency: int) -> int:
+    """Count these documents' chunks with a higher parentFieldsVersion than ours. Cosmos doesn't index that path."""
     container = run.services.container("chunks")
     document_ids = sorted(id for ids in listed.values() for id in ids)
 
@@ -59,62 +43,10 @@ def chunks_ahead(run: Run, listed: Mapping[Partition, set[str]], concurrency: in
     return ahead
 
 
-def check_parent_fields(run: Run) -> Check | None:
-    """Whether the documents hold text to copy for each added field. None at version 1, which has no such field."""
-    fields = run.target.settings.parent_fields
-    if fields.version == 1:
-        return None
-    documents = run.services.container("documents")
-    faults = []
-    for name in fields.added:
-        not_text = documents.query(f"SELECT c.{name} FROM c WHERE {_has_a_value(name)} AND NOT IS_STRING(c.{name})")
-        if nested := sum(isinstance(row[name], list | dict) for row in not_text):
-            faults.append(f"{nested:,} documents hold a list or an object in {name}, and a parent field is text.")
-        elif not _is_on_documents(run, name):
-            faults.append(
-                f"No document has a value in {name}, so it would be null on every chunk. "
-                "Check its spelling in CHUNK_PARENT_FIELDS, or fill it on the documents first."
-            )
-    if faults:
-        return Check(PARENT_FIELDS, " ".join(faults), False, run.command("rollout", "status"))
-    return Check(PARENT_FIELDS, f"Version {fields.version} has {', '.join(fields.names)}.", True)
-
-
-def unlisted_fields(run: Run, index: Row | None) -> list[str]:
-    """The fields that a chunks index filters on and documents hold, but that CHUNK_PARENT_FIELDS leaves out."""
-    fields = run.target.settings.parent_fields
-    others = (name for name in text_filters(index) if name not in fields.names)
-    return [name for name in others if not fields.objection_to_adding(name) and _is_on_documents(run, name)]
-
-
-def describe_unlisted(names: Sequence[str]) -> str:
-    return f"The chunks are to be filtered on {', '.join(names)}, which this run's parent fields lack. {FOLLOW_THE_APP}"
-
-
-def _is_on_documents(run: Run, name: str) -> bool:
-    return run.services.container("documents").count(_has_a_value(name)) > 0
-
-
-def _has_a_value(name: str) -> str:
-    return f"IS_DEFINED(c.{name}) AND NOT IS_NULL(c.{name})"
-
-
-def check_list_ids(run: Run) -> Check:
-    documents = run.services.container("documents")
-    public = documents.count(PUBLIC_IN_EAGLE)
-    lacking = documents.count(f"{PUBLIC_IN_EAGLE} AND ({LABEL_WITHOUT_ID})")
-    limit = public * MAX_PERCENT_WITHOUT_IDS // 100
-    finding = f"{lacking:,} of {public:,} public Eagle documents hold a List label without its id"
-    if lacking <= limit:
-        return Check("List ids", f"{finding}. The limit is {limit:,}.", True)
-    finding += f", over the limit of {limit:,}, so their chunks would be stamped with nulls."
-    return Check("List ids", finding, False, run.command("list_ids"))
-
-
-def _check_search(run: Run, scope: Scope) -> Check:
+def _check_search(run: Run, scope: Scope) -> OrderCheck:
     subject = "Search rollout"
     if not run.services.has_search:
-        return Check(subject, "SEARCH_ENDPOINT isn't set, so the index and its data source weren't checked.", None)
+        return OrderCheck(subject, "SEARCH_ENDPOINT isn't set, so the index and its data source weren't checked.", None)
     name = run.target.settings.search_index
     fields = run.target.settings.parent_fields
     try:
@@ -123,22 +55,22 @@ def _check_search(run: Run, scope: Scope) -> Check:
     except Failed as error:
         finding = f"The search definitions couldn't be read. {error}"
         if scope == "corpus":
-            return Check(subject, finding, False, run.command("rollout", "status"))
-        return Check(subject, finding, None)  # a repair is small, and mustn't wait for a role grant
-    # A stamp of version 1 claims no added field. A later one would pass for whole without it.
+            return OrderCheck(subject, finding, False, run.command("rollout", "status"))
+        return OrderCheck(subject, finding, None)  # a repair is small, and mustn't wait for a role grant
+    # A chunk stamped with a later version would count as complete although it lacked the unlisted field.
     if fields.version > 1 and (unlisted := unlisted_fields(run, index)):
-        return Check(subject, describe_unlisted(unlisted), False, run.command("rollout", "status"))
+        return OrderCheck(subject, describe_unlisted(unlisted), False, run.command("rollout", "status"))
     if not gaps:
-        return Check(subject, "The index has the parent fields, and its data source projects them.", True)
-    finding = f"{' '.join(gaps)} The indexer would pass over the patched chunks without their values."
+        return OrderCheck(subject, "The index has the parent fields, and its data source selects them.", True)
+    finding = f"{' '.join(gaps)} The indexer would pull the patched chunks once, without those values."
     named = ["--datasources", ",".join(sources)] if sources else []
-    return Check(subject, finding, False, run.command("rollout", "apply", "--only", name, *named))
+    return OrderCheck(subject, finding, False, run.command("rollout", "apply", "--only", name, *named))
 
 
 def _gaps(
     definitions: Definitions, index_name: str, index: Row | None, fields: ParentFields
 ) -> tuple[list[str], list[str]]:
-    """What keeps the stamped columns from the index, and the data sources that feed it."""
+    """Return the reasons why stamped fields wouldn't reach the index, and the names of the index's data sources."""
     gaps = []
     if missing := unfilterable_fields(fields, index):
         gaps.append(f"The {index_name} index lacks {', '.join(missing)}, as fields to filter on.")
@@ -149,5 +81,5 @@ def _gaps(
         name = indexer["dataSourceName"]
         source = definitions.data_source(name)
         if missing := uncopied_fields(fields.indexed, source, indexer) if source else list(fields.indexed):
-            gaps.append(f"The data source {name} doesn't project {', '.join(missing)}.")
+            gaps.append(f"The data source {name} doesn't select {', '.join(missing)}.")
     return gaps, sorted({each["dataSourceName"] for each in indexers})

@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import Field
 
-from ops.jobs.backfill.order import Check
+from ops.demi.order_checks import OrderCheck
 from ops.jobs.backfill.parameters import Scope
+from ops.model.chunks import ParentFields
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part
 
@@ -81,8 +82,9 @@ class BackfillOutcome(JobOutcome):
     # Only the scope is counted until the walk begins.
     counters: BackfillCounters | ScopeCounts | None = Field(default=None, union_mode="left_to_right")
     scope: Scope | None = None
+    parent_fields: ParentFields | None = None
     state: StateFile | None = None
-    order_checks: list[Check] | None = None
+    order_checks: list[OrderCheck] | None = None
     stale_by_cause: dict[str, int] | None = None
     stale_by_project: dict[str, int] | None = None
     project_names: dict[str, Any] | None = None

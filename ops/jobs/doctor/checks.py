@@ -1,4 +1,4 @@
-"""What a check is, and how all of them run side by side, so that one that hangs holds up no other."""
+"""What a check is, the remedies that checks share, and running them in parallel so that none can block another."""
 
 from __future__ import annotations
 
@@ -6,14 +6,18 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from http import HTTPStatus
 
+from ops.clients.azure import ServiceError
+from ops.clients.retry import GaveUp
 from ops.errors import OpsError
 from ops.jobs.doctor.outcome import Finding, State
 from ops.runs.stop import POLL_S
 
 LETS_OTHERS_RUN: tuple[State, ...] = ("ok", "note")
-REPORT_IT = "Run doctor again. If this stays, send result.json to the maintainers of demi-ops."
+REPORT_IT = "Run doctor again. If this persists, send result.json to the maintainers of demi-ops."
+NETWORK = "Run on the environment's devbox, and check its proxy and certificate variables."
 
 
 class NoAnswer(OpsError):
@@ -21,26 +25,27 @@ class NoAnswer(OpsError):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Diagnosis:
     state: State
     found: str
     remedy: str = ""
+    missing_role: str | None = None
 
     def of(self, check: str) -> Finding:
-        return Finding(check=check, state=self.state, found=self.found, remedy=self.remedy)
+        return Finding(check=check, **asdict(self))
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    examine: Callable[[], Verdict]
+    examine: Callable[[], Diagnosis]
     remedy: Callable[[OpsError], str] = lambda error: REPORT_IT  # for an error that `examine` raises
-    needs: tuple[str, ...] = ()  # other checks, by name. One that this run doesn't have is no obstacle
+    needs: tuple[str, ...] = ()  # the names of checks that must pass first. Any that this run lacks is ignored
 
 
 def stated(name: str, state: State, found: str, remedy: str = "", needs: tuple[str, ...] = ()) -> Check:
-    """A check whose verdict is known without a request."""
-    return Check(name, lambda: Verdict(state, found, remedy), needs=needs)
+    """Build a check whose result is known without a request."""
+    return Check(name, lambda: Diagnosis(state, found, remedy), needs=needs)
 
 
 def always(remedy: str) -> Callable[[OpsError], str]:
@@ -48,50 +53,72 @@ def always(remedy: str) -> Callable[[OpsError], str]:
 
 
 def run_checks(checks: Sequence[Check], deadline_s: float, safe_point: Callable[[], None]) -> list[Finding]:
-    """A finding for each check, in order. A check that is still waiting at the deadline is left behind, as unknown."""
-    verdicts: dict[str, Future[Verdict]] = {check.name: Future() for check in checks}
+    """Run the checks, and return their findings in order. One that is still waiting at the deadline is unknown."""
+    results: dict[str, Future[Diagnosis]] = {check.name: Future() for check in checks}
     ended = threading.Event()
 
     def work(check: Check) -> None:
-        wait([verdicts[name] for name in check.needs if name in verdicts])
+        wait([results[name] for name in check.needs if name in results])
         if ended.is_set():
-            verdicts[check.name].set_result(Verdict("skipped", "The run has ended."))
+            results[check.name].set_result(Diagnosis("skipped", "The run has ended."))
         else:
-            verdicts[check.name].set_result(_skipped(check, verdicts) or _ask(check))
+            results[check.name].set_result(_skipped(check, results) or _examine(check))
 
     for check in checks:
         threading.Thread(target=work, args=(check,), daemon=True).start()
     deadline = time.monotonic() + deadline_s
     try:
-        while wait(verdicts.values(), timeout=POLL_S).not_done and time.monotonic() < deadline:
+        while wait(results.values(), timeout=POLL_S).not_done and time.monotonic() < deadline:
             safe_point()
         safe_point()
-        return [_so_far(check, verdicts, deadline_s).of(check.name) for check in checks]
+        return [_result_at_deadline(check, results, deadline_s).of(check.name) for check in checks]
     finally:
         ended.set()
 
 
-def _ask(check: Check) -> Verdict:
+def _examine(check: Check) -> Diagnosis:
     try:
         return check.examine()
     except OpsError as error:
-        return Verdict("failed", str(error), check.remedy(error))
-    except Exception as error:  # a reply of a shape that nobody foresaw mustn't hide the other checks
-        return Verdict("unknown", f"Unexpected {type(error).__name__}: {error}.", REPORT_IT)
+        return Diagnosis("failed", str(error), check.remedy(error), error.missing_role)
+    except Exception as error:  # an unexpected reply mustn't stop the other checks
+        return Diagnosis("unknown", f"Unexpected {type(error).__name__}: {error}.", REPORT_IT)
 
 
-def _so_far(check: Check, verdicts: Mapping[str, Future[Verdict]], deadline_s: float) -> Verdict:
-    own = verdicts[check.name]
-    return own.result() if own.done() else _skipped(check, verdicts) or _late(check, deadline_s)
+def _result_at_deadline(check: Check, results: Mapping[str, Future[Diagnosis]], deadline_s: float) -> Diagnosis:
+    own = results[check.name]
+    return own.result() if own.done() else _skipped(check, results) or _timed_out(check, deadline_s)
 
 
-def _skipped(check: Check, verdicts: Mapping[str, Future[Verdict]]) -> Verdict | None:
+def _skipped(check: Check, results: Mapping[str, Future[Diagnosis]]) -> Diagnosis | None:
     for name in check.needs:
-        if name in verdicts and not (verdicts[name].done() and verdicts[name].result().state in LETS_OTHERS_RUN):
-            return Verdict("skipped", f"It needs the check “{name}” to pass.")
+        if name in results and not (results[name].done() and results[name].result().state in LETS_OTHERS_RUN):
+            return Diagnosis("skipped", f"The check “{name}” must pass first.")
     return None
 
 
-def _late(check: Check, deadline_s: float) -> Verdict:
-    silence = NoAnswer(f"No answer within {deadline_s:g} s.")
-    return Verdict("unknown", str(silence), check.remedy(silence))
+def _timed_out(check: Check, deadline_s: float) -> Diagnosis:
+    timeout = NoAnswer(f"No answer within {deadline_s:g} s.")
+    return Diagnosis("unknown", str(timeout), check.remedy(timeout))
+
+
+def azure_remedy(address: str, name: str, key: str | None) -> Callable[[OpsError], str]:
+    """Build the remedy for a failed Azure request. The arguments name its service, resource and key variables."""
+
+    def remedy(error: OpsError) -> str:
+        status = error.status if isinstance(error, ServiceError | GaveUp) else None
+        if isinstance(error, GaveUp) and status:
+            return "The service is busy or failing. Run doctor again, and then look at its health in the Azure portal."
+        if isinstance(error, GaveUp | NoAnswer) or (isinstance(error, ServiceError) and error.is_blocked_by_network):
+            return f"Check {address}. {NETWORK}"
+        if status == HTTPStatus.NOT_FOUND:
+            return f"Check {name}."
+        if key and status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return f"Check {key}, or unset it to sign in as this machine's identity."
+        if role := error.missing_role:
+            return f"Have {role} granted to this machine's identity. A new role can take some minutes to work."
+        if status == HTTPStatus.UNAUTHORIZED:
+            return f"Check that AZURE_CLIENT_ID is an identity in the same tenant as {address}."
+        return f"Check {address}."
+
+    return remedy

@@ -1,4 +1,4 @@
-"""Cosmos: the account and its containers, against what the jobs assume of them."""
+"""Checks that the Cosmos account and its containers are set up as the jobs assume."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from http import HTTPStatus
 from ops.clients import cosmos
 from ops.clients.azure import ServiceError
 from ops.errors import OpsError
-from ops.jobs.doctor.checks import Check, Verdict, stated
+from ops.jobs.doctor.checks import Check, Diagnosis, azure_remedy, stated
 from ops.jobs.doctor.machine import SIGN_IN
-from ops.jobs.doctor.remedies import azure_remedy
 from ops.jobs.doctor.variables import usable
 from ops.model.rows import CHILD_CONTAINERS, PARTITION_FIELD, Row
 from ops.runs.services import Services
@@ -24,7 +23,7 @@ FILTERED_ON = {
     "documents": ("projectId", "read/[]", "isPublished", "sourceSystem", "parentFieldsPending"),
     "chunks": ("documentId",),
 }
-_NO_LIVE_RUN = "Make no live run. Check COSMOS_NOSQL_DATABASE. If it is right, demi-ops must be changed to suit it."
+_NO_LIVE_RUN = "Make no live run. Check COSMOS_NOSQL_DATABASE. If that is right, demi-ops needs a change."
 
 
 def container_check(name: str) -> str:
@@ -51,48 +50,48 @@ def cosmos_checks(services: Services) -> Iterator[Check]:
     yield stated("Cosmos writes", "not shown", f"Only a write shows the role {cosmos.ROLE}, which live runs need.")
 
 
-def _reach(services: Services) -> Verdict:
+def _reach(services: Services) -> Diagnosis:
     services.cosmos_account()
     settings = services.settings
     way = "COSMOS_KEY" if settings.cosmos_key else "this machine's identity"
-    return Verdict(
+    return Diagnosis(
         "ok", f"Read the database {settings.cosmos_nosql_database} at {settings.cosmos_endpoint} with {way}."
     )
 
 
-def _consistency(services: Services) -> Verdict:
+def _consistency(services: Services) -> Diagnosis:
     account = services.cosmos_account()
     found = f"The default is {account.consistency}. Regions that take writes: {account.write_regions}."
     if account.consistency not in SEES_OWN_WRITES or account.write_regions != 1:
-        remedy = "Make no live run until the account has Session consistency and one write region, as guards assume."
-        return Verdict("failed", found, remedy)
-    return Verdict("ok", found)
+        remedy = "Make no live run until the account has Session consistency and one write region."
+        return Diagnosis("failed", found, remedy)
+    return Diagnosis("ok", found)
 
 
-def _container(services: Services, name: str) -> Verdict:
+def _container(services: Services, name: str) -> Diagnosis:
     container = services.inspector(name)
     definition = container.definition()
     if definition is None:
         if name in CHILD_CONTAINERS:
-            return Verdict("note", "The database doesn't have it, so the jobs pass over it.")
+            return Diagnosis("note", f"The database has no container {name}, so the jobs skip it.")
         remedy = "Check COSMOS_NOSQL_DATABASE, or deploy DEMI's infrastructure, which makes the containers."
-        return Verdict("failed", "The database doesn't have it.", remedy)
+        return Diagnosis("failed", f"The database has no container {name}.", remedy)
     key = ", ".join(definition["partitionKey"]["paths"])
     if key != f"/{PARTITION_FIELD[name]}":
-        return Verdict("failed", f"It is partitioned by {key}, and not by /{PARTITION_FIELD[name]}.", _NO_LIVE_RUN)
+        return Diagnosis("failed", f"{name} is partitioned by {key}, not by /{PARTITION_FIELD[name]}.", _NO_LIVE_RUN)
     if (partitions := container.physical_partitions()) != 1:
-        found = f"It has {partitions} physical partitions. A run sees the app's latest writes in only one."
-        return Verdict("failed", found, _NO_LIVE_RUN)
+        found = f"{name} has {partitions} physical partitions. A run sees the app's latest writes in only one."
+        return Diagnosis("failed", found, _NO_LIVE_RUN)
     paths = FILTERED_ON.get(name, ())
     if unindexed := [f"/{path}/?" for path in paths if not is_indexed(definition["indexingPolicy"], path)]:
         remedy = "Include those paths in the container's indexing policy, in DEMI's infrastructure."
-        return Verdict("failed", f"It doesn't index {', '.join(unindexed)}, which the jobs filter on.", remedy)
+        return Diagnosis("failed", f"{name} doesn't index {', '.join(unindexed)}, which the jobs filter on.", remedy)
     indexed = f" It indexes {', '.join(paths)}." if paths else ""
-    return Verdict("ok", f"It is partitioned by {key}, in one physical partition.{indexed}")
+    return Diagnosis("ok", f"{name} is partitioned by {key}, in one physical partition.{indexed}")
 
 
 def is_indexed(policy: Row, path: str) -> bool:
-    """Whether an indexing policy covers a path such as read/[]. Of the rules that match, the most precise decides."""
+    """Say whether an indexing policy covers a path such as read/[]. The most precise matching rule decides."""
     if policy.get("indexingMode", "consistent").lower() != "consistent":
         return False
     rules = {rule["path"].replace('"', ""): True for rule in policy.get("includedPaths", ())}
@@ -102,12 +101,12 @@ def is_indexed(policy: Row, path: str) -> bool:
     return next((rules[each] for each in (f"/{path}/?", *wildcards) if each in rules), False)
 
 
-def _batches(services: Services) -> Verdict:
+def _batches(services: Services) -> Diagnosis:
     try:
         services.inspector("documents").send_reading_batch()
     except ServiceError as error:
         if error.status != HTTPStatus.FORBIDDEN:
             raise
         found = f"A dry run may miss the app's latest writes, and a live one can't write. {error}"
-        return Verdict("note", found, cosmos_remedy(services.settings)(error))
-    return Verdict("ok", "It takes a batch that only reads, which is how a run sees the app's latest writes.")
+        return Diagnosis("note", found, cosmos_remedy(services.settings)(error), error.missing_role)
+    return Diagnosis("ok", "Cosmos accepts a read-only batch, which is how a run sees the app's latest writes.")

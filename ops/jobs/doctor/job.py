@@ -1,4 +1,4 @@
-"""The doctor's steps. It never asks for a client that writes."""
+"""The doctor's steps. None of them opens a client that can write."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ops.jobs.doctor.queries import FORMS, query_checks
 from ops.jobs.doctor.queue_and_audit import audit_checks, queue_check
 from ops.jobs.doctor.search import search_checks
 from ops.jobs.doctor.sources import source_checks
-from ops.jobs.rollout.grants import grants_for
+from ops.runs.grants import grants_for
 from ops.runs.job import Job, step
 from ops.runs.parameters import Parameters
 from ops.runs.target import choose_environment
@@ -34,7 +34,7 @@ class Doctor(Job[Parameters]):
     outcome: DoctorOutcome
 
     def aim(self) -> None:
-        """A malformed variable refuses any other job. Here its family is set aside, so that the rest is checked."""
+        """Choose the target, ignoring each family of variables with a malformed one, so that the rest is checked."""
         run = self.run
         self._given = run.variables
         environment = choose_environment(self.parameters.environment, False, self._given)
@@ -49,11 +49,11 @@ class Doctor(Job[Parameters]):
         self.run.services.clocks = self._clocks
         self.run.services.give_up_early(REQUEST_TIMEOUT_S, ATTEMPTS, LONGEST_WAIT_S)
         shown = variables.shown_variables(self.run, self._malformed)
-        self.outcome.variables = {name: self._safe(value) for name, value in shown.items()}
+        self.outcome.variables = {name: self._redacted(value) for name, value in shown.items()}
 
     @step
     def examine(self) -> None:
-        """Make every check at once."""
+        """Run all the checks in parallel."""
         run = self.run
         costs: dict[str, QueryCost] = {}
         checks = list(self._checks(costs))
@@ -107,12 +107,11 @@ class Doctor(Job[Parameters]):
     def _record(self, findings: list[Finding]) -> None:
         table = self.run.table("checks", "Every check", ("Check", "Result", "Found", "Remedy"))
         for finding in findings:
-            finding.found = self._safe(finding.found)
-            finding.remedy = self._safe(finding.remedy)
+            finding.found = self._redacted(finding.found)
+            finding.remedy = self._redacted(finding.remedy)
             table.add(finding.check, finding.state, finding.found, finding.remedy)
         self.outcome.findings = findings
-        # A wrong key is refused as a missing role is, and then no grant would help.
-        self.outcome.grants = grants_for(self.run, (each.found for each in findings if "granted" in each.remedy))
+        self.outcome.grants = grants_for(self.run, {each.missing_role for each in findings})
         states = Counter(finding.state for finding in findings)
         self.outcome.counters = DoctorCounters(
             ok=states["ok"],
@@ -125,5 +124,5 @@ class Doctor(Job[Parameters]):
             request_charge=round(self.run.services.meter.request_charge, 1),
         )
 
-    def _safe(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
         return " ".join(variables.without_secrets(text, self._given).split())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from ops.jobs.rollout.outcome import Grant
+from ops.runs.grants import Grant
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part
 
@@ -14,8 +14,8 @@ State = Literal[
     "not set",  # optional, and not configured
     "not shown",  # no read can show it
     "failed",
-    "unknown",  # it was asked, and there is no answer
-    "skipped",  # a check that it needs didn't pass
+    "unknown",  # the check got no answer, or an inconclusive one
+    "skipped",  # a check that must pass first didn't
 ]
 PROBLEMS: tuple[State, ...] = ("failed", "unknown")
 
@@ -25,10 +25,11 @@ class Finding(Part):
     state: State
     found: str
     remedy: str = ""
+    missing_role: str | None = None
 
 
 class QueryCost(Part):
-    """Of a query's first page."""
+    """The cost of a query's first page."""
 
     form: str
     request_charge: float

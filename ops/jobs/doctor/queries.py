@@ -1,4 +1,4 @@
-"""One query of each form that the jobs rely on: what its first page costs, and whether the index served it."""
+"""Checks of each form of Cosmos query that the jobs rely on: what its first page costs, and whether it scans."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from functools import partial
 
 from ops.clients.azure import PROBE_ID
 from ops.clients.cosmos import Container
+from ops.demi.coverage import Range
+from ops.demi.order_checks import LABEL_WITHOUT_ID
 from ops.demi.rows import FLAGGED, FROM_EAGLE, sealed_ids
 from ops.demi.stamps import CHUNK_KEYS
-from ops.jobs.backfill.order import LABEL_WITHOUT_ID
-from ops.jobs.doctor.checks import REPORT_IT, Check, Verdict
+from ops.jobs.doctor.checks import REPORT_IT, Check, Diagnosis
 from ops.jobs.doctor.database import COSMOS, cosmos_remedy
 from ops.jobs.doctor.outcome import QueryCost
-from ops.jobs.rollout.status.coverage import Range
 from ops.model.rows import PARTITION_FIELD, partition_of
 from ops.runs.services import Services
 
@@ -26,7 +26,7 @@ _HIDDEN = "SELECT c.id FROM c WHERE c.isPublished = false"
 
 @dataclass(frozen=True)
 class Sample:
-    """Values for a query, from a few stored rows, or stand-ins where there are none."""
+    """Ids and partition keys for a query, from a few stored rows. An empty container gives placeholders."""
 
     ids: list[str]
     partitions: list[str]
@@ -69,7 +69,7 @@ FORMS = (
     ),
     Form("count of one document's chunks", "chunks", lambda rows, sample: rows.count(partition=sample.partitions[0])),
     Form("count of a range of chunks", "chunks", _count_a_range),
-    Form("count of changed chunks", "chunks", lambda rows, _: rows.count("c._ts > @mark", {"@mark": int(time.time())})),
+    Form("count of changed chunks", "chunks", lambda rows, _: rows.count("c._ts > @ts", {"@ts": int(time.time())})),
     Form(
         "documents that chunks name",
         "chunks",
@@ -80,7 +80,7 @@ FORMS = (
 
 
 def query_checks(services: Services, costs: dict[str, QueryCost]) -> Iterator[Check]:
-    """Each check puts what it measured in `costs`."""
+    """Yield a check for each form of query. When run, each records its measurements in `costs`."""
     if not services.has_cosmos:
         return
     remedy = cosmos_remedy(services.settings)
@@ -92,18 +92,18 @@ def query_checks(services: Services, costs: dict[str, QueryCost]) -> Iterator[Ch
         yield Check(f"Query: {form.name}", measure, remedy, needs=(f"Cosmos rows: {form.container}",))
 
 
-def _take_sample(services: Services, name: str, samples: dict[str, Sample]) -> Verdict:
+def _take_sample(services: Services, name: str, samples: dict[str, Sample]) -> Diagnosis:
     rows = list(services.container(name).query(f"SELECT TOP {SAMPLE_ROWS} c.id, c.{PARTITION_FIELD[name]} FROM c"))
     partitions = [key for row in rows if isinstance(key := partition_of(name, row), str) and key]
     samples[name] = Sample([row["id"] for row in rows] or [PROBE_ID], partitions or [PROBE_ID])
-    return Verdict("ok", f"Read {len(rows)} rows, whose ids the queries use.")
+    return Diagnosis("ok", f"Read {len(rows)} rows, whose ids the queries use.")
 
 
-def _measure(services: Services, form: Form, samples: Mapping[str, Sample], costs: dict[str, QueryCost]) -> Verdict:
+def _measure(services: Services, form: Form, samples: Mapping[str, Sample], costs: dict[str, QueryCost]) -> Diagnosis:
     container = services.inspector(form.container)
     form.send(container, samples[form.container])
     if not (page := container.cost):
-        return Verdict("unknown", "Cosmos sent no page to measure.", REPORT_IT)
+        return Diagnosis("unknown", "Cosmos sent no page to measure.", REPORT_IT)
     costs[form.name] = QueryCost(
         form=form.name,
         request_charge=page.request_charge,
@@ -113,13 +113,11 @@ def _measure(services: Services, form: Form, samples: Mapping[str, Sample], cost
     )
     found = f"{page.request_charge:,.1f} RU{'' if page.is_last else ' for its first page'}."
     if page.loaded is None:
-        return Verdict("unknown", f"{found} Cosmos didn't say how many rows it loaded, so it may scan.", REPORT_IT)
+        return Diagnosis("unknown", f"{found} Cosmos didn't say how many rows it loaded, so it may scan.", REPORT_IT)
     found += f" Rows loaded: {page.loaded:,}. Matched: {page.matched:,}."
     if form.scans_by_design:
-        return Verdict("ok", f"{found} This form is known to scan.")
+        return Diagnosis("ok", f"{found} This form is known to scan.")
     if page.loaded > 2 * page.matched + SPARE_LOADS:
-        remedy = (
-            "Mend the container's indexing policy. If it passed, tell the maintainers of demi-ops before a long run."
-        )
-        return Verdict("failed", f"It scans {form.container}. {found}", remedy)
-    return Verdict("ok", found)
+        remedy = "Fix the container's indexing policy. If that is right, tell demi-ops's maintainers before a long run."
+        return Diagnosis("failed", f"The query scans {form.container}. {found}", remedy)
+    return Diagnosis("ok", found)

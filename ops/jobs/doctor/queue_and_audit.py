@@ -1,4 +1,4 @@
-"""The two optional services: the app's poison queue, and the audit trail."""
+"""Checks of the two optional services: the app's poison queue, and the audit trail."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from contextlib import suppress
 from functools import partial
 
 from ops.clients.web import Declined
-from ops.jobs.doctor.checks import Check, Verdict, always, stated
+from ops.demi.poison_queue import poison_queue_name
+from ops.jobs.doctor.checks import NETWORK, Check, Diagnosis, always, azure_remedy, stated
 from ops.jobs.doctor.machine import SIGN_IN
-from ops.jobs.doctor.remedies import NETWORK, azure_remedy
 from ops.jobs.doctor.variables import usable
-from ops.jobs.rollout.status.steps import USUAL_QUEUE
 from ops.runs.run import Run
 
 QUEUE = "Poison queue"
@@ -34,15 +33,15 @@ def queue_check(run: Run) -> Check:
     return stated(QUEUE, "not set", f"Without {ACCOUNT}, rollout status can't list failed re-stamps.", needs=needs)
 
 
-def _peek(run: Run) -> Verdict:
-    name = f"{run.target.settings.chunk_restamp_queue or USUAL_QUEUE}-poison"
+def _peek(run: Run) -> Diagnosis:
+    name = poison_queue_name(run.target.settings)
     contents = run.services.queue(name).peek()
     status = run.command("rollout", "status")
     if contents is None:
-        return Verdict("note", f"There is no queue {name}.", f"Check CHUNK_RESTAMP_QUEUE, or see its deploy: {status}")
+        return Diagnosis("note", f"There is no queue {name}.", f"Check CHUNK_RESTAMP_QUEUE, or see step 5 of: {status}")
     if contents.total:
-        return Verdict("note", f"Messages in {name}: {contents.total:,}.", f"See which are still owed: {status}")
-    return Verdict("ok", f"{name} is empty.")
+        return Diagnosis("note", f"Messages in {name}: {contents.total:,}.", f"See which are still owed: {status}")
+    return Diagnosis("ok", f"{name} is empty.")
 
 
 def audit_checks(run: Run) -> Iterator[Check]:
@@ -54,13 +53,13 @@ def audit_checks(run: Run) -> Iterator[Check]:
         yield stated("Audit events", "not shown", found)
     elif endpoint or rule:
         unset = "AUDIT_DCR_IMMUTABLE_ID" if endpoint else "AUDIT_DCR_ENDPOINT"
-        yield stated(AUDIT, "failed", "It is half set up, so deletes would go unaudited.", f"Set {unset}.")
+        yield stated(AUDIT, "failed", "Auditing is half set up, so deletes would go unaudited.", f"Set {unset}.")
     else:
         found = "Without AUDIT_DCR_ENDPOINT and AUDIT_DCR_IMMUTABLE_ID, deletes send no audit event."
         yield stated(AUDIT, "not set", found, needs=(usable("AUDIT"),))
 
 
-def _reach(run: Run, endpoint: str) -> Verdict:
-    with suppress(Declined):  # it has nothing to read, so a refusal is its answer
+def _reach(run: Run, endpoint: str) -> Diagnosis:
+    with suppress(Declined):  # the endpoint has nothing to GET, so even a refusal shows that it is reachable
         run.services.web.send("the audit endpoint", "GET", endpoint)
-    return Verdict("ok", f"{endpoint} answers.")
+    return Diagnosis("ok", f"{endpoint} answers.")

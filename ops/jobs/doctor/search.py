@@ -1,50 +1,53 @@
-"""AI Search: the rows of DEMI's three indexes, and the definitions that fill them."""
+"""Checks of AI Search: the rows of DEMI's three indexes, and the definitions that fill them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from ops.clients import search
 from ops.clients.azure import PROBE_ID
+from ops.demi.definitions_folder import read_folder
 from ops.demi.index_rows import odata_in
-from ops.jobs.doctor.checks import Check, Verdict, always, stated
+from ops.demi.indexers import minute, read_indexer
+from ops.demi.pipeline import ChunksPipeline, sign_of_another_database, unset_sign_in_variables, uses_another_identity
+from ops.jobs.doctor.checks import Check, Diagnosis, always, azure_remedy, stated
 from ops.jobs.doctor.database import container_check
 from ops.jobs.doctor.machine import SIGN_IN
-from ops.jobs.doctor.remedies import azure_remedy
 from ops.jobs.doctor.variables import usable
-from ops.jobs.rollout import sign_in
-from ops.jobs.rollout.definitions_folder import read_folder
-from ops.jobs.rollout.indexer_history import IndexerHistory
-from ops.jobs.rollout.status.pipeline import Pipeline
-from ops.model.rows import Row
-from ops.model.search_definitions import NOUNS, changes, essence, field_names, text_filters, uncopied_fields
+from ops.model.search_definitions import (
+    NOUNS,
+    changes,
+    field_names,
+    indexer_filling,
+    key_function,
+    text_filters,
+    uncopied_fields,
+)
 from ops.runs.run import Run
 from ops.runs.services import IndexName
 
 SEARCH = "AI Search"
 DEFINITIONS = "Search definitions"
 FOLDER = "Definitions folder"
-LATE_AFTER = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
-class Assumed:
+class ExpectedIndex:
     """What the jobs need of one index. Its rows come from the container of the same name."""
 
     which: IndexName
     variable: str
     filters: tuple[str, ...]
-    copies: tuple[str, ...]  # the fields that hold the row's own value
+    copies: tuple[str, ...]  # the fields that are copied from the Cosmos row unchanged
     key_function: str | None = None
 
 
 INDEXES = (
-    Assumed("projects", "SEARCH_INDEX_PROJECTS", ("id",), ("read", "isPublished")),
-    Assumed("documents", "SEARCH_INDEX_DOCUMENTS", ("id",), ("read", "isPublished")),
-    Assumed(
+    ExpectedIndex("projects", "SEARCH_INDEX_PROJECTS", ("id",), ("read", "isPublished")),
+    ExpectedIndex("documents", "SEARCH_INDEX_DOCUMENTS", ("id",), ("read", "isPublished")),
+    ExpectedIndex(
         "chunks",
         "SEARCH_INDEX",
         ("documentId", "chunkId", "projectId"),
@@ -65,15 +68,15 @@ def search_checks(run: Run) -> Iterator[Check]:
     signed_in = () if settings.search_key else (SIGN_IN,)
     check = partial(Check, remedy=remedy("SEARCH_ENDPOINT"), needs=(DEFINITIONS,))
     yield check(DEFINITIONS, partial(_definitions, run), needs=signed_in)
-    for assumed in INDEXES:
-        which = assumed.which
-        yield Check(f"Search rows: {which}", partial(_rows, run, assumed), remedy(assumed.variable), signed_in)
-        yield check(f"Index {which}", partial(_index, run, assumed))
-        yield check(f"Indexer of {which}", partial(_indexer, run, assumed), needs=(f"Index {which}",))
-        yield check(f"Data source of {which}", partial(_data_source, run, assumed), needs=(f"Index {which}",))
+    for expected in INDEXES:
+        which = expected.which
+        yield Check(f"Search rows: {which}", partial(_rows, run, expected), remedy(expected.variable), signed_in)
+        yield check(f"Index {which}", partial(_index, run, expected))
+        yield check(f"Indexer of {which}", partial(_indexer, run, expected), needs=(f"Index {which}",))
+        yield check(f"Data source of {which}", partial(_data_source, run, expected), needs=(f"Index {which}",))
         if run.services.has_cosmos:
             needs = (f"Search rows: {which}", f"Data source of {which}", container_check(which))
-            yield check(f"Origin of index {which}", partial(_origin, run, assumed), needs=needs)
+            yield check(f"Origin of index {which}", partial(_origin, run, expected), needs=needs)
     yield check("Parent fields", partial(_parent_fields, run), needs=("Index chunks", usable("CHUNK")))
     if settings.search_definitions_dir:
         yield check("Definitions against the folder", partial(_drift, run), needs=(DEFINITIONS, FOLDER))
@@ -85,138 +88,115 @@ def _folder_checks(run: Run) -> Iterator[Check]:
     settings = run.target.settings
     if folder := settings.search_definitions_dir:
 
-        def read() -> Verdict:
-            return Verdict("ok", f"{folder} holds {sum(map(len, read_folder(folder).values()))} definitions.")
+        def read() -> Diagnosis:
+            return Diagnosis("ok", f"{folder} has {sum(map(len, read_folder(folder).values()))} definitions.")
 
         yield Check(FOLDER, read, always("Point SEARCH_DEFINITIONS_DIR at azure/search in a current clone of DEMI."))
     else:
         found = "Without SEARCH_DEFINITIONS_DIR, rollout apply needs --definitions, and drift goes unseen."
         yield stated(FOLDER, "not set", found, needs=(usable("SEARCH"),))
-    if unset := sign_in.unset_variables(settings):
+    if unset := unset_sign_in_variables(settings):
         found = f"Without {', '.join(unset)}, the rollout can't make a data source or replace its sign-in."
         yield stated("Data source sign-in", "not set", found)
 
 
-def _definitions(run: Run) -> Verdict:
+def _definitions(run: Run) -> Diagnosis:
     indexers = run.services.definitions.indexers()
-    return Verdict("ok", f"Read {len(indexers)} indexers at {run.target.settings.search_endpoint}.")
+    return Diagnosis("ok", f"Read {len(indexers)} indexers at {run.target.settings.search_endpoint}.")
 
 
-def _rows(run: Run, assumed: Assumed) -> Verdict:
-    index = run.services.index(assumed.which)
+def _rows(run: Run, expected: ExpectedIndex) -> Diagnosis:
+    index = run.services.index(expected.which)
     rows = index.count()
-    index.find(odata_in(assumed.filters[0], [PROBE_ID]), ["id", *assumed.copies])
-    return Verdict("ok", f"The index {index.name} has {rows:,} rows, and takes a filter on a list of ids.")
+    index.find(odata_in(expected.filters[0], [PROBE_ID]), ["id", *expected.copies])
+    return Diagnosis("ok", f"The index {index.name} has {rows:,} rows, and takes a filter on a list of ids.")
 
 
-def _index(run: Run, assumed: Assumed) -> Verdict:
-    name = run.services.index(assumed.which).name
+def _index(run: Run, expected: ExpectedIndex) -> Diagnosis:
+    name = run.services.index(expected.which).name
     index = run.services.definitions.index(name)
     if index is None:
-        return Verdict("failed", f"There is no index {name}.", f"Check {assumed.variable}.")
+        return Diagnosis("failed", f"There is no index {name}.", f"Check {expected.variable}.")
     key = next(field["name"] for field in index["fields"] if field.get("key"))
     hidden = [field["name"] for field in index["fields"] if field.get("retrievable") is False]
-    faults = [f"Its key is {key}, and not id."] if key != "id" else []
-    faults += [f"It can't filter on {each}." for each in assumed.filters if each not in text_filters(index)]
+    faults = [f"The key of {name} is {key}, and not id."] if key != "id" else []
+    faults += [f"{name} can't filter on {each}." for each in expected.filters if each not in text_filters(index)]
     faults += [
-        f"It doesn't return {each}." for each in assumed.copies if each in hidden or each not in field_names(index)
+        f"{name} doesn't return {each}." for each in expected.copies if each in hidden or each not in field_names(index)
     ]
     if faults:
-        remedy = f"Check {assumed.variable}. If it is right, the index must be built again from DEMI's definition."
-        return Verdict("failed", " ".join(faults), remedy)
-    return Verdict("ok", f"Its key is id, it filters on {', '.join(assumed.filters)}, and it returns read.")
-
-
-def _indexer_of(run: Run, assumed: Assumed) -> Row | None:
-    name = run.services.index(assumed.which).name
-    return next((each for each in run.services.definitions.indexers() if each["targetIndexName"] == name), None)
+        remedy = f"Check {expected.variable}. If that is right, the index must be built again from DEMI's definition."
+        return Diagnosis("failed", " ".join(faults), remedy)
+    return Diagnosis("ok", f"{name} has the key id, filters on {', '.join(expected.filters)}, and returns read.")
 
 
 def _apply_the_folder(run: Run) -> str:
     return f"Review DEMI's definitions against the live ones, and apply them: {run.command('rollout', 'apply')}"
 
 
-def _indexer(run: Run, assumed: Assumed) -> Verdict:
-    indexer = _indexer_of(run, assumed)
-    if indexer is None:
-        return Verdict("failed", "No indexer fills the index.", _apply_the_folder(run))
-    name = indexer["name"]
-    if indexer.get("disabled") or not indexer.get("schedule"):
-        return Verdict("failed", f"{name} is disabled, or has no schedule.", _apply_the_folder(run))
-    if (function := _key_function(indexer)) != assumed.key_function:
-        found = f"{name} makes keys with {function or 'no function'}. The jobs assume {assumed.key_function or 'none'}."
+def _indexer(run: Run, expected: ExpectedIndex) -> Diagnosis:
+    indexer = read_indexer(run.services, expected.which)
+    if indexer.error:
+        raise indexer.error
+    name = indexer.name
+    if not indexer.definition or indexer.health in ("disabled", "no_schedule"):
+        return Diagnosis("failed", str(indexer.problem), _apply_the_folder(run))
+    if (function := key_function(indexer.definition)) != expected.key_function:
+        found = f"{name} makes keys with {function or 'no function'}. The jobs need {expected.key_function or 'none'}."
         remedy = "Make no live run, since deletes would miss. Build the index again, as DEMI defines it."
-        return Verdict("failed", found, remedy)
-    history = IndexerHistory(run.services.definitions.status(name))
-    last = history.last_ended
-    if last and last.failure:
-        remedy = (
-            f"Mend that cause, which may be the data source's sign-in. Then see: {run.command('rollout', 'status')}"
-        )
-        return Verdict("failed", f"The last run of {name} failed: {last.failure}.", remedy)
-    if last is None:
-        return Verdict("unknown", f"No run of {name} has ended.", "Run doctor again once its first run has ended.")
-    found = (
-        f"{name} runs every {indexer['schedule']['interval']}. Its last run began {last.started:%Y-%m-%d %H:%M} UTC."
-    )
-    if not history.is_busy and datetime.now(UTC) - last.started > LATE_AFTER:
-        return Verdict(
-            "note", f"{found} That is late.", "See in the Azure portal whether it waits for another indexer."
-        )
-    if history.mark is None:
-        found = f"{found} Its history shows no high-water mark that demi-ops can read."
-        return Verdict("unknown", found, "Send its status from the Azure portal to the maintainers of demi-ops.")
-    return Verdict("ok", found)
+        return Diagnosis("failed", found, remedy)
+    if indexer.problem:
+        failed = "Fix that cause, which may be the data source's sign-in."
+        remedy = failed if indexer.health == "failed" else "Look at the indexers' runs in the Azure portal."
+        return Diagnosis("failed", indexer.problem, f"{remedy} Then see: {run.command('rollout', 'status')}")
+    if not (last := indexer.history.last_ended):
+        return Diagnosis("unknown", f"No run of {name} has ended.", "Run doctor again once its first run has ended.")
+    if unknown := indexer.why_due_is_unknown:
+        return Diagnosis("unknown", unknown, "Send its status from the Azure portal to the maintainers of demi-ops.")
+    interval = indexer.definition["schedule"]["interval"]
+    return Diagnosis("ok", f"{name} runs every {interval}. Its last run began at {minute(last.started)}.")
 
 
-def _key_function(indexer: Row) -> str | None:
-    for mapping in essence(indexer.get("fieldMappings") or []):
-        if mapping.get("targetFieldName", mapping["sourceFieldName"]) == "id":
-            function: str | None = mapping.get("mappingFunction", {}).get("name")
-            return function
-    return None
-
-
-def _data_source(run: Run, assumed: Assumed) -> Verdict:
-    indexer = _indexer_of(run, assumed)
+def _data_source(run: Run, expected: ExpectedIndex) -> Diagnosis:
+    indexer = indexer_filling(run.services.index(expected.which).name, run.services.definitions.indexers())
     if indexer is None:
-        return Verdict("skipped", "The index has no indexer.")
+        return Diagnosis("skipped", "The index has no indexer.")
     name = indexer["dataSourceName"]
     source = run.services.definitions.data_source(name)
     if source is None:
-        return Verdict("failed", f"There is no data source {name}.", _apply_the_folder(run))
-    faults = [f"It doesn't copy {each}." for each in uncopied_fields(assumed.copies, source, indexer)]
-    if (source["type"], source["container"]["name"]) != ("cosmosdb", assumed.which):
-        faults.append(f"It reads {source['container']['name']}, and not the Cosmos container {assumed.which}.")
+        return Diagnosis("failed", f"There is no data source {name}.", _apply_the_folder(run))
+    faults = [f"{name} doesn't copy {each}." for each in uncopied_fields(expected.copies, source, indexer)]
+    if (source["type"], source["container"]["name"]) != ("cosmosdb", expected.which):
+        faults.append(f"{name} reads {source['container']['name']}, and not the Cosmos container {expected.which}.")
     if (source.get("dataChangeDetectionPolicy") or {}).get("highWaterMarkColumnName") != "_ts":
-        faults.append("It doesn't follow changes by _ts.")
+        faults.append(f"{name} doesn't detect changes by _ts.")
     if faults:
-        return Verdict("failed", f"{name}: {' '.join(faults)}", _apply_the_folder(run))
-    if sign_in.names_another_identity(run.target.settings, source):
+        return Diagnosis("failed", " ".join(faults), _apply_the_folder(run))
+    if uses_another_identity(run.target.settings, source):
         remedy = "Set DS_IDENTITY_ID to the search service's identity, which isn't this machine's."
-        return Verdict("note", f"{name} signs in with another identity than DS_IDENTITY_ID names.", remedy)
-    return Verdict("ok", f"{name} follows {assumed.which} by _ts, and copies {', '.join(assumed.copies)}.")
+        return Diagnosis("note", f"{name} signs in with another identity than DS_IDENTITY_ID names.", remedy)
+    return Diagnosis("ok", f"{name} follows {expected.which} by _ts, and copies {', '.join(expected.copies)}.")
 
 
-def _origin(run: Run, assumed: Assumed) -> Verdict:
-    """The service never shows which database a data source reads, so the index's rows have to."""
-    index = run.services.index(assumed.which)
+def _origin(run: Run, expected: ExpectedIndex) -> Diagnosis:
+    """Look up some of the index's rows in Cosmos, as the service never shows which database a data source reads."""
+    index = run.services.index(expected.which)
     if not index.count():
-        return Verdict("not shown", "The index is empty, so nothing shows which database its data source reads.")
-    if sign := sign_in.sign_of_another_database(run, {"container": {"name": assumed.which}}, {"name": index.name}):
+        return Diagnosis("not shown", "The index is empty, so nothing shows which database its data source reads.")
+    if sign := sign_of_another_database(run.services, expected.which, index.name):
         remedy = "Make no live run until SEARCH_ENDPOINT and COSMOS_ENDPOINT belong to the same DEMI."
-        return Verdict("failed", f"The index wasn't filled from this database. {sign}", remedy)
-    return Verdict("ok", "This database holds rows that are in the index.")
+        return Diagnosis("failed", f"The index wasn't filled from this database. {sign}", remedy)
+    return Diagnosis("ok", "This database has rows that are in the index.")
 
 
-def _parent_fields(run: Run) -> Verdict:
-    if lacking := Pipeline(run).lacking_after({kind: {} for kind in NOUNS}):
+def _parent_fields(run: Run) -> Diagnosis:
+    if lacking := ChunksPipeline(run.services).missing_parent_fields():
         remedy = f"Follow the rollout: {run.command('rollout', 'status')}"
-        return Verdict("note", f"These don't reach the chunks index yet: {', '.join(lacking)}.", remedy)
-    return Verdict("ok", "The chunks index has them all, and its data source copies them.")
+        return Diagnosis("note", f"These parent fields don't reach the chunks index yet: {', '.join(lacking)}.", remedy)
+    return Diagnosis("ok", "The chunks index has every parent field, and its data source copies them.")
 
 
-def _drift(run: Run) -> Verdict:
+def _drift(run: Run) -> Diagnosis:
     folder = run.target.settings.search_definitions_dir
     assert folder
     differing = [
@@ -226,5 +206,5 @@ def _drift(run: Run) -> Verdict:
         if changes(kind, run.services.definitions.get(kind, name), wanted)
     ]
     if differing:
-        return Verdict("note", f"These differ: {', '.join(differing)}.", _apply_the_folder(run))
-    return Verdict("ok", "The live definitions are the folder's.")
+        return Diagnosis("note", f"These differ from the folder: {', '.join(differing)}.", _apply_the_folder(run))
+    return Diagnosis("ok", "The live definitions match the folder.")

@@ -1,4 +1,4 @@
-"""What a seed reads: Eagle, Track and the boundaries."""
+"""Checks of the sources that a seed reads: Eagle, Track and the boundaries."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from functools import partial
 
 from ops.clients.decoding import kind_of
 from ops.clients.eagle import IDS_PER_LOOKUP, InMemory
+from ops.demi.order_checks import PUBLIC_IN_EAGLE
 from ops.demi.same_eagle import FEWEST_STRANGERS
 from ops.demi.sources import read_boundaries, read_track, uses_track_api
 from ops.errors import Failed
-from ops.jobs.backfill.order import PUBLIC_IN_EAGLE
-from ops.jobs.doctor.checks import Check, Verdict, always, stated
+from ops.jobs.doctor.checks import Check, Diagnosis, always, stated
 from ops.jobs.doctor.database import container_check
 from ops.jobs.doctor.variables import usable
 from ops.model.origin import can_be_denied
@@ -20,19 +20,19 @@ from ops.runs.run import Run
 
 EAGLE = "Eagle search"
 LOOKUP = "Eagle lookup by id"
-DATASETS = ("Project", "ProjectNotification", "List")  # beside Document
+DATASETS = ("Project", "ProjectNotification", "List")  # in addition to Document
 SAMPLE_FROM_EACH_END = 2 * IDS_PER_LOOKUP
 _TRACK_API = ("TRACK_API_BASE", "TRACK_CLIENT_ID", "TRACK_CLIENT_SECRET")
 
 
 def source_checks(run: Run) -> Iterator[Check]:
-    # Without a family's malformed variables, its requests would go to the default host.
+    # Malformed EAGLE_ variables are ignored, so without this the requests would go to the default host.
     needs = (usable("EAGLE"),)
     remedy = always("Check EAGLE_API_BASE, and that this machine may reach it, directly or through https_proxy.")
     yield Check(EAGLE, partial(_documents, run), remedy, needs)
     for dataset in DATASETS:
         yield Check(f"Eagle dataset {dataset}", partial(_dataset, run, dataset), remedy, (EAGLE,))
-    lookup_remedy = "Tell Eagle's owners. Until it works, no run can publish or delete a row."
+    lookup_remedy = "Tell Eagle's owners. Until the lookup works, no run can publish or delete a row."
     yield Check(LOOKUP, partial(_lookup, run), always(lookup_remedy), (EAGLE,))
     yield Check("Eagle config", partial(_config, run), always("Check EAGLE_CONFIG_URL. public-config needs it."), needs)
     if run.services.has_cosmos:
@@ -42,30 +42,27 @@ def source_checks(run: Run) -> Iterator[Check]:
     yield _boundaries_check(run)
 
 
-def _first_record(run: Run, dataset: str) -> tuple[str, int]:
-    """Its id, and the dataset's total."""
-    first = InMemory()
-    total = run.services.eagle.fetch(dataset, first, on_page=lambda done, wanted: None, limit=1)
-    return next(iter(first.records)), total
+def _total(run: Run, dataset: str) -> int:
+    """Fetch one record of a dataset, and return the total that Eagle reports."""
+    return run.services.eagle.fetch(dataset, InMemory(), on_page=lambda done, wanted: None, limit=1)
 
 
-def _documents(run: Run) -> Verdict:
-    _, total = _first_record(run, "Document")
+def _documents(run: Run) -> Diagnosis:
+    total = _total(run, "Document")
     chosen = "" if run.target.settings.eagle_api_base else ", the default while EAGLE_API_BASE isn't set,"
-    return Verdict("ok", f"{run.target.eagle_api_base}{chosen} serves {total:,} documents.")
+    return Diagnosis("ok", f"{run.target.eagle_api_base}{chosen} serves {total:,} documents.")
 
 
-def _dataset(run: Run, dataset: str) -> Verdict:
-    _, total = _first_record(run, dataset)
-    return Verdict("ok", f"It has {total:,} records.")
+def _dataset(run: Run, dataset: str) -> Diagnosis:
+    return Diagnosis("ok", f"Eagle has {_total(run, dataset):,} {dataset} records.")
 
 
-def _lookup(run: Run) -> Verdict:
-    run.services.eagle.look_up("Document", ["f" * 24])  # the client adds served ids, and fails unless they come back
-    return Verdict("ok", "It finds the documents that it serves, and no others.")
+def _lookup(run: Run) -> Diagnosis:
+    run.services.eagle.look_up("Document", ["f" * 24])  # the client adds known ids, and fails unless Eagle finds them
+    return Diagnosis("ok", "Eagle finds by id the documents that it lists, and no others.")
 
 
-def _config(run: Run) -> Verdict:
+def _config(run: Run) -> Diagnosis:
     url = run.target.eagle_config_url
     config = run.services.eagle.config()
     if not isinstance(config, dict):
@@ -74,45 +71,45 @@ def _config(run: Run) -> Verdict:
     found = f"{url} says that its ENVIRONMENT is {reprlib.repr(named)}"
     if str(named).strip().lower() != run.target.environment:
         raise Failed(f"{found}, and this run is for {run.target.environment}.")
-    return Verdict("ok", f"{found}.")
+    return Diagnosis("ok", f"{found}.")
 
 
-def _origin(run: Run) -> Verdict:
-    """An id begins with its time, and a copy of another Eagle knows that one's old documents and not its new."""
+def _origin(run: Run) -> Diagnosis:
+    """Ask Eagle about the oldest and newest stored documents, since a copy of another Eagle knows only the old ones."""
     columns = "c.id, c.sourceSystem, c.documentSource"
     query = f"SELECT TOP {SAMPLE_FROM_EACH_END} {columns} FROM c WHERE {PUBLIC_IN_EAGLE} ORDER BY c.id"
     documents = run.services.container("documents")
     rows = [*documents.query(f"{query} ASC"), *documents.query(f"{query} DESC")]
     answers = run.services.eagle.look_up("Document", (row["id"] for row in rows if can_be_denied("documents", row)))
     if not answers:
-        return Verdict("not shown", "The database has no public document from Eagle to ask about.")
-    strangers = sum(record is None for record in answers.values())
+        return Diagnosis("not shown", "The database has no public document from Eagle to ask about.")
+    unknown = sum(record is None for record in answers.values())
     found = (
-        f"{run.target.eagle_api_base} serves {len(answers) - strangers} of the database's {len(answers)} "
+        f"{run.target.eagle_api_base} serves {len(answers) - unknown} of the database's {len(answers)} "
         "oldest and newest public documents."
     )
-    if strangers > max(len(answers) // 2, FEWEST_STRANGERS):
-        remedy = "Set EAGLE_API_BASE to the Eagle that they came from. Test's rows come from prod's."
-        return Verdict("failed", found, remedy)
-    if strangers:
+    if unknown > max(len(answers) // 2, FEWEST_STRANGERS):
+        remedy = "Set EAGLE_API_BASE to the Eagle that the documents came from. Test's rows come from prod's."
+        return Diagnosis("failed", found, remedy)
+    if unknown:
         remedy = f"If that is many, check EAGLE_API_BASE. For the whole list: {run.command('reconcile_review')}"
-        return Verdict("note", found, remedy)
-    return Verdict("ok", found)
+        return Diagnosis("note", found, remedy)
+    return Diagnosis("ok", found)
 
 
 def _track_check(run: Run) -> Check:
     settings = run.target.settings
 
-    def read() -> Verdict:
+    def read() -> Diagnosis:
         projects, source = read_track(run)
-        return Verdict("ok", f"{source} gives {len(projects):,} projects.")
+        return Diagnosis("ok", f"{source} gives {len(projects):,} projects.")
 
     if uses_track_api(settings):
         remedy = f"Check {', '.join(_TRACK_API)} and KEYCLOAK_URL, which is {settings.keycloak_url}."
         return Check("Track", read, always(remedy), (usable("KEYCLOAK"),))
     if settings.track_client_id or settings.track_client_secret:
         unset = ", ".join(name for name in _TRACK_API if not getattr(settings, name.lower()))
-        return stated("Track", "failed", "Its API is half set up, and isn't used.", f"Set {unset}, or unset the rest.")
+        return stated("Track", "failed", "Track's API is only half set up.", f"Set {unset}, or unset the rest.")
     if settings.track_projects_file:
         return Check("Track", read, always("Point TRACK_PROJECTS_FILE at Track's export, which is a JSON array."))
     found = f"Without TRACK_PROJECTS_FILE, or {', '.join(_TRACK_API)}, a seed is refused."
@@ -125,8 +122,8 @@ def _boundaries_check(run: Run) -> Check:
         found = "Without BOUNDARIES_DIR, a seed needs --only projects,documents."
         return stated("Boundaries", "not set", found, needs=(usable("BOUNDARIES"),))
 
-    def read() -> Verdict:
-        return Verdict("ok", f"{folder} holds {len(read_boundaries(run.services)):,} boundaries.")
+    def read() -> Diagnosis:
+        return Diagnosis("ok", f"{folder} has {len(read_boundaries(run.services)):,} boundaries.")
 
     remedy = "Point BOUNDARIES_DIR at frontend/public/assets/geojson in a clone of DEMI."
     return Check("Boundaries", read, always(remedy))

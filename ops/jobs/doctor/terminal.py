@@ -6,10 +6,10 @@ import textwrap
 from collections.abc import Sequence
 
 from ops.jobs.doctor.outcome import PROBLEMS, Finding, State
-from ops.jobs.rollout.outcome import Grant
+from ops.runs.grants import Grant
 
 PROBLEM_BYTES = 3000  # the rest is for the lines that end every run
-_WIDTHS = (600, 300, 150, 75)  # of what was found. A remedy is never cut
+_WIDTHS = (600, 300, 150, 75)  # the lengths to try for each finding's text. A remedy is never shortened
 _ORDER: tuple[State, ...] = ("skipped", "ok", "not shown", "not set", "note")
 
 
@@ -33,14 +33,14 @@ def _problems(findings: Sequence[Finding]) -> list[str]:
         entries = [_entry(group, width) for group in by_remedy.values()]
         if _size(entries) <= PROBLEM_BYTES:
             return entries
-    # Those that come first are the likeliest causes of the others, so they go where they will be seen.
+    # The first problems are the likeliest causes of the others, so they are printed last, within the 4 KB.
     seen = max(count for count in range(len(entries)) if _size(entries[:count]) <= PROBLEM_BYTES)
-    unseen = f"{len(entries) - seen} more problems are above, and in the report. Mend these first:"
+    unseen = f"{len(entries) - seen} more problems are above, and in the report. Fix these first:"
     return [*entries[seen:], unseen, *entries[:seen]]
 
 
 def _entry(group: Sequence[Finding], width: int) -> str:
-    """Problems with one remedy. Those that found the same share a line."""
+    """Format the problems that share one remedy. Checks with the same finding share a line."""
     checks: dict[tuple[State, str], list[Finding]] = {}
     for finding in group:
         checks.setdefault((finding.state, finding.found), []).append(finding)

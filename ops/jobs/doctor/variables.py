@@ -1,4 +1,4 @@
-"""The environment variables: which can't be used, which look misspelt, and how to show them without their secrets."""
+"""Checks for malformed and misspelt environment variables, and showing the variables without their secrets."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ _READ_ELSEWHERE = ("ENVIRONMENT", "AZURE_CLIENT_ID")
 
 
 def family_of(name: str) -> str:
-    """The first word of a variable's name. COSMOS_KEY and COSMOS_ENDPOINT are of one family."""
+    """Return the first word of a variable's name. COSMOS_KEY and COSMOS_ENDPOINT are of one family."""
     return name.upper().split("_")[0]
 
 
 def usable(family: str) -> str:
-    """The name of the check that fails when one of the family's variables is malformed."""
+    """Return the name of the check that fails when one of the family's variables is malformed."""
     return f"{family} variables"
 
 
 def malformed_families(variables: Mapping[str, str]) -> dict[str, str]:
-    """Each with the reason for which any other job would be refused."""
+    """Return each family that has a malformed variable, with the message with which other jobs would refuse it."""
     families: dict[str, dict[str, str]] = defaultdict(dict)
     for name, value in variables.items():
         if name.upper() in _OURS:
@@ -69,7 +69,7 @@ def _lookalikes(variables: Mapping[str, str]) -> Iterator[str]:
 
 
 def shown_variables(run: Run, malformed: Mapping[str, str]) -> dict[str, str]:
-    """Every variable as the run took it."""
+    """Return the value that the run uses for each variable, for display."""
     settings = run.target.settings
     shown = {name: run.variables.get(name, "").strip() or "(not set)" for name in _READ_ELSEWHERE}
     for name, value in settings:
@@ -87,7 +87,7 @@ def shown_variables(run: Run, malformed: Mapping[str, str]) -> dict[str, str]:
 
 
 def without_secrets(text: str, variables: Mapping[str, str]) -> str:
-    """A service or a library may quote what it was sent, whole or as far as a line break."""
+    """Hide secrets in a message. A service or library may quote one, whole or up to a line break."""
     secrets = (value for name, value in variables.items() if _NAMES_A_SECRET.search(name))
     for part in {part for secret in secrets for part in secret.split() if len(part) >= SHORTEST_SECRET}:
         text = text.replace(part, HIDDEN)

@@ -1,6 +1,6 @@
-"""The search rollout: apply definitions, watch the indexer, and say where an environment stands."""
+"""The search rollout: apply definitions, watch the indexer, and say which steps an environment still needs."""
 
+from ops.jobs.rollout.action import RolloutParameters
 from ops.jobs.rollout.job import Rollout
-from ops.jobs.rollout.parameters import RolloutParameters
 
 __all__ = ["Rollout", "RolloutParameters"]

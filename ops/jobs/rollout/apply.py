@@ -1,144 +1,114 @@
-"""The PUTs, in the one order that works, and resets that are seen to take."""
+"""`rollout apply`: compare the definitions with the live ones, PUT those that differ, and then wait as watch does."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from pathlib import Path
 
-from ops.clients.azure import ServiceError
-from ops.errors import Failed
-from ops.jobs.rollout.indexer_history import IndexerHistory
-from ops.jobs.rollout.outcome import ApplyCounters
-from ops.jobs.rollout.planning import DefinitionPlan, Put
-from ops.jobs.rollout.resets import Reset, ResetFiles, ResetProgress, progress_of
-from ops.jobs.rollout.watch import polls
-from ops.model.rows import Row
-from ops.model.search_definitions import (
-    ETAG,
-    changes,
-    for_put,
-    identity_of,
-    owing,
-    resets_owed,
-    signing_in,
-    signing_in_as_before,
-)
-from ops.runs.run import Run
+from ops.demi.definitions_folder import choose, read_folder
+from ops.demi.pipeline import sign_in_from
+from ops.errors import Refused
+from ops.jobs.rollout.applier import DefinitionApplier
+from ops.jobs.rollout.gates import check_gates, list_differences
+from ops.jobs.rollout.outcome import ApplyCounters, RolloutOutcome
+from ops.jobs.rollout.planning import DefinitionPlan, WantedDefinitions
+from ops.jobs.rollout.reviewed_plan import ReviewedPlan, read_review
+from ops.jobs.rollout.watch import MAY_DEPLOY, WatchAction
+from ops.model.naming import plural
 
-# Between a reset and its run, at each attempt. A run that is asked for too soon starts from the old mark.
-PAUSES_S = (0.5, 5.0, 20.0, 40.0)
-PATIENCE_S = 60.0  # for a scheduled run to end, or for ours to show
-NOTE_ATTEMPTS = 3
-CHANGED = 412
+_FROM_THE_PLAN = ("only", "datasources", "replace_sign_in")  # the parameters that a reviewed plan supplies
 
 
-class DefinitionApplier:
-    def __init__(self, run: Run, plan: DefinitionPlan) -> None:
-        self._run = run
+class ApplyAction(WatchAction):
+    def prepare(self) -> None:
+        super().prepare()
+        self._plan: DefinitionPlan | None = None
+        self._reviewed: ReviewedPlan | None = None
+        self._counters = ApplyCounters(put=0, reset=0)
+        review = self.parameters.plan
+        self._wanted = self._wanted_by_the_review(review) if review else self._wanted_by_the_folder()
+
+    def read(self) -> None:
+        plan = DefinitionPlan(self.run, self._wanted)
+        if self._reviewed:
+            self._reviewed.check_against(plan)
+        list_differences(self.run, plan)
         self._plan = plan
-        self._service = run.writers().definitions()
-        self._files = ResetFiles(run)
+        self.new_sign_ins = [put.name for put in plan.puts if put.sign_in]
+        self.drift = len(plan.differing) + len(plan.overdue)
+        if not self.parameters.live:
+            self._counters = ApplyCounters(put=len(plan.puts), reset=len(plan.resets))
+        self.outcome.counters = self._counters
 
-    def apply(self, counters: ApplyCounters) -> list[Reset]:
-        """Make the PUTs and then the resets, counting each as it lands. Returns the resets."""
-        plan = self._plan
-        for name in plan.owed.keys() - _noted_by_their_own_put(plan):
-            self._note(name, owed=plan.owed[name])
-        for put in plan.puts:
-            self._run.safe_point()
-            self._put(put)
-            counters.put += 1
-            self._run.log.info(f"PUT the {put.title}.")
-        created = {put.name: put.desired for put in plan.puts if put.kind == "indexers" and put.live is None}
-        made = []
-        for reset in plan.resets:
-            if reset.indexer not in created:
-                made.append(self._reset(reset))
-            elif not created[reset.indexer].get("disabled"):  # a new indexer has no mark, and runs at once
-                made.append(self._record(reset, requested=True))
-            counters.reset += 1
-            for name in (name for name, indexers in plan.owed.items() if reset.indexer in indexers):
-                self._note(name, made=reset.indexer)
-        return made
+    def check(self) -> None:
+        assert self._plan
+        check_gates(self.run, self._plan)
+        if not (self.parameters.live or self.run.result.failed_gates):
+            self.outcome.digest = ReviewedPlan.of(self.run, self._plan).save(self.run.folder.path)
+            self.outcome.plan = str(self.run.folder.path)
 
-    def _put(self, put: Put) -> None:
-        body = put.desired
-        if put.kind == "datasources":
-            body = signing_in(body, put.sign_in) if put.sign_in else signing_in_as_before(body, put.live or {})
-            body = owing(body, self._plan.owed.get(put.name, ()))
-        try:
-            self._service.put(put.kind, body, put.live[ETAG] if put.live else None)
-        except ServiceError as error:
-            if error.status != CHANGED:
-                raise
-            # It may be our own PUT, whose reply was lost, or our note, or a write that changed nothing.
-            now = self._service.get(put.kind, put.name)
-            if now is None or not (_is_alike(put, now, body) or _is_alike(put, now, put.live)):
-                raise Failed(
-                    f"Someone else changed the {put.title} during this run, and their change was kept. "
-                    "Run the dry run again, to see how it differs now."
-                ) from error
-            self._service.put(put.kind, body, now[ETAG])
+    def apply(self) -> None:
+        if self.run.may_write and (plan := self._plan):
+            made = [] if plan.is_empty else DefinitionApplier(self.run, plan).apply(self._counters)
+            self.resets = plan.under_way + made
 
-    def _note(self, data_source: str, *, owed: Collection[str] = (), made: str | None = None) -> None:
-        """Change which resets the live data source notes as owed, and nothing else in it."""
-        for _ in range(NOTE_ATTEMPTS):
-            live = self._service.data_source(data_source)
-            indexers = {*resets_owed(live), *owed} - {made or ""}
-            if live is None or indexers == resets_owed(live):
-                return
-            body = signing_in_as_before(owing(for_put(live), indexers), live)
-            try:
-                self._service.put("datasources", body, live[ETAG])
-                return
-            except ServiceError as error:
-                if error.status != CHANGED:
-                    raise
-        raise Failed(f"Someone else keeps changing the data source {data_source}. Apply again when they have finished.")
+    def summarize(self) -> None:
+        result = self.run.result
+        applied = [self._describe(self._plan)] if self._plan else []
+        result.headline = " ".join(applied + self.describe_runs())
+        if result.status == "refused":
+            return
+        if self.parameters.live:
+            self._suggest_after_a_live_run()
+        elif result.status == "passed":
+            self._suggest_after_a_dry_run()
 
-    def _reset(self, owed: Reset) -> Reset:
-        name = owed.indexer
-        for pause_s in PAUSES_S:
-            history = self._when_idle(name)
-            self._run.safe_point()
-            self._service.reset(name)
-            self._run.stop.sleep(pause_s)
-            self._service.start(name)
-            reset = self._record(owed, requested=True, after=history.entries[-1].started if history.entries else None)
-            now = self._first_sign(reset)
-            if now.stage == "starting":
-                return reset
-            if now.run:
-                self._run.log.info(f"The reset of {name} took.")
-                return self._record(reset, run_started=now.run.started)
-            self._run.log.info(now.evidence)
-        raise Failed(f"The reset of {name} didn't take in {len(PAUSES_S)} attempts, and is still owed.")
+    def _wanted_by_the_folder(self) -> WantedDefinitions:
+        if self.folder is None:
+            raise Refused("apply needs the definitions. Give --definitions, or set SEARCH_DEFINITIONS_DIR.")
+        given = self.parameters
+        forced = given.datasources or ()
+        catalog = choose(read_folder(self.folder), given.only, forced)
+        return WantedDefinitions(catalog, forced, given.replace_sign_in, sign_in_from(self.run.target.settings))
 
-    def _when_idle(self, name: str) -> IndexerHistory:
-        for _ in polls(self._run, PATIENCE_S):
-            history = IndexerHistory(self._service.status(name))
-            if not history.is_busy:
-                return history
-        raise Failed(f"{name} is running, and a reset during a run is lost. The reset is still owed.")
+    def _wanted_by_the_review(self, folder: Path) -> WantedDefinitions:
+        review = read_review(folder)
+        for name in _FROM_THE_PLAN:
+            asked = self.run.result.parameters[name]
+            shown = review.parameters.get(name)
+            if asked and asked != shown:
+                raise Refused(
+                    f"{name} is given as {asked}, but the plan was reviewed with {shown}. "
+                    f"Leave {name} out, or review a new dry run with the new value."
+                )
+            self.run.result.parameters[name] = shown
+        shown_digest = RolloutOutcome.of(review).digest
+        plan = self._reviewed = ReviewedPlan.open(self.run, folder, shown_digest, self.parameters.digest)
+        self.outcome.digest = shown_digest
+        return WantedDefinitions(plan.catalog(self.folder), tuple(plan.datasources), plan.replace_sign_in, plan.sign_in)
 
-    def _first_sign(self, reset: Reset) -> ResetProgress:
-        for _ in polls(self._run, PATIENCE_S):
-            now = progress_of(reset, IndexerHistory(self._service.status(reset.indexer)))
-            if now.stage != "starting":
-                break
-        return now
+    def _describe(self, plan: DefinitionPlan) -> str:
+        result = self.run.result
+        if result.failed_gates and not (result.began_writing or self.progresses):
+            return "These definitions can't be applied, because a gate failed."
+        if plan.is_empty:
+            return f"The live definitions match the {'plan' if self._reviewed else 'folder'}, and no reset is owed."
+        definitions = plural(self._counters.put, "definition")
+        indexers = plural(self._counters.reset, "indexer")
+        return f"{'PUT' if result.live else 'Would PUT'} {definitions} and reset {indexers}."
 
-    def _record(self, reset: Reset, **progress: object) -> Reset:
-        reset = reset.model_copy(update=progress)
-        self._files.save(reset)
-        return reset
+    def _suggest_after_a_dry_run(self) -> None:
+        run = self.run
+        if self._plan and not self._plan.is_empty:
+            plan = ("--plan", run.folder.path, "--digest", self.outcome.digest)
+            flags = self.parameters.flags(without=("action", "plan", "digest", *_FROM_THE_PLAN))
+            run.suggest("Once this diff is reviewed, apply it.", "rollout", "apply", *flags, "--live", *plan)
+        else:
+            run.suggest("See which of the rollout's steps are left.", "rollout", "status")
 
-
-def _noted_by_their_own_put(plan: DefinitionPlan) -> set[str]:
-    """The data sources whose note can wait: no index is PUT before them, or their difference shows what is owed."""
-    puts_an_index = any(put.kind == "indexes" for put in plan.puts)
-    sources = (put for put in plan.puts if put.kind == "datasources")
-    return {put.name for put in sources if put.changes_what_is_pulled or not puts_an_index}
-
-
-def _is_alike(put: Put, now: Row, known: Row | None) -> bool:
-    return known is not None and identity_of(now) == identity_of(known) and not changes(put.kind, now, known)
+    def _suggest_after_a_live_run(self) -> None:
+        run = self.run
+        # The app's deploy is safe only if the gates checked the chunks index.
+        may_deploy = self._plan and self._plan.covers(run.target.settings.search_index)
+        if not self.suggest_after_the_runs(MAY_DEPLOY if may_deploy else "") and run.result.began_writing:
+            flags = self.parameters.flags(without=("action", "live"))
+            run.suggest("Apply again to finish, from any machine.", "rollout", "apply", *flags, "--live")

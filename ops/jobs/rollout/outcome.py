@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from ops.model.chunks import ParentFields
+from ops.runs.grants import Grant
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part
 
@@ -15,7 +16,7 @@ CallersSee = Literal["filter dropped", "partially applied", "complete"]
 
 
 class ApplyCounters(Part):
-    """What landed, or in a dry run what would."""
+    """The PUTs and resets that were made, or in a dry run that would be."""
 
     put: int
     reset: int
@@ -34,7 +35,7 @@ class StatusCounters(Part):
 
     @classmethod
     def unknown(cls) -> Self:
-        """Counters that result.json shows as null until they are known."""
+        """Create counters that result.json shows as null until they are set."""
         return cls.model_validate(dict.fromkeys(cls.model_fields))
 
 
@@ -43,14 +44,6 @@ class StepReport(Part):
     name: str
     state: StepState
     evidence: str
-
-
-class Grant(Part):
-    """The commands that give and take back a role that the run lacked."""
-
-    role: str
-    grant: str
-    revoke: str
 
 
 class RolloutOutcome(JobOutcome):
@@ -62,12 +55,12 @@ class RolloutOutcome(JobOutcome):
     complete: bool | None = None
     steps: list[StepReport] | None = None
     callers_see: CallersSee | None = Field(default=None, alias="callers_see")
-    projects: dict[str, int] | None = None  # by what callers see in them
+    projects: dict[str, int] | None = None  # the number of projects, by what callers see in them
     project_names: dict[str, str] | None = None  # by id, for the report
-    causes: dict[str, int] | None = None  # of the index rows that are behind
+    causes: dict[str, int] | None = None  # the number of index rows that are behind, by cause
     is_sample: bool | None = Field(default=None, alias="is_sample")
     poison_repairs: list[str] | None = Field(default=None, alias="poison_repairs")
 
     # apply
     digest: str | None = None
-    plan: str | None = None  # the folder of the dry run that stored one
+    plan: str | None = None  # the run folder, if this is a dry run that stored a plan

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ops.jobs.rollout.definitions_folder import Catalog
-from ops.jobs.rollout.indexer_history import IndexerHistory
+from ops.demi.definitions_folder import Catalog
 from ops.jobs.rollout.resets import Reset, ResetFiles, last_reset, progress_of
+from ops.model.indexers import IndexerHistory
 from ops.model.rows import Row
 from ops.model.search_definitions import NOUNS, Difference, Kind, SignIn, changes, field_names, unfilled_fields
 from ops.runs.run import Run
@@ -18,12 +18,12 @@ NEEDS: dict[Kind, str] = {"datasources": "dataSourceName", "indexes": "targetInd
 
 @dataclass(frozen=True)
 class WantedDefinitions:
-    """What a run asks for: from the folder, its flags and its variables, or from a reviewed plan."""
+    """What a run is to apply. This comes from the folder, flags and variables, or else from a reviewed plan."""
 
     catalog: Catalog
-    forced: tuple[str, ...]  # data sources to PUT although they don't differ
-    replace_sign_in: bool
-    sign_in: SignIn | None  # None while a variable is unset
+    forced: tuple[str, ...] = ()  # data sources to PUT although they don't differ
+    replace_sign_in: bool = False
+    sign_in: SignIn | None = None  # None if one of the DS_ variables is unset
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Put:
     desired: Row
     live: Row | None
     changes: list[Difference]
-    needs_sign_in: bool = False  # a data source that doesn't keeps the live one
+    needs_sign_in: bool = False  # if False, a data source keeps its live sign-in
     sign_in: SignIn | None = None
 
     @property
@@ -58,20 +58,20 @@ class DefinitionPlan:
         catalog = wanted.catalog
         self.compared = {(kind, name): self._compare(kind, name) for kind in catalog for name in catalog[kind]}
         self._live_indexers = {indexer["name"]: indexer for indexer in service.indexers()}
-        # Also those that the folder doesn't define: they read the same data source, or fill the same index.
+        # This includes live indexers that the folder doesn't define, if they use one of its data sources or indexes.
         self.indexers = {
             name: indexer
             for name, indexer in (self._live_indexers | catalog["indexers"]).items()
             if name in catalog["indexers"] or any(indexer[key] in catalog[kind] for kind, key in NEEDS.items())
         }
         self.histories = {
-            name: IndexerHistory(service.status(name) if name in self._live_indexers else {}) for name in self.indexers
+            name: service.history(name) if name in self._live_indexers else IndexerHistory() for name in self.indexers
         }
         self.puts: list[Put] = []
         self.resets: list[Reset] = []
         self.owed: dict[str, set[str]] = {}  # the live indexers to reset, by their data source
         self.overdue: list[str] = []  # the indexers whose reset was owed before this plan
-        self.under_way: list[Reset] = []  # from an earlier apply, and only to be waited for
+        self.under_way: list[Reset] = []  # resets that an earlier apply made, which this one only waits for
         self._plan_puts()
         self._plan_resets(run)
 
@@ -81,16 +81,16 @@ class DefinitionPlan:
 
     @property
     def differing(self) -> list[Put]:
-        """The definitions that the service lacks, or holds otherwise. One that is only forced isn't among them."""
+        """The definitions that are new or differ from the live ones. A data source that is only forced isn't one."""
         return [put for put in self.compared.values() if put.changes]
 
     def covers(self, index: str) -> bool:
-        """Whether the plan has looked at the index, or at an indexer that fills it."""
+        """Say whether the plan compared this index, or an indexer that fills it."""
         filled = (each["targetIndexName"] for each in self.indexers.values())
         return index in (*self.wanted.catalog["indexes"], *filled)
 
     def affected(self) -> list[Put]:
-        """What is to be PUT, with all the definitions of each indexer that a PUT or a reset bears on."""
+        """Return the definitions to PUT, and the index, data source and indexer of each that a PUT or reset affects."""
         changed = {(put.kind, put.name) for put in self.puts}
         changed |= {("indexers", reset.indexer) for reset in (*self.resets, *self.under_way)}
         affected = set(changed)
@@ -104,8 +104,8 @@ class DefinitionPlan:
         live = self.live(kind, name)
         desired = self.wanted.catalog[kind][name]
         if kind == "indexers" and live:
-            own = changes(kind, live, desired, self._filled(live))
-            return Put(kind, desired, live, own + self._losses_from_another_source(live, desired))
+            differences = changes(kind, live, desired, self._filled(live))
+            return Put(kind, desired, live, differences + self._losses_from_another_source(live, desired))
         found = changes(kind, live, desired)
         is_replaced = self.wanted.replace_sign_in and name in self.wanted.forced
         if kind == "datasources" and (live is None or is_replaced):
@@ -156,14 +156,14 @@ class DefinitionPlan:
     def _reasons_to_reset(self, indexer: Row) -> Iterator[str]:
         source = indexer["dataSourceName"]
         if indexer["name"] not in self._live_indexers:
-            yield "it is new"
+            yield "the indexer is new"
         if (put := self.compared.get(("datasources", source))) and put.changes_what_is_pulled:
             yield f"the data source {source} changes"
         if source in self.wanted.forced:
             yield f"--datasources names {source}"
         if any(c.path.startswith(("fieldMappings", "dataSource")) for c in self._changes("indexers", indexer["name"])):
-            yield "what it reads changes"
-        # Rows that were pulled before the index had a field for a column have lost that value.
+            yield "the indexer's mappings or data source change"
+        # Rows that were pulled before the index had a field stay null in that field, until they are pulled again.
         if set(self._new_fields(indexer)) - set(self.unfilled_new_fields(indexer)):
             yield f"the index {indexer['targetIndexName']} gains fields"
 
@@ -171,7 +171,7 @@ class DefinitionPlan:
         return self.compared[kind, name].changes if (kind, name) in self.compared else []
 
     def afterwards(self, kind: Kind, name: str) -> Row | None:
-        """The definition as the plan would leave it."""
+        """Return the definition as it would be after the plan was applied."""
         return self.wanted.catalog[kind].get(name) or self.live(kind, name)
 
     def _new_fields(self, indexer: Row) -> list[str]:
@@ -179,6 +179,6 @@ class DefinitionPlan:
         return [name for name in field_names(put.desired) if name not in field_names(put.live)] if put else []
 
     def unfilled_new_fields(self, indexer: Row) -> list[str]:
-        """The fields that the indexer's index gains, and that no column would reach."""
+        """Return the fields that the indexer's index gains, and that no column of its data source would fill."""
         source = self.afterwards("datasources", indexer["dataSourceName"])
         return unfilled_fields(self._new_fields(indexer), source, indexer) if source else []

@@ -9,12 +9,12 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from ops.clients.azure import account_name
+from ops.demi.definitions_folder import Catalog, read_folder
 from ops.errors import Refused
-from ops.jobs.rollout.definitions_folder import Catalog, read_folder
 from ops.jobs.rollout.planning import DefinitionPlan, Put
-from ops.jobs.rollout.sign_in import account_name
 from ops.model.rows import Row
-from ops.model.search_definitions import NOUNS, SECRET_PARTS, Kind, SignIn, changes, essence, identity_of
+from ops.model.search_definitions import NOUNS, SECRET_PARTS, Kind, SignIn, changes, identity_of, normalized
 from ops.runs.files import replace_file
 from ops.runs.folder import RunFolder
 from ops.runs.result import Result
@@ -51,7 +51,7 @@ class ReviewedPlan(BaseModel, frozen=True):
             target=run.target.key,
             service=account_name(run.target.settings.search_endpoint),
             definitions=[
-                ReviewedDefinition(kind=put.kind, desired=_hidden(put.desired), live=_as_seen(put))
+                ReviewedDefinition(kind=put.kind, desired=_redacted(put.desired), live=_redacted_live(put))
                 for put in plan.affected()
             ],
             datasources=list(plan.wanted.forced),
@@ -68,10 +68,10 @@ class ReviewedPlan(BaseModel, frozen=True):
 
     @classmethod
     def open(cls, run: Run, folder: Path, shown: str | None, digest: str | None) -> Self:
-        """The folder's plan, if it has the digest that its report has `shown`, and is for this run's target."""
+        """Read a run folder's plan. Refuses unless it has the digest `shown` in its report, and is for this target."""
         path = folder / FILE
         if shown is None or not path.is_file():
-            raise Refused(f"{folder} holds no plan. {_AGAIN}")
+            raise Refused(f"{folder} has no plan. {_AGAIN}")
         content = path.read_bytes()
         found = _digest(content)
         if found != shown:
@@ -89,17 +89,17 @@ class ReviewedPlan(BaseModel, frozen=True):
         return plan
 
     def catalog(self, folder: Path | None) -> Catalog:
-        """The reviewed definitions. Their parts that can hold a secret come from the folder."""
+        """Return the reviewed definitions. The parts that can contain a secret are read from the folder."""
         catalog: Catalog = {kind: {} for kind in NOUNS}
         for each in self.definitions:
             catalog[each.kind][each.name] = each.desired | _secrets(each, folder)
         return catalog
 
     def check_against(self, plan: DefinitionPlan) -> None:
-        """Refuse unless each definition is as the reviewer saw it, or as a run of this plan has left it."""
+        """Refuse unless each live definition is as it was reviewed, or as an earlier run of this plan left it."""
         for each in self.definitions:
             put = plan.compared[each.kind, each.name]
-            if not self._expects(each, _as_seen(put)):
+            if not self._expects(each, _redacted_live(put)):
                 raise Refused(f"The live {put.title} has changed since the review. {_AGAIN}")
         for reset in plan.resets:
             if reset.indexer not in self.resets:
@@ -124,23 +124,24 @@ def read_review(folder: Path) -> Result:
 
 
 def _secrets(reviewed: ReviewedDefinition, folder: Path | None) -> Row:
-    parts = [part for part in SECRET_PARTS if essence(reviewed.desired.get(part))]
-    filed = read_folder(folder)[reviewed.kind].get(reviewed.name, {}) if parts and folder else {}
+    parts = [part for part in SECRET_PARTS if normalized(reviewed.desired.get(part))]
+    in_folder = read_folder(folder)[reviewed.kind].get(reviewed.name, {}) if parts and folder else {}
     for part in parts:
-        if _hidden(filed).get(part) != reviewed.desired[part]:
+        if _redacted(in_folder).get(part) != reviewed.desired[part]:
             raise Refused(
-                f"The plan keeps only a hash of the {part} of {reviewed.name}, since that can hold a secret. "
+                f"The plan keeps only a hash of the {part} of {reviewed.name}, since that can contain a secret. "
                 "Give --definitions, with a folder that has it as it was reviewed."
             )
-    return {part: filed[part] for part in parts}
+    return {part: in_folder[part] for part in parts}
 
 
-def _as_seen(put: Put) -> Row | None:
-    return put.live and _hidden(essence(put.live))
+def _redacted_live(put: Put) -> Row | None:
+    return put.live and _redacted(normalized(put.live))
 
 
-def _hidden(definition: Row) -> Row:
-    secrets = {part: content for part in SECRET_PARTS if (content := essence(definition.get(part)))}
+def _redacted(definition: Row) -> Row:
+    """Replace each part that can contain a secret with its hash."""
+    secrets = {part: content for part in SECRET_PARTS if (content := normalized(definition.get(part)))}
     hashes = {part: hashlib.sha256(json.dumps(each, sort_keys=True).encode()) for part, each in secrets.items()}
     return definition | {part: {"sha256": each.hexdigest()} for part, each in hashes.items()}
 

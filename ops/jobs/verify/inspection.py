@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from ops.clients.bounded import batched, in_order
+from ops.demi.indexers import read_indexers
 from ops.demi.layers import LayerReader, Layers
 from ops.demi.selectors import SelectorResolver
 from ops.demi.stamps import FOLLOW_THE_APP
@@ -19,7 +20,6 @@ from ops.errors import Failed, Refused
 from ops.jobs.verify import problems
 from ops.jobs.verify.eagle import EagleComparison, EagleView
 from ops.jobs.verify.examining import Examination, Grounds
-from ops.jobs.verify.indexers import read_indexers
 from ops.jobs.verify.mending import mended
 from ops.jobs.verify.problems import Finding
 from ops.model.chunks import current_copy
@@ -159,8 +159,8 @@ class Inspection:
             self._run.services, (each for each in reader.indexes if each not in reader.unread)
         )
         for index, state in self._indexers.items():
-            if state.unknown:
-                self._unknown[f"what the {index} index lacks"] = state.unknown
+            if state.why_due_is_unknown:
+                self._unknown[f"what the {index} index lacks"] = state.why_due_is_unknown
         reader.catch_up()
 
     def _grounds(self, projects: list[Layers]) -> Grounds:
@@ -171,7 +171,7 @@ class Inspection:
             parents=Parents(rows, is_notification_id),
             fields=fields,
             is_rolled_out=not self._lacking_columns(),
-            marks={index: state.mark for index, state in self._indexers.items()},
+            marks={index: state.due_through for index, state in self._indexers.items()},
             flagged_before=timestamp(datetime.now(UTC) - FLAG_GRACE),
             may_show_more=lambda id: id not in hidden and not self.has_missed_eagle,
         )
@@ -243,8 +243,8 @@ class Inspection:
     def _of_whole_indexes(self) -> Iterator[Finding]:
         services = self._run.services
         for state in self._indexers.values():
-            if state.trouble:
-                yield Finding.of_a_whole(problems.INDEXER, "indexer", state.name, state.trouble)
+            if state.problem:
+                yield Finding.of_a_whole(problems.INDEXER, "indexer", state.name, state.problem)
         if self.selection.chosen:
             return
         index = services.settings.search_index

@@ -127,7 +127,7 @@ def test_a_data_source_without_the_columns_refuses_even_a_repair(demi):
     old_source = {"name": "demi-chunks-ds", "container": {"name": "chunks", "query": "SELECT c.id, c.projectId FROM c"}}
     demi.faults.on(lambda request: "datasources" in request.path, answer(200, old_source), times=None)
     result = demi.live(pending=True).result
-    assert (result.status, "doesn't project typeId" in result.message) == ("refused", True)
+    assert (result.status, "doesn't select typeId" in result.message) == ("refused", True)
     assert result.next_command.startswith("demi-ops rollout apply --only chunks")
 
 

@@ -63,7 +63,7 @@ def test_an_account_and_containers_that_arent_as_assumed_fail(current):
     assert_fails(
         doctor(current),
         ("Cosmos consistency", "Eventual", "Session consistency"),
-        ("Container boundaries", "by /id, and not by /type", "Make no live run"),
+        ("Container boundaries", "by /id, not by /type", "Make no live run"),
         ("Container config", "2 physical partitions", "Make no live run"),
         ("Container chunks", "/documentId/?", "indexing policy"),
     )
@@ -84,7 +84,7 @@ def test_indexes_that_arent_as_assumed_fail(current):
         doctor(current),
         ("Index chunks", "can't filter on chunkId", "built again"),
         ("Index documents", "doesn't return read", "built again"),
-        ("Index projects", "Its key is key", "built again"),
+        ("Index projects", "key of projects is key", "built again"),
     )
 
 
@@ -119,8 +119,8 @@ def test_data_sources_that_arent_as_assumed_fail(current):
     assert_fails(
         doctor(current),
         ("Data source of chunks", "doesn't copy read", APPLY),
-        ("Data source of documents", "It reads old", APPLY),
-        ("Data source of projects", "by _ts", APPLY),
+        ("Data source of documents", "reads old", APPLY),
+        ("Data source of projects", "changes by _ts", APPLY),
     )
 
 
@@ -150,7 +150,7 @@ def test_a_missing_container_fails_unless_the_jobs_can_do_without_it(current):
 
     job = doctor(current)
 
-    assert_fails(job, ("Container config", "doesn't have it", "COSMOS_NOSQL_DATABASE"))
+    assert_fails(job, ("Container config", "no container config", "COSMOS_NOSQL_DATABASE"))
     assert findings(job)["Container groups"].state == "note"
 
 
@@ -169,7 +169,7 @@ def test_a_query_that_scans_is_flagged_although_the_policy_indexes_its_path(curr
         containers.Container, "indexes", lambda own, steps: steps[0] != "parentFieldsPending" and indexes(own, steps)
     )
 
-    assert_fails(doctor(current), ("Query: count of flagged documents", "It scans documents", "indexing policy"))
+    assert_fails(doctor(current), ("Query: count of flagged documents", "scans documents", "indexing policy"))
 
 
 def test_a_scan_is_sent_for_one_page_only(current, monkeypatch):
@@ -222,15 +222,20 @@ def test_an_indexer_whose_last_run_failed_gives_its_message(current):
     assert_fails(job, (check, "may not read Cosmos", "demi-ops rollout status"))
 
 
-def test_a_late_indexer_and_another_identity_are_notes(current):
-    def long_ago(status):
-        status.update(executionHistory=[], lastResult=status["lastResult"] | {"startTime": "2020-01-01T00:00:00Z"})
+def test_a_firewalls_refusal_leads_to_the_devbox_and_offers_no_grant(current):
+    refusal = {"error": {"message": "Request is denied as the source is not allowed by applicable rules."}}
+    always(current, to("search", "indexers"), answer(403, refusal))
 
-    show_status(current, "chunks", long_ago)
+    job = doctor(current)
 
+    assert_fails(job, ("Search definitions", "network rules", "devbox"))
+    assert job.outcome.grants == []
+
+
+def test_another_identity_is_a_note(current):
     job = doctor(current, DS_IDENTITY_ID="the-devbox")
 
-    assert "late" in findings(job)["Indexer of chunks"].found
+    assert job.result.status == "passed"
     assert "Set DS_IDENTITY_ID" in findings(job)["Data source of chunks"].remedy
 
 

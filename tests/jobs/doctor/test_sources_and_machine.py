@@ -21,7 +21,7 @@ def test_each_path_that_leads_nowhere_fails_its_check(current):
         doctor(current, **paths, XDG_STATE_HOME=__file__),
         ("Track", "Can't read", "TRACK_PROJECTS_FILE"),
         ("Boundaries", "Can't read", "BOUNDARIES_DIR"),
-        ("Definitions folder", "holds no definitions", "SEARCH_DEFINITIONS_DIR"),
+        ("Definitions folder", "has no definitions", "SEARCH_DEFINITIONS_DIR"),
         ("Reconcile log", "There is no folder", "RECONCILE_LOG"),
         ("State folder", "can't be written", "XDG_STATE_HOME"),
     )
@@ -102,7 +102,7 @@ def test_certificates_that_cant_be_read_are_named(current, monkeypatch):
     [
         ({"cosmos", "search", "eagle"}, -600, "s ahead of Cosmos", "timedatectl"),
         ({"cosmos", "search", "eagle"}, 600, "s behind AI Search", "timedatectl"),
-        ({"eagle"}, 600, "The others agree", "that service's owners"),
+        ({"eagle"}, 600, "The other services agree", "that service's owners"),
     ],
 )
 def test_a_clock_that_differs_from_the_services_fails(current, monkeypatch, services, offset_s, found, remedy):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ops.jobs.rollout import apply, watch
+from ops.jobs.rollout import applier, watch
 from ops.sandbox import Corpus
 from ops.sandbox.search import demi
 
@@ -12,8 +12,8 @@ TINY = Corpus(documents=60, projects=10)
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(apply, "PAUSES_S", (0, 0, 0))
-    monkeypatch.setattr(apply, "PATIENCE_S", 0.05)
+    monkeypatch.setattr(applier, "PAUSES_S", (0, 0, 0))
+    monkeypatch.setattr(applier, "PATIENCE_S", 0.05)
     monkeypatch.setattr(watch, "GIVE_UP_S", 0.05)
     monkeypatch.setattr(watch, "FIRST_POLL_S", 0.005)
 

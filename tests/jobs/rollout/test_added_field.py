@@ -89,7 +89,7 @@ def test_a_data_source_that_lacks_the_field_keeps_step_2_open_and_the_backfill_o
     add_to_the_folder(current)
     put_by_hand(current, "indexes")
     assert states(rollout(current, env=SIX))["data_source"] == "owed"
-    assert "doesn't project documentSource" in run(Backfill, current, SIX, live=True).result.message
+    assert "doesn't select documentSource" in run(Backfill, current, SIX, live=True).result.message
 
 
 @pytest.mark.parametrize(("name", "cause"), [("documentSorce", "No document has a value"), ("ownRead", "a list")])

@@ -90,7 +90,7 @@ def test_what_is_asked_for_wrongly_is_refused_before_any_request(aged, tmp_path)
         ({"only": ""}, "only is empty"),
         ({"only": "chunk"}, "Did you mean chunks?"),
         ({"datasources": "chunks-ds"}, "Did you mean demi-chunks-ds?"),
-        ({"definitions": tmp_path / "nowhere"}, "holds no definitions"),
+        ({"definitions": tmp_path / "nowhere"}, "has no definitions"),
         ({"env": {"SEARCH_DEFINITIONS_DIR": None}}, "Give --definitions"),
         ({"env": {"SEARCH_ENDPOINT": None}}, "SEARCH_ENDPOINT isn't set"),
         ({"digest": "0123456789ab"}, "digest needs plan"),
@@ -206,7 +206,7 @@ def test_a_reset_that_never_takes_fails_and_stays_owed(aged):
     aged.search.ignored_resets = 3
     job = rollout(aged, "apply", live=True)
     assert (job.result.status, job.result.counters["reset"]) == ("failed", 0)
-    assert "didn't take in 3 attempts" in job.result.message
+    assert "didn't take effect in 3 attempts" in job.result.message
     assert rollout(aged, "apply").result.counters == {"put": 0, "reset": 1}
 
 

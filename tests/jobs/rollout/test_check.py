@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ops.model.search_definitions import ETAG, for_put, owing, signing_in_as_before
+from ops.model.search_definitions import ETAG, for_put, with_live_sign_in, with_resets_owed
 from ops.sandbox.faults import answer, cosmos_query
 from tests.jobs.rollout.helpers import follow_status, request_to, rollout, service, states
 from tests.support import command, variables
@@ -46,7 +46,9 @@ def test_a_complete_rollout_whose_folder_differs_exits_3_and_leads_to_the_diff(c
 def test_a_reset_that_is_owed_is_drift_once_whichever_indexer_it_is_for(current, index):
     [indexer] = (each for each in service(current).indexers() if each["targetIndexName"] == index)
     live = service(current).data_source(indexer["dataSourceName"])
-    service(current).put("datasources", signing_in_as_before(owing(for_put(live), [indexer["name"]]), live), live[ETAG])
+    service(current).put(
+        "datasources", with_live_sign_in(with_resets_owed(for_put(live), [indexer["name"]]), live), live[ETAG]
+    )
     assert checks(current) == [("passed", 1)] * 2
 
 

@@ -110,7 +110,7 @@ def test_a_swapped_plan_or_another_digest_is_refused(aged):
     shutil.copy(other.run.folder.path / "plan.json", review.run.folder.path)
     assert "but its report shows" in refusal(aged, review)
     (review.run.folder.path / "plan.json").unlink()
-    assert "holds no plan" in refusal(aged, review)
+    assert "has no plan" in refusal(aged, review)
 
 
 def test_a_plan_comes_only_from_a_dry_apply_that_passed_on_this_target(aged, current):

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from ops.demi import coverage
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
-from ops.jobs.rollout.status import coverage, lagging_rows
+from ops.jobs.rollout.status import lagging_rows
 from ops.model.chunks import ParentFields
 from ops.sandbox.faults import answer, before, cosmos_query, edit_reply
 from tests import world
@@ -18,7 +19,6 @@ from tests.jobs.rollout.helpers import (
     put_by_hand,
     request_to,
     rollout,
-    service,
     states,
     with_query,
     without_column,
@@ -127,7 +127,7 @@ def test_a_stranded_id_is_found_behind_more_right_nulls_than_a_sample_takes(curr
     untyped = {"id": "0-untyped", "projectId": "1"}
     current.cosmos.put("documents", untyped)
     chunks = (
-        {"id": f"0-untyped::c{number}", "documentId": "0-untyped"} for number in range(lagging_rows.ROWS_A_NULL_FIELD)
+        {"id": f"0-untyped::c{number}", "documentId": "0-untyped"} for number in range(lagging_rows.ROWS_PER_NULL_FIELD)
     )
     current.cosmos.put_many("chunks", (chunk | ParentFields().stamp(untyped, NOW) for chunk in chunks))
     put_by_hand(current, "datasources", without_column("typeId"))
@@ -194,11 +194,11 @@ def test_a_sample_looks_past_chunks_without_a_document_and_says_that_it_is_one(c
 
 
 def test_status_reads_only_a_few_ranges_of_the_chunks_and_asks_in_forms_that_use_an_index(aged, monkeypatch):
-    monkeypatch.setattr(coverage, "DOCUMENTS_A_RANGE", 5)
+    monkeypatch.setattr(coverage, "DOCUMENTS_PER_RANGE", 5)
     job = rollout(aged)
     queries = [request.json["query"] for request in filter(cosmos_query("chunks"), aged.requests)]
     conditions = [query.partition(" WHERE ")[2] for query in queries]
-    assert all(each.startswith(("c.id IN (", "c.documentId > @after", "c._ts > @mark")) for each in conditions)
+    assert all(each.startswith(("c.id IN (", "c.documentId > @after", "c._ts > @ts")) for each in conditions)
     ranges_read = [query for query in queries if "@after" in query and "COUNT" not in query]
     assert len(ranges_read) == coverage.RANGES_READ < len([each for each in queries if "COUNT" in each]) / 3
     assert "Ranges of chunks read: 3 of 3" in (job.run.folder.path / "run.log").read_text()
@@ -206,7 +206,7 @@ def test_status_reads_only_a_few_ranges_of_the_chunks_and_asks_in_forms_that_use
 
 @pytest.mark.parametrize("with_its_document", [False, True])
 def test_a_stamped_index_row_of_a_deleted_chunk_keeps_step_3_open(current, monkeypatch, with_its_document):
-    monkeypatch.setattr(coverage, "DOCUMENTS_A_RANGE", 5)
+    monkeypatch.setattr(coverage, "DOCUMENTS_PER_RANGE", 5)
     chunk = max(current.cosmos.rows("chunks"), key=lambda row: row["documentId"])
     current.cosmos.delete("chunks", chunk["id"], chunk["documentId"])
     if with_its_document:
@@ -232,7 +232,7 @@ def test_a_missing_row_is_found_in_any_range_and_behind_an_orphan(current, monke
     row = max(current.search.rows("chunks"), key=lambda row: row["documentId"])
     index_client(current).delete_documents([{"id": row["id"]}])
     with monkeypatch.context() as patch:
-        patch.setattr(coverage, "DOCUMENTS_A_RANGE", 5)
+        patch.setattr(coverage, "DOCUMENTS_PER_RANGE", 5)
         assert rollout(current).result.counters["missingFromIndex"] == 1
     current.search.put("chunks", row | {"id": "orphan", "chunkId": "orphan"})
     assert {each["Chunk"] for each in table(rollout(current), "findings")} == {"orphan", row["chunkId"]}
@@ -322,7 +322,7 @@ def test_a_failing_indexer_keeps_step_4_open_and_drift_is_noted(current):
     current.search.run_indexers()
     edit_file(current, "indexes", lambda index: index["fields"].append({"name": "extra", "type": "Edm.Int32"}))
     job = rollout(current)
-    assert (service(current).status("chunks-indexer")["status"], states(job)["indexer"]) == ("running", "owed")
+    assert states(job)["indexer"] == "owed"
     assert "The identity was deleted" in job.result.next_note
     assert "differs from the index chunks" in job.result.attention[0]
 

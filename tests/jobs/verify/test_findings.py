@@ -184,7 +184,7 @@ def test_an_indexer_that_is_late_or_failing_is_a_finding(current):
         late = run(Verify, current, skip_eagle=True, skip_chunks=True, max_ru_per_second=0)
 
     assert found(late) == [("documents-indexer", "indexer"), ("projects-indexer", "indexer")]
-    assert "it is late" in table(late, "findings")[0]["Detail"]
+    assert "is late" in table(late, "findings")[0]["Detail"]
 
 
 def test_before_the_rollout_unstamped_chunks_are_one_finding(aged):

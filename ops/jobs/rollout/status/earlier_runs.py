@@ -1,11 +1,11 @@
-"""What earlier runs on this target say, so that `status` leads through a dry run before it offers a live one."""
+"""Reading the earlier runs on this target, so that `status` offers a live run only after its dry run."""
 
 from __future__ import annotations
 
 from datetime import timedelta
 from typing import Any
 
-from ops.jobs.backfill.order import PARENT_FIELDS, Check
+from ops.demi.order_checks import OrderCheck
 from ops.model.chunks import ParentFields
 from ops.runs.outcome import JobOutcome, SavedRun
 from ops.runs.result import Part
@@ -21,12 +21,12 @@ class _ListIdsCounters(Part):
 
 
 class _EarlierOutcome(JobOutcome):
-    """What `status` reads of a list-ids, a backfill or an apply."""
+    """The fields that `status` reads from the outcome of a list-ids, a backfill or an apply."""
 
     counters: _ListIdsCounters = _ListIdsCounters()
     digest: str | None = None
-    order_checks: tuple[Check, ...] = ()
-    parent_fields: ParentFields = ParentFields()
+    order_checks: tuple[OrderCheck, ...] = ()
+    parent_fields: ParentFields | None = None  # a run that didn't record them doesn't count as a review
 
     @property
     def read_another_eagle(self) -> bool:
@@ -60,18 +60,16 @@ class EarlierRuns:
         applies = self._matching("rollout", action="apply", **parameters)
         return _plan_flags([each for each in applies if each.outcome.parent_fields == self._fields])
 
-    def backfill_is_reviewed(self, fields_check: Check | None, *, force: bool) -> bool:
-        """Whether a backfill may go live. Its check of the parent fields shows which of them it would stamp."""
+    def backfill_is_reviewed(self, *, force: bool) -> bool:
+        """Say whether the last backfill had our parent fields, passed its order checks, and calls for a live run."""
         last = _last(self._matching("backfill", force=force, pending=False))
-        if last is None:
+        if last is None or last.outcome.parent_fields != self._fields:
             return False
-        checks = last.outcome.order_checks
-        has_our_fields = next((check for check in checks if check.subject == PARENT_FIELDS), None) == fields_check
-        was_in_order = last.result.parameters.get("skip_order_checks") or all(c.passed is not False for c in checks)
-        return has_our_fields and was_in_order and _leads_to_a_live_run(last)
+        was_in_order = all(check.passed is not False for check in last.outcome.order_checks)
+        return (was_in_order or bool(last.result.parameters.get("skip_order_checks"))) and _leads_to_a_live_run(last)
 
     def _matching(self, job: str, **parameters: Any) -> list[_Earlier]:
-        """The job's runs with these parameters. One that a run didn't have counts as empty, or off."""
+        """Return the job's runs with these parameters. A parameter that a run didn't record counts as empty or off."""
         wanted = _UNSCOPED | parameters
         return [
             each
@@ -86,13 +84,13 @@ def _last(runs: list[_Earlier]) -> _Earlier | None:
 
 
 def _leads_to_a_live_run(earlier: _Earlier) -> bool:
-    """Whether it is a dry run that passed, or a live one that began to write and didn't finish."""
+    """Say whether this is a dry run that passed, or a live run that began to write and didn't finish."""
     passed = earlier.result.status == "passed"
     return earlier.result.began_writing and not passed if earlier.result.live else passed
 
 
 def _plan_flags(runs: list[_Earlier]) -> tuple[str, ...]:
-    """The flags that apply the latest reviewed plan. Empty when there is none, or a live run has refused it."""
+    """Return the flags that apply the latest reviewed plan, or none if there is no plan or a live run refused it."""
     last = next((each for each in runs if each.result.status != "refused" or each.result.parameters.get("plan")), None)
     if last is None or not _leads_to_a_live_run(last):
         return ()

@@ -1,4 +1,4 @@
-"""The rollout's parameters, and which action takes which."""
+"""What the rollout's three actions share: the parameters, and the base class."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ops.errors import OpsError
+from ops.jobs.rollout.outcome import RolloutOutcome
 from ops.runs.parameters import CommaSeparated, Location, RunPath, Switch, Text, WritingParameters
+from ops.runs.run import Run
 
 Names = Annotated[tuple[str, ...], CommaSeparated]
 _ONLY_FOR_APPLY = ("live", "no_wait", "replace_sign_in", "plan", "digest")
@@ -43,7 +46,27 @@ class RolloutParameters(WritingParameters):
         if self.check and self.action == "watch":
             raise ValueError("watch doesn't take check, since it compares nothing. Use status, or a dry apply")
         if self.digest and not self.plan:
-            raise ValueError("digest needs plan, the run whose digest it is")
+            raise ValueError("digest needs plan, the dry run that the digest belongs to")
         if self.replace_sign_in and not (self.datasources or self.plan):
             raise ValueError("replace_sign_in needs datasources, to say whose sign-in to replace")
         return self
+
+
+class Action:
+    """Each step of the job calls the method of the same name. An action overrides those that it needs."""
+
+    def __init__(self, run: Run, parameters: RolloutParameters, outcome: RolloutOutcome) -> None:
+        self.run = run
+        self.parameters = parameters
+        self.outcome = outcome
+        self.folder = parameters.definitions or run.target.settings.search_definitions_dir
+        self.drift: int | None = None
+        self.errors: list[OpsError] = []  # the report offers a grant for each role that one of these found missing
+        self.prepare()
+
+    def prepare(self) -> None: ...
+    def read(self) -> None: ...
+    def check(self) -> None: ...
+    def apply(self) -> None: ...
+    def wait(self) -> None: ...
+    def summarize(self) -> None: ...

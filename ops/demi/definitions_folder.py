@@ -1,4 +1,4 @@
-"""A folder of search definitions, laid out as DEMI keeps them: indexes/, datasources/ and indexers/."""
+"""Reading a folder of search definitions, laid out as DEMI keeps them: indexes/, datasources/ and indexers/."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class _Indexer(BaseModel):
     schedule: Row | None = None
 
 
-_SHAPES: dict[Kind, type[BaseModel]] = {"indexes": _Index, "datasources": _DataSource, "indexers": _Indexer}
+_SCHEMAS: dict[Kind, type[BaseModel]] = {"indexes": _Index, "datasources": _DataSource, "indexers": _Indexer}
 
 
 def read_folder(folder: Path) -> Catalog:
@@ -65,7 +65,7 @@ def read_folder(folder: Path) -> Catalog:
                 raise Refused(f"Two files in {path.parent} define {definition['name']}. One is {path.name}.")
             definitions[definition["name"]] = definition
     if not any(catalog.values()):
-        raise Refused(f"{folder} holds no definitions. It should have indexes/, datasources/ and indexers/.")
+        raise Refused(f"{folder} has no definitions. It should have indexes/, datasources/ and indexers/.")
     return catalog
 
 
@@ -74,7 +74,7 @@ def _read(kind: Kind, path: Path) -> Row:
     if not isinstance(content, dict):
         raise Failed(f"{path} must be one JSON object, but is {kind_of(content)}.")
     try:
-        _SHAPES[kind].model_validate(content)
+        _SCHEMAS[kind].model_validate(content)
     except ValidationError as error:
         problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
         raise Failed(f"{path} isn't a valid {NOUNS[kind]}. {problems}.") from None
@@ -86,7 +86,7 @@ def _read(kind: Kind, path: Path) -> Row:
 
 
 def choose(catalog: Catalog, only: Sequence[str] | None, data_sources: Sequence[str]) -> Catalog:
-    """The named part of the catalog. An index or an indexer brings the other, and their data source, with it."""
+    """Cut the catalog down to the names given. An index or indexer includes the other, and their data source."""
     known = [*catalog["indexes"], *catalog["indexers"]]
     unknown = [f"There is no index or indexer {n}. {did_you_mean(n, known)}" for n in only or () if n not in known]
     sources = catalog["datasources"]
