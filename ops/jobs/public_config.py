@@ -11,7 +11,7 @@ from pydantic import Field
 from ops.clients.cosmos_writer import Create, Replace
 from ops.clients.decoding import kind_of
 from ops.errors import Failed, Refused
-from ops.model.public_config import ITEM_ID, PAGES, build_item, fates, shown
+from ops.model.public_config import ITEM_ID, PAGES, build_item, key_changes, shown
 from ops.model.rows import Row
 from ops.runs.job import Job, step
 from ops.runs.outcome import JobOutcome
@@ -20,7 +20,7 @@ from ops.runs.result import Part
 
 Effect = Literal["created", "overwritten", "unchanged", "kept", "superseded"]
 
-# For each effect, what a dry run says and what a live one says.
+# For each effect, the headline of a dry run and that of a live run.
 _HEADLINES = {
     "created": ("Would create the public item.", "Created the public item."),
     "overwritten": ("Would overwrite the public item.", "Overwrote the public item."),
@@ -38,7 +38,7 @@ class PublicConfigParameters(WritingParameters):
 
 class PublicConfigCounters(Part):
     keys: dict[str, int]
-    written: int | None  # unknown, if the write had no answer
+    written: int | None  # None if the write got no reply
 
 
 class PublicConfigOutcome(JobOutcome):
@@ -58,34 +58,34 @@ class PublicConfig(Job[PublicConfigParameters]):
     @step
     def read(self) -> None:
         services = self.run.services
-        # The stored item comes first. A push that is newer than our payload then always breaks the etag.
+        # Read the stored item first, so that any push newer than the config we fetch fails our etag condition.
         self._stored = services.container("config").read(ITEM_ID, ITEM_ID)
         payload = services.eagle.config()
         if not isinstance(payload, dict):
             raise Failed(f"Eagle's config must be a JSON object, but is {kind_of(payload)}.")
         self._refuse_another_environment(payload)
         self._built = build_item(payload)
-        if self._built.pages_fault:
-            self.run.warn(f"{PAGES} was dropped, because {self._built.pages_fault}.")
+        if self._built.pages_problem:
+            self.run.warn(f"{PAGES} was dropped, because {self._built.pages_problem}.")
 
     @step
     def plan(self) -> None:
         item = self._built.item
         stored = self._stored
-        changes = fates(stored, item)
+        changes = key_changes(stored, item)
         keys = self.run.table("item", "The item", ["Key", "Value"])
         for key in item:
             keys.add(key, shown(item, key))
         diff = self.run.table("changes", "Against the stored item", ["Key", "Change", "Stored", "From Eagle"])
-        for key, fate in changes.items():
-            if stored and fate != "same":
-                diff.add(key, fate, shown(stored, key), shown(item, key))
+        for key, change in changes.items():
+            if stored and change != "same":
+                diff.add(key, change, shown(stored, key), shown(item, key))
         left_out = self.run.table("left_out", "Eagle's keys that aren't public, and are left out", ["Key"])
         for key in self._built.left_out:
             left_out.add(key)
         counts = Counter(changes.values())
-        by_fate = {fate: counts[fate] for fate in ("added", "changed", "removed", "same")}
-        self._counters = PublicConfigCounters(keys=by_fate, written=0)
+        by_change = {change: counts[change] for change in ("added", "changed", "removed", "same")}
+        self._counters = PublicConfigCounters(keys=by_change, written=0)
         self.outcome.counters = self._counters
         if stored is None:
             self._planned = "created"
@@ -99,7 +99,7 @@ class PublicConfig(Job[PublicConfigParameters]):
     def check(self) -> None:
         self.run.gate(
             "names_its_environment",
-            "Payloads without ENVIRONMENT",
+            "Configs from Eagle without an ENVIRONMENT key",
             int("ENVIRONMENT" not in self._built.item),
             remedy=f"Check that {self.run.services.eagle.config_url} is Eagle's config.",
         )
@@ -115,13 +115,11 @@ class PublicConfig(Job[PublicConfigParameters]):
             self._counters.written = None if write.status is None else 0
             raise Failed(f"The item wasn't confirmed as written. {write.error}")
         # A conflict may be with our own write, if its reply was lost.
-        is_ours = write.landed or set(fates(config.read(ITEM_ID, ITEM_ID), item).values()) == {"same"}
+        is_ours = write.landed or set(key_changes(config.read(ITEM_ID, ITEM_ID), item).values()) == {"same"}
         self._record(self._planned if is_ours else "superseded")
         if self.parameters.force:
             remedy = "Eagle's own push is probably newer. Look at the diff again before forcing."
-            self.run.gate(
-                "overwritten", "Items that changed before they could be forced", int(not is_ours), remedy=remedy
-            )
+            self.run.gate("overwritten", "Items that another writer changed first", int(not is_ours), remedy=remedy)
 
     def drift(self) -> int:
         return int(self._planned != "unchanged")

@@ -31,26 +31,26 @@ PUBLIC_KEYS = (
     PAGES,
 )
 
-Fate = Literal["added", "changed", "removed", "same"]
+KeyChange = Literal["added", "changed", "removed", "same"]
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltItem:
     item: Row
     left_out: list[str]  # keys that aren't public
-    pages_fault: str | None  # why EXTENDED_PROJECT_PAGES was dropped
+    pages_problem: str | None  # why EXTENDED_PROJECT_PAGES was dropped
 
 
-def build_item(payload: Row) -> Built:
-    """Null is skipped, while false, 0 and "" are values."""
+def build_item(payload: Row) -> BuiltItem:
+    """Build the item from the public keys of Eagle's config. Null is skipped, while false, 0 and "" are kept."""
     values = {key: payload[key] for key in PUBLIC_KEYS if payload.get(key) is not None}
-    fault = _pages_fault(values.get(PAGES, {}))
-    if fault:
+    problem = _pages_problem(values.get(PAGES, {}))
+    if problem:
         del values[PAGES]
-    return Built({"id": ITEM_ID, **values}, sorted(payload.keys() - set(PUBLIC_KEYS)), fault)
+    return BuiltItem({"id": ITEM_ID, **values}, sorted(payload.keys() - set(PUBLIC_KEYS)), problem)
 
 
-def _pages_fault(pages: Any) -> str | None:
+def _pages_problem(pages: Any) -> str | None:
     if not isinstance(pages, dict):
         return "it isn't an object"
     if len(pages) > MAX_PAGES:
@@ -63,21 +63,21 @@ def _pages_fault(pages: Any) -> str | None:
     return None
 
 
-def fates(stored: Row | None, item: Row) -> dict[str, Fate]:
-    """What replacing the stored item does to each key of either."""
+def key_changes(stored: Row | None, item: Row) -> dict[str, KeyChange]:
+    """Say what replacing the stored item would do to each key of either item."""
     old = without_system_fields(stored or {})
-    return {key: _fate(key, old, item) for key in item | old if key != "id"}
+    return {key: _change_of(key, old, item) for key in item | old if key != "id"}
 
 
-def _fate(key: str, old: Row, new: Row) -> Fate:
+def _change_of(key: str, old: Row, new: Row) -> KeyChange:
     if key not in old or key not in new:
         return "added" if key in new else "removed"
-    # As JSON, because to Python false equals 0.
+    # Compare as JSON, because in Python False equals 0.
     return "same" if json.dumps(old[key], sort_keys=True) == json.dumps(new[key], sort_keys=True) else "changed"
 
 
 def shown(row: Row, key: str) -> str:
-    """A value for a report. Browsers get the connection string, but a report that is mailed around needn't."""
+    """Format a value for a report. The connection string is hidden, although browsers get it: reports get mailed."""
     if key not in row:
         return "(none)"
     is_secret = key not in ("id", *PUBLIC_KEYS) or (key == "APPINSIGHTS_CONNECTION_STRING" and row[key] != "")

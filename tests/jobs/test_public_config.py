@@ -75,7 +75,7 @@ def test_a_refused_write_fails_and_claims_nothing(sandbox):
     ("payload", "status", "cause"),
     [
         (PAYLOAD | {"ENVIRONMENT": "prod"}, "refused", "'prod', but this run is aimed at dev"),
-        ({"LOG_LEVEL": 0}, "failed", "without ENVIRONMENT"),
+        ({"LOG_LEVEL": 0}, "failed", "without an ENVIRONMENT"),
         ([PAYLOAD], "failed", "is an array"),
         (None, "failed", "404"),
     ],

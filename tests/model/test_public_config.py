@@ -1,6 +1,6 @@
 import pytest
 
-from ops.model.public_config import PAGES, build_item, fates, shown
+from ops.model.public_config import PAGES, build_item, key_changes, shown
 
 PROJECT = "5" * 24
 
@@ -31,7 +31,7 @@ def test_null_is_skipped_while_false_zero_and_empty_text_are_kept():
 def test_one_fault_drops_all_the_project_pages(pages):
     built = build_item({"LOG_LEVEL": 0, PAGES: pages})
     assert built.item == {"id": "public", "LOG_LEVEL": 0}
-    assert built.pages_fault
+    assert built.pages_problem
 
 
 @pytest.mark.parametrize("pages", [{}, {f"{number:024x}": "a" * 40 for number in range(50)}])
@@ -42,7 +42,7 @@ def test_project_pages_at_their_limits_are_kept(pages):
 def test_false_is_a_change_from_zero_and_the_order_of_keys_is_not():
     stored = {"id": "public", "_etag": "x", "A": 0, "B": {"x": 1, "y": 2}, "C": 1}
     item = {"id": "public", "A": False, "B": {"y": 2, "x": 1}, "D": 1}
-    assert fates(stored, item) == {"A": "changed", "B": "same", "C": "removed", "D": "added"}
+    assert key_changes(stored, item) == {"A": "changed", "B": "same", "C": "removed", "D": "added"}
 
 
 def test_only_plain_public_values_are_shown():

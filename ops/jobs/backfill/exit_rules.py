@@ -1,4 +1,4 @@
-"""How a backfill ends: the gates that are judged after the walk, and what to run next."""
+"""How a backfill ends: the gates that are checked after the walk, and the command to run next."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ FLAG_GATES = {"pending_missed", "pending_left_raised"}
 
 
 def count_unreached(run: Run, scope: ScopeCounts, walk: Walk) -> int:
-    """List the unfinished partitions, and count the documents missed: by their ids, or against Cosmos's own count."""
+    """List the unfinished partitions, and count the documents that the walk missed, by id or by Cosmos's count."""
     table = run.table("unreached", "Partitions that weren't walked to the end", ["Partition", "Documents"])
     for partition, ids in walk.unreached.items():
         if ids:
@@ -37,55 +37,53 @@ def judge(run: Run, walk: Walk, unreached: int) -> None:
     gate("coverage", "Documents that the walk never reached", unreached, "The walk is INCOMPLETE.", "unreached")
     if walk.parameters.pending:
         moved = "Flagged documents that moved before the walk reached them"
-        gate("pending_left_raised", moved, len(walk.left_raised), "Their flags are still up.", "pending_left_raised")
+        gate("pending_left_raised", moved, len(walk.left_raised), "They are still flagged.", "pending_left_raised")
     if not walk.parameters.live:
         return
     stamped = walk.stamped
     rejected = "Documents with a write that was rejected"
-    gate("rejected_writes", rejected, stamped.failed_documents, "Those that were flagged stay so.", "failed_documents")
-    missed = "Flags whose row the clear couldn't find"
-    gate("pending_missed", missed, stamped.pending_missed, "The rows were moved or deleted.", "pending_missed")
+    gate("rejected_writes", rejected, stamped.failed_documents, "Their flags stay set.", "failed_documents")
+    missed = "Flagged documents that weren't found when their flag was to be cleared"
+    gate("pending_missed", missed, stamped.pending_missed, "They were moved or deleted.", "pending_missed")
     if scanner := walk.scanner:
-        reason = f"{scanner.skipped_reason} Their orphans are unknown, not absent."
+        reason = f"{scanner.skipped_reason} Those partitions may still have orphans."
         unscanned = "Partitions that couldn't be scanned for orphans"
         run.gate("orphans_skipped", unscanned, len(scanner.skipped), remedy=reason)
-        undeleted = "Orphans whose delete didn't go through"
+        undeleted = "Orphans that couldn't be deleted from the index"
         run.gate("orphans_failed", undeleted, walk.orphan_counts.failed, remedy="orphans.csv says why.")
 
 
 def needs_no_other_walk(result: Result) -> bool:
-    """Whether a --pending repair can finish whatever failed."""
+    """Say whether a --pending run can finish whatever failed."""
     return {gate.name for gate in result.failed_gates} <= FLAG_GATES
 
 
-def suggest_after_failure(run: Run, parameters: BackfillParameters, owed: list[OrderCheck]) -> None:
+def suggest_after_failure(run: Run, parameters: BackfillParameters, unmet: list[OrderCheck]) -> None:
     if run.result.failed_gates and needs_no_other_walk(run.result):
         _suggest_pending(run, "Finish the documents that moved.")
-    elif owed and parameters.live and run.result.status == "failed":
-        _suggest_owed(run, owed)
+    elif unmet and parameters.live and run.result.status == "failed":
+        _suggest_earlier_step(run, unmet)
     else:
-        run.suggest(
-            "Once the cause is dealt with, run it again. What was done is kept.", "backfill", *parameters.flags()
-        )
+        run.suggest("Fix the cause, and run the backfill again. Its writes are kept.", "backfill", *parameters.flags())
 
 
-def suggest_after_pass(run: Run, walk: Walk, owed: list[OrderCheck], *, resumed: bool, still_flagged: bool) -> None:
+def suggest_after_pass(run: Run, walk: Walk, unmet: list[OrderCheck], *, resumed: bool, still_flagged: bool) -> None:
     parameters = walk.parameters
     stamped = walk.stamped
-    if owed and (parameters.live or not parameters.skip_order_checks):
-        _suggest_owed(run, owed)
+    if unmet and (parameters.live or not parameters.skip_order_checks):
+        _suggest_earlier_step(run, unmet)
     elif not parameters.live and (walk.writes_planned or walk.orphan_counts.to_delete):
         run.suggest("If this is what you expect, run it live.", "backfill", "--live", *parameters.flags())
     elif stamped.pending_kept:
         _suggest_pending(run, "Once the times in pending_kept.csv have passed, finish those documents.")
     elif still_flagged:
-        _suggest_pending(run, "Documents were flagged since the earlier run passed them.")
+        _suggest_pending(run, "The app flagged documents after the earlier run had walked their partitions.")
     elif walk.orphan_counts.kept:
         run.suggest(f"The documents in lacking_text.csv need their text back. {HOW_TO_GET_TEXT_BACK}")
     elif resumed:
         run.suggest(
             "The partitions that this run walked need nothing more. Once a live run has finished the walk, "
-            "the next looks at them all."
+            "the next run walks every partition."
         )
     elif stamped.patched or stamped.reads_changed:
         run.suggest("Nothing more to run. The indexer's five-minute schedule carries the patches into search.")
@@ -97,9 +95,9 @@ def _suggest_pending(run: Run, note: str) -> None:
     run.suggest(note, "backfill", "--live", "--pending")
 
 
-def _suggest_owed(run: Run, owed: list[OrderCheck]) -> None:
+def _suggest_earlier_step(run: Run, unmet: list[OrderCheck]) -> None:
     if run.result.live:
-        run.result.next_note = "The step that was overridden is still owed."
+        run.result.next_note = "The step that was overridden still has to be done."
     else:
-        run.result.next_note = "A live run would be refused. This comes first."
-    run.result.next_command = owed[0].command
+        run.result.next_note = "A live run would be refused. Run this command first."
+    run.result.next_command = unmet[0].command

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ops.demi.order_checks import OrderCheck
+from ops.demi.order_checks import OrderCheck, check_order, count_later_versions
 from ops.demi.rows import FLAGGED
 from ops.demi.stamps import FOLLOW_THE_APP
 from ops.engine.stamping.restamper import Restamper
 from ops.errors import Refused
-from ops.jobs.backfill import exit_rules, order, summary
+from ops.jobs.backfill import exit_rules, scan, summary
 from ops.jobs.backfill.listing import list_documents
 from ops.jobs.backfill.outcome import BackfillCounters, BackfillOutcome, ScopeCounts, StateFile, condensed
 from ops.jobs.backfill.parameters import BackfillParameters
-from ops.jobs.backfill.scan import Scanner
 from ops.jobs.backfill.state import Checkpoints
-from ops.jobs.backfill.sweep import list_chunks_without_a_document, sweep_deleted, sweep_index, unlisted_documents
 from ops.jobs.backfill.walk import Walk
 from ops.model.naming import has_sealed_level
 from ops.runs.job import Job, step
@@ -36,7 +34,7 @@ class Backfill(Job[BackfillParameters]):
         if self.parameters.scope == "corpus" and state and (state.is_dir() or not state.parent.is_dir()):
             raise Refused(f"state must be a file in a folder that exists, and {state} isn't.")
         self.outcome.parent_fields = self.run.target.settings.parent_fields
-        self._owed: list[OrderCheck] = []
+        self._unmet: list[OrderCheck] = []  # the order checks that failed
         self._checkpoints: Checkpoints | None = None
         self._walk_has_begun = False
         self._chunks_without_document: int | None = None
@@ -51,24 +49,24 @@ class Backfill(Job[BackfillParameters]):
         self._scope = ScopeCounts(partitions=len(listed.ids), expected=listed.counted, expected_now=listed.counted)
         self.outcome.scope = self.parameters.scope
         self.outcome.counters = self._scope
-        if self.parameters.scope == "corpus" and not self.parameters.check:  # a check skips nothing
+        if self.parameters.scope == "corpus" and not self.parameters.check:  # --check never resumes
             self._resume(Checkpoints(self.run, self.parameters, listed))
 
     @step
     def check_order(self) -> None:
-        """Refuse to write before the steps that must come first, or over a later version's stamps."""
-        self.outcome.order_checks = order.check_order(self.run, self.parameters.scope)
-        self._owed = [check for check in self.outcome.order_checks if check.passed is False]
-        findings = " ".join(check.finding for check in self._owed)
-        if self._owed and self.parameters.skip_order_checks:
+        """Refuse to write before the rollout's earlier steps are done, or over stamps of a later version."""
+        self.outcome.order_checks = check_order(self.run, whole_corpus=self.parameters.scope == "corpus")
+        self._unmet = [check for check in self.outcome.order_checks if check.passed is False]
+        findings = " ".join(check.finding for check in self._unmet)
+        if self._unmet and self.parameters.skip_order_checks:
             self.run.call_attention(f"The order checks are overridden. {findings}")
-        elif self._owed and self.parameters.live:
-            first = ", then ".join(str(check.command) for check in self._owed)
+        elif self._unmet and self.parameters.live:
+            first = ", then ".join(str(check.command) for check in self._unmet)
             remedy = f"First run {first}. --skip-order-checks overrides this."
-            raise Refused(f"Backfill refused: {findings} {remedy}", self._owed[0].command)
-        elif self._owed:
+            raise Refused(f"Backfill refused: {findings} {remedy}", self._unmet[0].command)
+        elif self._unmet:
             self.run.call_attention(f"A live run would be refused. {findings}")
-        ahead = order.count_later_versions(self.run, self._to_walk, self.parameters.concurrency)
+        ahead = count_later_versions(self.run, self._to_walk, self.parameters.concurrency)
         if not self.run.gate("version", "Chunks with a higher parentFieldsVersion than this tool's", ahead):
             raise Refused(f"This run's parent fields are out of date. {FOLLOW_THE_APP}")
 
@@ -80,49 +78,47 @@ class Backfill(Job[BackfillParameters]):
             if self._checkpoints:
                 self._checkpoints.begin()
             restamper = Restamper(self.run, self.run.writers(), force=self.parameters.force)
-        scanner = None if self.parameters.pending else Scanner(self.run)
+        scanner = None if self.parameters.pending else scan.Scanner(self.run)
         self._walk = Walk(self.run, self.parameters, restamper, scanner, self._listed)
         self._walk_has_begun = True
-        self._walk.through(self._to_walk, self._checkpoint, self._publish)
-        self._publish()
+        self._walk.through(self._to_walk, self._checkpoint, self._update_outcome)
+        self._update_outcome()
         self._name_projects(list(self._walk.stale_by_partition.totals()))
 
     @step
     def sweep(self) -> None:
-        """Find what no partition leads to, and then deal with the orphans of the whole run."""
+        """Scan what the walk by partition can't reach, and then list or delete all the orphans that the run found."""
         if not (scanner := self._walk.scanner):
             return
         if self.parameters.scope == "corpus":
-            sweep_index(scanner, self._listed)
-            unlisted = unlisted_documents(self.run, self._listed)
-            self._chunks_without_document = list_chunks_without_a_document(self.run, unlisted)
+            scan.sweep_index(scanner, self._listed)
+            unlisted = scan.unlisted_documents(self.run, self._listed)
+            self._chunks_without_document = scan.list_documentless_chunks(self.run, unlisted)
         elif self._listed.deleted:
-            sweep_deleted(scanner, self._listed)
-            self._chunks_without_document = list_chunks_without_a_document(self.run, self._listed.deleted)
+            scan.sweep_deleted(scanner, self._listed)
+            self._chunks_without_document = scan.list_documentless_chunks(self.run, self._listed.deleted)
         is_count_whole = not scanner.skipped_reason and not self._walk.was_cut_short
         if scanner.orphans.purge(self.parameters.max_surplus, is_count_whole=is_count_whole):
             for partition, ids in self._walk.awaiting_purge.items():
                 self._checkpoint(partition, ids)
-        self._publish()
+        self._update_outcome()
         if lost := self._chunks_without_document:
-            self.run.warn(f"Chunks that have no document, so that nothing can stamp them: {lost:,}.")
+            self.run.warn(f"{lost:,} chunks in Cosmos have no document, so nothing can stamp them.")
 
     @step
     def judge(self) -> None:
         """Apply the exit rules. Then a dry run forecasts the live one, and a live run closes its state file."""
         self._unreached = exit_rules.count_unreached(self.run, self._scope, self._walk)
-        self._publish()
+        self._update_outcome()
         exit_rules.judge(self.run, self._walk, self._unreached)
         if kept := self._walk.stamped.pending_kept:
-            self.run.call_attention(
-                f"Documents left flagged over a wrong chunk with a stamp from the future: {kept:,}."
-            )
+            self.run.call_attention(f"Documents left flagged, as a stale chunk's stamp is from the future: {kept:,}.")
         if not self.parameters.live:
             if gap := self._left_unchecked():
                 self.run.call_attention(gap)
             self.run.forecast(self._walk.writes_planned, streams=True)
             return
-        if self._scope.resumed:  # the app may have flagged rows behind the checkpoints
+        if self._scope.resumed:  # the app may have flagged documents in the partitions that were skipped
             documents = self.run.services.container("documents")
             documents.catch_up()
             self.outcome.still_flagged = documents.count(FLAGGED)
@@ -132,25 +128,25 @@ class Backfill(Job[BackfillParameters]):
             self._checkpoints.finish()  # or the file would make a later walk skip work
 
     def drift(self) -> int | None:
-        found = self._walk.drift + (0 if self.parameters.skip_order_checks else len(self._owed))
+        found = self._walk.drift + (0 if self.parameters.skip_order_checks else len(self._unmet))
         is_partial = self._scope.resumed or self._unreached or self._left_unchecked()
         return found or (None if is_partial else 0)
 
     def summarize(self) -> None:
         if self._walk_has_begun:
-            counters = self._publish()
+            counters = self._update_outcome()
             self.result.headline = summary.headline(self.parameters, counters)
             self.outcome.summary = summary.summary_line(self.parameters.scope, counters)
             self.run.log.info(self.outcome.summary)
         if self.result.status == "passed":
             resumed = bool(self._scope.resumed)
             flagged = bool(self.outcome.still_flagged)
-            exit_rules.suggest_after_pass(self.run, self._walk, self._owed, resumed=resumed, still_flagged=flagged)
+            exit_rules.suggest_after_pass(self.run, self._walk, self._unmet, resumed=resumed, still_flagged=flagged)
         elif self.result.status != "refused":
-            exit_rules.suggest_after_failure(self.run, self.parameters, self._owed)
+            exit_rules.suggest_after_failure(self.run, self.parameters, self._unmet)
 
     def _left_unchecked(self) -> str | None:
-        """What the run couldn't see of search, and why."""
+        """Say what the run couldn't check in AI Search, and why. None if it checked everything."""
         if (scanner := self._walk.scanner) and scanner.skipped_reason:
             return f"Orphaned index rows are unknown. {scanner.skipped_reason}"
         checks = [] if self.parameters.skip_order_checks else self.outcome.order_checks or []
@@ -165,7 +161,7 @@ class Backfill(Job[BackfillParameters]):
         self._scope.expected = earlier.state.expected or 0
         self.outcome.state = StateFile(path=str(earlier.path), expected_at=earlier.state.expected_at)
         if earlier.resumed:
-            self.run.warn(summary.not_looked_at(earlier))
+            self.run.warn(summary.resume_warning(earlier))
 
     def _checkpoint(self, partition: str, ids: set[str]) -> None:
         if self._checkpoints and self.parameters.live:
@@ -175,7 +171,7 @@ class Backfill(Job[BackfillParameters]):
         rows = self.run.services.container("projects").with_ids(ids, "c.id, c.name, c.read") if ids else []
         self.outcome.project_names = {row["id"]: row.get("name") for row in rows if not has_sealed_level(row)}
 
-    def _publish(self) -> BackfillCounters:
+    def _update_outcome(self) -> BackfillCounters:
         """Copy the running totals into the outcome."""
         meter = self.run.services.meter
         scanner = self._walk.scanner

@@ -1,4 +1,4 @@
-"""The documents that a run sets out to walk, by partition. What it then walks is measured against this."""
+"""Listing the documents in scope, by partition. The walk is later checked against this listing."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ _KEYS = "c.id, c.projectId"
 class ListedDocuments:
     sealed: set[str]  # the documents with a sealed copy in any partition, which are shown by id only
     ids: dict[Partition, set[str]] = field(default_factory=dict)
-    counted: int = 0  # by Cosmos itself, which catches a listing that was cut short
+    counted: int = 0  # by a Cosmos COUNT query, which reveals a listing that was cut short
     partial: set[Partition] = field(default_factory=set)  # the partitions of which only the listed ids are in scope
-    deleted: set[str] = field(default_factory=set)  # named documents that have index rows, but no row of their own
+    deleted: set[str] = field(default_factory=set)  # documents in --ids that have index rows, but no Cosmos row
 
     def add_all(self, documents: Container, where: str = "", within: Partition | Scope = ALL) -> None:
         before = documents.count(where, partition=within)
         self._add(documents.query(f"SELECT {_KEYS} FROM c {where and 'WHERE'} {where}".strip(), None, within))
-        # The lower count, so that neither an upload nor a delete during the listing reads as a loss.
+        # Take the lower count, so that an upload or a delete during the listing doesn't look like a missed document.
         self.counted += min(before, documents.count(where, partition=within))
 
     def add_named(self, documents: Container, ids: Collection[str]) -> None:
@@ -58,12 +58,12 @@ def list_documents(services: Services, parameters: BackfillParameters) -> Listed
             listed.deleted = {name for name in names if index.count(f"documentId eq {literal(name)}")}
         return listed.deleted
 
-    selecting = SelectorResolver(services, _selectors(documents, parameters))
-    chosen = selecting.resolve(list(services.container("projects").query("SELECT * FROM c"))).chosen
+    resolver = SelectorResolver(services, _selectors(documents, parameters))
+    chosen = resolver.resolve(list(services.container("projects").query("SELECT * FROM c"))).chosen
     assert chosen is not None
-    selecting.require_matches(in_the_index)
+    resolver.require_matches(in_the_index)
     for project in sorted(chosen.parents):
-        listed.ids[project] = set()  # one without documents may still have orphans
+        listed.ids[project] = set()  # a project without documents may still have orphans
         listed.add_all(documents, within=project)
     if parameters.ids:
         listed.add_named(documents, chosen.rows)
@@ -71,14 +71,14 @@ def list_documents(services: Services, parameters: BackfillParameters) -> Listed
 
 
 def _selectors(documents: Container, parameters: BackfillParameters) -> Selectors:
-    """A projectId that documents hold is taken as it is spelt, even if it isn't a well-formed id."""
+    """Read the selectors. A --project that is some document's projectId is accepted, even if it is malformed."""
     if parameters.project and documents.count(partition=parameters.project):
         return Selectors(project=parameters.project)
     return Selectors.read(parameters)
 
 
 def label(partition: Partition) -> str:
-    """A partition's name in the state file and the report."""
+    """Return a partition's name in the state file and the report."""
     if partition is ABSENT:
         return "(projectId absent)"
     if partition is None:

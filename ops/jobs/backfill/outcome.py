@@ -16,7 +16,7 @@ from ops.runs.result import Part
 
 MAX_POINTS = 120
 
-Point = tuple[int, int, int]  # a span's first second, its mean RU a second, and its requests that were throttled
+Point = tuple[int, int, int]  # a time span's first second, its mean RU per second, and its throttled requests
 
 
 class ScopeCounts(Part):
@@ -56,7 +56,7 @@ class StampCounts(Part):
 
 
 class BackfillCounters(StampCounts, WalkCounts, ScopeCounts):
-    """Every count, for display. Decisions are taken from the walk itself."""
+    """Every count, for display. Decisions read the Walk, and never these."""
 
     pending_left_raised: int
     orphans_found: int | None  # unknown, if none was found and the index wasn't scanned in full
@@ -94,7 +94,7 @@ class BackfillOutcome(JobOutcome):
 
 
 def condensed(timeline: Sequence[tuple[int, float, int]]) -> list[Point]:
-    """The meter's timeline, in at most MAX_POINTS equal spans."""
+    """Reduce the meter's timeline to at most MAX_POINTS equal time spans."""
     seconds = max((second + 1 for second, _, _ in timeline), default=0)
     span = max(math.ceil(seconds / MAX_POINTS), 1)
     starts = range(0, seconds, span)

@@ -25,7 +25,7 @@ DEFAULT_PATH = Path("backfill-chunk-parent-fields.state.json")
 
 
 class State(BaseModel):
-    """The Node script's file has only the last three keys."""
+    """The state file's content. A file from the Node script has only the last three keys."""
 
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
@@ -48,7 +48,7 @@ class Checkpoints:
         self._parameters = parameters
         self._listing = listing
         self._lock = threading.Lock()
-        self._sets_aside = False
+        self._renames_old_file = False
         earlier = self._resumable() or State(walked={})
         self.resumed = {each for each, ids in listing.ids.items() if _covers(earlier, label(each), ids)}
         finished = set(map(label, self.resumed))
@@ -67,7 +67,7 @@ class Checkpoints:
         self.checkpointed = sum(self.state.walked.values())
 
     def begin(self) -> None:
-        if self._sets_aside:
+        if self._renames_old_file:
             self.path.replace(self.path.with_name(f"{self.path.name}.{self._run.result.started_at:%Y%m%dT%H%M%S}.old"))
         self._save()
 
@@ -78,7 +78,7 @@ class Checkpoints:
             self._save()
 
     def finish(self) -> None:
-        """The next run starts afresh."""
+        """Record that the walk has finished, so that the next run starts from the beginning."""
         self.state.finished = True
         self._save()
 
@@ -91,12 +91,12 @@ class Checkpoints:
         try:
             state = State.model_validate(read_json(self.path))
         except (OpsError, ValidationError):
-            return self._pass_over("can't be read as a state file")
+            return self._start_over("can't be read as a state file")
         if state.finished:
             return None
-        objection = self._objection_to_ours(state) if state.target else self._objection_to_unnamed(state)
+        objection = self._objection_to_our_file(state) if state.target else self._objection_to_node_file(state)
         objection = objection or self._objection_to_age(state)
-        return self._pass_over(objection) if objection else state
+        return self._start_over(objection) if objection else state
 
     def _objection_to_age(self, state: State) -> str | None:
         began = to_timestamp(state.expected_at) or timestamp(datetime.fromtimestamp(self.path.stat().st_mtime, UTC))
@@ -104,7 +104,7 @@ class Checkpoints:
             return f"is of a walk that began at {began}, over {MAX_AGE.days} days ago"
         return None
 
-    def _objection_to_ours(self, state: State) -> str | None:
+    def _objection_to_our_file(self, state: State) -> str | None:
         if state.format != FORMAT:
             return f"has format {state.format}, and this demi-ops reads format {FORMAT}"
         if state.target != self._run.target.key:
@@ -118,7 +118,7 @@ class Checkpoints:
             return f"was written by a walk {'with' if state.force else 'without'} force"
         return None
 
-    def _objection_to_unnamed(self, state: State) -> str | None:
+    def _objection_to_node_file(self, state: State) -> str | None:
         if not self._parameters.state:
             return "doesn't name its database. To resume from it, give it with --state"
         if self._run.target.settings.parent_fields.version > 1:
@@ -129,15 +129,15 @@ class Checkpoints:
             return "records a walk that reached its end"
         return None
 
-    def _pass_over(self, objection: str) -> State | None:
-        self._sets_aside = True
+    def _start_over(self, objection: str) -> State | None:
+        self._renames_old_file = True
         kept = ", and keeps that file under a name ending in .old" if self._parameters.live else ""
         self._run.warn(f"{self.path} {objection}. This walk starts from the beginning{kept}.")
         return None
 
 
 def _covers(state: State, partition: str, ids: set[str]) -> bool:
-    """Whether the partition was finished with the documents that it holds now. Some files have only their number."""
+    """Say whether the partition was finished with the documents that it has now. Some files record only a count."""
     digest = _digest(ids)
     return state.walked.get(partition) == len(ids) and state.digests.get(partition, digest) == digest
 

@@ -1,4 +1,4 @@
-"""A backfill in words: the headline, the summary line, and what a resumed walk leaves out."""
+"""A backfill in words: the headline, the summary line, and the warning of a resumed walk."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import orjson
 from ops.jobs.backfill.outcome import BackfillCounters
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.state import Checkpoints
+from ops.model.naming import plural
 
 _DID = ("Patched", "changed", "cleared", "deleted")
 _WOULD = ("A live run would patch", "change", "clear", "delete")
@@ -20,11 +21,11 @@ def summary_line(scope: str, counters: BackfillCounters) -> str:
     return f"[backfill] {scope}: {' '.join(pairs)}"
 
 
-def not_looked_at(checkpoints: Checkpoints) -> str:
+def resume_warning(checkpoints: Checkpoints) -> str:
     return (
-        f"This run resumes the walk that began at {checkpoints.state.expected_at}. It doesn't look at the "
-        f"{_many(checkpoints.checkpointed, 'document')} in {_many(len(checkpoints.resumed), 'partition')} which that "
-        "one finished, or for their orphans."
+        f"This run resumes the walk that began at {checkpoints.state.expected_at}. It skips the "
+        f"{plural(checkpoints.checkpointed, 'document')} in {plural(len(checkpoints.resumed), 'partition')} that were "
+        "finished then, and doesn't look for their orphans."
     )
 
 
@@ -35,9 +36,9 @@ def headline(parameters: BackfillParameters, counters: BackfillCounters) -> str:
         "ids": " chosen by id",
         "pending": " flagged as pending",
     }
-    walked = f"Walked {_many(counters.documents, 'document')}{where[parameters.scope]}"
+    walked = f"Walked {plural(counters.documents, 'document')}{where[parameters.scope]}"
     if counters.unreached is None:
-        walked += " before it ended"
+        walked += " before the run ended"
     if counters.resumed:
         walked += f", after {counters.checkpointed:,} in an earlier run"
     to_delete = (counters.orphans_found or 0) - counters.orphans_kept
@@ -48,21 +49,17 @@ def headline(parameters: BackfillParameters, counters: BackfillCounters) -> str:
         patch, change, clear, delete = _WOULD
         counts = (counters.planned, counters.reads_planned, counters.pending_found, to_delete)
     chunks, reads, flags, orphans = counts
-    clauses = [f"{patch} {chunks:,} of their {_many(counters.chunks, 'chunk')}"]
+    clauses = [f"{patch} {chunks:,} of their {plural(counters.chunks, 'chunk')}"]
     if reads:
-        clauses.append(f"{change} who may read {_many(reads, 'chunk')}")
-    clauses.append(f"{clear} {_many(flags, 'pending flag')}")
+        clauses.append(f"{change} who may read {plural(reads, 'chunk')}")
+    clauses.append(f"{clear} {plural(flags, 'pending flag')}")
     remark = ""
     if counters.orphans_found is None:
         remark = "" if parameters.pending else " Orphaned index rows are unknown."
     elif counters.orphans_capped:
-        remark = f" It found {_many(counters.orphans_found, 'orphaned index row')}, and may delete none."
+        remark = f" It found {plural(counters.orphans_found, 'orphaned index row')}, and may delete none."
     else:
-        clauses.append(f"{delete} {_many(orphans, 'orphaned index row')}")
+        clauses.append(f"{delete} {plural(orphans, 'orphaned index row')}")
     if counters.orphans_kept:
-        remark += f" It keeps {_many(counters.orphans_kept, 'orphaned index row')}, as the last copy of their text."
+        remark += f" It keeps {plural(counters.orphans_kept, 'orphaned index row')}, as the last copy of their text."
     return f"{walked}. {', '.join(clauses[:-1])} and {clauses[-1]}.{remark}"
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

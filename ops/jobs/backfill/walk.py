@@ -1,4 +1,4 @@
-"""The walk through the partitions. A dry one is the same walk without a re-stamper."""
+"""Walking the partitions, to compare each document with its chunks. A dry run is the same walk with no Restamper."""
 
 from __future__ import annotations
 
@@ -24,9 +24,9 @@ from ops.runs.run import Run
 from ops.runs.tally import Tally
 
 TICK_S = 0.5
-COMPARED_AT_ONCE = 250  # documents: enough that most pages of their chunks are full
+COMPARED_AT_ONCE = 250  # enough documents that most pages of their chunks are full
 
-Checkpoint = Callable[[str, set[str]], None]  # takes a finished partition and its documents
+Checkpoint = Callable[[str, set[str]], None]  # called with a finished partition's label and its document ids
 
 
 class Walk:
@@ -48,10 +48,10 @@ class Walk:
         self._halted = threading.Event()
         self._counting = threading.Lock()
         self.counts = WalkCounts()
-        self._wrong_chunks = 0  # without those that are only forced
+        self._wrong_chunks = 0  # excludes the chunks that only --force patches
         self.causes = Tally()
         self.stale_by_partition = Tally()
-        self.awaiting_purge: dict[str, set[str]] = {}  # the partitions that are finished but for their orphans
+        self.awaiting_purge: dict[str, set[str]] = {}  # partitions that are finished once their orphans are deleted
         self.unreached: dict[Partition, set[str]] = {}
         self._stale = run.table(
             "stale_documents", "Documents with chunks to patch", ["Document", "Chunks", "Why", "Under"]
@@ -59,14 +59,14 @@ class Walk:
         self.left_raised = run.table("pending_left_raised", "Flagged documents that weren't reached", ["Document"])
 
     def through(self, listed: Mapping[Partition, set[str]], checkpoint: Checkpoint, tick: Callable[[], object]) -> None:
-        """Walk the partitions. `checkpoint` hears of each that is finished, and `tick` runs in the caller's thread."""
+        """Walk the partitions, calling `checkpoint` for each finished one, and `tick` regularly in this thread."""
         self.unreached = {partition: set(ids) for partition, ids in listed.items()}
         largest_first = sorted(listed, key=lambda partition: (-len(listed[partition]), label(partition)))
         with (
             self._run.progress("Documents", sum(map(len, listed.values()))) as progress,
             ThreadPoolExecutor(self.parameters.concurrency) as pool,
         ):
-            running = {pool.submit(self._partition, each, checkpoint) for each in largest_first}
+            running = {pool.submit(self._walk_partition, each, checkpoint) for each in largest_first}
             shown = 0
             try:
                 while running:
@@ -94,7 +94,7 @@ class Walk:
 
     @property
     def drift(self) -> int:
-        """The wrong stamps and ACLs, raised flags and orphans that it has found."""
+        """The number of wrong stamps, wrong ACLs, pending flags and orphans found so far."""
         return self._wrong_chunks + self.counts.reads_planned + self.counts.pending_found + self.orphan_counts.to_delete
 
     @property
@@ -105,7 +105,7 @@ class Walk:
     def _must_stop(self) -> bool:
         return self._halted.is_set() or self.was_cut_short
 
-    def _partition(self, partition: Partition, checkpoint: Checkpoint) -> None:
+    def _walk_partition(self, partition: Partition, checkpoint: Checkpoint) -> None:
         if self._must_stop:
             return
         scan = Scan(self.scanner, label(partition)) if self.scanner else None
@@ -125,9 +125,9 @@ class Walk:
             is_finished &= self._visit(comparisons, partition, scan)
         is_finished &= self._look_for_unreached(partition, scan)
         if scan:
-            # The sweep takes the rows that name no project.
+            # Index rows without a project are left to the sweep.
             if names_a_project(partition) and partition not in self.listed.partial:
-                scan.of_other_documents(f"projectId eq {search.literal(str(partition))}", seen)
+                scan.scan_other_documents(f"projectId eq {search.literal(str(partition))}", seen)
             scan.close()
         if not is_finished or not scan or scan.was_skipped:
             return
@@ -152,11 +152,11 @@ class Walk:
             for some in batched(comparisons, DOCUMENTS_AT_ONCE):
                 unfinished |= self._restamper.apply(some)
         if scan:
-            scan.of_documents({each.walked["id"]: each.chunks for each in comparisons})
+            scan.scan_documents({each.walked["id"]: each.chunks for each in comparisons})
         return not unfinished
 
     def _look_for_unreached(self, partition: Partition, scan: Scan | None) -> bool:
-        """Find out whether each listed document that wasn't met was deleted, has moved, or was lost by the query."""
+        """Find out whether each listed document that the walk didn't see was deleted, moved, or missed by the query."""
         is_finished = True
         unreached = self.unreached[partition]
         for ids in batched(sorted(unreached), DOCUMENTS_AT_ONCE):
@@ -167,7 +167,7 @@ class Walk:
                 for row in filter(is_flagged, rows):
                     self.left_raised.add(row["id"])
             elif self.parameters.scope == "corpus" or partition in self.listed.partial:
-                # It is still in scope, and its new partition may be behind us, or not listed.
+                # A moved document is still in scope, and its new partition may be walked already, or not listed.
                 moved = [row for row in rows if row["id"] not in lost]
                 is_finished &= self._visit(self._comparer.compare(moved), partition, scan)
             unreached -= set(ids) - lost

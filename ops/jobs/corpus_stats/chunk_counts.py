@@ -1,4 +1,4 @@
-"""Chunks counted by document. The SDK can't GROUP BY, so a scratch SQLite file does, and memory stays flat."""
+"""Counting chunks by document. Cosmos's SDK can't GROUP BY, so a temporary SQLite file does, in constant memory."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ SELECT id FROM documents WHERE extracted AND id NOT IN (SELECT id FROM chunks WH
 class ChunkCounts:
     def __init__(self, fields: ParentFields) -> None:
         self._fields = fields
-        self._database = sqlite3.connect("")  # a temporary file, which goes when the process does
+        self._database = sqlite3.connect("")  # a temporary file, which SQLite deletes itself
         self._database.executescript(_TABLES)
 
     def close(self) -> None:
@@ -50,23 +50,23 @@ class ChunkCounts:
         self._database.executemany("DELETE FROM documents WHERE id = ?", ((id,) for id in ids))
 
     def unmatched(self) -> list[str]:
-        """The ids that have chunks and no document, or an extracted document and no chunks."""
+        """Return the ids that have chunks and no document, or an extracted document and no chunks."""
         return [id for (id,) in self._database.execute(_UNMATCHED)]
 
     def add_chunks(self, chunks: list[Row]) -> None:
-        alike = Counter(
+        groups = Counter(
             (_document_id(chunk), None if self._fields.is_behind(chunk) else self._stamp(chunk)) for chunk in chunks
         )
-        self._database.executemany("INSERT INTO chunks VALUES (?, ?, ?)", [(*key, n) for key, n in alike.items()])
+        self._database.executemany("INSERT INTO chunks VALUES (?, ?, ?)", [(*key, n) for key, n in groups.items()])
 
     def totals(self) -> tuple[int, int]:
-        """All chunks, and those of sealed documents."""
+        """Return the number of all chunks, and of the chunks of sealed documents."""
         query = "SELECT total(n), total(n * (id IN (SELECT id FROM documents WHERE sealed))) FROM chunks"
         chunks, sealed = self._database.execute(query).fetchone()
         return int(chunks), int(sealed)
 
     def records(self, *, counted: bool) -> Iterator[Row]:
-        """A row for each document id, and for each id that only chunks name."""
+        """Yield a row for each document id, including the ids that only chunks refer to."""
         for id, has_document, sealed, chunks, stamped, unstamped in self._database.execute(_BY_DOCUMENT):
             cells = {"document_id": id, "has_document": bool(has_document)}
             if counted and not sealed:

@@ -1,4 +1,4 @@
-"""The snapshot's columns. They are an allowlist: a field that isn't named here is never asked of Cosmos."""
+"""The snapshot's columns. They are an allowlist: a field that isn't named here is never read from Cosmos."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ def fields_of(columns: Sequence[Column]) -> list[str]:
 
 
 def record(columns: Sequence[Column], row: Row) -> Row:
-    """A stored row's cells. One that can't be read is null, and its field is named in `unreadable`."""
+    """Convert a Cosmos row to cells. A value that can't be read is null, and its field is listed in `unreadable`."""
     if values.visibility(row.get("read")) == "sealed":
         columns = (_ID, _VISIBILITY)
     cells = {}
@@ -127,7 +127,7 @@ def document_record(row: Row, project_ids: Collection[str]) -> Row:
 
 
 def hide_sealed_copies(documents: pa.Table) -> pa.Table:
-    """The table with every row of a sealed id reduced to that id. A move's leftover copy would give the rest away."""
+    """Reduce every row of a sealed document to its id. A copy left by a move could otherwise reveal its fields."""
     sealed = documents.filter(pc.field("visibility") == "sealed")["id"]
     is_sealed = pc.is_in(documents["id"], sealed.combine_chunks())
     kept = {"id": documents["id"], "visibility": "sealed"}
@@ -136,7 +136,7 @@ def hide_sealed_copies(documents: pa.Table) -> pa.Table:
 
 
 def _parent(row: Row, project_ids: Collection[str]) -> str:
-    """Absent, null and "" are three partitions, and the number 7 isn't the partition "7"."""
+    """Classify a document's projectId. Absent, null and "" are three partitions, and 7 isn't the partition "7"."""
     match row:
         case {"projectId": None}:
             return "null"
@@ -148,5 +148,5 @@ def _parent(row: Row, project_ids: Collection[str]) -> str:
 
 
 def _is_raw_id(label: object, list_id: object) -> bool:
-    """A seed stores the id as the label when Eagle's List has no such entry."""
+    """Say whether a label is really a List id, which a seed stores when Eagle's List has no such entry."""
     return isinstance(label, str) and bool(label) and (label == list_id or bool(_LIST_ID.fullmatch(label)))

@@ -29,7 +29,7 @@ def compare(run: Run, name: str, earlier: StoredSnapshot, later: StoredSnapshot)
                 continue
             kind = "added" if not before else "removed" if not after else "changed"
             kinds[kind] += 1
-            sealed = _has_visibility(before + after, "sealed")  # in either, or the other would give its name away
+            sealed = _has_visibility(before + after, "sealed")  # in either, or the other would reveal its name
             columns = [] if kind != "changed" else ["visibility"] if sealed else _differing(before, after)
             by_column.update(columns)
             was_public = _has_visibility(before, "public")
@@ -43,7 +43,7 @@ def compare(run: Run, name: str, earlier: StoredSnapshot, later: StoredSnapshot)
 
 
 def _by_id(earlier: pa.Table, later: pa.Table) -> Iterator[tuple[str, list[Row], list[Row]]]:
-    """Each id with its rows in either snapshot. A document that is being moved has two."""
+    """Yield each id with its rows in each snapshot. A document that is being moved has two."""
     merged = heapq.merge(_in_order(earlier, 0), _in_order(later, 1), key=lambda entry: entry[0])
     for id, entries in groupby(merged, key=lambda entry: entry[0]):
         sides: tuple[list[Row], list[Row]] = ([], [])
@@ -53,10 +53,10 @@ def _by_id(earlier: pa.Table, later: pa.Table) -> Iterator[tuple[str, list[Row],
 
 
 def _in_order(table: pa.Table, side: int) -> Iterator[tuple[str, int, Row]]:
-    # Dates are only compared here, and as numbers they reach Python far sooner.
+    # Dates are only compared here, and integers convert to Python much faster than timestamps.
     plain = pa.schema([f.with_type(pa.int64()) if pa.types.is_timestamp(f.type) else f for f in table.schema])
     for row in rows_of(table.cast(plain).sort_by([(column, "ascending") for column in table.column_names])):
-        row["name"] = row["name"] and hide_contact_details(row["name"])  # version 0.1 kept them
+        row["name"] = row["name"] and hide_contact_details(row["name"])  # a snapshot from 0.1 still has them
         yield row["id"], side, row
 
 

@@ -8,10 +8,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from ops.errors import Refused
-from ops.jobs.corpus_stats.by_project import list_by_project
 from ops.jobs.corpus_stats.compare import compare
+from ops.jobs.corpus_stats.lists import check_quality, list_by_project
 from ops.jobs.corpus_stats.outcome import CorpusCounters, CorpusStatsOutcome, EarlierSnapshot
-from ops.jobs.corpus_stats.quality import check_quality
 from ops.jobs.corpus_stats.store import FOLDER, StoredSnapshot, rows_of
 from ops.jobs.corpus_stats.take import take_snapshot
 from ops.runs.job import Job, step
@@ -43,7 +42,7 @@ class CorpusStats(Job[CorpusStatsParameters]):
     outcome: CorpusStatsOutcome
 
     def aim(self) -> None:
-        """A run that opens a snapshot is aimed at nothing: it reads no service variable and starts no sandbox."""
+        """Choose the target. A run that opens a snapshot has none: it uses no service variable and no sandbox."""
         if self.parameters.snapshot:
             self.result.parameters = self.parameters.model_dump(mode="json")
         else:
@@ -129,6 +128,6 @@ class CorpusStats(Job[CorpusStatsParameters]):
         if manifest.environment != result.environment:
             raise Refused(f"since is a snapshot of {manifest.environment}, but this run is of {result.environment}.")
         if self._given and manifest.taken_at > self._given.manifest.taken_at:
-            raise Refused("since was taken after snapshot, so every change would read backwards. Swap them.")
+            raise Refused("since was taken after snapshot, so every change would be reversed. Swap them.")
         if (manifest.account, manifest.database) != (result.account, result.database):
             self.run.warn(f"The earlier snapshot is of another database: {manifest.database} on {manifest.account}.")

@@ -9,7 +9,7 @@ from ops.runs.outcome import JobOutcome
 
 
 class Differences(BaseModel):
-    """Ids, by how they differ between two snapshots. The last two kinds are among the changed."""
+    """The number of ids with each kind of difference between two snapshots. `changed` includes the last two kinds."""
 
     added: int = 0
     removed: int = 0

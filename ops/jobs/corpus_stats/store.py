@@ -1,4 +1,4 @@
-"""A snapshot on disk: Parquet files, and a manifest that vouches for them."""
+"""A snapshot on disk: Parquet files, and a manifest with their checksums."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ ROWS_AT_ONCE = 10_000
 
 
 class Counts(BaseModel):
-    """None is a count that wasn't taken."""
+    """A snapshot's totals. The chunk counts are None if chunks weren't counted."""
 
     projects: int
     documents: int
@@ -56,7 +56,7 @@ class StoredSnapshot:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        """`path` is a run folder or the snapshot folder in it. Refuses a snapshot that isn't whole."""
+        """Open a run folder, or the snapshot folder in it. Refuses a snapshot with a missing or altered file."""
         if not path.is_dir():
             raise Refused(f"{path} isn't a folder. Name a corpus-stats run folder, or the snapshot folder in it.")
         folder = path / FOLDER if (path / FOLDER).is_dir() else path
@@ -70,7 +70,7 @@ class StoredSnapshot:
     def table(self, name: str) -> pa.Table:
         with pq.ParquetFile(_file(self.path, name)) as file:
             table = file.read()
-        return hide_sealed_copies(table) if name == "documents" else table  # an earlier release's file has them whole
+        return hide_sealed_copies(table) if name == "documents" else table  # earlier releases didn't hide them
 
     def copy_to(self, folder: Path) -> None:
         with drafting(folder) as draft:
@@ -80,7 +80,7 @@ class StoredSnapshot:
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Path]:
-    """A folder to fill, which gets its real name only if the block ends well."""
+    """Yield a temporary folder, and rename it to `folder` only if the block raises no error."""
     draft = folder.with_suffix(".partial")
     draft.mkdir(mode=0o700)
     try:

@@ -68,7 +68,7 @@ def take_snapshot(run: Run, folder: Path, *, count_chunks: bool) -> None:
 
 
 def _documents(rows: Iterable[Row], project_ids: set[str], chunk_counts: ChunkCounts) -> pa.Table:
-    """The table of these documents, which are also added to the chunk counts."""
+    """Build the table of these documents, and add each of them to `chunk_counts`."""
 
     def counted(row: Row) -> Row:
         cells = document_record(row, project_ids)
@@ -81,7 +81,7 @@ def _documents(rows: Iterable[Row], project_ids: set[str], chunk_counts: ChunkCo
 def _with_unmatched_read_again(
     run: Run, documents: pa.Table, project_ids: set[str], chunk_counts: ChunkCounts
 ) -> pa.Table:
-    """Read again the documents that don't match their chunks, lest an upload or a delete meanwhile read as a fault."""
+    """Reread the documents that don't match their chunks, in case they were uploaded or deleted during the run."""
     ids = chunk_counts.unmatched()
     chunk_counts.forget_documents(ids)
     rows = read_afresh(run.services.container("documents"), "id", ids, select_list(*_document_fields(run)))
@@ -98,7 +98,7 @@ def _rows(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterat
 
 
 def _pages(run: Run, name: str, fields: Iterable[str], where: str = "") -> Iterator[list[Row]]:
-    """Every matching row. The app writes meanwhile, so Cosmos's own count is taken before and after."""
+    """Yield pages of the matching rows, and check their number against a COUNT from before and after the read."""
     container = run.services.container(name)
     query = f"SELECT {select_list(*fields)} FROM c" + (f" WHERE {where}" if where else "")
     before = _count_now(container, where)

@@ -1,4 +1,4 @@
-"""Stored values as typed cells. Each reader raises Unreadable rather than guess."""
+"""Converting Cosmos values to typed cells. Each reader raises Unreadable rather than guess."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ VISIBILITY = {acl.PUBLIC: "public", acl.IDIR: "idir", acl.STAFF: "staff", acl.TE
 
 
 class Unreadable(ValueError):
-    """The field holds something, but not what it should."""
+    """The field has a value, but of the wrong type or form."""
 
 
 def optional(read: Reader) -> Reader:
@@ -36,7 +36,7 @@ def title(value: object) -> str:
 
 
 def named(value: object) -> str | None:
-    """A List entry, which a project holds whole."""
+    """Read the name of a List entry, which a project stores as an object."""
     name = value.get("name") if isinstance(value, dict) else value
     return text(name) if has_value(name) else None
 
@@ -65,7 +65,7 @@ def boolean(value: object) -> bool:
 
 
 def flag(value: object) -> bool:
-    """A flag that was never raised is absent."""
+    """Read a boolean that is absent until it is first set."""
     return value is not None and boolean(value)
 
 
@@ -86,7 +86,7 @@ def latitude(point: object) -> float:
 
 
 def outline(geometry: Any) -> str:
-    """Always a GeoJSON MultiPolygon, so that whoever draws it has one shape to handle."""
+    """Read a Polygon or MultiPolygon as a GeoJSON MultiPolygon, so that a map has only one type to draw."""
     try:
         polygons = {"Polygon": [geometry["coordinates"]], "MultiPolygon": geometry["coordinates"]}[geometry["type"]]
         positions = [[[_position(pair) for pair in ring] for ring in polygon if ring] for polygon in polygons]

@@ -21,11 +21,11 @@ OUTCOME = BackfillOutcome
 
 MIN_POINTS_FOR_A_CHART = 3
 CAUSES = {NEVER_STAMPED: "Never stamped", OLD_VERSION: "Stamped with an old version", FORCED: "Right, but forced"}
-VERDICTS = {True: "✓ done", False: "✗ OWED", None: "not checked"}
+CHECK_RESULTS = {True: "✓ done", False: "✗ OWED", None: "not checked"}
 MEANINGS = {
-    "partitions": "Partitions that hold the documents in scope",
+    "partitions": "Partitions with documents in scope",
     "resumed": "Partitions that an earlier run had finished",
-    "checkpointed": "Documents in those, when it finished them",
+    "checkpointed": "Documents in those partitions, when that run finished them",
     "expected": "Documents in scope when the walk first began",
     "expectedNow": "Documents in scope when this run began",
     "documents": "Documents walked",
@@ -42,22 +42,22 @@ MEANINGS = {
     "chunksGone": "Chunks deleted before their patch",
     "failedChunks": "Chunks that couldn't be written",
     "failedDocuments": "Documents left unfinished by a rejected write",
-    "nullsMerged": "Index rows that lost a value which is now null",
-    "readsPlanned": "Chunks of flagged documents whose read[] was out of line",
-    "readsChanged": "Chunks of flagged documents whose read[] was brought into line",
+    "nullsMerged": "Index rows in which a field was set to null directly, as the indexer never does",
+    "readsPlanned": "Chunks of flagged documents whose read[] was wrong",
+    "readsChanged": "Chunks of flagged documents whose read[] was corrected",
     "pendingFound": "Documents found flagged as pending",
-    "tokensRaised": "Flags that the walk itself raised or renewed",
-    "pendingCleared": "Flags that were found raised, and cleared",
-    "pendingKept": "Flags left up, or raised, over a wrong chunk with a stamp from the future. Not a failure",
-    "pendingConflicts": "Flags left to the newer write that raised them again. Not a failure",
-    "pendingMissed": "Flags whose row the clear couldn't find",
+    "tokensRaised": "Pending flags that the walk itself set or renewed",
+    "pendingCleared": "Pending flags that were found set, and cleared",
+    "pendingKept": "Documents left flagged, as a stale chunk's stamp is from the future. Not a failure",
+    "pendingConflicts": "Documents left flagged, as a newer write flagged them again. Not a failure",
+    "pendingMissed": "Flagged documents that weren't found when their flag was to be cleared",
     "pendingLeftRaised": "Flagged documents that moved before the walk reached them",
-    "orphansFound": "Index rows without a chunk",
+    "orphansFound": "Rows in the chunks index that have no chunk in Cosmos (orphans)",
     "orphansKept": "Of those, kept as the last copy of their text",
     "orphansPurged": "Of those, deleted",
-    "orphansFailed": "Of those, the ones whose delete was refused or couldn't be followed up",
+    "orphansFailed": "Of those, not deleted, or deleted as their chunk came back and not indexed again",
     "orphansSkipped": "Partitions that couldn't be scanned for orphans",
-    "orphansCapped": "Partitions whose orphans are left, because the count was over the ceiling or not whole",
+    "orphansCapped": "Partitions whose orphans are left, because the count was over the ceiling or incomplete",
     "documentsLosingText": "Stored documents that have orphans and no chunk",
     "chunksWithoutDocument": "Chunks whose document has no row",
     "requestCharge": "Request units (RU) that Cosmos charged",
@@ -77,7 +77,7 @@ def scope(run: SavedRun[BackfillOutcome]) -> Iterator[Block]:
 def order_checks(run: SavedRun[BackfillOutcome]) -> Iterator[Block]:
     if not (checks := run.outcome.order_checks):
         return
-    rows = [[VERDICTS[check.passed], check.subject, check.finding] for check in checks]
+    rows = [[CHECK_RESULTS[check.passed], check.subject, check.finding] for check in checks]
     owed = [n for n, check in enumerate(checks) if check.passed is False]
     yield Grid("", ["Result", "Earlier step", "Finding"], rows, marked=owed)
     for check in checks:
@@ -101,14 +101,14 @@ def orphans(run: SavedRun[BackfillOutcome]) -> Iterator[Block | None]:
     if not (counts := _walked(run)):
         return
     if reason := counts.orphans_skipped_reason:
-        yield Text(f"The index wasn't scanned in full, so its orphans are unknown, not absent. {reason}")
+        yield Text(f"The index wasn't scanned in full, so it may have more orphans. {reason}")
     yield listing(run.result, "lacking_text")
     yield listing(run.result, "losing_text")
     yield listing(run.result, "another_pass")
     yield listing(run.result, "orphans")
     if counts.orphans_purged and (run.folder.path / journal.FILE).exists():
         undo = command_line("restore", run.result.environment or "", run.folder.path)
-        yield Command("The journal holds the deleted rows. To see what would be put back:", undo)
+        yield Command("The journal has the deleted rows. To see what would be put back:", undo)
     if lost := listing(run.result, "chunks_without_document"):
         yield lost
         yield Text("These chunks are left as they are. Restore or seed their documents, or have the chunks deleted.")
@@ -140,7 +140,7 @@ def counters(run: SavedRun[BackfillOutcome]) -> Iterator[Block]:
 
 
 def _walked(run: SavedRun[BackfillOutcome]) -> BackfillCounters | None:
-    """The counters, if the walk began."""
+    """Return the counters, or None if the walk never began."""
     return run.outcome.counters if isinstance(run.outcome.counters, BackfillCounters) else None
 
 
@@ -148,17 +148,17 @@ def _over_time(timeline: list[Point], limit: int) -> Chart:
     seconds, charges, throttles = zip(*timeline, strict=True)
 
     def draw(axes: Axes) -> None:
-        axes.plot(seconds, charges, color=BLUE, label="RU a second")
+        axes.plot(seconds, charges, color=BLUE, label="RU per second")
         if limit:
             axes.axhline(limit, color=GREY, linestyle="--", linewidth=1, label="max_ru_per_second")
-        axes.set(xlabel="Seconds into the run", ylabel="RU a second", ylim=(0, max(*charges, limit, 1) * 1.1))
+        axes.set(xlabel="Seconds into the run", ylabel="RU per second", ylim=(0, max(*charges, limit, 1) * 1.1))
         if any(throttles):
             right = axes.twinx()
             right.bar(seconds, throttles, seconds[1] * 0.8, color=RED, alpha=0.35, label="Requests throttled")
             right.set(ylabel="Requests throttled", ylim=(0, max(throttles) * 2))
         axes.figure.legend(loc="outside upper right", ncols=2, frameon=False)
 
-    description = f"At most {max(charges):,} RU a second, with {sum(throttles):,} requests throttled."
+    description = f"At most {max(charges):,} RU per second, with {sum(throttles):,} requests throttled."
     return chart("Request units and throttling over time", description, draw)
 
 

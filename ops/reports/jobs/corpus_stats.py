@@ -8,8 +8,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from ops.errors import OpsError
+from ops.jobs.corpus_stats.lists import CHECKS
 from ops.jobs.corpus_stats.outcome import CorpusStatsOutcome, Differences
-from ops.jobs.corpus_stats.quality import CHECKS
 from ops.jobs.corpus_stats.store import FOLDER
 from ops.reports.blocks import Block, Command, Grid, Section, Selection, Text, listing
 from ops.reports.charts import bars
@@ -34,7 +34,7 @@ View = Callable[[Snapshot], Iterable[Block | None]]
 
 @lru_cache(maxsize=1)
 def _opened(folder: Path, started_at: datetime) -> Snapshot:
-    """Read once for all sections. The start tells apart two runs that used the same folder."""
+    """Open the snapshot once for all sections. `started_at` tells apart two runs that used the same folder."""
     return open_snapshot(folder)
 
 
@@ -45,7 +45,7 @@ def _from_snapshot(*views: View) -> Callable[[SavedRun[CorpusStatsOutcome]], Ite
         try:
             snapshot = _opened(run.folder.path, run.result.started_at)
         except OpsError as error:
-            yield Text(f"This can't be shown. {error}")
+            yield Text(f"This section can't be shown. {error}")
             return
         for view in views:
             yield from view(snapshot)
@@ -106,7 +106,7 @@ def the_snapshot(run: SavedRun[CorpusStatsOutcome]) -> Iterator[Block]:
     else:
         yield Text(f"{cost} Counting chunks cost {for_chunks:,.0f} RU of that, which --skip-chunks saves.")
     if run.result.parameters.get("snapshot"):
-        yield Text("This run only opened it, which cost nothing.")
+        yield Text("This run only opened the snapshot, which cost nothing.")
     yield Text("The snapshot has no document text and no contact details, but it does name rows that aren't public.")
     code = f"from ops.reports.snapshot import open_snapshot; s = open_snapshot({str(run.folder.path / FOLDER)!r})"
     yield Command("Copy the folder anywhere. This gives s.projects, s.documents and s.chunks as DataFrames:", code)

@@ -13,7 +13,7 @@ OUTCOME = DoctorOutcome
 
 
 def _findings(run: SavedRun[DoctorOutcome], title: str, *states: State) -> Grid | None:
-    """The checks in these states. A column for the state or the remedy is there only if it says something."""
+    """Build a table of the checks in these states, without the Result or Remedy column if it would add nothing."""
     findings = [each for each in run.outcome.findings or () if each.state in states]
     columns: dict[str, list[str]] = {
         "Check": [each.check for each in findings],
@@ -30,7 +30,7 @@ def problems(run: SavedRun[DoctorOutcome]) -> Iterator[Block | None]:
     for grant in run.outcome.grants or ():
         yield Command(f"Someone who may assign roles grants {grant.role} with:", grant.grant)
     if skipped := _findings(run, "", "skipped"):
-        yield Fold(f"Not checked, because of those: {len(skipped.rows)}", skipped)
+        yield Fold(f"Checks skipped because of these problems: {len(skipped.rows)}", skipped)
 
 
 def to_know(run: SavedRun[DoctorOutcome]) -> Iterator[Block | None]:
@@ -41,7 +41,7 @@ def to_know(run: SavedRun[DoctorOutcome]) -> Iterator[Block | None]:
 
 def queries(run: SavedRun[DoctorOutcome]) -> Iterator[Block]:
     if costs := run.outcome.queries:
-        yield Text("The first page of one query of each form. One that loads far more rows than it matches is a scan.")
+        yield Text("The first page of each form of query. A query that loads far more rows than it matches is a scan.")
         rows: list[list[Cell]] = [
             [each.form, each.request_charge, each.loaded, each.matched, not each.is_whole] for each in costs
         ]

@@ -14,7 +14,7 @@ OUTCOME = RolloutOutcome
 _STATES = {"done": "✓ done", "owed": "✗ owed", "waiting": "… waiting", "operator": "→ yours", "unknown": None}
 _MEANINGS = {
     "filter dropped": "The index lacks a field, so the API drops its filter and names it in meta[0].dropped.filter.",
-    "partially applied": "A filter matches only the chunks stamped so far, and the API marks its answer as degraded.",
+    "partially applied": "A filter matches only the chunks stamped so far, and the API reports its answer as degraded.",
     "complete": "Every chunk in the index is stamped, and filters reach them all.",
 }
 
@@ -29,7 +29,7 @@ def steps(run: SavedRun[RolloutOutcome]) -> Iterator[Block]:
 def roles(run: SavedRun[RolloutOutcome]) -> Iterator[Block]:
     for grant in run.outcome.grants or ():
         yield Command(f"Someone who may assign roles grants {grant.role} with:", grant.grant)
-        yield Command("And revokes it afterwards with:", grant.revoke)
+        yield Command("Afterwards, they revoke the role with:", grant.revoke)
 
 
 def callers(run: SavedRun[RolloutOutcome]) -> Iterator[Block | None]:

@@ -133,7 +133,7 @@ def test_a_walk_from_a_file_without_digests_resumes_and_says_what_it_did_not_loo
     demi.state_file.write_text(json.dumps({key: value for key, value in demi.state().items() if key != "digests"}))
     demi.live(project="C")
     result = demi.live().result
-    assert "doesn't look at the 2 documents in 2 partitions" in result.warnings[0]
+    assert "skips the 2 documents in 2 partitions" in result.warnings[0]
     assert "Nothing is left to do" not in result.next_note
 
 

@@ -1,7 +1,8 @@
-"""The rows that would trip an analysis or a search, each kind counted and listed."""
+"""The lists made from a snapshot: documents by project, and the rows that fail each data quality check."""
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -34,10 +35,36 @@ _HEADINGS = {
     "unreadable": "Fields",
     "chunks": "Chunks",
 }
+_BY_PROJECT = ["Project", "Id", "Documents", "Public", "Extracted", "Known size (MB)"]
+
+
+def list_by_project(run: Run, snapshot: StoredSnapshot) -> None:
+    """List the projects, largest first. Every document is in one row, so the column adds up to the corpus."""
+    names = {
+        project["id"]: "(sealed project)" if project["visibility"] == "sealed" else project["name"] or "(no name)"
+        for project in rows_of(snapshot.table("projects"))
+    }
+    totals = defaultdict(Counter, {(name, id): Counter[str]() for id, name in names.items()})
+    documents = snapshot.table("documents").select(["project_id", "parent", "visibility", "is_extracted", "file_size"])
+    for document in rows_of(documents):
+        id = document["project_id"] or ""
+        labels = {"project": names.get(id), "unknown": "(not a stored project)", None: "(sealed documents)"}
+        total = totals[labels.get(document["parent"]) or "(no project)", id]
+        total["documents"] += 1
+        total["public"] += document["visibility"] == "public"
+        total["extracted"] += document["is_extracted"] is True
+        total["bytes"] += document["file_size"] or 0
+
+    table = run.table("documents_by_project", "The projects with the most documents", _BY_PROJECT)
+    for (name, id), total in sorted(totals.items(), key=lambda item: (-item[1]["documents"], item[0])):
+        if name == "(sealed documents)":
+            table.add(name, id, total["documents"], 0, None, None)
+        else:
+            table.add(name, id, total["documents"], total["public"], total["extracted"], round(total["bytes"] / 1e6, 1))
 
 
 def check_quality(run: Run, snapshot: StoredSnapshot) -> dict[str, int | None]:
-    """The count for each check, which is None for one that needs chunks that weren't counted."""
+    """List the rows that fail each check, and return their counts. A count is None if it needs uncounted chunks."""
     counts: dict[str, int | None] = dict.fromkeys(CHECKS)
     for name, rows in _findings(snapshot):
         table = run.table(name, CHECKS[name], [_HEADINGS[column] for column in rows.column_names])
@@ -67,8 +94,8 @@ def _findings(snapshot: StoredSnapshot) -> Iterator[tuple[str, pa.Table]]:
     yield "unknown_project", documents_where(field("parent") == "unknown")
     yield "repeated_ids", documents_where(_among("id", repeated)).sort_by("id")
     yield "unreadable_documents", documents_where(field("unreadable").is_valid(), "unreadable")
-    unplaced = field("longitude").is_null() & (field("visibility") != "sealed")
-    yield "no_centroid", projects.filter(unplaced).select(["id", "name"])
+    no_centroid = field("longitude").is_null() & (field("visibility") != "sealed")
+    yield "no_centroid", projects.filter(no_centroid).select(["id", "name"])
     yield "unreadable_projects", projects.filter(field("unreadable").is_valid()).select(["id", "name", "unreadable"])
     if snapshot.manifest.counts.chunks is not None:
         chunks = snapshot.table("chunks")
@@ -78,4 +105,4 @@ def _findings(snapshot: StoredSnapshot) -> Iterator[tuple[str, pa.Table]]:
 
 
 def _among(column: str, ids: pa.ChunkedArray) -> pc.Expression:
-    return pc.field(column).isin(ids.combine_chunks())  # left in chunks, an empty column would lose its type
+    return pc.field(column).isin(ids.combine_chunks())  # an empty ChunkedArray would lose its type
