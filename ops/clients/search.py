@@ -30,7 +30,7 @@ def literal(text: str | None) -> str:
     return "null" if text is None else "'" + text.replace("'", "''") + "'"
 
 
-def rejects_column(error: Exception, name: str) -> bool:
+def lacks_column(error: Exception, name: str) -> bool:
     """Say whether a query failed because the index lacks this column, or can't filter on it or return it.
 
     The service has no error code for that. Its message puts the column's name in quotes.
@@ -66,7 +66,7 @@ class Index:
         try:
             self.find(None, names, top=1)
         except ServiceError as error:
-            lacking = [name for name in names if rejects_column(error, name)]
+            lacking = [name for name in names if lacks_column(error, name)]
             if not lacking:
                 raise
             rest = [name for name in names if name not in lacking]

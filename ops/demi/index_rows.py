@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ops.clients.cosmos import Container
-from ops.clients.search import MAX_PAGE, Index, literal, rejects_column
+from ops.clients.search import MAX_PAGE, Index, literal
+from ops.clients.search import lacks_column as lacks_column
 from ops.demi.rows import read_afresh, select_list
 from ops.model.rows import Row
 
@@ -20,16 +21,20 @@ def odata_in(field: str, values: Iterable[str]) -> str:
 def rows_matching(
     index: Index, filter: str, except_chunks: Iterable[str] = (), columns: Sequence[str] = ()
 ) -> Iterator[Row]:
-    """Yield the matching rows of the chunks index. Pages exclude the chunks seen so far, as `skip` can miss rows."""
-    seen = set(except_chunks)
+    """Yield the rows of the chunks index that match the filter, other than those of `except_chunks`."""
+    for page in _pages(index, filter, "chunkId", set(except_chunks), ["id", "chunkId", "documentId", "read", *columns]):
+        yield from page
+
+
+def _pages(index: Index, filter: str, field: str, seen: set[str], select: Sequence[str]) -> Iterator[list[Row]]:
+    """Page by excluding the values of `field` seen so far, since `skip` can miss rows while the index changes."""
     while True:
-        unseen = f"{filter} and chunkId ne null and chunkId ne '' and not {odata_in('chunkId', seen)}"
-        page = index.find(unseen, ["id", "chunkId", "documentId", "read", *columns])
-        new = [row for row in page if row["chunkId"] not in seen]
-        yield from new
+        page = index.find(f"{filter} and {field} ne null and {field} ne '' and not {odata_in(field, seen)}", select)
+        new = [row for row in page if row[field] not in seen]
+        yield new
         if len(page) < MAX_PAGE or not new:
             return
-        seen.update(row["chunkId"] for row in new)
+        seen.update(row[field] for row in new)
 
 
 def index_rows_of(
@@ -37,33 +42,27 @@ def index_rows_of(
 ) -> Iterator[Row]:
     """Yield these documents' rows in the chunks index. `chunks` is used to put about one page in each query."""
     sizes = Counter(chunk["documentId"] for chunk in chunks)
-    pages: list[list[str]] = [[]]
-    expected = 0
-    for id in document_ids:
-        if pages[-1] and expected + sizes[id] >= MAX_PAGE:
-            pages.append([])
-            expected = 0
-        pages[-1].append(id)
-        expected += sizes[id]
-    for ids in filter(None, pages):
+    for ids in grouped({id: sizes[id] for id in document_ids}, MAX_PAGE - 1):
         yield from rows_matching(index, odata_in("documentId", ids), columns=columns)
+
+
+def grouped(chunk_counts: Mapping[str, int], limit: int) -> list[list[str]]:
+    """Split document ids into groups of at most `limit` chunks. A larger document has a group to itself."""
+    groups: list[list[str]] = []
+    total = 0
+    for id, count in chunk_counts.items():
+        if not groups or total + count > limit:
+            groups.append([])
+            total = 0
+        groups[-1].append(id)
+        total += count
+    return groups
 
 
 def other_documents(index: Index, within: str, documents: Iterable[str] = ()) -> Iterator[list[str]]:
     """Yield, a page at a time, the document ids in the index rows that match `within`, except for `documents`."""
-    known = {"", *documents}
-    while True:
-        unknown = f"{within} and documentId ne null and documentId ne '' and not {odata_in('documentId', known)}"
-        page = index.find(unknown, ["documentId"])
-        others = sorted({row["documentId"] for row in page} - known)
-        yield others
-        if len(page) < MAX_PAGE or not others:
-            return
-        known.update(others)
-
-
-def lacks_column(error: Exception, name: str) -> bool:
-    return rejects_column(error, name)
+    for page in _pages(index, within, "documentId", {"", *documents}, ["documentId"]):
+        yield sorted({row["documentId"] for row in page})
 
 
 def chunks_for(chunks: Container, index_rows: Sequence[Row], names: Sequence[str] = ()) -> dict[str, Row]:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ops.clients.decoding import parse_json
 from ops.clients.queue import Message
@@ -18,11 +17,10 @@ from ops.runs.settings import Settings
 MessageState = Literal["still owed", "repaired", "document deleted", "not a re-stamp message"]
 
 
-@dataclass(frozen=True)
-class PoisonMessage:
+class PoisonMessage(NamedTuple):
     document_id: str  # empty if the message names no document
-    queued_at: datetime | None
     state: MessageState
+    queued_at: datetime | None
 
 
 def poison_queue_name(settings: Settings) -> str:
@@ -40,7 +38,7 @@ def judge_messages(services: Services, messages: list[Message]) -> list[PoisonMe
             return "document deleted" if id else "not a re-stamp message"
         return "still owed" if compared[id].stale or is_flagged(documents[id]) else "repaired"
 
-    return [PoisonMessage(id, message.inserted_at, state_of(id)) for id, message in zip(ids, messages, strict=True)]
+    return [PoisonMessage(id, state_of(id), message.inserted_at) for id, message in zip(ids, messages, strict=True)]
 
 
 def _document_id(message: Message) -> str:

@@ -32,6 +32,10 @@ class Difference:
     desired: Any
     additive: bool = True  # False if it removes or alters something that the API's callers may rely on
 
+    @property
+    def may_be_secret(self) -> bool:
+        return self.path.removeprefix("dataSource.").startswith(SECRET_PARTS)
+
 
 @dataclass(frozen=True)
 class SignIn:

@@ -9,7 +9,7 @@ from ops.demi.rows import FLAGGED
 from ops.demi.stamps import FOLLOW_THE_APP
 from ops.engine.stamping.restamper import Restamper
 from ops.errors import Refused
-from ops.jobs.backfill import exit_rules, scan, summary
+from ops.jobs.backfill import exit_rules, scan
 from ops.jobs.backfill.listing import list_documents
 from ops.jobs.backfill.outcome import BackfillCounters, BackfillOutcome, ScopeCounts, StateFile, condensed
 from ops.jobs.backfill.parameters import BackfillParameters
@@ -135,8 +135,8 @@ class Backfill(Job[BackfillParameters]):
     def summarize(self) -> None:
         if self._walk_has_begun:
             counters = self._update_outcome()
-            self.result.headline = summary.headline(self.parameters, counters)
-            self.outcome.summary = summary.summary_line(self.parameters.scope, counters)
+            self.result.headline = exit_rules.headline(self.parameters, counters)
+            self.outcome.summary = exit_rules.summary_line(self.parameters.scope, counters)
             self.run.log.info(self.outcome.summary)
         if self.result.status == "passed":
             resumed = bool(self._scope.resumed)
@@ -161,7 +161,7 @@ class Backfill(Job[BackfillParameters]):
         self._scope.expected = earlier.state.expected or 0
         self.outcome.state = StateFile(path=str(earlier.path), expected_at=earlier.state.expected_at)
         if earlier.resumed:
-            self.run.warn(summary.resume_warning(earlier))
+            self.run.warn(earlier.resume_warning)
 
     def _checkpoint(self, partition: str, ids: set[str]) -> None:
         if self._checkpoints and self.parameters.live:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from ops.clients.bounded import batched
 from ops.clients.search import MAX_PAGE, Index
-from ops.demi.index_rows import lacks_column, odata_in, other_documents, rows_matching
+from ops.demi.index_rows import grouped, lacks_column, odata_in, other_documents, rows_matching
 from ops.demi.stamps import CHUNK_KEYS, DOCUMENTS_AT_ONCE, StampComparer
 from ops.engine.orphans import Orphans
 from ops.errors import Failed
@@ -32,12 +32,10 @@ class Scanner:
         self.skipped: list[str] = []  # the partitions that weren't scanned to the end
         self.skipped_reason: str | None = None
         self.index: Index | None = None
-        if run.services.has_search:
-            self._open(run.services.index("chunks"))
-        else:
+        if not run.services.has_search:
             self.skipped_reason = "SEARCH_ENDPOINT isn't set."
-
-    def _open(self, index: Index) -> None:
+            return
+        index = run.services.index("chunks")
         try:
             index.find("parentFieldsVersion eq null", ["id"], top=1)
         except Failed as error:
@@ -62,26 +60,15 @@ class Scan:
 
     def scan_documents(self, chunks: Mapping[str, list[Row]], within: str = "true") -> None:
         """Find the orphans among the index rows of documents whose chunks have just been read."""
-        batch: dict[str, list[Row]] = {}
-        size = 0
-        for id, its_chunks in chunks.items():
-            if batch and size + len(its_chunks) > IDS_IN_A_FILTER:
-                self._scan_batch(batch, within)
-                batch = {}
-                size = 0
-            batch[id] = its_chunks
-            size += len(its_chunks)
-        self._scan_batch(batch, within)
-
-    def _scan_batch(self, chunks: Mapping[str, list[Row]], within: str) -> None:
-        if not self._index or not chunks:
+        if not self._index:
             return
-        known = (chunk["id"] for each in chunks.values() for chunk in each)
         with self._skipped_on_failure():
-            rows = rows_matching(self._index, f"{within} and {odata_in('documentId', chunks)}", known)
-            for page in batched(rows, MAX_PAGE):
-                self._scanner.stop.check()
-                self.found_orphans |= self._scanner.orphans.add(page, self._partition)
+            for ids in grouped({id: len(each) for id, each in chunks.items()}, IDS_IN_A_FILTER):
+                known = (chunk["id"] for id in ids for chunk in chunks[id])
+                rows = rows_matching(self._index, f"{within} and {odata_in('documentId', ids)}", known)
+                for page in batched(rows, MAX_PAGE):
+                    self._scanner.stop.check()
+                    self.found_orphans |= self._scanner.orphans.add(page, self._partition)
 
     def scan_other_documents(self, within: str, documents: Iterable[str] = ()) -> None:
         """Find the orphans among the index rows that match `within` and belong to none of these documents."""

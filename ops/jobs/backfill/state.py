@@ -14,6 +14,7 @@ from ops.clients.decoding import read_json
 from ops.errors import OpsError
 from ops.jobs.backfill.listing import ListedDocuments, label
 from ops.jobs.backfill.parameters import BackfillParameters
+from ops.model.naming import plural
 from ops.model.rows import ABSENT, timestamp
 from ops.model.values import to_timestamp
 from ops.runs.files import replace_file
@@ -65,6 +66,14 @@ class Checkpoints:
             expected_at=earlier.expected_at if has_total else timestamp(run.result.started_at),
         )
         self.checkpointed = sum(self.state.walked.values())
+
+    @property
+    def resume_warning(self) -> str:
+        skipped = f"{plural(self.checkpointed, 'document')} in {plural(len(self.resumed), 'partition')}"
+        return (
+            f"This run resumes the walk that began at {self.state.expected_at}. It skips the {skipped} that were "
+            "finished then, and doesn't look for their orphans."
+        )
 
     def begin(self) -> None:
         if self._renames_old_file:

@@ -1,20 +1,26 @@
-"""The snapshot's columns. They are an allowlist: a field that isn't named here is never read from Cosmos."""
+"""The snapshot's columns, and how each is read. A field that isn't named here is never read from Cosmos."""
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ops.jobs.corpus_stats import values
-from ops.jobs.corpus_stats.values import Reader, Unreadable, optional
+from ops.model import acl
+from ops.model.contact_details import hide_contact_details
 from ops.model.documents import LIST_FIELDS
 from ops.model.rows import Row
+from ops.model.values import LARGEST_EXACT_INTEGER, has_value, reference, to_number, to_timestamp
 from ops.runs.tables import encodable
 
+Reader = Callable[[Any], Any]
+
+VISIBILITY = {acl.PUBLIC: "public", acl.IDIR: "idir", acl.STAFF: "staff", acl.TEAM: "team", acl.SEALED: "sealed"}
 TEXT = pa.string()
 COUNT = pa.int64()
 BOOLEAN = pa.bool_()
@@ -23,20 +29,103 @@ MOMENT = pa.timestamp("ms", "UTC")
 _LIST_ID = re.compile(r"[0-9a-f]{24}")
 
 
+class Unreadable(ValueError):
+    """The field has a value, but of the wrong type or form. Each reader raises this rather than guess."""
+
+
+def optional(read: Reader) -> Reader:
+    return lambda value: read(value) if has_value(value) else None
+
+
+def text(value: object) -> str:
+    if isinstance(value, dict) or (found := reference(value)) is None:
+        raise Unreadable
+    return encodable(found)
+
+
+def title(value: object) -> str:
+    return hide_contact_details(text(value))
+
+
+def named(value: object) -> str | None:
+    """Read the name of a List entry, which a project stores as an object."""
+    name = value.get("name") if isinstance(value, dict) else value
+    return text(name) if has_value(name) else None
+
+
+def extension(value: object) -> str:
+    return text(value).strip().removeprefix(".").lower()
+
+
+def count(value: object) -> int:
+    number = to_number(value)
+    if not isinstance(number, int) or not 0 <= number <= LARGEST_EXACT_INTEGER:
+        raise Unreadable
+    return number
+
+
+def moment(value: object) -> datetime:
+    if (found := to_timestamp(value)) is None:
+        raise Unreadable
+    return datetime.fromisoformat(found)
+
+
+def flag(value: object) -> bool:
+    """Read a boolean that is absent until it is first set."""
+    if not isinstance(value, bool | None):
+        raise Unreadable
+    return value is True
+
+
+def is_filled(value: object) -> bool:
+    return has_value(value) and value is not False
+
+
+def visibility(read: object) -> str:
+    return VISIBILITY[acl.level(read)] if isinstance(read, list) else "unset"
+
+
+def longitude(point: object) -> float:
+    return _position(point.get("coordinates") if isinstance(point, dict) else point)[0]
+
+
+def latitude(point: object) -> float:
+    return _position(point.get("coordinates") if isinstance(point, dict) else point)[1]
+
+
+def outline(geometry: Any) -> str:
+    """Read a Polygon or MultiPolygon as a GeoJSON MultiPolygon, so that a map has only one type to draw."""
+    try:
+        polygons = {"Polygon": [geometry["coordinates"]], "MultiPolygon": geometry["coordinates"]}[geometry["type"]]
+        positions = [[[_position(pair) for pair in ring] for ring in polygon if ring] for polygon in polygons]
+    except (KeyError, TypeError):
+        raise Unreadable from None
+    return json.dumps({"type": "MultiPolygon", "coordinates": positions})
+
+
+def _position(pair: object) -> tuple[float, float]:
+    if isinstance(pair, list) and len(pair) >= 2:
+        x = to_number(pair[0])
+        y = to_number(pair[1])
+        if x is not None and y is not None and abs(x) <= 180 and abs(y) <= 90:
+            return float(x), float(y)
+    raise Unreadable
+
+
 class Column(NamedTuple):
     name: str
     field: str
     type: Any = TEXT
-    read: Reader = optional(values.text)
+    read: Reader = optional(text)
 
 
 _ID = Column("id", "id", TEXT, lambda id: encodable(str(id)))
-_VISIBILITY = Column("visibility", "read", TEXT, values.visibility)
-_DELETED = Column("is_deleted", "isDeleted", BOOLEAN, values.flag)
+_VISIBILITY = Column("visibility", "read", TEXT, visibility)
+_DELETED = Column("is_deleted", "isDeleted", BOOLEAN, flag)
 
 PROJECTS = (
     _ID,
-    Column("name", "name", TEXT, optional(values.title)),
+    Column("name", "name", TEXT, optional(title)),
     _VISIBILITY,
     Column("source", "sourceSystem"),
     Column("eagle_id", "eagleId"),
@@ -45,18 +134,18 @@ PROJECTS = (
     Column("sector", "sector"),
     Column("proponent", "proponentName"),
     Column("state", "projectState"),
-    Column("phase", "currentPhaseName", TEXT, values.named),
-    Column("decision", "eacDecision", TEXT, values.named),
+    Column("phase", "currentPhaseName", TEXT, named),
+    Column("decision", "eacDecision", TEXT, named),
     Column("region", "region"),
-    Column("date_added", "dateAdded", MOMENT, optional(values.moment)),
-    Column("date_decided", "decisionDate", MOMENT, optional(values.moment)),
-    Column("longitude", "centroid", DEGREES, optional(values.longitude)),
-    Column("latitude", "centroid", DEGREES, optional(values.latitude)),
+    Column("date_added", "dateAdded", MOMENT, optional(moment)),
+    Column("date_decided", "decisionDate", MOMENT, optional(moment)),
+    Column("longitude", "centroid", DEGREES, optional(longitude)),
+    Column("latitude", "centroid", DEGREES, optional(latitude)),
     _DELETED,
 )
 DOCUMENTS = (
     _ID,
-    Column("name", "displayName", TEXT, optional(values.title)),
+    Column("name", "displayName", TEXT, optional(title)),
     _VISIBILITY,
     Column("source", "sourceSystem"),
     Column("project_id", "projectId"),
@@ -68,18 +157,18 @@ DOCUMENTS = (
     Column("phase_id", "projectPhaseId"),
     Column("author_type", "documentAuthorType"),
     Column("author_type_id", "documentAuthorTypeId"),
-    Column("date_posted", "datePosted", MOMENT, optional(values.moment)),
-    Column("date_uploaded", "dateUploaded", MOMENT, optional(values.moment)),
-    Column("file_type", "fileExt", TEXT, optional(values.extension)),
-    Column("file_size", "fileSize", COUNT, optional(values.count)),
-    Column("has_file_key", "s3Key", BOOLEAN, lambda key: optional(values.text)(key) is not None),
-    Column("is_extracted", "contentExtracted", BOOLEAN, values.flag),
-    Column("extraction_failed", "contentExtractionError", BOOLEAN, values.is_filled),
-    Column("pages", "contentPageCount", COUNT, optional(values.count)),
-    Column("stamp_pending", "parentFieldsPending", BOOLEAN, values.flag),
+    Column("date_posted", "datePosted", MOMENT, optional(moment)),
+    Column("date_uploaded", "dateUploaded", MOMENT, optional(moment)),
+    Column("file_type", "fileExt", TEXT, optional(extension)),
+    Column("file_size", "fileSize", COUNT, optional(count)),
+    Column("has_file_key", "s3Key", BOOLEAN, lambda key: optional(text)(key) is not None),
+    Column("is_extracted", "contentExtracted", BOOLEAN, flag),
+    Column("extraction_failed", "contentExtractionError", BOOLEAN, is_filled),
+    Column("pages", "contentPageCount", COUNT, optional(count)),
+    Column("stamp_pending", "parentFieldsPending", BOOLEAN, flag),
     _DELETED,
 )
-DISTRICTS = (_ID, Column("name", "name"), _VISIBILITY, Column("outline", "simplifiedGeometry", TEXT, values.outline))
+DISTRICTS = (_ID, Column("name", "name"), _VISIBILITY, Column("outline", "simplifiedGeometry", TEXT, outline))
 
 
 def _schema(columns: Sequence[Column], *derived: str) -> pa.Schema:
@@ -106,7 +195,7 @@ def fields_of(columns: Sequence[Column]) -> list[str]:
 
 def record(columns: Sequence[Column], row: Row) -> Row:
     """Convert a Cosmos row to cells. A value that can't be read is null, and its field is listed in `unreadable`."""
-    if values.visibility(row.get("read")) == "sealed":
+    if visibility(row.get("read")) == "sealed":
         columns = (_ID, _VISIBILITY)
     cells = {}
     unreadable = []

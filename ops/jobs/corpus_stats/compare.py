@@ -8,12 +8,23 @@ from collections.abc import Iterator
 from itertools import groupby
 
 import pyarrow as pa
+from pydantic import BaseModel
 
-from ops.jobs.corpus_stats.outcome import Differences
 from ops.jobs.corpus_stats.store import StoredSnapshot, rows_of
 from ops.model.contact_details import hide_contact_details
 from ops.model.rows import Row
 from ops.runs.run import Run
+
+
+class Differences(BaseModel):
+    """The number of ids with each kind of difference between two snapshots. `changed` includes the last two kinds."""
+
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    became_public: int = 0
+    no_longer_public: int = 0
 
 
 def compare(run: Run, name: str, earlier: StoredSnapshot, later: StoredSnapshot) -> tuple[Differences, dict[str, int]]:

@@ -1,21 +1,43 @@
-"""The steps of a corpus-stats run."""
+"""The parameters, outcome and steps of a corpus-stats run."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, BaseModel, Field, model_validator
 
 from ops.errors import Refused
-from ops.jobs.corpus_stats.compare import compare
+from ops.jobs.corpus_stats.compare import Differences, compare
 from ops.jobs.corpus_stats.lists import check_quality, list_by_project
-from ops.jobs.corpus_stats.outcome import CorpusCounters, CorpusStatsOutcome, EarlierSnapshot
-from ops.jobs.corpus_stats.store import FOLDER, StoredSnapshot, rows_of
+from ops.jobs.corpus_stats.store import FOLDER, Counts, StoredSnapshot, rows_of
 from ops.jobs.corpus_stats.take import take_snapshot
 from ops.runs.job import Job, step
+from ops.runs.outcome import JobOutcome
 from ops.runs.parameters import Parameters, Switch
 from ops.runs.paths import RunPath
+
+
+class CorpusCounters(Counts):  # snake_case in result.json, like the snapshot's columns
+    quality: dict[str, int | None] | None  # by check
+    changes: dict[str, Differences] | None  # by table
+
+
+class EarlierSnapshot(BaseModel):
+    taken_at: AwareDatetime
+    counts: Counts
+
+
+class CorpusStatsOutcome(JobOutcome):
+    counters: CorpusCounters | dict[str, None] | None = None  # every key is null until there is a snapshot
+    project_names: dict[str, str] | None = None  # by id, for the report. A sealed project has none
+    request_charge: float | None = None  # of this run, if it took the snapshot
+    earlier: EarlierSnapshot | None = None
+    changed_columns: dict[str, dict[str, int]] | None = Field(default=None, alias="changed_columns")
+
+    @property
+    def counted(self) -> CorpusCounters | None:
+        return self.counters if isinstance(self.counters, CorpusCounters) else None
 
 
 class CorpusStatsParameters(Parameters):

@@ -20,7 +20,7 @@ CHECKS = {
     "unknown_project": "Documents under a notification, or a project that isn't stored",
     "repeated_ids": "Document rows that share an id",
     "unreadable_documents": "Documents with a value that can't be read",
-    "extracted_without_chunks": "Documents marked as extracted that have no chunks",
+    "extracted_without_chunks": "Documents with contentExtracted set and no chunks",
     "chunks_without_document": "Missing documents that still have chunks",
     "no_centroid": "Projects without a centroid",
     "unreadable_projects": "Projects with a value that can't be read",

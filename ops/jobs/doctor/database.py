@@ -1,18 +1,25 @@
-"""Checks that the Cosmos account and its containers are set up as the jobs assume."""
+"""Checks of Cosmos: the account, its containers, and the cost of each form of query that the jobs rely on."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 
 from ops.clients import cosmos
-from ops.clients.azure import ServiceError
+from ops.clients.azure import PROBE_ID, ServiceError
+from ops.clients.cosmos import Container
+from ops.demi.coverage import Range
+from ops.demi.order_checks import LABEL_WITHOUT_ID
+from ops.demi.rows import FLAGGED, FROM_EAGLE, sealed_ids
+from ops.demi.stamps import CHUNK_KEYS
 from ops.errors import OpsError
-from ops.jobs.doctor.checks import Check, Diagnosis, azure_remedy, stated
-from ops.jobs.doctor.machine import SIGN_IN
-from ops.jobs.doctor.variables import usable
-from ops.model.rows import CHILD_CONTAINERS, PARTITION_FIELD, Row
+from ops.jobs.doctor.checks import REPORT_IT, Check, Diagnosis, azure_remedy, stated
+from ops.jobs.doctor.machine import SIGN_IN, usable
+from ops.jobs.doctor.outcome import QueryCost
+from ops.model.rows import CHILD_CONTAINERS, PARTITION_FIELD, Row, partition_of
 from ops.runs.services import Services
 from ops.runs.settings import Settings
 
@@ -24,6 +31,9 @@ FILTERED_ON = {
     "chunks": ("documentId",),
 }
 _NO_LIVE_RUN = "Make no live run. Check COSMOS_NOSQL_DATABASE. If that is right, demi-ops needs a change."
+SAMPLE_ROWS = 20
+SPARE_LOADS = 10  # Cosmos may load a few rows more than a page needs
+_HIDDEN = "SELECT c.id FROM c WHERE c.isPublished = false"
 
 
 def container_check(name: str) -> str:
@@ -54,9 +64,8 @@ def _reach(services: Services) -> Diagnosis:
     services.cosmos_account()
     settings = services.settings
     way = "COSMOS_KEY" if settings.cosmos_key else "this machine's identity"
-    return Diagnosis(
-        "ok", f"Read the database {settings.cosmos_nosql_database} at {settings.cosmos_endpoint} with {way}."
-    )
+    database = f"{settings.cosmos_nosql_database} at {settings.cosmos_endpoint}"
+    return Diagnosis("ok", f"Read the database {database} with {way}.")
 
 
 def _consistency(services: Services) -> Diagnosis:
@@ -110,3 +119,102 @@ def _batches(services: Services) -> Diagnosis:
         found = f"A dry run may miss the app's latest writes, and a live one can't write. {error}"
         return Diagnosis("note", found, cosmos_remedy(services.settings)(error), error.missing_role)
     return Diagnosis("ok", "Cosmos accepts a read-only batch, which is how a run sees the app's latest writes.")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Ids and partition keys for a query, from a few stored rows. An empty container gives placeholders."""
+
+    ids: list[str]
+    partitions: list[str]
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    container: str
+    send: Callable[[Container, Sample], object]
+    scans_by_design: bool = False
+
+
+def _count_a_range(chunks: Container, sample: Sample) -> int:
+    ids = Range(after=sample.partitions[0][:-1], last=sample.partitions[0])
+    return chunks.count(ids.where, ids.parameters)
+
+
+FORMS = (
+    Form("documents by id", "documents", lambda rows, sample: rows.with_ids(sample.ids)),
+    Form(
+        "one project's documents",
+        "documents",
+        lambda rows, sample: list(rows.query("SELECT * FROM c", partition=sample.partitions[0])),
+    ),
+    Form("Eagle's documents", "documents", lambda rows, _: list(rows.query(f"SELECT * FROM c WHERE {FROM_EAGLE}"))),
+    Form("sealed documents", "documents", lambda rows, _: sealed_ids(rows)),
+    Form("hidden documents", "documents", lambda rows, _: list(rows.query(_HIDDEN))),
+    Form("count of flagged documents", "documents", lambda rows, _: rows.count(FLAGGED)),
+    Form(
+        "count of labels without ids",
+        "documents",
+        lambda rows, sample: rows.count(LABEL_WITHOUT_ID, partition=sample.partitions[0]),
+        scans_by_design=True,
+    ),
+    Form(
+        "chunks by document",
+        "chunks",
+        lambda rows, sample: list(rows.among("documentId", sample.partitions, CHUNK_KEYS)),
+    ),
+    Form("count of one document's chunks", "chunks", lambda rows, sample: rows.count(partition=sample.partitions[0])),
+    Form("count of a range of chunks", "chunks", _count_a_range),
+    Form("count of changed chunks", "chunks", lambda rows, _: rows.count("c._ts > @ts", {"@ts": int(time.time())})),
+    Form(
+        "documents that chunks name",
+        "chunks",
+        lambda rows, _: list(rows.query("SELECT DISTINCT c.documentId FROM c")),
+        scans_by_design=True,
+    ),
+)
+
+
+def query_checks(services: Services, costs: dict[str, QueryCost]) -> Iterator[Check]:
+    """Yield a check for each form of query. When run, each records its measurements in `costs`."""
+    if not services.has_cosmos:
+        return
+    remedy = cosmos_remedy(services.settings)
+    samples: dict[str, Sample] = {}
+    for name in dict.fromkeys(form.container for form in FORMS):
+        yield Check(f"Cosmos rows: {name}", partial(_take_sample, services, name, samples), remedy, needs=(COSMOS,))
+    for form in FORMS:
+        measure = partial(_measure, services, form, samples, costs)
+        yield Check(f"Query: {form.name}", measure, remedy, needs=(f"Cosmos rows: {form.container}",))
+
+
+def _take_sample(services: Services, name: str, samples: dict[str, Sample]) -> Diagnosis:
+    rows = list(services.container(name).query(f"SELECT TOP {SAMPLE_ROWS} c.id, c.{PARTITION_FIELD[name]} FROM c"))
+    partitions = [key for row in rows if isinstance(key := partition_of(name, row), str) and key]
+    samples[name] = Sample([row["id"] for row in rows] or [PROBE_ID], partitions or [PROBE_ID])
+    return Diagnosis("ok", f"Read {len(rows)} rows, whose ids the queries use.")
+
+
+def _measure(services: Services, form: Form, samples: Mapping[str, Sample], costs: dict[str, QueryCost]) -> Diagnosis:
+    container = services.inspector(form.container)
+    form.send(container, samples[form.container])
+    if not (page := container.cost):
+        return Diagnosis("unknown", "Cosmos sent no page to measure.", REPORT_IT)
+    costs[form.name] = QueryCost(
+        form=form.name,
+        request_charge=page.request_charge,
+        loaded=page.loaded,
+        matched=page.matched,
+        is_whole=page.is_last,
+    )
+    found = f"{page.request_charge:,.1f} RU{'' if page.is_last else ' for its first page'}."
+    if page.loaded is None:
+        return Diagnosis("unknown", f"{found} Cosmos didn't say how many rows it loaded, so it may scan.", REPORT_IT)
+    found += f" Rows loaded: {page.loaded:,}. Matched: {page.matched:,}."
+    if form.scans_by_design:
+        return Diagnosis("ok", f"{found} This form is known to scan.")
+    if page.loaded > 2 * page.matched + SPARE_LOADS:
+        remedy = "Fix the container's indexing policy. If that is right, tell demi-ops's maintainers before a long run."
+        return Diagnosis("failed", f"The query scans {form.container}. {found}", remedy)
+    return Diagnosis("ok", found)

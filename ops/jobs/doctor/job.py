@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import get_args
 
 from ops.clients.clocks import Clocks
-from ops.jobs.doctor import machine, terminal, variables
+from ops.jobs.doctor import machine
 from ops.jobs.doctor.checks import Check, run_checks
-from ops.jobs.doctor.database import cosmos_checks
-from ops.jobs.doctor.outcome import PROBLEMS, DoctorCounters, DoctorOutcome, Finding, QueryCost
-from ops.jobs.doctor.queries import FORMS, query_checks
-from ops.jobs.doctor.queue_and_audit import audit_checks, queue_check
+from ops.jobs.doctor.database import FORMS, cosmos_checks, query_checks
+from ops.jobs.doctor.other_services import audit_checks, queue_check, source_checks
+from ops.jobs.doctor.outcome import PROBLEMS, DoctorCounters, DoctorOutcome, Finding, QueryCost, State, as_text
 from ops.jobs.doctor.search import search_checks
-from ops.jobs.doctor.sources import source_checks
 from ops.runs.grants import grants_for
 from ops.runs.job import Job, step
 from ops.runs.parameters import Parameters
@@ -23,6 +22,7 @@ DEADLINE_S = 35.0  # with the kernel's start and the report, that is under a min
 REQUEST_TIMEOUT_S = 15.0
 ATTEMPTS = 2
 LONGEST_WAIT_S = 2.0
+_HEADLINE = {"note": "to note", "not shown": "that no read can show"}
 
 
 class Doctor(Job[Parameters]):
@@ -38,9 +38,9 @@ class Doctor(Job[Parameters]):
         run = self.run
         self._given = run.variables
         environment = choose_environment(self.parameters.environment, False, self._given)
-        self._malformed = {} if environment == "sandbox" else variables.malformed_families(self._given)
+        self._malformed = {} if environment == "sandbox" else machine.malformed_families(self._given)
         run.variables = {
-            name: value for name, value in self._given.items() if variables.family_of(name) not in self._malformed
+            name: value for name, value in self._given.items() if machine.family_of(name) not in self._malformed
         }
         super().aim()
 
@@ -48,7 +48,7 @@ class Doctor(Job[Parameters]):
         self._clocks = Clocks()
         self.run.services.clocks = self._clocks
         self.run.services.give_up_early(REQUEST_TIMEOUT_S, ATTEMPTS, LONGEST_WAIT_S)
-        shown = variables.shown_variables(self.run, self._malformed)
+        shown = machine.shown_variables(self.run, self._malformed)
         self.outcome.variables = {name: self._redacted(value) for name, value in shown.items()}
 
     @step
@@ -72,21 +72,12 @@ class Doctor(Job[Parameters]):
         return sum(finding.state in PROBLEMS for finding in self.outcome.findings or ())
 
     def summarize(self) -> None:
-        counters = self.outcome.counters
-        if counters is None:
+        if not (findings := self.outcome.findings):
             return
-        self.run.log.info("Findings:\n" + terminal.as_text(self.outcome.findings or (), self.outcome.grants or ()))
-        counts = {
-            "failed": counters.failed,
-            "unknown": counters.unknown,
-            "skipped": counters.skipped,
-            "ok": counters.ok,
-            "to note": counters.notes,
-            "not set": counters.not_set,
-            "that no read can show": counters.not_shown,
-        }
+        self.run.log.info("Findings:\n" + as_text(findings, self.outcome.grants or ()))
+        counts = Counter(finding.state for finding in findings)
         where = "the sandbox, and not of Azure" if self.result.environment == "sandbox" else self.result.environment
-        listed = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+        listed = ", ".join(f"{counts[each]} {_HEADLINE.get(each, each)}" for each in get_args(State) if counts[each])
         self.result.headline = f"Checks of {where}: {listed}."
         if self.result.status == "passed":
             self.run.suggest("See what a seed would change. It writes nothing:", "seed")
@@ -95,7 +86,7 @@ class Doctor(Job[Parameters]):
 
     def _checks(self, costs: dict[str, QueryCost]) -> Iterator[Check]:
         run = self.run
-        yield from variables.variable_checks(run, self._given, self._malformed)
+        yield from machine.variable_checks(run, self._given, self._malformed)
         yield from machine.machine_checks(run)
         yield from cosmos_checks(run.services)
         yield from query_checks(run.services, costs)
@@ -125,4 +116,4 @@ class Doctor(Job[Parameters]):
         )
 
     def _redacted(self, text: str) -> str:
-        return " ".join(variables.without_secrets(text, self._given).split())
+        return " ".join(machine.without_secrets(text, self._given).split())

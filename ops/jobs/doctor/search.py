@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from ops.clients import search
 from ops.clients.azure import PROBE_ID
@@ -14,8 +15,7 @@ from ops.demi.indexers import minute, read_indexer
 from ops.demi.pipeline import ChunksPipeline, sign_of_another_database, unset_sign_in_variables, uses_another_identity
 from ops.jobs.doctor.checks import Check, Diagnosis, always, azure_remedy, stated
 from ops.jobs.doctor.database import container_check
-from ops.jobs.doctor.machine import SIGN_IN
-from ops.jobs.doctor.variables import usable
+from ops.jobs.doctor.machine import SIGN_IN, usable
 from ops.model.search_definitions import (
     NOUNS,
     changes,
@@ -78,8 +78,8 @@ def search_checks(run: Run) -> Iterator[Check]:
             needs = (f"Search rows: {which}", f"Data source of {which}", container_check(which))
             yield check(f"Origin of index {which}", partial(_origin, run, expected), needs=needs)
     yield check("Parent fields", partial(_parent_fields, run), needs=("Index chunks", usable("CHUNK")))
-    if settings.search_definitions_dir:
-        yield check("Definitions against the folder", partial(_drift, run), needs=(DEFINITIONS, FOLDER))
+    if folder := settings.search_definitions_dir:
+        yield check("Definitions against the folder", partial(_drift, run, folder), needs=(DEFINITIONS, FOLDER))
     found = f"Only a write shows the role {search.ROLE}, which deletes, narrowings and re-stamps need."
     yield stated("Search writes", "not shown", found)
 
@@ -196,9 +196,7 @@ def _parent_fields(run: Run) -> Diagnosis:
     return Diagnosis("ok", "The chunks index has every parent field, and its data source copies them.")
 
 
-def _drift(run: Run) -> Diagnosis:
-    folder = run.target.settings.search_definitions_dir
-    assert folder
+def _drift(run: Run, folder: Path) -> Diagnosis:
     differing = [
         f"{NOUNS[kind]} {name}"
         for kind, definitions in read_folder(folder).items()

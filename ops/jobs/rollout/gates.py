@@ -9,14 +9,7 @@ from typing import Any
 from ops.demi.pipeline import sign_of_another_database, unset_sign_in_variables, uses_another_identity
 from ops.errors import Failed
 from ops.jobs.rollout.planning import NEEDS, DefinitionPlan, Put
-from ops.model.search_definitions import (
-    NOUNS,
-    SECRET_PARTS,
-    Difference,
-    identity_of,
-    uncopied_fields,
-    unfilterable_fields,
-)
+from ops.model.search_definitions import NOUNS, Difference, identity_of, uncopied_fields, unfilterable_fields
 from ops.runs.run import Run
 
 _DIFF_COLUMNS = ["Definition", "Part", "Live", "In the folder"]
@@ -57,7 +50,7 @@ def _sign_in_diff(run: Run, put: Put, *, is_put: bool) -> Iterator[tuple[str, st
 
 def _cells(change: Difference) -> tuple[str, str, str]:
     """Return a difference's path, live value and wanted value, hiding the values that may contain a secret."""
-    if change.path.removeprefix("dataSource.").startswith(SECRET_PARTS):
+    if change.may_be_secret:
         return change.path, "(hidden)", "(hidden)"
     return change.path, _shown(change.live), _shown(change.desired)
 

@@ -42,12 +42,7 @@ class Reset(BaseModel, frozen=True):
         if not history.resets:
             return None
         just_before = history.resets[-1] - timedelta(microseconds=1)
-        return cls(
-            indexer=indexer,
-            reason="the last reset had no successful run",
-            requested=True,
-            after=just_before,
-        )
+        return cls(indexer=indexer, reason="the last reset had no successful run", requested=True, after=just_before)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from ops.errors import OpsError
+from ops.jobs.corpus_stats.compare import Differences
+from ops.jobs.corpus_stats.job import CorpusStatsOutcome
 from ops.jobs.corpus_stats.lists import CHECKS
-from ops.jobs.corpus_stats.outcome import CorpusStatsOutcome, Differences
 from ops.jobs.corpus_stats.store import FOLDER
 from ops.reports.blocks import Block, Command, Grid, Section, Selection, Text, listing
 from ops.reports.charts import bars

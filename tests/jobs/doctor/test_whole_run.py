@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from ops.jobs.doctor import Doctor, terminal
+from ops.jobs.doctor import Doctor
 from ops.jobs.doctor import job as doctor_job
-from ops.jobs.doctor.outcome import Finding
+from ops.jobs.doctor.outcome import PROBLEM_BYTES, Finding, as_text
 from ops.runs import target
 from ops.sandbox.faults import answer, before, hang_up, throttle
 from ops.sandbox.http import Hangup
@@ -211,9 +211,9 @@ def test_the_last_4_kb_hold_every_problem_and_remedy_when_much_is_wrong(current,
 def test_problems_that_cant_all_fit_leave_the_first_in_view_and_count_the_others():
     many = [Finding(check=f"check {n}", state="failed", found="é" * 900, remedy=f"{n} " * 60) for n in range(60)]
 
-    text = terminal.as_text(many, [])
+    text = as_text(many, [])
 
-    tail = text.encode()[-terminal.PROBLEM_BYTES - 100 :].decode(errors="ignore")
+    tail = text.encode()[-PROBLEM_BYTES - 100 :].decode(errors="ignore")
     assert "more problems are above" in tail
     assert many[0].remedy in tail
     assert all(each.remedy in text for each in many)

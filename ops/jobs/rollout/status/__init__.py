@@ -1,1 +1,1 @@
-"""`rollout status`: steps.py judges each step, advice.py chooses a command, and action.py reports both."""
+"""`rollout status`: steps.py judges each step, and action.py reports them and advises on the next."""

@@ -70,7 +70,6 @@ class LagFinder:
         self._filtered = [name for name in self._fields.names if name != "projectId"]  # that one predates the rollout
         self._stale = f"({VERSION} lt {self._fields.version} or {VERSION} eq null)"
         self._seen: set[str] = set()
-        self._documentless: set[str] = set()
         self._findings: list[tuple[Cause, Row]] = []
 
     def measure(self) -> IndexLag:
@@ -143,7 +142,7 @@ class LagFinder:
     def _examine_unstamped(self, behind: list[str]) -> None:
         # Chunks without a document stay unstamped for good, so page past them to rows that a backfill can fix.
         for _ in range(MAX_PAGES):
-            others = f"{self._stale} and not {odata_in('documentId', sorted(self._documentless))}"
+            others = f"{self._stale} and not {odata_in('documentId', sorted(self._documents_with('documentless')))}"
             page = self._index.find(others, _KEYS, top=SAMPLE_ROWS)
             self._examine(page)
             if len(page) < SAMPLE_ROWS or set(self._lag.causes) != {"documentless"}:
@@ -212,15 +211,15 @@ class LagFinder:
     def _note(self, row: Row, cause: Cause) -> None:
         self._seen.add(row["chunkId"])
         self._lag.causes[cause] += 1
-        if cause == "documentless":
-            self._documentless.add(row["documentId"])
         if cause not in ("unstamped", "awaiting"):  # those are routine, and would bury the rest
             self._findings.append((cause, row))
 
+    def _documents_with(self, cause: Cause) -> set[str]:
+        return {row["documentId"] for found, row in self._findings if found == cause}
+
     def _set_aside_last_copies(self) -> None:
         """Reclassify the orphans that a backfill would keep, because they are the last copy of their text."""
-        owners = {row["documentId"] for cause, row in self._findings if cause == "orphan"}
-        lacking = documents_lacking_text(self._run.services, owners)
+        lacking = documents_lacking_text(self._run.services, self._documents_with("orphan"))
         for at, (cause, row) in enumerate(self._findings):
             if cause == "orphan" and row["documentId"] in lacking:
                 self._findings[at] = "last_copy", row

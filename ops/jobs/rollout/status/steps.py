@@ -1,4 +1,4 @@
-"""Judging each step of the rollout. An open step says what it needs, and advice.py turns that into a command."""
+"""Judging each step of the rollout. An open step says what it needs, and the Adviser turns that into a command."""
 
 from __future__ import annotations
 
@@ -298,12 +298,11 @@ class Survey:
 
     def _poison(self, queue: str, contents: Contents) -> StepStatus:
         messages = judge_messages(self._run.services, contents.first)
-        self.poisoned = [each.document_id for each in messages if each.state == "still owed"]
+        self.poisoned = [id for id, state, _ in messages if state == "still owed"]
         repairs = {id: self._run.command("backfill", *repair_flags(id)) for id in self.poisoned}
         table = self._run.table("poison", f"Messages in {queue}", ["Document", "State", "Queued (UTC)", "Repair"])
-        for each in messages:
-            queued = f"{each.queued_at:%Y-%m-%d %H:%M}" if each.queued_at else None
-            table.add(each.document_id, each.state, queued, repairs.get(each.document_id, ""))
+        for id, state, queued_at in messages:
+            table.add(id, state, f"{queued_at:%Y-%m-%d %H:%M}" if queued_at else None, repairs.get(id, ""))
         self._counters.poison_total = contents.total
         self._counters.poison_owed = len(self.poisoned)
         self._outcome.poison_repairs = list(dict.fromkeys(repairs.values()))
