@@ -1,4 +1,4 @@
-"""The definitions on an AI Search service, and its indexers' runs. Everything is wire JSON."""
+"""Reading and writing an AI Search service's definitions, as the REST API's JSON, and running its indexers."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
 from azure.search.documents.indexes import SearchIndexClient, SearchIndexerClient
 
 from ops.clients.azure import plain_errors
+from ops.model.indexers import IndexerHistory
 from ops.model.rows import Row
 from ops.model.search_definitions import ETAG, NOUNS, Kind
 
@@ -19,7 +20,7 @@ IDENTITY_API_VERSION = "2024-05-01-preview"  # the stable version neither shows 
 
 
 class Definitions:
-    """Reads only. `connection` is what `Services.search_connection()` gives."""
+    """A read-only client of the definitions. `connection` is what `Services.search_connection()` returns."""
 
     def __init__(self, connection: Mapping[str, Any]) -> None:
         self._indexes = SearchIndexClient(**connection)
@@ -45,17 +46,13 @@ class Definitions:
             return dict(readers[kind](name).as_dict())
         return None
 
-    def data_sources(self) -> list[Row]:
-        with _errors("list the data sources"):
-            return [source.as_dict() for source in self._data_sources.get_data_source_connections()]
-
     def indexers(self) -> list[Row]:
         with _errors("list the indexers"):
             return [indexer.as_dict() for indexer in self._indexers.get_indexers()]
 
-    def status(self, indexer: str) -> Row:
+    def history(self, indexer: str) -> IndexerHistory:
         with _errors(f"read the status of {indexer}"):
-            return dict(self._indexers.get_indexer_status(indexer).as_dict())
+            return IndexerHistory.read(self._indexers.get_indexer_status(indexer).as_dict(), is_time_limit)
 
     def close(self) -> None:
         self._indexes.close()
@@ -65,7 +62,7 @@ class Definitions:
 
 class DefinitionsWriter(Definitions):
     def put(self, kind: Kind, definition: Row, etag: str | None) -> None:
-        """Replace the definition that had this etag, or with None create one. A 412 means that it has changed."""
+        """Replace the definition that had this etag, or create one if `etag` is None. A 412 means a conflict."""
         writers: dict[Kind, Callable[..., Any]] = {
             "indexes": self._indexes.create_or_update_index,
             "datasources": self._data_sources.create_or_update_data_source_connection,
@@ -80,9 +77,14 @@ class DefinitionsWriter(Definitions):
             self._indexers.reset_indexer(indexer)
 
     def start(self, indexer: str) -> None:
-        """Ask for a run. It is no failure if the schedule has just begun one."""
+        """Start a run of the indexer. This is a no-op if its schedule has just started one."""
         with _errors(f"run {indexer}"), suppress(ResourceExistsError):
             self._indexers.run_indexer(indexer)
+
+
+def is_time_limit(error_message: str) -> bool:
+    """Say whether the service stopped a run at its time limit. Only the message tells that from a failure."""
+    return "execution time quota" in error_message.lower()
 
 
 def _errors(doing: str) -> AbstractContextManager[None]:

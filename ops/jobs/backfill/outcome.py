@@ -8,14 +8,15 @@ from typing import Any
 
 from pydantic import Field
 
-from ops.jobs.backfill.order import Check
+from ops.demi.order_checks import OrderCheck
 from ops.jobs.backfill.parameters import Scope
+from ops.model.chunks import ParentFields
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part
 
 MAX_POINTS = 120
 
-Point = tuple[int, int, int]  # a span's first second, its mean RU a second, and its requests that were throttled
+Point = tuple[int, int, int]  # a time span's first second, its mean RU per second, and its throttled requests
 
 
 class ScopeCounts(Part):
@@ -55,7 +56,7 @@ class StampCounts(Part):
 
 
 class BackfillCounters(StampCounts, WalkCounts, ScopeCounts):
-    """Every count, for display. Decisions are taken from the walk itself."""
+    """Every count, for display. Decisions read the Walk, and never these."""
 
     pending_left_raised: int
     orphans_found: int | None  # unknown, if none was found and the index wasn't scanned in full
@@ -81,8 +82,9 @@ class BackfillOutcome(JobOutcome):
     # Only the scope is counted until the walk begins.
     counters: BackfillCounters | ScopeCounts | None = Field(default=None, union_mode="left_to_right")
     scope: Scope | None = None
+    parent_fields: ParentFields | None = None
     state: StateFile | None = None
-    order_checks: list[Check] | None = None
+    order_checks: list[OrderCheck] | None = None
     stale_by_cause: dict[str, int] | None = None
     stale_by_project: dict[str, int] | None = None
     project_names: dict[str, Any] | None = None
@@ -92,7 +94,7 @@ class BackfillOutcome(JobOutcome):
 
 
 def condensed(timeline: Sequence[tuple[int, float, int]]) -> list[Point]:
-    """The meter's timeline, in at most MAX_POINTS equal spans."""
+    """Reduce the meter's timeline to at most MAX_POINTS equal time spans."""
     seconds = max((second + 1 for second, _, _ in timeline), default=0)
     span = max(math.ceil(seconds / MAX_POINTS), 1)
     starts = range(0, seconds, span)
