@@ -13,7 +13,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], at_once: int) -> Generator[R, None, None]:
+def map_in_order(work: Callable[[T], R], items: Iterable[T], at_once: int) -> Generator[R, None, None]:
     """Yield `work(item)` in order, from `at_once` threads. At most twice that many results wait for the consumer."""
     remaining, pool = iter(items), ThreadPoolExecutor(at_once)
     try:

@@ -94,7 +94,7 @@ def literal(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class WriteResult:
     status: int | None  # None: no answer, so the write may or may not have landed
     etag: str | None = None
     error: str = ""
@@ -111,10 +111,10 @@ class Outcome:
 
 
 class Writer(Container):
-    def write_one(self, partition: Partition, operation: Operation) -> Outcome:
+    def write_one(self, partition: Partition, operation: Operation) -> WriteResult:
         return self.write(partition, [operation])[0]
 
-    def write(self, partition: Partition, operations: Sequence[Operation]) -> list[Outcome]:
+    def write(self, partition: Partition, operations: Sequence[Operation]) -> list[WriteResult]:
         """Send any number of operations in atomic batches, and return an outcome for each, in order.
 
         A refused operation is dropped from its batch, and the rest are resent. This doesn't raise when Cosmos fails or
@@ -125,8 +125,8 @@ class Writer(Container):
                 operation.refuse_fields(PARTITION_FIELD.get(self.name, "id"))
         if self.name == "chunks":
             operations = list(map(_without_item_hash, operations))
-        outcomes: dict[int, Outcome] = {}
-        unsent = Outcome(None)
+        outcomes: dict[int, WriteResult] = {}
+        unsent = WriteResult(None)
         try:
             for batch in _split_into_batches(operations):
                 was_resent = False  # if a batch landed but its reply was lost, each operation conflicts in turn
@@ -139,10 +139,10 @@ class Writer(Container):
         except (Failed, Interrupted) as error:
             status = getattr(error, "status", None)
             # A 404 for a whole batch is about the container, and must not read as "the row is gone".
-            unsent = Outcome(None if Outcome(status).conflicted else status, error=str(error))
+            unsent = WriteResult(None if WriteResult(status).conflicted else status, error=str(error))
         return [outcomes.get(position, unsent) for position in range(len(operations))]
 
-    def _send(self, partition: Partition, batch: dict[int, Operation]) -> dict[int, Outcome]:
+    def _send(self, partition: Partition, batch: dict[int, Operation]) -> dict[int, WriteResult]:
         # Built afresh for each call, because the SDK pops the etag and the condition from the dicts it is given.
         operations = [operation.for_sdk() for operation in batch.values()]
         with self._errors("write to"):
@@ -151,7 +151,7 @@ class Writer(Container):
             except CosmosBatchOperationError as error:
                 return {list(batch)[error.error_index]: _refusal(error)}
         return {
-            position: Outcome(result["statusCode"], result.get("eTag"))
+            position: WriteResult(result["statusCode"], result.get("eTag"))
             for position, result in zip(batch, results, strict=True)
         }
 
@@ -163,12 +163,12 @@ def _without_item_hash(operation: Operation) -> Operation:
     return replace(operation, values={**operation.values, ITEM_HASH: None})
 
 
-def _refusal(error: CosmosBatchOperationError) -> Outcome:
+def _refusal(error: CosmosBatchOperationError) -> WriteResult:
     result = error.operation_responses[error.error_index]
     cause = f": {first_line(result['message'])}" if result.get("message") else ""
     details = support_details(error.headers, result.get("subStatusCode"))
     message = f"Cosmos refused the write (HTTP {error.status_code}){cause}.{details}"
-    return Outcome(error.status_code, error=message, was_resent=RESENT in error.headers)
+    return WriteResult(error.status_code, error=message, was_resent=RESENT in error.headers)
 
 
 def _split_into_batches(operations: Sequence[Operation]) -> Iterator[list[int]]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
-from ops.clients.bounded import batched, in_order
+from ops.clients.bounded import batched, map_in_order
 from ops.clients.web import Web
 from ops.errors import Failed
 from ops.model.documents import parent_ref
@@ -114,7 +114,7 @@ class Eagle:
         start = 1
         while not walk.is_over:  # the List dataset ignores paging, so page 0 is all of it
             wanted = walk.wanted
-            with closing(in_order(numbered, range(start, math.ceil(wanted / walk.page_size)), in_flight)) as pages:
+            with closing(map_in_order(numbered, range(start, math.ceil(wanted / walk.page_size)), in_flight)) as pages:
                 for page in pages:
                     yield page
                     if walk.must_abort:

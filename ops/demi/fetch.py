@@ -121,7 +121,7 @@ class Fetch:
 
     def _build_registry(self, kept_links: Links | None = None) -> Registry:
         stored, eagle = self.stored_projects, list(self.eagle_projects.values())
-        return build_registry(self.track.beside(stored), eagle, stored.values(), self.notifications, kept_links)
+        return build_registry(self.track.newest(stored), eagle, stored.values(), self.notifications, kept_links)
 
     def _decide_relinks(self) -> None:
         """Allow the relinks that this run may make, and build the registry again without the others."""

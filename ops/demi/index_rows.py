@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ops.clients.cosmos import Container
 from ops.clients.search import MAX_PAGE, Index, literal
 from ops.clients.search import lacks_column as lacks_column
-from ops.demi.rows import read_afresh, select_list
+from ops.demi.rows import read_after_catch_up, select_list
 from ops.model.rows import Row
 
 
@@ -69,5 +69,5 @@ def chunks_for(chunks: Container, index_rows: Sequence[Row], names: Sequence[str
     """Read from Cosmos the chunks of these index rows, with the fields in `names`, and return them by id."""
     ids = {row["chunkId"] for row in index_rows}
     columns = select_list("id", "documentId", "_etag", "projectId", *names)
-    found = read_afresh(chunks, "documentId", {row["documentId"] for row in index_rows}, columns)
+    found = read_after_catch_up(chunks, "documentId", {row["documentId"] for row in index_rows}, columns)
     return {chunk["id"]: chunk for chunk in found if chunk["id"] in ids}

@@ -34,7 +34,7 @@ class Layers:
         return [*self.copies, *(self.indexed or ()), *(self.chunks or ()), *(self.indexed_chunks or ())]
 
     @property
-    def traces(self) -> list[Row]:
+    def selector_rows(self) -> list[Row]:
         """The rows to match selectors against: the Cosmos copies, or else stubs naming the other rows' projects."""
         return self.copies or [{"id": self.id, "projectId": row.get("projectId")} for row in self.rows]
 

@@ -69,7 +69,7 @@ class Listings:
             "listing_complete", "Containers whose listing disagrees with their COUNT", self._miscounted, remedy=remedy
         )
 
-    def judge(self) -> None:
+    def record_gate(self) -> None:
         """Record the gate `listing_complete`, if any container was listed whole."""
         if self.listed:
             self._run.record(self.check())

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from ops.clients.bounded import batched, in_order
+from ops.clients.bounded import batched, map_in_order
 from ops.clients.cosmos import VALUES_IN_A_QUERY
 from ops.clients.search_definitions import Definitions
-from ops.demi.stamps import FOLLOW_THE_APP, count_chunks_ahead
+from ops.demi.stamps import PARENT_FIELDS_ADVICE, count_chunks_ahead
 from ops.errors import Failed
 from ops.model.chunks import ParentFields
 from ops.model.documents import LIST_FIELDS
@@ -49,7 +49,7 @@ def count_later_versions(run: Run, listed: Mapping[Partition, set[str]], concurr
     ahead = 0
     with (
         run.progress("Documents checked for a higher version", len(document_ids)) as progress,
-        closing(in_order(count, batched(document_ids, VALUES_IN_A_QUERY), concurrency)) as counts,
+        closing(map_in_order(count, batched(document_ids, VALUES_IN_A_QUERY), concurrency)) as counts,
     ):
         for checked, found in counts:
             ahead += found
@@ -86,7 +86,9 @@ def unlisted_fields(run: Run, index: Row | None) -> list[str]:
 
 
 def describe_unlisted(names: Sequence[str]) -> str:
-    return f"The chunks index filters on {', '.join(names)}, which CHUNK_PARENT_FIELDS leaves out. {FOLLOW_THE_APP}"
+    return (
+        f"The chunks index filters on {', '.join(names)}, which CHUNK_PARENT_FIELDS leaves out. {PARENT_FIELDS_ADVICE}"
+    )
 
 
 def _is_on_documents(run: Run, name: str) -> bool:

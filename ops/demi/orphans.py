@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from ops.demi.rows import read_afresh
+from ops.demi.rows import read_after_catch_up
 from ops.model.chunks import lacks_text
 from ops.model.rows import Row
 from ops.runs.services import Services
@@ -29,9 +29,11 @@ def orphans_among(index_rows: Iterable[Row], chunks: Iterable[Row]) -> list[Row]
 def documents_lacking_text(services: Services, document_ids: Collection[str]) -> dict[str, Row]:
     """Return, by id, the documents with fewer chunks than they claim. Their orphans are the text's last copy."""
     columns = "c.id, c.projectId, c.displayName, c.read, c.contentExtracted, c.contentPageCount"
-    copies = read_afresh(services.container("documents"), "id", document_ids, columns)
+    copies = read_after_catch_up(services.container("documents"), "id", document_ids, columns)
     claiming = [row for row in copies if lacks_text(row, 0)]
-    chunks = read_afresh(services.container("chunks"), "documentId", {row["id"] for row in claiming}, "c.documentId")
+    chunks = read_after_catch_up(
+        services.container("chunks"), "documentId", {row["id"] for row in claiming}, "c.documentId"
+    )
     counts = Counter(chunk["documentId"] for chunk in chunks)
     # Guard: the last copy of text
     return {row["id"]: row for row in claiming if lacks_text(row, counts[row["id"]])}

@@ -7,7 +7,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from ops.model.naming import counted, has_sealed_level
-from ops.model.relinks import Links, Relink, changing, find_relinks, is_listed_document, obstacles_on_project
+from ops.model.relinks import (
+    Links,
+    Relink,
+    find_relinks,
+    ids_with_changed_link,
+    is_listed_document,
+    obstacles_on_project,
+)
 from ops.model.rows import Row
 from ops.model.twins import matched_eagle_id
 from ops.runs.services import Services
@@ -53,7 +60,7 @@ class Relinks:
 
     def _with_children(self, wanted: Links, projects: Mapping[str, Row]) -> set[str]:
         """Find the rows that look unmatched and have children from Eagle. Node's seed blanked hidden projects so."""
-        rows = (projects[id] for id in changing(wanted, projects) if id in projects)
+        rows = (projects[id] for id in ids_with_changed_link(wanted, projects) if id in projects)
         linked = (row for row in rows if row.get("eagleId") and row["eagleId"] not in self._notifications)
         ids = [row["id"] for row in linked if not matched_eagle_id(row)]
         return {row["projectId"] for _, row in self._children(ids) if row.get("sourceSystem") != "demi"}

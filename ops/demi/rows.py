@@ -30,7 +30,7 @@ def select_list(*names: str) -> str:
     return ", ".join(f"c.{name}" for name in dict.fromkeys(names))
 
 
-def read_afresh(container: Container, field: str, values: Collection[str], columns: str) -> Iterator[Row]:
+def read_after_catch_up(container: Container, field: str, values: Collection[str], columns: str) -> Iterator[Row]:
     """Return the rows whose `field` has one of these values, after catching up with other writers."""
     if values:
         container.catch_up()

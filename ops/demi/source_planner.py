@@ -43,6 +43,6 @@ class SourcePlanner:
     def _links_to_keep(self, found: Found) -> Links:
         """Look again for what is in a relink's way, since staff may have put a hold on a project a moment ago."""
         stored = found.parents.projects
-        wanted = build_registry(self.track.beside(stored), [], stored.values()).links
+        wanted = build_registry(self.track.newest(stored), [], stored.values()).links
         denied = [id for id, record in found.answers.items() if record is None]
         return self.relinks.links_to_keep(self.relinks.judge(wanted, stored, denied))

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from ops.clients.cosmos import Container
 from ops.clients.cosmos_writer import Patch
-from ops.demi.rows import read_afresh, select_list
+from ops.demi.rows import read_after_catch_up, select_list
 from ops.errors import Refused
 from ops.model import acl
-from ops.model.chunks import VERSION, ParentFields, chunk_read, current_copy
+from ops.model.chunks import VERSION, ParentFields, current_copy, wanted_chunk_read
 from ops.model.moves import no_wider_than_other_copies
 from ops.model.rows import Row, by_id
 from ops.runs.services import Services
 
 DOCUMENTS_AT_ONCE = 100
 FORCED = "forced"
-FOLLOW_THE_APP = "Set CHUNK_PARENT_FIELDS and CHUNK_PARENT_FIELDS_VERSION to the app's list and version."
+PARENT_FIELDS_ADVICE = "Set CHUNK_PARENT_FIELDS and CHUNK_PARENT_FIELDS_VERSION to the app's list and version."
 
 CHUNK_KEYS = "c.id, c.documentId"
 _CHUNK_FIELDS = ("documentId", VERSION, "parentStampedAt", "_ts")
@@ -57,7 +57,7 @@ class StampComparer:
 
     def chunks_of(self, document_ids: Iterable[str], columns: str | None = None) -> dict[str, list[Row]]:
         found: dict[str, list[Row]] = {id: [] for id in document_ids}
-        for chunk in read_afresh(self._chunks, "documentId", found, columns or self._chunk_columns):
+        for chunk in read_after_catch_up(self._chunks, "documentId", found, columns or self._chunk_columns):
             if self._fields.is_ahead(chunk):
                 raise _version_too_old(chunk, self._fields)
             found[chunk["documentId"]].append(chunk)
@@ -68,7 +68,7 @@ class StampComparer:
         return {id: current_copy(rows) for id, rows in self.copies_of(document_ids).items()}
 
     def copies_of(self, document_ids: Iterable[str]) -> dict[str, list[Row]]:
-        return by_id(read_afresh(self._documents, "id", list(document_ids), self.document_columns))
+        return by_id(read_after_catch_up(self._documents, "id", list(document_ids), self.document_columns))
 
     def _compared(self, walked: Row, document: Row, chunks: list[Row]) -> Comparison:
         wanted = self._fields.of(document)
@@ -90,11 +90,11 @@ def count_chunks_ahead(chunks: Container, document_ids: Sequence[str], fields: P
 def _version_too_old(chunk: Row, fields: ParentFields) -> Refused:
     return Refused(
         f"Chunk {chunk['id']} has {VERSION} {chunk[VERSION]}, and this run stamps version {fields.version}. "
-        f"No chunk with a later version was changed. {FOLLOW_THE_APP}"
+        f"No chunk with a later version was changed. {PARENT_FIELDS_ADVICE}"
     )
 
 
-def read_patches(comparer: StampComparer, document_ids: Collection[str]) -> dict[str, list[Patch]]:
+def chunk_acl_patches(comparer: StampComparer, document_ids: Collection[str]) -> dict[str, list[Patch]]:
     """Return, by document id, the patches that correct its chunks' ACLs."""
     # A takedown writes the document and then its chunks, so read the chunks first. If the document read then misses
     # the takedown, the chunks' etags predate it too, and the patches can't undo it.
@@ -112,5 +112,5 @@ def _patches(chunks: list[Row], document: Row) -> list[Patch]:
     return [
         Patch(chunk["id"], {"read": read, "isPublished": acl.is_public(read)}, etag=chunk["_etag"])
         for chunk in chunks
-        if (read := chunk_read(chunk, document)) is not None
+        if (read := wanted_chunk_read(chunk, document)) is not None
     ]

@@ -86,7 +86,7 @@ class ListIds(PlannedJob[PlannedParameters]):
         self._listings = Listings(self.run)
         if chosen := self.selection.chosen:
             stored, records = read_chosen(self.run.services, chosen, self.known_projects())
-            rows = [row for row in stored if row.get("sourceSystem") == "eagle" and chosen.holds("documents", row)]
+            rows = [row for row in stored if row.get("sourceSystem") == "eagle" and chosen.includes("documents", row)]
             self._work.add_stored(rows)
             self._work.add(records)
         else:
@@ -126,7 +126,7 @@ class ListIds(PlannedJob[PlannedParameters]):
 
     @step
     def check(self) -> None:
-        self._listings.judge()
+        self._listings.record_gate()
         self.check_plan()
 
     @step

@@ -33,7 +33,7 @@ def read_for(level: int) -> list[str]:
     return list(_READ_AT_LEVEL[level])
 
 
-def base(read: object) -> list[str]:
+def from_upstream(read: object) -> list[str]:
     """Return the ACL that DEMI derives from an upstream ACL. `compliance` is dropped: upstream can't seal a row."""
     if not isinstance(read, list):
         return read_for(STAFF)
@@ -75,7 +75,7 @@ def widest(reads: list[Any]) -> Any:
     return reduce(lambda one, other: other if is_wider(other, one) else one, reads)
 
 
-def reach_differs(one: object, other: object) -> bool:
+def access_differs(one: object, other: object) -> bool:
     """Say whether either ACL admits a reader that the other doesn't."""
     return one != other and (is_wider(one, other) or is_wider(other, one))
 

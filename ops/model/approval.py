@@ -16,7 +16,7 @@ from ops.model.documents import NOT_EXTRACTED, own_read
 from ops.model.exposure import Audience, limited_to, own_acl
 from ops.model.moves import in_stored_partition, merge_leftover
 from ops.model.rows import ABSENT, Row
-from ops.model.twins import HOLDS
+from ops.model.twins import HOLD_AND_SEAL_FIELDS
 
 
 def approved_part(change: Change, reviewed: Change | None) -> Change | None:
@@ -48,7 +48,9 @@ def is_whole(part: Change | None, change: Change) -> bool:
 def narrowing_only(container: str, row: Row, desired: Row) -> Row:
     """Return `row` with only the parts of `desired` that make it less visible: ACLs, soft delete and holds."""
     narrower = limited_to(container, row, Audience(desired.get("read"), own_acl(container, desired)))
-    holds = HOLDS if row.get("eagleId") == desired.get("eagleId") else ()  # a twin's hold needs the link too
+    holds = (
+        HOLD_AND_SEAL_FIELDS if row.get("eagleId") == desired.get("eagleId") else ()
+    )  # a twin's hold needs the link too
     narrower |= {name: desired[name] for name in ("isDeleted", HIDDEN_REASON, *holds) if desired.get(name)}
     read = narrower.get("read")
     is_wrongly_published = narrower.get("isPublished") and isinstance(read, list) and not acl.is_public(read)

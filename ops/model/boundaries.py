@@ -44,7 +44,7 @@ def build_boundary(record: Row) -> Row:
         "simplifiedGeometry": record["simplifiedGeometry"],
     }
     read = record.get("read")
-    return acl.with_read(row, acl.base(read) if has_value(read) else acl.read_for(acl.PUBLIC))
+    return acl.with_read(row, acl.from_upstream(read) if has_value(read) else acl.read_for(acl.PUBLIC))
 
 
 def merge_boundary(built: Row, stored: Row | None) -> Row:

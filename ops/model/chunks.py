@@ -14,7 +14,7 @@ from ops.model.documents import LIST_FIELDS, own_read
 from ops.model.rows import ITEM_HASH, Row, timestamp
 from ops.model.values import to_number, to_timestamp
 
-FIRST_FIELDS = ("projectId", *LIST_FIELDS.values())
+VERSION_1_FIELDS = ("projectId", *LIST_FIELDS.values())
 VERSION = "parentFieldsVersion"
 MAX_FIELDS = 7  # a Cosmos patch sets at most 10, and the version, parentStampedAt and itemHash take 3
 
@@ -31,14 +31,14 @@ NEVER_STAMPED, OLD_VERSION = "never stamped", "old version"
 class ParentFields:
     """The fields that a chunk copies from its document, and the version that the app gives to that list."""
 
-    names: tuple[str, ...] = FIRST_FIELDS
+    names: tuple[str, ...] = VERSION_1_FIELDS
     version: int = 1
 
     def __post_init__(self) -> None:
         for name in self.added:
             if objection := self.objection_to_adding(name):
                 raise ValueError(objection)
-        if dropped := [name for name in FIRST_FIELDS if name not in self.names]:
+        if dropped := [name for name in VERSION_1_FIELDS if name not in self.names]:
             raise ValueError(f"lacks {', '.join(dropped)}, which the app filters on. Give the whole list")
         if len(self.names) > MAX_FIELDS:
             raise ValueError(f"has {len(self.names)} fields, but one Cosmos patch of a chunk has room for {MAX_FIELDS}")
@@ -56,7 +56,7 @@ class ParentFields:
             return f"{name} is a chunk's own field, and a stamp would overwrite it"
         if name in {*BOOKKEEPING, "updatedAt"}:
             return f"{name} records the writes to a document, and isn't part of its content"
-        others = (other for other in (*FIRST_FIELDS, *self.names) if other != name)
+        others = (other for other in (*VERSION_1_FIELDS, *self.names) if other != name)
         if clashes := [other for other in others if other.lower() == name.lower()]:
             return f"{name} differs from {clashes[0]} only by case"
         return None
@@ -64,7 +64,7 @@ class ParentFields:
     @property
     def added(self) -> tuple[str, ...]:
         """The fields added after version 1."""
-        return tuple(name for name in self.names if name not in FIRST_FIELDS)
+        return tuple(name for name in self.names if name not in VERSION_1_FIELDS)
 
     @property
     def indexed(self) -> tuple[str, ...]:
@@ -111,11 +111,11 @@ def version_of(chunk: Row) -> float | None:
     return version if type(version) in (int, float) else None
 
 
-def loses_a_value(chunk: Row, wanted: Row) -> bool:
+def stamp_clears_a_field(chunk: Row, wanted: Row) -> bool:
     return any(value is None and chunk.get(name) is not None for name, value in wanted.items())
 
 
-def chunk_read(chunk: Row, document: Row) -> list[str] | None:
+def wanted_chunk_read(chunk: Row, document: Row) -> list[str] | None:
     """Return the ACL to patch onto the chunk, or None if the chunk needs no patch or its document is sealed.
 
     Search checks each hit's document, so a chunk that is wider than its document exposes nothing. And no push would

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
 from ops.model import acl
-from ops.model.chunks import ParentFields, chunk_read, is_flagged, lacks_text, without_item_hash
+from ops.model.chunks import ParentFields, is_flagged, lacks_text, wanted_chunk_read, without_item_hash
 from ops.model.documents import EXTRACTION, NOT_EXTRACTED
 from ops.model.rows import Row
 from ops.model.values import as_object, to_timestamp
@@ -80,7 +80,7 @@ def _fields_before_delete(row: Row) -> Row:
     return as_object(as_object(row.get(DELETE_MARK)).get("was"))
 
 
-def text_fits(old_row: Row, saved: Sequence[Row], row: Row, present: Sequence[Row]) -> bool:
+def can_put_text_back(old_row: Row, saved: Sequence[Row], row: Row, present: Sequence[Row]) -> bool:
     """Say whether chunks saved from `old_row` may go back: `row` isn't sealed, under delete or extracted since."""
     has_new_text = row.get("contentExtracted") and row.get("contentExtractedAt") != old_row.get("contentExtractedAt")
     is_writable = not acl.is_sealed(row) and not is_being_deleted(row)
@@ -93,10 +93,10 @@ def with_extraction_of(old_row: Row, row: Row) -> Row:
     return state | row | {name: state[name] for name in NOT_EXTRACTED if name in state}
 
 
-def chunk_put_back(chunk: Row, old_row: Row, row: Row, fields: ParentFields) -> Row:
+def chunk_to_put_back(chunk: Row, old_row: Row, row: Row, fields: ParentFields) -> Row:
     """Return a saved chunk with the stamp and ACL that `row` now needs. A chunk that needs neither stays exact."""
     restored = chunk | fields.of(row) if is_flagged(old_row) or fields.of(old_row) != fields.of(row) else chunk
-    if (read := chunk_read(restored, row)) is not None:
+    if (read := wanted_chunk_read(restored, row)) is not None:
         restored = acl.with_read(restored, read)
     return chunk if restored == chunk else without_item_hash(restored)
 

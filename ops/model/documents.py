@@ -80,7 +80,7 @@ def build_document(record: Row, project_id: str, labels: Mapping[str, str]) -> R
     row["legislation"] = record.get("legislation") or None
     row["sortOrder"] = to_number(record.get("sortOrder"))
     row["uploadSha256"] = record.get("internalOriginalSha256") or None
-    row["read"] = read = acl.base(record.get("read"))
+    row["read"] = read = acl.from_upstream(record.get("read"))
     row["ownRead"] = read.copy()
     row["isPublished"] = acl.is_public(read)
     return row
@@ -112,7 +112,7 @@ def cap_document(stored: Row, parent_read: object) -> Row:
     if not isinstance(current, list) or acl.is_sealed(stored) or not acl.is_wider(current, parent_read):
         return dict(stored)
     own = own_read(stored)
-    read = acl.cap(acl.base(own) if stored.get("sourceSystem") == "eagle" else own, parent_read)
+    read = acl.cap(acl.from_upstream(own) if stored.get("sourceSystem") == "eagle" else own, parent_read)
     if stored.get("isDeleted"):
         read = acl.cap(read, acl.read_for(acl.STAFF))
     if acl.is_wider(read, current):

@@ -31,7 +31,7 @@ def with_follow_ups(
     has_updated_at = before is None or "updatedAt" in before or change.container in ("projects", "documents")
     if updated_at and has_updated_at and (before is None or change.fields):
         row["updatedAt"] = updated_at
-    if before and change.container == "projects" and acl.reach_differs(before.get("read"), row.get("read")):
+    if before and change.container == "projects" and acl.access_differs(before.get("read"), row.get("read")):
         row["cascadePendingAt"] = timestamp(now)  # asks the app to cascade, since only it can widen comments and so on
     if acl.is_public(own_read(row)):
         row.pop(HIDDEN_REASON, None)
@@ -63,7 +63,7 @@ def has_follow_ups(document: Row) -> bool:
     return is_pending and not acl.is_sealed(document)
 
 
-def without_markers(document: Row) -> Row:
+def without_move_markers(document: Row) -> Row:
     return {name: value for name, value in document.items() if name not in MOVE_MARKERS}
 
 

@@ -8,7 +8,7 @@ from ops.model import acl
 from ops.model.rows import Row
 
 
-def shows_more(indexed: Row, row: Row) -> bool:
+def is_index_row_wider(indexed: Row, row: Row) -> bool:
     """Say whether the index row is visible to someone who can't read the Cosmos row."""
     read = row.get("read")
     return acl.is_wider(indexed["read"], read) or (indexed.get("isPublished") is True and not acl.is_public(read))

@@ -33,7 +33,7 @@ def _must_cancel_move(leftover: Row, current: Row) -> bool:
     return acl.is_sealed(leftover) or _pushed_at(leftover) > _pushed_at(current)
 
 
-def end_of_move(copies: Sequence[Row]) -> Change | None:
+def change_ending_move(copies: Sequence[Row]) -> Change | None:
     """Return the change that finishes or cancels a move under way, leaving one copy."""
     current, leftover = current_and_leftover(copies, None) or (None, None)
     if current is None or leftover is None:

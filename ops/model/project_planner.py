@@ -24,7 +24,7 @@ class TrackRecords:
     stored_at_fetch: Mapping[str, Row]  # the stored projects, as they were just before Track was read
     is_export: bool
 
-    def beside(self, stored: Mapping[str, Row]) -> list[Row]:
+    def newest(self, stored: Mapping[str, Row]) -> list[Row]:
         """Return Track's records, each overlaid with the stored row's `sources.track` where that is newer."""
         ids = (str(record["track_project_id"]) for record in self.records)
         return [record | self._newer_record(stored.get(id, {})) for id, record in zip(ids, self.records, strict=True)]
@@ -42,7 +42,7 @@ class ProjectPlan:
         self, track: TrackRecords, keep: frozenset[str], stored: Mapping[str, Row], answers: Answers, kept_links: Links
     ) -> None:
         served = [record for record in answers.values() if record]
-        registry = build_registry(track.beside(stored), served, stored.values(), kept_links=kept_links)
+        registry = build_registry(track.newest(stored), served, stored.values(), kept_links=kept_links)
         self._built = {row["id"]: row for row in registry.projects}
         self._stored = dict(stored)
         self._keep = keep
@@ -89,7 +89,7 @@ class ProjectPlan:
         row = self._stored[id]
         return self._eagle_id(id) in self._denied and not self._is_in_keep_ids(id) and withdraw_project(row) != row
 
-    def linked(self) -> set[str]:
+    def interdependent_ids(self) -> set[str]:
         """Return the projects whose change depends on another row: twins, and those that are being relinked."""
         ids = {id for id in self._built if self._is_relinked(id)}
         for id in self._built:

@@ -154,7 +154,7 @@ def _add_project(registry: Registry, track: Row | None, eagle: Row | None, eagle
         "sources": {"track": track, "eagle": eagle},
     }
     # Only Eagle publishes a project. Track's is_active says nothing about who may see it.
-    read = acl.base(eagle.get("read")) if eagle else acl.read_for(acl.STAFF)
+    read = acl.from_upstream(eagle.get("read")) if eagle else acl.read_for(acl.STAFF)
     registry.projects.append(acl.with_read(row, read))
     registry.coordinates += [(row["id"], note) for note in find_centroid(track, eagle).notes]
     if eagle:

@@ -56,7 +56,7 @@ class Relink:
         ]
 
 
-def changing(wanted: Links, projects: Mapping[str, Row]) -> list[str]:
+def ids_with_changed_link(wanted: Links, projects: Mapping[str, Row]) -> list[str]:
     """Return the ids of the Track rows, stored or new, whose link isn't the wanted one."""
     return sorted(id for id, eagle_id in wanted.items() if eagle_id != projects.get(id, {}).get("eagleId"))
 
@@ -66,7 +66,7 @@ def find_relinks(wanted: Links, projects: Mapping[str, Row], with_children: Coll
     parked_ids = {eagle_id for row in projects.values() for eagle_id in parked_holds(row)}
     groups: list[tuple[set[str], set[str]]] = []  # row ids, and their Eagle ids
     relinked = set()
-    for id in changing(wanted, projects):
+    for id in ids_with_changed_link(wanted, projects):
         row = projects.get(id, {})
         former = matched_eagle_id(row) or (row.get("eagleId") if id in with_children else None)
         if former not in (None, wanted[id]) or parked_holds(row) or wanted[id] in parked_ids:

@@ -18,7 +18,7 @@ class Named:
     parents: frozenset[str] = frozenset()  # projects and notifications. Apart, as Track's numbers recur as other ids
     rows: frozenset[str] = frozenset()  # all other ids, including the ids of the parents' stored children
 
-    def holds(self, container: str, row: Row) -> bool:
+    def includes(self, container: str, row: Row) -> bool:
         """Say whether the row, or an ancestor of it, is named."""
         if container == "projects":
             return row["id"] in self.parents
@@ -41,10 +41,10 @@ class Selection:
         return self.is_everything or (self.chooses(container, *versions) and not self.excludes(container, *versions))
 
     def chooses(self, container: str, *versions: Row) -> bool:
-        return self.chosen is None or any(self.chosen.holds(container, row) for row in versions)
+        return self.chosen is None or any(self.chosen.includes(container, row) for row in versions)
 
     def excludes(self, container: str, *versions: Row) -> bool:
-        return any(self.excluded.holds(container, row) for row in versions)
+        return any(self.excluded.includes(container, row) for row in versions)
 
 
 EVERYTHING: Final = Selection()

@@ -25,7 +25,7 @@ _ALWAYS_FINE: Final = frozenset({str, bool, type(None)})
 _GROWTH_WHEN_SENT: Final = 6
 
 
-def refusal(container: str, row: Row) -> str | None:
+def why_unstorable(container: str, row: Row) -> str | None:
     """Say why Cosmos would refuse this row, alter it or leave it unreachable, or return None."""
     # The text is checked before the keys, because a key with a lone surrogate can't be encoded to measure it.
     return _value_refusal(row) or _text_refusal(row) or _id_refusal(row.get("id")) or _key_refusal(container, row)

@@ -11,7 +11,7 @@ from ops.model.rows import SYSTEM_FIELDS, Row, with_fields_of
 from ops.model.sources import source
 from ops.model.values import as_object, has_value, to_timestamp
 
-HOLDS: Final = ("levelHeldAt", "sealedAt")
+HOLD_AND_SEAL_FIELDS: Final = ("levelHeldAt", "sealedAt")
 
 _SYNC_STATE: Final = ("syncOut", "syncVersion")
 # Copying the sync state would make two rows sync to one record in Eagle.
@@ -60,7 +60,11 @@ def with_later_edits(row: Row, twin: Row) -> Row:
 
 def later_holds(row: Row, twin: Row) -> Row:
     """Return the twin's hold and seal dates that are newer than staff's last decision on the row's level."""
-    return {field: twin[field] for field in HOLDS if (to_timestamp(twin.get(field)) or "") > _decided_at(row, field)}
+    return {
+        field: twin[field]
+        for field in HOLD_AND_SEAL_FIELDS
+        if (to_timestamp(twin.get(field)) or "") > _decided_at(row, field)
+    }
 
 
 def with_later_holds(row: Row, twin: Row) -> Row:
@@ -85,8 +89,8 @@ def holds_on_other_rows(row: Row, projects: Sequence[Row]) -> Iterator[object]:
     yield from parked_limits(row, projects)
 
 
-def has_a_hold(row: Row) -> bool:
-    return any(row.get(name) for name in HOLDS) or bool(parked_holds(row))
+def has_hold_or_seal(row: Row) -> bool:
+    return any(row.get(name) for name in HOLD_AND_SEAL_FIELDS) or bool(parked_holds(row))
 
 
 def folded(twin: Row, owner: Row) -> Row:

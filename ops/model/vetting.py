@@ -9,7 +9,7 @@ from dataclasses import replace
 from ops.model import acl
 from ops.model.changes import Change, Decision, Note
 from ops.model.exposure import STAFF_ONLY, Audience, limited_to, own_acl
-from ops.model.moves import end_of_move, is_being_moved, no_wider_than_other_copies
+from ops.model.moves import change_ending_move, is_being_moved, no_wider_than_other_copies
 from ops.model.origin import DATASETS
 from ops.model.parents import Parents
 from ops.model.planner import Found
@@ -41,7 +41,7 @@ def with_moves_ended(found: Found, proposed: Iterable[Decision]) -> list[Decisio
     """Replace the decisions on each half-moved document with the change that finishes its move, or cancels it."""
     decisions = list(proposed)
     for id, copies in found.copies.items():
-        if is_being_moved(copies) and (ending := end_of_move(copies)):
+        if is_being_moved(copies) and (ending := change_ending_move(copies)):
             is_forced = ending.cancels_a_move or acl.is_sealed(ending.row)
             if is_forced or not any(isinstance(each, Change) and each.source for each in decisions if each.id == id):
                 decisions = [each for each in decisions if each.id != id] + [ending]

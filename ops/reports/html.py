@@ -23,7 +23,7 @@ from ops.reports.charts import label
 from ops.reports.embedding import MAX_REPORT_BYTES, Embedded, embed
 from ops.reports.lists import KIND_OF_CHANGE, UNSHOWN_COLUMNS, WholeList
 from ops.reports.verdict import ending_of, judge, key_facts
-from ops.runs.catalog import JOBS, Listed
+from ops.runs.catalog import JOBS, CatalogEntry
 from ops.runs.files import replace_file
 from ops.runs.folder import RunFolder
 from ops.runs.outcome import JobOutcome, SavedRun
@@ -64,7 +64,7 @@ def render(template: str, **values: Any) -> str:
     return _templates.get_template(template).render(**values)
 
 
-def _listed(job: str) -> Listed:
+def _listed(job: str) -> CatalogEntry:
     if job not in JOBS:
         raise Refused(f"This demi-ops has no job named {job}.")
     return JOBS[job]

@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from ops.errors import Refused
-from ops.model.chunks import FIRST_FIELDS, ParentFields
+from ops.model.chunks import VERSION_1_FIELDS, ParentFields
 from ops.runs.paths import Location
 
 
@@ -46,7 +46,7 @@ def _account_key(key: SecretStr) -> SecretStr:
 def _field_names(text: str) -> tuple[str, ...]:
     """Parse field names split by commas or spaces, or an array pasted from the app, into a fixed order."""
     names = set(re.findall(r"""[^\s,;'"\[\]]+""", text))
-    return (*(name for name in FIRST_FIELDS if name in names), *sorted(names.difference(FIRST_FIELDS)))
+    return (*(name for name in VERSION_1_FIELDS if name in names), *sorted(names.difference(VERSION_1_FIELDS)))
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -82,7 +82,7 @@ class Settings(BaseModel):
     boundaries_dir: Location | None = None
 
     chunk_parent_fields_version: Annotated[int, Field(ge=1, lt=2**31)] = 1  # the index stores it as an Int32
-    chunk_parent_fields: Annotated[tuple[str, ...], BeforeValidator(_field_names)] = FIRST_FIELDS
+    chunk_parent_fields: Annotated[tuple[str, ...], BeforeValidator(_field_names)] = VERSION_1_FIELDS
 
     chunk_restamp_queue: str | None = None
     azurewebjobsstorage__accountname: Annotated[str, Field(pattern="^[a-z0-9]{3,24}$")] | None = None

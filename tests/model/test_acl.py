@@ -22,7 +22,7 @@ EVERYONE = ["staff", "idir", "public"]
     ],
 )
 def test_an_upstream_read_list_has_a_base_and_a_level(read, base, level):
-    assert (acl.base(read), acl.level(read)) == (base, level)
+    assert (acl.from_upstream(read), acl.level(read)) == (base, level)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@ import pytest
 
 from ops.model.chunks import ParentFields
 from ops.model.deletion import (
-    chunk_put_back,
+    can_put_text_back,
+    chunk_to_put_back,
     is_being_deleted,
     journal_with_lost_text,
-    text_fits,
     with_delete_mark,
     with_extraction_of,
     with_text_reclaimed,
@@ -25,7 +25,7 @@ UNDER_DELETE = begin_delete(EXTRACTED)
 
 
 def put_back(row, chunk=CHUNK):
-    return chunk_put_back(chunk, EXTRACTED, row, ParentFields())
+    return chunk_to_put_back(chunk, EXTRACTED, row, ParentFields())
 
 
 def test_any_run_can_see_that_a_delete_has_begun():
@@ -79,7 +79,7 @@ def test_lost_text_is_traced_to_its_journal(chunks, journal):
 
 
 def test_text_goes_back_to_a_row_without_any():
-    assert text_fits(EXTRACTED, [CHUNK], document(contentExtracted=False), [])
+    assert can_put_text_back(EXTRACTED, [CHUNK], document(contentExtracted=False), [])
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_text_goes_back_to_a_row_without_any():
     ids=["extracted since", "being extracted", "sealed", "under delete"],
 )
 def test_where_text_does_not_go_back(row, present):
-    assert not text_fits(EXTRACTED, [CHUNK], row, present)
+    assert not can_put_text_back(EXTRACTED, [CHUNK], row, present)
 
 
 def test_a_row_claims_the_text_that_came_back():

@@ -4,7 +4,7 @@ import pytest
 
 from ops.model.changes import Change
 from ops.model.chunks import ParentFields
-from ops.model.follow_ups import has_follow_ups, may_change_chunk_acls, with_follow_ups, without_markers
+from ops.model.follow_ups import has_follow_ups, may_change_chunk_acls, with_follow_ups, without_move_markers
 from tests.model.builders import EARLY, LATE, PUBLIC, SEAL, STAFF, document, project
 
 MOVE = Change("documents", None, document(projectId="2"), source=document())
@@ -53,7 +53,7 @@ def test_a_move_records_what_is_left_to_do(field, value):
 
 
 def test_the_move_markers_come_off():
-    assert without_markers(document(movedFromProjectId="2", movedFromEtag="e0")) == document()
+    assert without_move_markers(document(movedFromProjectId="2", movedFromEtag="e0")) == document()
 
 
 @pytest.mark.parametrize(("before", "after"), [(PUBLIC, STAFF), (STAFF, PUBLIC)])

@@ -1,8 +1,8 @@
 import pytest
 
 from ops.model.moves import (
+    change_ending_move,
     current_and_leftover,
-    end_of_move,
     in_stored_partition,
     is_being_moved,
     merge_leftover,
@@ -41,21 +41,21 @@ def test_a_move_is_under_way_while_its_marker_names_a_copy(copies, expected):
 
 
 def test_a_move_ends_by_removing_the_old_copy():
-    assert end_of_move([OLD, NEW]).source == OLD
+    assert change_ending_move([OLD, NEW]).source == OLD
 
 
 @pytest.mark.parametrize("fields", [SEAL, {"eaglePushedAt": 5}], ids=["sealed", "pushed to"])
 def test_a_seal_or_a_later_push_keeps_the_old_copy(fields):
-    assert end_of_move([rewritten(**fields), NEW]).source == NEW
+    assert change_ending_move([rewritten(**fields), NEW]).source == NEW
 
 
 def test_a_sealed_old_copy_is_not_changed():
-    assert end_of_move([rewritten(**SEAL), NEW | {"pdfTitle": "x"}]).desired == rewritten(**SEAL)
+    assert change_ending_move([rewritten(**SEAL), NEW | {"pdfTitle": "x"}]).desired == rewritten(**SEAL)
 
 
 def test_a_cancelled_move_keeps_a_takedown_of_the_new_copy():
     taken_down = NEW | {"read": STAFF, "ownRead": STAFF, "levelHeldAt": LATE}
-    assert end_of_move([rewritten(eaglePushedAt=5), taken_down]).desired["read"] == STAFF
+    assert change_ending_move([rewritten(eaglePushedAt=5), taken_down]).desired["read"] == STAFF
 
 
 def test_an_untouched_old_copy_adds_nothing():

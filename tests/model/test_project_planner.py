@@ -113,4 +113,4 @@ def test_a_twin_folded_into_another_project_is_not_taken_over():
 
 
 def test_rows_that_share_an_eagle_id_wait_together():
-    assert plan(project(), twin()).linked() == {"1", TWIN}
+    assert plan(project(), twin()).interdependent_ids() == {"1", TWIN}

@@ -15,7 +15,7 @@ from ops.model.project_fields import COPIED
 from ops.model.projects import merge_project, narrow_project, withdraw_project
 from ops.model.registry import build_registry, flatten_track
 from ops.model.rows import BadRecord
-from ops.model.storage import refusal
+from ops.model.storage import why_unstorable
 
 quickly = settings(max_examples=80, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
@@ -78,8 +78,8 @@ def test_no_short_read_list_is_wider_than_either_side_after_a_cap():
 def test_the_acl_rules_take_any_json(own, parent):
     assert not acl.is_wider(acl.cap(own, parent), parent)
     assert not acl.is_wider(own, own)
-    assert acl.base(acl.base(own)) == acl.base(own)
-    assert acl.level(acl.base(own)) != acl.SEALED
+    assert acl.from_upstream(acl.from_upstream(own)) == acl.from_upstream(own)
+    assert acl.level(acl.from_upstream(own)) != acl.SEALED
 
 
 @quickly
@@ -142,7 +142,7 @@ def test_any_document_gives_a_whole_row_or_a_bad_record(fields):
     with suppress(BadRecord):
         row = merge_document(build_document({"_id": "d1"} | fields, "7", {}), None, None)
         assert row["read"]
-        assert isinstance(refusal("documents", row), str | None)
+        assert isinstance(why_unstorable("documents", row), str | None)
 
 
 @quickly
@@ -157,7 +157,7 @@ def test_any_project_gives_a_whole_row_or_a_bad_record(track, eagle, copied):
         for built in build_registry([flat], [{"_id": "e1"} | copied | eagle]).projects:
             row = merge_project(built, merge_project(built, None))
             assert row["read"]
-            assert isinstance(refusal("projects", row), str | None)
+            assert isinstance(why_unstorable("projects", row), str | None)
 
 
 entries = some_of(

@@ -1,6 +1,6 @@
 import pytest
 
-from ops.model.storage import refusal
+from ops.model.storage import why_unstorable
 
 ROW = {"id": "d1", "projectId": "7"}
 
@@ -25,7 +25,7 @@ def nested(levels):
     ],
 )
 def test_a_row_within_the_limits_is_accepted(fields):
-    assert refusal("documents", ROW | fields) is None
+    assert why_unstorable("documents", ROW | fields) is None
 
 
 @pytest.mark.parametrize(
@@ -49,4 +49,4 @@ def test_a_row_within_the_limits_is_accepted(fields):
     ],
 )
 def test_a_row_past_a_limit_is_refused_with_the_cause(fields, cause):
-    assert cause in refusal("documents", ROW | fields)
+    assert cause in why_unstorable("documents", ROW | fields)

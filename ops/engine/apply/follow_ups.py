@@ -9,8 +9,8 @@ from ops.clients.cosmos_writer import Replace
 from ops.engine.apply.context import MAX_ROUNDS, ApplyContext
 from ops.engine.apply.restamp.restamper import Restamper
 from ops.model.changes import Change
-from ops.model.chunks import chunk_read, is_flagged
-from ops.model.follow_ups import has_follow_ups, may_change_chunk_acls, without_markers
+from ops.model.chunks import is_flagged, wanted_chunk_read
+from ops.model.follow_ups import has_follow_ups, may_change_chunk_acls, without_move_markers
 from ops.model.moves import is_being_moved
 from ops.model.naming import ROW_COLUMNS, row_cells
 from ops.model.rows import Partition, Row, partition_of
@@ -34,7 +34,9 @@ class FollowUps:
         if not rows:
             return set()
         chunks = self._context.fresh("chunks").among("documentId", rows, "c.documentId, c.read, c.isPublished")
-        return {chunk["documentId"] for chunk in chunks if chunk_read(chunk, rows[chunk["documentId"]]) is not None}
+        return {
+            chunk["documentId"] for chunk in chunks if wanted_chunk_read(chunk, rows[chunk["documentId"]]) is not None
+        }
 
     def finish(self, written: list[str], misaligned: set[str]) -> None:
         """Follow up these documents. The chunks of `misaligned` get their read even if the app has cleared our flag."""
@@ -81,7 +83,9 @@ class FollowUps:
             by_partition: dict[Partition, list[Replace]] = defaultdict(list)
             for row in self._unfinished(ids):
                 if row.get("movedFromEtag"):
-                    by_partition[partition_of("documents", row)].append(Replace(without_markers(row), row["_etag"]))
+                    by_partition[partition_of("documents", row)].append(
+                        Replace(without_move_markers(row), row["_etag"])
+                    )
             ids = []
             for partition, operations in by_partition.items():
                 outcomes = self._context.rows.write_unjournalled("documents", partition, operations)

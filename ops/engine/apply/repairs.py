@@ -15,9 +15,9 @@ from ops.engine.apply.search_writer import require_accepted
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import chunk_read, current_copy
+from ops.model.chunks import current_copy, wanted_chunk_read
 from ops.model.deletion import is_being_deleted
-from ops.model.index_rows import differing_columns, shows_more
+from ops.model.index_rows import differing_columns, is_index_row_wider
 from ops.model.repairs import Repair, RepairKind
 from ops.model.rows import Row
 from ops.runs.services import IndexName
@@ -63,7 +63,7 @@ class Repairs:
 
     def _narrow(self, index: IndexName, batch: list[Repair]) -> None:
         rows = self._search.current(index, [repair.id for repair in batch])
-        wider = [rows[each["id"]] for each in self._find(index, rows) if shows_more(each, rows[each["id"]])]
+        wider = [rows[each["id"]] for each in self._find(index, rows) if is_index_row_wider(each, rows[each["id"]])]
         # The indexer may not clear a column, so only a merge is sure to hide a row that has lost its read.
         self._search.narrow(index, [row | {"read": row.get("read") or []} for row in wider])
         for id in sorted(self._search.unmerged[index].intersection(rows)):
@@ -77,7 +77,9 @@ class Repairs:
         indexed = list(index_rows_of(self._context.services.index(index), ids, chunks.values(), ()))
         merged: set[str] = set()
         for _ in range(MAX_ROUNDS):
-            wider = [row for row in indexed if row["chunkId"] in chunks and shows_more(row, chunks[row["chunkId"]])]
+            wider = [
+                row for row in indexed if row["chunkId"] in chunks and is_index_row_wider(row, chunks[row["chunkId"]])
+            ]
             if not wider:
                 break
             for row in wider:
@@ -142,5 +144,5 @@ def _may_be_indexed(chunk: Row, copies: list[Row]) -> bool:
     """Say whether a chunk's document is stored, unsealed and staying, and the chunk is no wider than it should be."""
     if not copies or any(acl.is_sealed(copy) or is_being_deleted(copy) for copy in copies):
         return False
-    due = chunk_read(chunk, current_copy(copies))
+    due = wanted_chunk_read(chunk, current_copy(copies))
     return due is None or not acl.is_wider(chunk.get("read"), due)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ops.clients.azure import may_have_been_carried_out
-from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete, Operation, Outcome, Patch, Replace
+from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete, Operation, Patch, Replace, WriteResult
 from ops.demi.rows import copies_of
 from ops.engine.journal import EntryNumbers, Fate, Journal, Purpose
 from ops.errors import Failed
@@ -17,7 +17,7 @@ from ops.model.changes import Change, is_same_row
 from ops.model.rows import Partition, Row, partition_of
 from ops.runs.run import Run
 
-_LANDED = Outcome(200)
+_LANDED = WriteResult(200)
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Write:
 
     change: Change
     entries: EntryNumbers
-    outcome: Outcome = _LANDED  # of its last request. A move has two
+    outcome: WriteResult = _LANDED  # of its last request. A move has two
     is_row_stored: bool = False  # true also for a move whose old copy couldn't be removed
 
 
@@ -67,7 +67,7 @@ class RowWriter:
 
     def write_unjournalled(
         self, container: str, partition: Partition, operations: Sequence[Operation]
-    ) -> list[Outcome]:
+    ) -> list[WriteResult]:
         """Send what needs no entry of its own: flags, stamps, and the chunks that go with a journalled document."""
         outcomes = self._send(container, partition, operations)
         self.has_unanswered_write |= any(may_have_been_carried_out(each.status) for each in outcomes)
@@ -80,14 +80,14 @@ class RowWriter:
             patches = [Patch(row["id"], {"read": row["read"]}, row["_etag"]) for row in group]
             self.require_answers(self.write_unjournalled(container, partition, patches))
 
-    def require_answers(self, outcomes: Iterable[Outcome]) -> None:
+    def require_answers(self, outcomes: Iterable[WriteResult]) -> None:
         """Raise unless each write landed or met a conflict."""
         for outcome in outcomes:
             if not outcome.landed and not outcome.conflicted:
                 self.run.stop.check()
                 raise Failed(outcome.error)
 
-    def _send(self, container: str, partition: Partition, operations: Sequence[Operation]) -> list[Outcome]:
+    def _send(self, container: str, partition: Partition, operations: Sequence[Operation]) -> list[WriteResult]:
         return self.clients.container(container).write(partition, operations)
 
     def _write_rows(self, writes: list[Write], fates: dict[int, Fate]) -> None:
@@ -123,7 +123,7 @@ class RowWriter:
             if ours and all(partition_of("documents", copy) != left for copy in stored):
                 [outcome] = self.write_unjournalled("documents", change.partition, [Delete(change.id, ours["_etag"])])
                 is_gone = outcome.landed or outcome.status == NOT_FOUND
-                each.outcome = Outcome(NOT_FOUND) if is_gone else outcome
+                each.outcome = WriteResult(NOT_FOUND) if is_gone else outcome
                 if is_gone and each.entries.row:
                     fates[each.entries.row] = "withdrawn"
                 ended.add(change.id)
@@ -140,10 +140,10 @@ class RowWriter:
                 if outcome.status == NOT_FOUND and each.entries.old_copy:
                     fates[each.entries.old_copy] = "landed" if outcome.was_resent else "already gone"
                 else:
-                    _settle(fates, each.entries.old_copy, Outcome(outcome.status))
+                    _settle(fates, each.entries.old_copy, WriteResult(outcome.status))
 
 
-def _settle(fates: dict[int, Fate], entry: int | None, outcome: Outcome) -> None:
+def _settle(fates: dict[int, Fate], entry: int | None, outcome: WriteResult) -> None:
     """Give an entry the fate that the outcome shows, or none if the write may or may not have landed."""
     if entry is None:
         return

@@ -13,7 +13,13 @@ from ops.engine.apply.context import MAX_ROUNDS, ApplyContext
 from ops.engine.apply.search_sync import SearchSync
 from ops.errors import Failed
 from ops.model.changes import Change
-from ops.model.deletion import chunk_put_back, is_being_deleted, text_fits, with_extraction_of, with_text_reclaimed
+from ops.model.deletion import (
+    can_put_text_back,
+    chunk_to_put_back,
+    is_being_deleted,
+    with_extraction_of,
+    with_text_reclaimed,
+)
 from ops.model.documents import NOT_EXTRACTED
 from ops.model.rows import Row, with_fields_of
 
@@ -65,7 +71,7 @@ class DocumentText:
         for _ in range(MAX_ROUNDS):
             copies = context.copies("documents", [id])[id]
             present = context.chunks_of(id)
-            if len(copies) != 1 or not text_fits(then, saved, copies[0], present):
+            if len(copies) != 1 or not can_put_text_back(then, saved, copies[0], present):
                 self._take_back(id, [chunk for chunk in present if created.get(chunk["id"]) == chunk["_etag"]])
                 return
             row = copies[0]
@@ -82,7 +88,7 @@ class DocumentText:
         context, stored = self._context, {chunk["id"]: chunk for chunk in present}
         operations: list[Operation] = []
         for chunk in saved:
-            back = chunk_put_back(stored.get(chunk["id"], chunk), then, row, context.services.settings.parent_fields)
+            back = chunk_to_put_back(stored.get(chunk["id"], chunk), then, row, context.services.settings.parent_fields)
             operations.append(Replace(back, stored[chunk["id"]]["_etag"]) if chunk["id"] in stored else Create(back))
         outcomes = context.rows.write_unjournalled("chunks", row["id"], operations)
         for chunk, outcome in zip(saved, outcomes, strict=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ops.demi.stamps import FOLLOW_THE_APP
+from ops.demi.stamps import PARENT_FIELDS_ADVICE
 from ops.engine.plan.cost import survey_chunks
 from ops.engine.plan.draft import Draft
 from ops.model.deletion import lost_text_warnings
@@ -66,7 +66,7 @@ def check_plan(run: Run, draft: Draft, deletable: Mapping[str, int]) -> None:
         _check_size(run, draft.ceilings.too_large_without_a_review())
     if "documents" in draft.bounds.containers:  # such a chunk would otherwise stop the run halfway
         measure = "Chunks of the changed documents that have a higher parentFieldsVersion than ours"
-        run.gate("version", measure, chunks.ahead, remedy=FOLLOW_THE_APP)
+        run.gate("version", measure, chunks.ahead, remedy=PARENT_FIELDS_ADVICE)
     chunks_put_back = sum(each.chunks for each in draft.plan.put_backs())
     run.forecast(draft.plan.size() + chunks.writes + chunks_put_back, draft.charge + chunks.charge)
     if not run.result.live and run.target.state_file(OPEN_DELETE_FILE).is_file():

@@ -10,7 +10,7 @@ from ops.demi.rows import select_list
 from ops.demi.stamps import DOCUMENTS_AT_ONCE
 from ops.engine.plan.file import Plan
 from ops.model.changes import VISIBILITY, Change
-from ops.model.chunks import chunk_read
+from ops.model.chunks import wanted_chunk_read
 from ops.model.deletion import DELETE_MARK
 from ops.model.follow_ups import may_write_chunks
 from ops.model.rows import Row
@@ -62,7 +62,9 @@ def survey_chunks(run: Run, plan: Plan) -> ChunkWork:
                 counts[chunk["documentId"]] += 1
                 work.ahead += fields.is_ahead(chunk)
                 if row := rows.get(chunk["documentId"]):
-                    work.writes += bool(fields.why_stale(chunk, fields.of(row))) + (chunk_read(chunk, row) is not None)
+                    work.writes += bool(fields.why_stale(chunk, fields.of(row))) + (
+                        wanted_chunk_read(chunk, row) is not None
+                    )
             unmarking = (change for change in batch if DELETE_MARK in change.fields)
             work.of_undeleted += [(change.before or {}, counts[change.id]) for change in unmarking]
             progress.advance(len(batch))

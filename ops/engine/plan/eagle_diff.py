@@ -95,7 +95,7 @@ class _Comparison:
             return
         diff.unchosen = {each.id: each for each in wanted if not selection.chooses("projects", each.row)}
         draft.limit(each.row for each in diff.unchosen.values())
-        draft.linked_projects = {id for id in projects.linked() if selection.admits("projects", {"id": id})}
+        draft.linked_projects = {id for id in projects.interdependent_ids() if selection.admits("projects", {"id": id})}
         changed = {change.id for change in draft.propose(found, self._with_twins_folded(found, decisions))}
         diff.unchanged["projects"] = sum(selection.chooses("projects", {"id": id}) for id in built - changed)
         chosen = (row for row in stored.values() if selection.chooses("projects", row))

@@ -12,7 +12,7 @@ from ops.model.changes import VISIBILITY, Change
 from ops.model.naming import ROW_COLUMNS, kind_of, row_cells, visibility
 from ops.model.origin import DATASETS
 from ops.model.rows import Row
-from ops.model.storage import refusal
+from ops.model.storage import why_unstorable
 from ops.runs.gates import GateCheck, Offenders
 from ops.runs.services import INDEX_NAMES, Services
 
@@ -37,7 +37,7 @@ class RowGates:
         container, row = change.container, change.desired
         if row is None or not self._policy.checks_new_values:
             return True
-        if problem := refusal(container, row):
+        if problem := why_unstorable(container, row):
             self.add_unstorable(container, row.get("id"), problem)
             return False
         if change.existing is None and not (isinstance(change.partition, str) and change.partition.strip()):

@@ -26,7 +26,7 @@ from ops.model.parents import Parents
 from ops.model.planner import Found
 from ops.model.rows import Row
 from ops.model.selection import projects_named
-from ops.model.twins import has_a_hold
+from ops.model.twins import has_hold_or_seal
 from ops.runs.services import Services
 
 HIDDEN_NOTIFICATION = "Eagle doesn't serve its notification"
@@ -61,7 +61,7 @@ class Rules:
         if container == "projects" and self._bounds.reviewed is not None:
             self._waiting_projects |= self._projects_that_wait_together(changes, found.parents)
         found = self._with_answers_for(changes, found)
-        held_projects = list(filter(has_a_hold, found.parents.projects.values())) if changes else []
+        held_projects = list(filter(has_hold_or_seal, found.parents.projects.values())) if changes else []
         vetted: list[Decision] = []
         for each in decisions:
             vetted += self._vet_one(each, found, held_projects, is_applying) if isinstance(each, Change) else [each]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ops.demi.order_checks import OrderCheck, check_order, count_later_versions
 from ops.demi.rows import FLAGGED
-from ops.demi.stamps import FOLLOW_THE_APP
+from ops.demi.stamps import PARENT_FIELDS_ADVICE
 from ops.engine import Restamper
 from ops.errors import Refused
 from ops.jobs.backfill import exit_rules, scan
@@ -68,7 +68,7 @@ class Backfill(Job[BackfillParameters]):
             self.run.call_attention(f"A live run would be refused. {findings}")
         ahead = count_later_versions(self.run, self._to_walk, self.parameters.concurrency)
         if not self.run.gate("version", "Chunks with a higher parentFieldsVersion than this tool's", ahead):
-            raise Refused(f"This run's parent fields are out of date. {FOLLOW_THE_APP}")
+            raise Refused(f"This run's parent fields are out of date. {PARENT_FIELDS_ADVICE}")
 
     @step
     def walk(self) -> None:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from ops.clients.bounded import batched
 from ops.demi.index_rows import chunks_for
-from ops.demi.orphans import HOW_TO_GET_TEXT_BACK, documents_lacking_text
-from ops.demi.rows import read_afresh
+from ops.demi.orphans import HOW_TO_GET_TEXT_BACK, documents_lacking_text, orphans_among
+from ops.demi.rows import read_after_catch_up
 from ops.engine import OrphanDeleter
 from ops.model.ceiling import ceiling
 from ops.model.naming import SEALED, has_sealed_level, name_of
@@ -60,12 +60,8 @@ class Orphans:
 
     def add(self, index_rows: Sequence[Row], partition: str) -> bool:
         """Collect those of the index rows that have no chunk in Cosmos, and return whether there were any."""
-        living = chunks_for(self._chunks, index_rows)
-        entries = [
-            (row["id"], row["chunkId"], row["documentId"], partition, has_sealed_level(row))
-            for row in index_rows
-            if row["chunkId"] not in living
-        ]
+        orphans = orphans_among(index_rows, chunks_for(self._chunks, index_rows).values())
+        entries = [(row["id"], row["chunkId"], row["documentId"], partition, has_sealed_level(row)) for row in orphans]
         with self._lock:  # two scans can meet the same row
             added = self._found.executemany("INSERT OR IGNORE INTO orphans VALUES (?, ?, ?, ?, ?)", entries).rowcount
             self.counts.found += added
@@ -105,7 +101,7 @@ class Orphans:
         self._found.execute("CREATE INDEX by_document ON orphans (documentId)")
         for ids in batched(owners, OrphanDeleter.AT_ONCE):
             self._run.safe_point()
-            copies = list(read_afresh(documents, "id", ids, "c.id, c.projectId, c.displayName, c.read"))
+            copies = list(read_after_catch_up(documents, "id", ids, "c.id, c.projectId, c.displayName, c.read"))
             sealed = {row["id"] for row in copies if has_sealed_level(row)}
             self._found.executemany("UPDATE orphans SET sealed = 1 WHERE documentId = ?", [(id,) for id in sealed])
             stored = {row["id"]: row for row in copies}

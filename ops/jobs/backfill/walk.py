@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from ops.clients import search
 from ops.clients.bounded import batched
 from ops.demi.rows import FLAGGED
-from ops.demi.stamps import DOCUMENTS_AT_ONCE, Comparison, StampComparer, read_patches
+from ops.demi.stamps import DOCUMENTS_AT_ONCE, Comparison, StampComparer, chunk_acl_patches
 from ops.engine import Restamper
 from ops.jobs.backfill.listing import NULL_PROJECT, ListedDocuments, label, names_a_project
 from ops.jobs.backfill.orphans import OrphanCounts
@@ -180,7 +180,7 @@ class Walk:
         chunks = sum(len(each.chunks) for each in comparisons)
         planned = sum(len(each.stale) for each in stale)
         flagged = [each.walked["id"] for each in comparisons if is_flagged(each.walked)]
-        reads = sum(map(len, read_patches(self._comparer, flagged).values()))
+        reads = sum(map(len, chunk_acl_patches(self._comparer, flagged).values()))
         with self._counting:
             self.counts.chunks += chunks
             self.counts.planned += planned

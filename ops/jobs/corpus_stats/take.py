@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ops.clients.cosmos import Container
-from ops.demi.rows import read_afresh, select_list
+from ops.demi.rows import read_after_catch_up, select_list
 from ops.errors import Failed
 from ops.jobs.corpus_stats.columns import (
     DISTRICTS,
@@ -109,7 +109,7 @@ def _with_unmatched_read_again(
     """Reread the documents that don't match their chunks, in case they were uploaded or deleted during the run."""
     ids = chunk_counts.unmatched()
     chunk_counts.forget_documents(ids)
-    rows = read_afresh(run.services.container("documents"), "id", ids, select_list(*_document_fields(run)))
+    rows = read_after_catch_up(run.services.container("documents"), "id", ids, select_list(*_document_fields(run)))
     matched = documents.filter(~pc.field("id").isin(pa.array(ids, pa.string())))
     return pa.concat_tables([matched, _documents(rows, project_ids, chunk_counts)])
 

@@ -93,7 +93,7 @@ def _in_eagle(layers: Layers, view: EagleView | None) -> str:
 def _row(row: Row) -> str:
     own = {"read": own_read(row)}
     states = {
-        f"its own level is {visibility(own)}": acl.reach_differs(own["read"], row.get("read")),
+        f"its own level is {visibility(own)}": acl.access_differs(own["read"], row.get("read")),
         f"isPublished is {str(row.get('isPublished')).lower()}": row.get("isPublished")
         is not acl.is_public(row.get("read")),
         f"held by staff since {row.get('levelHeldAt')!s:.10}": acl.is_held(row),

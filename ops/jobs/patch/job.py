@@ -115,7 +115,7 @@ class Patch(PlannedJob[PatchParameters]):
         for gate, table in self._broken.items():
             first = "".join(f"The first is {kind} {id}: {why} " for kind, id, _, _, why in table.summary.sample[:1])
             self.run.gate(gate, GATES[gate], table, remedy=f"{first}Mend the rule, or narrow its where.")
-        self._listings.judge()
+        self._listings.record_gate()
         self.check_plan()
 
     @step

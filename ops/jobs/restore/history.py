@@ -128,7 +128,7 @@ class History:
         )
 
     def has_written(self, named: Named) -> bool:
-        return any(named.holds(container, row) for container, row in self._everything())
+        return any(named.includes(container, row) for container, row in self._everything())
 
     def _everything(self) -> Iterator[tuple[str, Row]]:
         """Yield every row and index row in the journal, each with its container."""

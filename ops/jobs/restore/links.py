@@ -13,7 +13,7 @@ from ops.model.exposure import STAFF_ONLY, limited_to
 from ops.model.origin import is_notification_id
 from ops.model.rows import Row
 from ops.model.selection import projects_named
-from ops.model.twins import HOLDS, twin_id, with_later_holds
+from ops.model.twins import HOLD_AND_SEAL_FIELDS, twin_id, with_later_holds
 
 RELINK_STAYS = "The run relinked it, which restore never undoes. Correct the guid in Track, and review a seed"
 
@@ -81,4 +81,4 @@ def _would_leave_a_hold(left: Row | None, joined: Row | None) -> bool:
     """Say whether going from one project row to the other would escape a hold that only the first has."""
     if left is None or not (acl.is_held(left) or acl.is_sealed(left)):
         return False
-    return joined is None or any(left.get(name) != joined.get(name) for name in HOLDS)
+    return joined is None or any(left.get(name) != joined.get(name) for name in HOLD_AND_SEAL_FIELDS)

@@ -25,7 +25,7 @@ from ops.model.derived import DERIVED, with_derived
 from ops.model.documents import LIST_FIELDS, NOT_EXTRACTED, no_wider_than, own_read
 from ops.model.origin import DATASETS
 from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, with_fields_of
-from ops.model.twins import HOLDS
+from ops.model.twins import HOLD_AND_SEAL_FIELDS
 from ops.runs.store import partition_text
 
 # Each group is undone whole or not at all. Half of one would be a row that neither Eagle nor the app ever had.
@@ -145,7 +145,9 @@ def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
     written_since = written_since.union(*(group for group in _TOGETHER if group & written_since - VISIBILITY))
     is_whole_project = container == "projects" and "sourceSystem" in after  # a rule's entry has only what it set
     if is_whole_project and "eagleId" not in changed:
-        written_since |= {hold for hold in HOLDS if hold in changed and row.get(hold)}  # staff's, passed on from a twin
+        written_since |= {
+            hold for hold in HOLD_AND_SEAL_FIELDS if hold in changed and row.get(hold)
+        }  # staff's, passed on from a twin
     elif is_whole_project and written_since - READ_LISTS - {"updatedAt"}:
         written_since = changed  # a link is undone whole or not at all
     undone = with_fields_of(row, before, changed - written_since - READ_LISTS)
@@ -155,14 +157,16 @@ def _undo_fields(container: str, row: Row, before: Row, after: Row) -> Row:
     is_deleted_since = row.get("isDeleted") and not after.get("isDeleted")
     # A comment that was rejected since looks just as our cap left it, and Eagle can't be asked about one.
     is_unproven = container not in DATASETS and "updatedAt" in written_since
-    is_hidden_since = is_deleted_since or is_unproven or not written_since.isdisjoint({*HOLDS, "eagleId"})
+    is_hidden_since = (
+        is_deleted_since or is_unproven or not written_since.isdisjoint({*HOLD_AND_SEAL_FIELDS, "eagleId"})
+    )
     return no_wider_than(undone, as_before, keeps_own=container == "documents") if is_hidden_since else as_before
 
 
 def _with_read_lists_undone(row: Row, before: Row, after: Row, *, is_ours: bool) -> Row:
     """Undo read and ownRead. They are compared by whom they let in, since the app respells a list at each push."""
-    has_our_read = is_ours or not acl.reach_differs(row.get("read"), after.get("read"))
-    has_our_own = is_ours or not acl.reach_differs(own_read(row), own_read(after))
+    has_our_read = is_ours or not acl.access_differs(row.get("read"), after.get("read"))
+    has_our_own = is_ours or not acl.access_differs(own_read(row), own_read(after))
     if has_our_read and has_our_own:
         return with_fields_of(row, before, READ_LISTS)
     if "ownRead" not in row:

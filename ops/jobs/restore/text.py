@@ -12,7 +12,7 @@ from ops.engine import Draft, Journal
 from ops.model import acl
 from ops.model.changes import Change
 from ops.model.chunks import chunk_limit, current_copy
-from ops.model.deletion import is_being_deleted, text_fits, with_extraction_of
+from ops.model.deletion import can_put_text_back, is_being_deleted, with_extraction_of
 from ops.model.earlier_formats import JOURNALLED_FILE_KEY
 from ops.model.repairs import PutBack
 from ops.model.rows import Row
@@ -68,7 +68,7 @@ class JournalledData:
         planned = [change.desired for change in draft.plan.of_row("documents", id)]
         rows = planned or self.services.container("documents").with_ids([id])
         present = list(self.services.container("chunks").query("SELECT c.id, c.extractedAt FROM c", partition=id))
-        if len(rows) != 1 or not (row := rows[0]) or not text_fits(then, saved, row, present):
+        if len(rows) != 1 or not (row := rows[0]) or not can_put_text_back(then, saved, row, present):
             return None
         missing = {chunk["id"] for chunk in saved} - {chunk["id"] for chunk in present}
         claim = Change("documents", row, with_extraction_of(then, row))

@@ -50,7 +50,7 @@ def measure_projects(fetch: Fetch, outcome: SeedOutcome) -> None:
     """Record the facts and counts of the projects and boundaries, and list the coordinates that needed repair."""
     run, registry, track = fetch.run, fetch.registry, fetch.track
     outcome.sources = {"Eagle": run.services.eagle.api_base, "Track": fetch.track_source}
-    pairs = zip(track.beside(fetch.stored_projects), track.records, strict=True)
+    pairs = zip(track.newest(fetch.stored_projects), track.records, strict=True)
     if differing := sum(any(pushed[name] != exported[name] for name in exported) for pushed, exported in pairs):
         run.warn(f"Projects where Track's own push differs from the export, and is kept: {differing:,}.")
     if missing := registry.missing_from_track:

@@ -112,7 +112,7 @@ class SeedPreview(PlannedJob[SeedParameters]):
         for check in registry_checks(fetch):
             run.record(check)
         self.check_plan(self._deletable())
-        fetch.listings.judge()
+        fetch.listings.record_gate()
         if run.services.has_cosmos:
             gates.check_withdrawn_projects(run, fetch, len(self._diff.withdrawn))
         if self.options.keep_ids:

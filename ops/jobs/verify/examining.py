@@ -12,10 +12,10 @@ from ops.jobs.verify.mending import mended
 from ops.jobs.verify.problems import Finding, Problem
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import ParentFields, chunk_read, current_copy, lacks_text
+from ops.model.chunks import ParentFields, current_copy, lacks_text, wanted_chunk_read
 from ops.model.deletion import is_being_deleted
 from ops.model.follow_ups import has_follow_ups
-from ops.model.index_rows import differing_columns, shows_more
+from ops.model.index_rows import differing_columns, is_index_row_wider
 from ops.model.moves import is_being_moved
 from ops.model.naming import has_sealed_level, visibility
 from ops.model.origin import is_owned_by_eagle
@@ -87,7 +87,7 @@ class Examination:
 
     @property
     def _named(self) -> Row:
-        return current_copy(self.layers.copies) if self.layers.copies else self.layers.traces[0]
+        return current_copy(self.layers.copies) if self.layers.copies else self.layers.selector_rows[0]
 
     def _examine_rows(self) -> Row | None:
         """Returns the current copy as it should be."""
@@ -144,7 +144,7 @@ class Examination:
         """How the index is wrong about a row. One that the indexer has yet to pull counts only if too much shows."""
         if indexed is not None and not differing_columns(indexed, row, stamps):
             return None
-        if indexed is not None and shows_more(indexed, row):
+        if indexed is not None and is_index_row_wider(indexed, row):
             return "wider"
         if self._is_sealed or len(self.layers.copies) != 1 or is_being_deleted(self._named) or "read" not in row:
             return None  # no repair could write these, and all but the sealed have a finding of their own
@@ -154,7 +154,7 @@ class Examination:
             return None
         if indexed is None:
             return "absent"
-        return "narrower" if shows_more(row, indexed) else "differs"
+        return "narrower" if is_index_row_wider(row, indexed) else "differs"
 
     def _examine_chunks(self, chunks: list[Row]) -> None:
         row = self.row
@@ -170,7 +170,7 @@ class Examination:
             self._find(problems.NO_TEXT, f"chunks: {len(chunks):,} of {row['contentPageCount']}")
 
     def _examine_reads(self, row: Row, chunks: list[Row]) -> None:
-        reads = _remembering(lambda chunk: chunk_read(chunk, row), "read", "isPublished")
+        reads = _remembering(lambda chunk: wanted_chunk_read(chunk, row), "read", "isPublished")
         changes = [Change("chunks", chunk, acl.with_read(chunk, read)) for chunk in chunks if (read := reads(chunk))]
         wrong: dict[Problem, list[Row]] = {}
         for change in changes:
@@ -235,7 +235,9 @@ def _telling(index_rows: list[Row], chunk: Row, stamps: Sequence[str]) -> Row | 
     """A chunk may have another index row, under an older key. That one counts only if it shows too much."""
     if len(index_rows) < 2:
         return index_rows[0] if index_rows else None
-    return min(index_rows, key=lambda row: (not shows_more(row, chunk), len(differing_columns(row, chunk, stamps))))
+    return min(
+        index_rows, key=lambda row: (not is_index_row_wider(row, chunk), len(differing_columns(row, chunk, stamps)))
+    )
 
 
 def _problem_of_read(change: Change) -> Problem:

@@ -9,12 +9,12 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from ops.clients.bounded import batched, in_order
+from ops.clients.bounded import batched, map_in_order
 from ops.demi.children import ChildWalk, named_parent_ids
 from ops.demi.indexers import read_indexers
 from ops.demi.layers import LayerReader, Layers
 from ops.demi.selectors import SelectorResolver
-from ops.demi.stamps import FOLLOW_THE_APP
+from ops.demi.stamps import PARENT_FIELDS_ADVICE
 from ops.errors import Failed, Refused
 from ops.jobs.verify import problems
 from ops.jobs.verify.eagle import EagleComparison, EagleView
@@ -96,7 +96,7 @@ class Inspection:
         ids = reader.document_ids(self.selection.chosen)
         with (
             self._run.progress("Documents", len(ids)) as progress,
-            closing(in_order(reader.documents, batched(ids, DOCUMENTS_AT_ONCE), BATCHES_IN_FLIGHT)) as batches,
+            closing(map_in_order(reader.documents, batched(ids, DOCUMENTS_AT_ONCE), BATCHES_IN_FLIGHT)) as batches,
         ):
             for batch in batches:
                 for layers in batch:
@@ -148,7 +148,7 @@ class Inspection:
         return self.view.registry.parent_of(parent_ref(record)) if self.view and record else None
 
     def _select(self, projects: list[Layers]) -> None:
-        known = [row for layers in projects for row in layers.traces] + (self.view.projects if self.view else [])
+        known = [row for layers in projects for row in layers.selector_rows] + (self.view.projects if self.view else [])
         self.selection = self._selecting.resolve(known, self.view.notifications if self.view else ())
 
     def _begin_a_look(self) -> None:
@@ -185,7 +185,7 @@ class Inspection:
         ]
 
     def _first_look(self, layers: Layers, grounds: Grounds) -> None:
-        if not self.selection.admits(layers.container, *layers.traces):
+        if not self.selection.admits(layers.container, *layers.selector_rows):
             return
         examination = Examination(layers, grounds)
         self.checked[layers.container] += bool(layers.copies)
@@ -193,7 +193,7 @@ class Inspection:
         self.checked["index rows"] += len(layers.indexed or ()) + len(layers.indexed_chunks or ())
         self.on_their_way += examination.is_on_its_way
         if examination.has_later_stamps:
-            self._unknown["the stamps of some chunks"] = f"They are of a later version. {FOLLOW_THE_APP}"
+            self._unknown["the stamps of some chunks"] = f"They are of a later version. {PARENT_FIELDS_ADVICE}"
         if examination.findings:
             self._suspects[layers.container, layers.id] = examination.evidence
 

@@ -10,7 +10,7 @@ from ops.jobs.verify import problems
 from ops.jobs.verify.problems import Problem
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import chunk_read, current_copy
+from ops.model.chunks import current_copy, wanted_chunk_read
 from ops.model.documents import no_wider_than, own_read
 from ops.model.moves import no_wider_than_other_copies
 from ops.model.parents import Parents
@@ -62,5 +62,5 @@ class Mender:
             if not (copies := documents[chunk["documentId"]]):
                 continue
             document = no_wider_than_other_copies(current_copy(copies), copies)
-            if (read := chunk_read(chunk, document)) is not None:
+            if (read := wanted_chunk_read(chunk, document)) is not None:
                 yield Change("chunks", chunk, acl.with_read(chunk, read))

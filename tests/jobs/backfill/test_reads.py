@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from ops.model.chunks import chunk_read
+from ops.model.chunks import wanted_chunk_read
 from ops.sandbox.faults import after, answer, before, cosmos_query, cosmos_write
 from tests.support import failed_gates
 
@@ -35,15 +35,15 @@ def reads(demi, id):
     ],
 )
 def test_a_chunk_is_raised_to_its_document_and_narrowed_only_by_a_hold(chunk, document, wanted):
-    assert chunk_read(chunk, document) == wanted
+    assert wanted_chunk_read(chunk, document) == wanted
 
 
 def test_one_patch_brings_any_chunk_into_line():
     lists = [PUBLIC, STAFF, ["team"], ["sysadmin"], ["project-team"], ["other", "sysadmin"], ["compliance"], [], None]
     for read, own, hold, of_chunk in product(lists, lists, [None, OLD], lists):
         document = {"read": read, "ownRead": own, "levelHeldAt": hold}
-        if (wanted := chunk_read({"read": of_chunk}, document)) is not None:
-            assert chunk_read({"read": wanted}, document) is None, (document, of_chunk)
+        if (wanted := wanted_chunk_read({"read": of_chunk}, document)) is not None:
+            assert wanted_chunk_read({"read": wanted}, document) is None, (document, of_chunk)
 
 
 def test_only_the_chunks_of_flagged_documents_get_their_read(demi):

@@ -13,7 +13,7 @@ from ops.clients.search_definitions import DefinitionsWriter
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
 from ops.jobs.rollout import Rollout
-from ops.model.chunks import FIRST_FIELDS
+from ops.model.chunks import VERSION_1_FIELDS
 from ops.model.search_definitions import ETAG
 from tests.support import run, writes
 
@@ -114,5 +114,7 @@ def wrong_in_index(sandbox):
         row["chunkId"]
         for row in sandbox.search.rows("chunks")
         if (document := documents.get(row["documentId"]))
-        and (row.get("parentFieldsVersion") != 1 or any(row.get(name) != document.get(name) for name in FIRST_FIELDS))
+        and (
+            row.get("parentFieldsVersion") != 1 or any(row.get(name) != document.get(name) for name in VERSION_1_FIELDS)
+        )
     ]

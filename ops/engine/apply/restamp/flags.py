@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from ops.clients.cosmos_writer import CHANGED, NOT_FOUND, Outcome, Patch, literal
+from ops.clients.cosmos_writer import CHANGED, NOT_FOUND, Patch, WriteResult, literal
 from ops.engine.apply.row_writer import RowWriter
 from ops.model.chunks import is_flagged, next_token
 from ops.model.rows import Partition, Row, partition_of
@@ -20,7 +20,7 @@ class Flags:
         self._writer = writer
         self._spares_sealed = spares_sealed
 
-    def raise_afresh(self, document: Row, now: datetime) -> tuple[Row, Outcome]:
+    def raise_afresh(self, document: Row, now: datetime) -> tuple[Row, WriteResult]:
         """Raise the flag with a new token, under the row's etag, so that the token vouches for the values we read."""
         pair = {"parentFieldsPending": True, "parentFieldsPendingAt": next_token(document, now)}
         patch = Patch(document["id"], pair, etag=document["_etag"])
@@ -43,7 +43,7 @@ class Flags:
             )
         ]
 
-    def _result_of(self, document: Row, outcome: Outcome) -> Clearing:
+    def _result_of(self, document: Row, outcome: WriteResult) -> Clearing:
         if outcome.status == CHANGED:  # our own clear causes that too, if its reply was lost
             stored = self._writer.run.services.container("documents").read(
                 document["id"], partition_of("documents", document)

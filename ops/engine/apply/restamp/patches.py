@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ops.clients.cosmos_writer import CHANGED, NOT_FOUND, Patch, literal
-from ops.demi.stamps import StampComparer, read_patches
+from ops.demi.stamps import StampComparer, chunk_acl_patches
 from ops.engine.apply.breaker import Breaker
 from ops.engine.apply.row_writer import RowWriter
 from ops.model.chunks import ParentFields
@@ -65,14 +65,14 @@ class Patcher:
     def align_reads(self, comparer: StampComparer, document_ids: Collection[str], tally: Tally) -> dict[str, str]:
         """Patch the chunks' read until a fresh look finds it right. Return the documents that failed, with why."""
         failures: dict[str, str] = {}
-        owed = read_patches(comparer, document_ids)
+        owed = chunk_acl_patches(comparer, document_ids)
         for _ in range(ROUNDS):
             for id, patches in owed.items():
                 results = self.send(id, patches)
                 tally.add(readsChanged=len(results.landed))
                 if results.failed:
                     failures[id] = results.error
-            owed = read_patches(comparer, owed.keys() - failures.keys())
+            owed = chunk_acl_patches(comparer, owed.keys() - failures.keys())
         return failures | dict.fromkeys(owed, "Its read[], or that of its chunks, kept changing.")
 
 

@@ -13,7 +13,7 @@ from ops.engine.apply.restamp.patches import ROUNDS, Patcher
 from ops.engine.apply.row_writer import RowWriter
 from ops.errors import Failed
 from ops.model import acl
-from ops.model.chunks import is_flagged, is_from_the_future, loses_a_value, stamp_instant, stamped_at
+from ops.model.chunks import is_flagged, is_from_the_future, stamp_clears_a_field, stamp_instant, stamped_at
 from ops.model.rows import Row, timestamp
 from ops.model.values import to_timestamp
 from ops.runs.run import Run
@@ -157,7 +157,9 @@ class Restamper:
             return False
         # Once a chunk is patched, only the flag can tell a rerun that the index still holds the value.
         wanted = self._fields.of(work.source)
-        return bool(work.waits_until or (self._has_search and any(loses_a_value(chunk, wanted) for chunk in due)))
+        return bool(
+            work.waits_until or (self._has_search and any(stamp_clears_a_field(chunk, wanted) for chunk in due))
+        )
 
     def _raise_flag(self, work: _DocumentState, due: list[Row]) -> None:
         """Give the document a token later than the stamps to replace. Empties `work.source` if that doesn't land."""

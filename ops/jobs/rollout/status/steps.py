@@ -16,7 +16,7 @@ from ops.demi.order_checks import check_list_ids, check_parent_fields, describe_
 from ops.demi.pipeline import ChunksPipeline, uses_another_identity
 from ops.demi.poison_queue import judge_messages, poison_queue_name
 from ops.demi.rows import FLAGGED
-from ops.demi.stamps import FOLLOW_THE_APP
+from ops.demi.stamps import PARENT_FIELDS_ADVICE
 from ops.errors import Failed, OpsError, Refused
 from ops.jobs.rollout.outcome import RolloutOutcome, StatusCounters, StepState
 from ops.jobs.rollout.planning import DefinitionPlan, WantedDefinitions
@@ -138,7 +138,9 @@ class Survey:
         """Check that this run has the app's parent fields. At version 1, the step is shown only if it fails."""
         check = check_parent_fields(self._run)
         if lag and lag.ahead:
-            fault = f"{lag.ahead:,} index rows have a higher version than {self._fields.version}. {FOLLOW_THE_APP}"
+            fault = (
+                f"{lag.ahead:,} index rows have a higher version than {self._fields.version}. {PARENT_FIELDS_ADVICE}"
+            )
         elif pipeline and (unlisted := self._unlisted_fields(pipeline)):
             fault = describe_unlisted(unlisted)
         elif check and not check.passed:
