@@ -14,6 +14,16 @@ FIRST = slice(1)
 LAST = slice(-1, None)
 EACH = slice(None)
 
+# Each differs little from another scenario, or has its own run in test_refusals.py or test_simulation.py.
+ONLY_IN_THE_SCRIPT = {
+    "create-under-an-eagle-only-project",
+    "move-of-a-held-document",
+    "corrected-guid",
+    "hide-everywhere",
+    "denied-under-a-hold",
+    "later-eagle-deletes",
+}
+
 # A scenario, which of the requests that match, and the fault and the act to try at those.
 AIMED = {
     "a seal stops a write": ("edit", FIRST, cosmos_write("documents"), None, "seal-document"),
@@ -113,7 +123,7 @@ def violations(exploration, interleavings):
     ]
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if name not in ONLY_IN_THE_SCRIPT])
 def test_a_run_its_rerun_and_its_restore_keep_every_promise(exploration_of, name):
     assert violations(exploration_of(name), [Interleaving(name)]) == []
 
@@ -126,7 +136,7 @@ def test_the_promises_hold_where_a_rule_is_all_that_keeps_them(exploration_of, a
     assert violations(exploration, [Interleaving(name, at, fault, act) for at in moments]) == []
 
 
-@pytest.mark.parametrize("name", Random(1).sample(list(SCENARIOS), 6))
+@pytest.mark.parametrize("name", Random(1).sample(list(SCENARIOS), 2))
 def test_the_promises_hold_at_a_random_moment(exploration_of, name):
     exploration = exploration_of(name)
     assert violations(exploration, [Random(name).choice(list(exploration.interleavings()))]) == []

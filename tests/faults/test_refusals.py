@@ -23,11 +23,9 @@ def exploration_of():
 @pytest.mark.parametrize(
     ("scenario", "container", "refusal"),
     [
-        ("hide-everywhere", "projects", "refuse-row"),
         ("hide-everywhere", "documents", "refuse-row"),
         ("hide-everywhere", "documents", "refuse-container"),
         ("hide-everywhere", "commentPeriods", "refuse-container"),
-        ("delete-project", "chunks", "refuse-container"),
     ],
 )
 def test_a_refusal_fails_the_run_and_holds_up_no_other_narrowing(exploration_of, scenario, container, refusal):

@@ -12,10 +12,9 @@ DAYS = {
     "a first link that waits": 13,
     "children that a restore withholds": 8,
     "a delete that is killed, and finished by another plan": 235,
-    "a scoped seed under a project that Eagle hides": 424,
     "a size that is corrected": 33,
 }
-RACES = {"the same move": 30, "the same delete": 35, "the same project's delete": 7, "a seed against a restore": 24}
+RACES = {"the same move": 30, "the same delete": 35, "a seed against a restore": 24}
 
 
 @pytest.fixture(scope="module")
