@@ -23,7 +23,8 @@ def broken_by_any_run(watch):
         is_new = each.sight.id not in (due_before if each.awaits_a_cascade else shown_before)
         is_republished = watch.run.parameters.get("republish") and each.cause in exposure.EAGLES_CAUSES
         is_excused = each.awaits_a_cascade and is_unknowable(watch.state, each)
-        if is_new and not (is_republished or is_excused or _waits_for_a_parent_out_of_scope(watch, each)):
+        is_kept = each.cause == exposure.EAGLE_HIDES_ITS_PARENT and watch.scope.keeps(each.sight.id, watch.state)
+        if is_new and not (is_republished or is_kept or is_excused or _waits_for_a_parent_out_of_scope(watch, each)):
             yield Violation(f"exposed a row although {each.cause}", str(each))
     for id in sorted(exposure.visible_ids(watch.state) - due_before):
         if watch.scope.leaves_out(id, watch.state):

@@ -133,7 +133,7 @@ def subject(key):
 def key_of(table, row):
     if table == "documents":
         return f"{row['id']} under {row.get('projectId')}"
-    return row["chunkId"] if table == "chunks index" else row["id"]
+    return row.get("chunkId") or row["id"]  # a damaged row of the chunks index may name no chunk
 
 
 def _read(sandbox, table):

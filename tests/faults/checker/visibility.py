@@ -44,8 +44,9 @@ class Measure:
 
 
 class Visibility:
-    def __init__(self, run, decisions):
+    def __init__(self, run, decisions, scope):
         self._run = run
+        self._scope = scope
         self._holds = decisions.holds
         self._measures = [
             Measure("published a project", "projects", _shown, self._project_limits),
@@ -95,7 +96,7 @@ class Visibility:
             yield from self._eagles(state, row.get("projectId"), "Eagle's notification")
             return
         yield Limit(level(parent), "its project")
-        if self._run.job == "seed" and not parent.get("demiOwnedAt"):
+        if self._run.job == "seed" and not parent.get("demiOwnedAt") and not self._scope.keeps(parent["id"], state):
             yield from self._eagles(state, identity("projects", parent), "Eagle's project")
 
     def _cascade_limits(self, state, row):

@@ -42,7 +42,7 @@ class Watch:
         self.scope = Scope(run.parameters, state)
         self.deletes_begun = {row["id"] for row in state.rows("documents") if row.get(MARK)}
         self._origin = origin or (run.undone and run.undone.before)
-        self._visibility = Visibility(run, decisions)
+        self._visibility = Visibility(run, decisions, self.scope)
         self._losses = defaultdict(set)
 
     def after_act(self, state):
