@@ -64,6 +64,7 @@ class Sandbox:
         cosmos_key, search_key = base64.b64encode(secrets.token_bytes(64)).decode(), secrets.token_hex(26)
         with ExitStack() as stack:
             self.cosmos = stack.enter_context(closing(CosmosService(files.cosmos, cosmos_key)))
+            self.cosmos.create_containers()  # a folder from an earlier release lacks some
             self.cosmos.lagging_replica = self._lagging_replica
             self.search = stack.enter_context(closing(SearchService(files.search, search_key, self.cosmos)))
             self.eagle = stack.enter_context(closing(EagleService(files.eagle)))

@@ -31,6 +31,16 @@ def test_a_narrowing_reaches_search_without_waiting_for_an_indexer(current):
     assert public_in_search(current, "6")
 
 
+def test_a_project_is_hidden_in_a_database_that_lacks_its_childrens_containers(current):
+    for name in ("commentPeriods", "comments", "groups", "inspections", "updates", "notifications"):
+        current.cosmos.delete_container(name)
+    world.eagle_unpublishes_project(current, "5")
+
+    assert run(Seed, current, live=True).result.status == "passed"
+
+    assert not any(row["isPublished"] for row in [world.project(current, "5"), *world.documents(current, "5")])
+
+
 @pytest.mark.parametrize("container", ["projects", "documents"])
 def test_a_rerun_finishes_a_narrowing_that_was_cut_off_before_it_reached_search(current, container):
     children = world.add_children(current, "5")

@@ -66,14 +66,14 @@ def test_the_plan_and_the_journal_keep_only_the_fields_that_change(current):
 
 
 def test_a_container_that_no_job_knows_is_patched_and_restored(current):
-    current.cosmos.create_container("updates", "feed")
+    current.cosmos.create_container("bulletins", "feed")
     for feed in ("a", "b", None):
-        current.cosmos.put("updates", {"id": "same", "feed": feed, "headline": f" {feed}"})
+        current.cosmos.put("bulletins", {"id": "same", "feed": feed, "headline": f" {feed}"})
     earlier = contents(current)
 
-    live = run(Patch, current, rule=rule("updates", "return {'headline': row['headline'].strip()}"), live=True)
+    live = run(Patch, current, rule=rule("bulletins", "return {'headline': row['headline'].strip()}"), live=True)
 
-    assert sorted(contents(current)["updates"], key=str) == [
+    assert sorted(contents(current)["bulletins"], key=str) == [
         {"id": "same", "feed": feed, "headline": str(feed)} for feed in ("a", "b", None)
     ]
     assert live.result.counters["patched"] == 3

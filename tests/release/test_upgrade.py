@@ -188,10 +188,11 @@ def test_a_snapshot_opens_and_a_new_one_is_compared_with_it(upgrade):
     assert (since["added"], since["removed"], since["changed"]) == (1, 1, 3)
 
 
-def test_a_project_is_hidden_in_a_sandbox_that_lacks_the_newer_containers(upgrade):
-    scene = upgrade("planned")
-    assert "commentPeriods" not in scene["before"]
+def test_a_sandbox_gains_the_newer_containers_empty_and_a_project_is_hidden_in_it(upgrade):
+    gained = {"commentPeriods", "updates", "notifications", "lists", "users"}
+    assert gained.isdisjoint(upgrade("planned")["before"])
     with sandbox() as demi:
+        assert not any(map(demi.cosmos.rows, gained))
         world.eagle_unpublishes_project(demi, "1")
 
     passes("seed", live=True)

@@ -106,6 +106,14 @@ def test_a_dump_is_sorted_and_survives_creating_the_containers_again(cosmos):
     assert [without_system_fields(row) for row in dump["chunks"]] == [chunk(0), chunk(1), chunk(2)]
 
 
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("updates", "/id"), ("notifications", "/id"), ("lists", "/kind"), ("users", "/id"), ("mines", "/projectId")],
+)
+def test_a_container_has_demis_partition_key(database, name, key):
+    assert database.get_container_client(name).read()["partitionKey"]["paths"] == [key]
+
+
 def nested(depth):
     return [nested(depth - 1)] if depth else 0
 

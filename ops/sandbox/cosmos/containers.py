@@ -10,12 +10,31 @@ from typing import Any
 
 import orjson
 
-from ops.model.rows import ABSENT, PARTITION_FIELD, Row
+from ops.model.rows import ABSENT, Row
 from ops.sandbox.cosmos.errors import CosmosError
 
 DATABASE = "demi"
 MAX_PARTITION_KEY_BYTES = 2048
 
+# The jobs have a table of their own, so that the two can disagree.
+_PARTITION_FIELDS = {
+    "projects": "id",
+    "documents": "projectId",
+    "chunks": "documentId",
+    "boundaries": "type",
+    "config": "id",
+    "commentPeriods": "projectId",
+    "comments": "periodId",
+    "groups": "projectId",
+    "inspections": "inspection",
+    "updates": "id",
+    "notifications": "id",
+    "lists": "kind",
+    "users": "id",
+    "mines": "projectId",
+    "regulatoryRecords": "projectId",
+    "projectSummaries": "id",
+}
 _ACL = ("read/[]", "isPublished")
 _BOUNDARY_NAMES = ("regionalDistrict", "municipality", "electoralDistrict")
 _SORT_KEYS = (
@@ -42,6 +61,12 @@ _INDEXED = {
     ),
     "chunks": (*_ACL, "documentId", "projectId"),
     "boundaries": (*_ACL, "type", "name"),
+    "commentPeriods": (*_ACL, "projectId", "dateStarted", "dateCompleted", "dateAdded"),
+    "comments": (*_ACL, "periodId", "projectId", "dateAdded", "commentId"),
+    "updates": (*_ACL, "projectId", "status", "publishDate", "dateAdded", "dateUpdated", "pinned", "headline", "type"),
+    "notifications": (*_ACL, "name", "type", "subType", "region", "proponent", "decision", "notificationReceivedDate"),
+    "lists": (*_ACL, "kind", "type", "name", "companyType", "listOrder", "legislation"),
+    "users": ("read/[]", "displayName", "orgName"),
 }
 _INDEX_EVERYTHING = {"indexingMode": "consistent", "includedPaths": [{"path": "/*"}], "excludedPaths": []}
 
@@ -100,7 +125,7 @@ def checked_definition(body: Any) -> Row:
 
 
 def demi_definitions() -> list[Row]:
-    return [definition_of(name, field) for name, field in PARTITION_FIELD.items()]
+    return [definition_of(name, field) for name, field in _PARTITION_FIELDS.items()]
 
 
 def definition_of(name: str, partition_field: str) -> Row:

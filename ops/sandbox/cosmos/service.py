@@ -74,13 +74,21 @@ class CosmosService:
         self.replicate()
 
     def create_containers(self) -> None:
-        self._store.create_database(DATABASE)
+        """Create those of DEMI's containers that are missing."""
+        present = self._store.container_names(DATABASE)
+        if not present:
+            self._store.create_database(DATABASE)
         for definition in demi_definitions():
-            self._store.create_container(DATABASE, definition)
+            if definition["id"] not in present:
+                self._store.create_container(DATABASE, definition)
 
     def create_container(self, name: str, partition_field: str) -> None:
         """One more of DEMI's, which no job knows by name."""
         self._store.create_container(DATABASE, definition_of(name, partition_field))
+
+    def delete_container(self, name: str) -> None:
+        """Remove a container and its rows. The sandbox's next start creates one of DEMI's again, empty."""
+        self._store.delete_container(DATABASE, name)
 
     def put(self, container: str, row: Row) -> Row:
         stored: Row = orjson.loads(self._load(self._container(container), [row])[0])
