@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -7,6 +8,8 @@ from hypothesis import strategies as st
 
 from ops.model.rows import ABSENT
 from ops.sandbox.cosmos import CosmosError, CosmosService, scan
+from ops.sandbox.cosmos.functions import FUNCTIONS
+from ops.sandbox.cosmos.values import KINDS
 
 VALUES = [None, False, True, -1, 0, 1, 1.0, 1.5, "", "1", "a", "b", "é", [], ["a", 1], {"a": 1}]
 KEYS = [None, True, 1, "", "1", "a"]
@@ -111,7 +114,11 @@ def test_an_expression_follows_three_valued_logic(cosmos, expression, expected):
         "SELECT * FROM c WHERE c.id IN ()",
         "SELECT * FROM c WHERE c.id = @unbound",
         "SELECT * FROM c WHERE c.flag = True",
-        "SELECT * FROM c WHERE RegexMatch(c.id, 'a')",
+        "SELECT * FROM c WHERE ST_ISVALID(c.centroid)",
+        "SELECT * FROM c WHERE EXISTS (SELECT VALUE r FROM r IN c.read)",
+        "SELECT * FROM c WHERE CONCAT(c.id) = 'a'",
+        "SELECT * FROM c WHERE c.read[-1] = 'a'",
+        "SELECT VALUE {a: 1, 'a': 2} FROM c",
         "SELECT * FROM c WHERE IS_NULL(c.a, c.b)",
         r"SELECT * FROM c WHERE c.id = '\x41'",
         r"SELECT * FROM c WHERE c.id = '\ud800'",
@@ -132,6 +139,26 @@ def test_anything_else_is_refused_before_a_row_is_read(cosmos, text):
     assert refusal.value.status == 400
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "1 / 0",
+        "1 % 0",
+        "1e308 * 10",
+        "'a' LIKE '[a'",
+        "'a' LIKE '[z-a]'",
+        "'a' LIKE 'a!' ESCAPE '!'",
+        "'a' LIKE 'a' ESCAPE ''",
+        r"REGEXMATCH('a', '\\p{L}')",
+        "REGEXMATCH('a', '[[:alpha:]]')",
+    ],
+)
+def test_a_value_that_the_sandbox_would_have_to_guess_is_refused(cosmos, expression):
+    with pytest.raises(CosmosError) as refusal:
+        evaluate(cosmos, expression)
+    assert refusal.value.status == 400
+
+
 @pytest.mark.parametrize("direction", ["ASC", "DESC"])
 def test_order_is_by_type_and_then_by_value_across_slices(cosmos, monkeypatch, direction):
     monkeypatch.setattr(scan, "SLICE", 4)
@@ -140,6 +167,14 @@ def test_order_is_by_type_and_then_by_value_across_slices(cosmos, monkeypatch, d
     ascending = found if direction == "ASC" else found[::-1]
     assert ascending[:-3] == [ABSENT, *VALUES[:-3]]
     assert [type(value) for value in ascending[-3:]] == [list, list, dict]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_no_value_crashes_a_function(name):
+    function = FUNCTIONS[name]
+    for count in range(function.least, int(min(function.most, 3)) + 1):
+        for arguments in product([*VALUES, ABSENT], repeat=count):
+            assert type(function.apply(*arguments)) in KINDS
 
 
 @quickly
@@ -173,7 +208,7 @@ def test_in_is_a_chain_of_equalities(cosmos, field, choices):
 
 
 @quickly
-@given(conditions, st.integers(0, 70), st.integers(0, 3), st.text(max_size=2) | st.sampled_from("()[]'\".,@*-"))
+@given(conditions, st.integers(0, 70), st.integers(0, 3), st.text(max_size=2) | st.sampled_from("()[]{}'\".,@*-?"))
 def test_a_mistyped_query_is_answered_or_refused_and_never_crashes(cosmos, condition, at, length, typo):
     text = f"SELECT c.id FROM c WHERE {condition}"
     try:

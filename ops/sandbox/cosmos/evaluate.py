@@ -4,56 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from ops.model.rows import ABSENT, Row
 from ops.sandbox.cosmos.errors import CosmosError
+from ops.sandbox.cosmos.functions import OPERATIONS
 from ops.sandbox.cosmos.syntax import Call, Expression, Field, Literal, Parameter, Record
-from ops.sandbox.cosmos.values import COMPARISONS, KINDS, Truth, compare, identity, lookup
+from ops.sandbox.cosmos.values import KINDS, Truth, identity, lookup
 
 Evaluator = Callable[[Row], Any]
-
-
-def _connect(decisive: bool, *terms: Any) -> Truth:
-    """One false term decides an AND, and one true term an OR, whatever else is undefined."""
-    if any(term is decisive for term in terms):
-        return decisive
-    return not decisive if all(isinstance(term, bool) for term in terms) else ABSENT
-
-
-def _among(needle: Any, *choices: Any) -> Truth:
-    return _connect(True, *(compare("=", needle, choice) for choice in choices))
-
-
-def _contains(array: Any, needle: Any) -> Truth:
-    if not isinstance(array, list) or needle is ABSENT:
-        return ABSENT
-    return identity(needle) in map(identity, array)
-
-
-def _of_texts(test: Callable[[str, str], bool], text: Any, part: Any) -> Truth:
-    return test(text, part) if isinstance(text, str) and isinstance(part, str) else ABSENT
-
-
-_OPERATIONS: dict[str, Callable[..., Truth]] = {
-    **{sign: partial(compare, sign) for sign in ("=", *COMPARISONS)},
-    "AND": partial(_connect, False),
-    "OR": partial(_connect, True),
-    "NOT": lambda value: not value if isinstance(value, bool) else ABSENT,
-    "IN": _among,
-    "ARRAY_CONTAINS": _contains,
-    "IS_DEFINED": lambda value: value is not ABSENT,
-    "IS_NULL": lambda value: value is None,
-    "IS_STRING": lambda value: isinstance(value, str),
-    "IS_NUMBER": lambda value: type(value) in (int, float),
-    "IS_BOOL": lambda value: isinstance(value, bool),
-    "IS_ARRAY": lambda value: isinstance(value, list),
-    "IS_OBJECT": lambda value: isinstance(value, dict),
-    "CONTAINS": partial(_of_texts, str.__contains__),
-    "STARTSWITH": partial(_of_texts, str.startswith),
-    "ENDSWITH": partial(_of_texts, str.endswith),
-}
 
 
 @dataclass(frozen=True)
@@ -104,9 +63,9 @@ class Scope:
         return self.parameters[expression.name]
 
     def _call(self, call: Call) -> Evaluator:
-        if call.name not in _OPERATIONS:
+        if call.name not in OPERATIONS:
             raise CosmosError(400, f"The sandbox serves {call.name} only as SELECT VALUE COUNT(1).")
-        operation, arguments = _OPERATIONS[call.name], [self.compile(argument) for argument in call.arguments]
+        operation, arguments = OPERATIONS[call.name], [self.compile(argument) for argument in call.arguments]
         match arguments:  # the usual cases, without a list for each row
             case [only]:
                 return lambda row: operation(only(row))

@@ -12,33 +12,49 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from ops.model.rows import ABSENT
 from ops.sandbox.cosmos.errors import CosmosError
-from ops.sandbox.cosmos.syntax import Call, Expression, Field, Literal, Order, Parameter, Query, Record
+from ops.sandbox.cosmos.functions import FUNCTIONS
+from ops.sandbox.cosmos.syntax import COUNT, Call, Expression, Field, Literal, Order, Parameter, Query, Record
 
 MAX_QUERY_BYTES = 512 * 1024
 
 _GRAMMAR = r"""
-query: "SELECT"i [DISTINCT] ["TOP"i top] selection source ["WHERE"i either] [order]
-condition: source "WHERE"i either
+query: "SELECT"i [DISTINCT] ["TOP"i top] selection source ["WHERE"i choice] [order]
+condition: source "WHERE"i choice
 
 ?top: number | parameter
-?selection: "*" -> everything
-          | "VALUE"i either
+?selection: STAR -> everything
+          | "VALUE"i choice
           | member ("," member)* -> record
-member: either ["AS"i name]
+member: choice ["AS"i name]
 source: "FROM"i name ["AS"i? name]
 order: "ORDER"i "BY"i field [ASC | DESC]
 
+?choice: fallback
+       | fallback "?" choice ":" choice -> conditional
+?fallback: either
+         | fallback COALESCE either -> binary
 ?either: both ("OR"i both)*
 ?both: negated ("AND"i negated)*
-?negated: "NOT"i negated -> negation
-        | operand SIGN operand -> comparison
-        | operand "IN"i "(" operands ")" -> among
-        | operand "NOT"i "IN"i "(" operands ")" -> not_among
-        | operand
-?operand: field | parameter | number | string | constant | call | array | "(" either ")"
-operands: either ("," either)*
+?negated: NOT negated -> negation
+        | joined SIGN joined -> binary
+        | joined [NOT] "IN"i "(" operands ")" -> among
+        | joined [NOT] "LIKE"i joined ["ESCAPE"i string] -> like
+        | joined [NOT] "BETWEEN"i joined "AND"i joined -> between
+        | joined
+?joined: sum
+       | joined BARS sum -> binary
+?sum: product
+    | sum (PLUS | MINUS) product -> binary
+?product: signed
+        | product (STAR | DIVIDE) signed -> binary
+?signed: operand
+       | MINUS signed -> negative
+?operand: field | parameter | number | string | constant | call | array | object | "(" choice ")"
+operands: choice ("," choice)*
 call: NAME "(" operands ")"
 array: "[" [operands] "]"
+object: "{" (property ("," property)*)? "}" -> record
+property: (name | string) ":" choice
 field: name ("." name | "[" subscript "]")*
 subscript: string | number
 name: NAME
@@ -50,23 +66,24 @@ string: STRING
 DISTINCT: "DISTINCT"i
 ASC: "ASC"i
 DESC: "DESC"i
+NOT: "NOT"i
+COALESCE: "??"
+BARS: "||"
+PLUS: "+"
+MINUS: "-"
+STAR: "*"
+DIVIDE: "/" | "%"
 SIGN: "<=" | ">=" | "<>" | "!=" | "=" | "<" | ">"
 NAME: /[A-Za-z_][A-Za-z0-9_]*/
 PARAMETER: /@[A-Za-z_][A-Za-z0-9_]*/
-NUMBER: /-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?/
+NUMBER: /[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?/
 STRING: /"([^"\\]|\\.)*"/ | /'([^'\\]|\\.)*'/
 %ignore /[ \t\r\n]+/
 %ignore /--[^\n]*/
 """
 # Keywords of the language beyond this grammar. Like those in it, they can't follow a dot.
-_RESERVED = frozenset({"ARRAY", "BETWEEN", "ESCAPE", "EXISTS", "GROUP", "JOIN", "LIKE", "LIMIT", "OFFSET", "UDF"})
+_RESERVED = frozenset({"ARRAY", "EXISTS", "GROUP", "JOIN", "LEFT", "LIMIT", "OFFSET", "RIGHT", "UDF"})
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": ABSENT}
-_FUNCTIONS = {
-    **dict.fromkeys(
-        ("IS_DEFINED", "IS_NULL", "IS_STRING", "IS_NUMBER", "IS_BOOL", "IS_ARRAY", "IS_OBJECT", "COUNT"), 1
-    ),
-    **dict.fromkeys(("ARRAY_CONTAINS", "CONTAINS", "STARTSWITH", "ENDSWITH"), 2),
-}
 
 
 @lru_cache(maxsize=256)
@@ -132,14 +149,14 @@ class _Builder(Transformer[Token, Query]):
     def condition(self, alias: str, where: Expression) -> Query:
         return Query(alias, Field(alias), where=where)
 
-    def everything(self) -> None:
+    def everything(self, star: Token) -> None:
         return None
 
     def record(self, *members: tuple[str | None, Expression]) -> Record:
         unnamed = count(1)
-        named = {name or f"${next(unnamed)}": expression for name, expression in members}
+        named = {f"${next(unnamed)}" if name is None else name: expression for name, expression in members}
         if len(named) < len(members):
-            raise CosmosError(400, "Two members of the select list have the same name.")
+            raise CosmosError(400, "Two members of a select list or an object have the same name.")
         return Record(tuple(named.items()))
 
     def member(self, expression: Expression, name: str | None) -> tuple[str | None, Expression]:
@@ -160,37 +177,50 @@ class _Builder(Transformer[Token, Query]):
     def both(self, *terms: Expression) -> Call:
         return Call("AND", terms)
 
-    def negation(self, term: Expression) -> Call:
-        return Call("NOT", (term,))
+    def conditional(self, *parts: Expression) -> Call:
+        return Call("IIF", parts)
 
-    def comparison(self, left: Expression, sign: Token, right: Expression) -> Call:
+    def negation(self, keyword: Token | None, term: Expression) -> Expression:
+        return Call("NOT", (term,)) if keyword else term
+
+    def binary(self, left: Expression, sign: Token, right: Expression) -> Call:
         return Call(str(sign), (left, right))
 
-    def among(self, needle: Expression, choices: tuple[Expression, ...]) -> Call:
-        return Call("IN", (needle, *choices))
+    def negative(self, sign: Token, operand: Expression) -> Expression:
+        if isinstance(operand, Literal) and type(operand.value) in (int, float):
+            return Literal(-operand.value)
+        return self.binary(Literal(0), sign, operand)
 
-    def not_among(self, needle: Expression, choices: tuple[Expression, ...]) -> Call:
-        return self.negation(self.among(needle, choices))
+    def among(self, needle: Expression, negated: Token | None, choices: tuple[Expression, ...]) -> Expression:
+        return self.negation(negated, Call("IN", (needle, *choices)))
+
+    def like(self, text: Expression, negated: Token | None, pattern: Expression, escape: Literal | None) -> Expression:
+        return self.negation(negated, Call("LIKE", (text, pattern, escape) if escape else (text, pattern)))
+
+    def between(self, value: Expression, negated: Token | None, low: Expression, high: Expression) -> Expression:
+        return self.negation(negated, self.both(Call(">=", (value, low)), Call("<=", (value, high))))
 
     def operands(self, *operands: Expression) -> tuple[Expression, ...]:
         return operands
 
     def call(self, name: Token, arguments: tuple[Expression, ...]) -> Call:
-        if _FUNCTIONS.get(name.upper()) != len(arguments):
-            raise CosmosError(400, f"The sandbox has no function {name} of {len(arguments)} arguments.")
-        return Call(name.upper(), arguments)
+        call, function = Call(name.upper(), arguments), FUNCTIONS.get(name.upper())
+        if call != COUNT and not (function and function.least <= len(arguments) <= function.most):
+            raise CosmosError(400, f"The sandbox has no function {name} of these {len(arguments)} arguments.")
+        return call
 
-    def array(self, members: tuple[Expression, ...] | None) -> Literal:
+    def array(self, members: tuple[Expression, ...] | None) -> Expression:
         values = [member.value if isinstance(member, Literal) else ABSENT for member in members or ()]
-        if ABSENT in values:
-            raise CosmosError(400, "The sandbox serves only arrays of literals. Pass the array as a parameter.")
-        return Literal(values)
+        return Call("[]", members) if members and ABSENT in values else Literal(values)
+
+    def property(self, name: str | Literal, expression: Expression) -> tuple[str, Expression]:
+        return name if isinstance(name, str) else name.value, expression
 
     def field(self, root: str, *steps: str | int) -> Field:
         return Field(root, steps)
 
     def subscript(self, literal: Literal) -> str | int:
-        if isinstance(literal.value, str) or (isinstance(literal.value, int) and literal.value >= 0):
+        if isinstance(literal.value, str | int):
             return literal.value
         raise CosmosError(400, f"{literal.value} is no array index.")
 

@@ -34,7 +34,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Record:
-    """A select list."""
+    """A select list, or an object in braces."""
 
     members: tuple[tuple[str, Expression], ...]
 
