@@ -17,7 +17,7 @@ from urllib.parse import unquote
 
 import orjson
 
-from ops.sandbox.eagle import SEARCH_PATH
+from ops.sandbox.eagle import COMMENTS_PATH, SEARCH_PATH
 from ops.sandbox.http import Handler, Hangup, Reply, Request
 
 Match = Callable[[Request], bool]
@@ -89,6 +89,14 @@ def eagle_page(dataset: str, number: int | None = None) -> Match:
 def eagle_lookup() -> Match:
     """A question about particular ids."""
     return lambda request: _is_eagle_search(request) and "and[_id]" in request.query
+
+
+def eagle_comments(period: str | None = None) -> Match:
+    """A page of a comment period's comments."""
+    return lambda request: (
+        (request.service, request.path) == ("eagle", COMMENTS_PATH)
+        and (period is None or request.query.get("period") == [period])
+    )
 
 
 def cosmos_write(container: str | None = None, containing: str | None = None) -> Match:

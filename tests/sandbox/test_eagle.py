@@ -2,9 +2,11 @@ from contextlib import closing
 from urllib.parse import parse_qs
 
 import pytest
+import time_machine
 
 from ops.sandbox.eagle import EagleService
-from ops.sandbox.http import Request
+from ops.sandbox.faults import eagle_comments
+from ops.sandbox.http import Hangup, Request
 
 
 def id_of(number):
@@ -165,6 +167,8 @@ def test_an_eagle_that_cannot_sort_projects_overlaps_its_pages_unless_one_holds_
     [
         "",
         "dataset=Nope",
+        "dataset=Comment",
+        "dataset=Item&_schemaName=Document&_id=207",
         "dataset=List&pageNum=-1",
         "dataset=List&keywords=x",
         "dataset=Document&project=207",
@@ -191,3 +195,95 @@ def test_no_config_is_a_404_in_html(eagle):
     eagle.config = None
     reply = get(eagle, path="/api/config")
     assert (reply.status, reply.headers["Content-Type"]) == (404, "text/html")
+
+
+def comments(eagle, period, query="pageNum=0&pageSize=100"):
+    return get(eagle, f"period={id_of(period)}&count=true&{query}", "/api/public/comment")
+
+
+@pytest.mark.parametrize("dataset", ["RecentActivity", "CommentPeriod", "Organization", "ProjectNotification"])
+def test_a_dataset_pages_and_serves_a_record_without_read_but_no_hidden_or_deleted_one(eagle, dataset):
+    unserved = [record(3, read=[]), record(4, read=["staff"]), record(5, isDeleted=True)]
+    eagle.put_many(dataset, [record(0), {"_id": id_of(1)}, record(2, read=None), *unserved])
+
+    pages = [numbers(eagle, f"dataset={dataset}&sortBy=%2B_id&pageSize=2&pageNum={page}") for page in range(3)]
+
+    assert pages == [[0, 1], [2], []]
+    assert numbers(eagle, f"dataset={dataset}" + "".join(f"&and[_id]={id_of(n)}" for n in range(1, 6))) == [1, 2]
+
+
+def test_an_update_is_served_only_once_it_is_published_and_due(eagle):
+    scheduled = record(1, status="published", publishDate="2099-01-01T00:00:00.000Z")
+    eagle.put_many("RecentActivity", [record(0, status=None), scheduled, record(2, status="draft")])
+    assert numbers(eagle, "dataset=RecentActivity") == [0]
+    with time_machine.travel("2099-01-02"):
+        assert numbers(eagle, "dataset=RecentActivity") == [0, 1]
+
+
+@pytest.mark.parametrize("dataset", ["CommentPeriod", "Organization"])
+def test_a_route_by_id_answers_with_the_named_fields_or_an_empty_array(eagle, dataset):
+    eagle.put_many(dataset, [record(0, name="Alder", city="Hope"), record(1, read=[])])
+    route = f"/api/public/{dataset.lower()}/"
+
+    assert get(eagle, path=route + id_of(0)).body == [record(0)]
+    assert get(eagle, "fields=name|other", route + id_of(0)).body == [record(0, name="Alder")]
+    assert [get(eagle, path=route + id_of(number)).body for number in (1, 2)] == [[], []]
+    assert get(eagle, path=route + "207").status == 400
+
+
+def test_an_item_is_found_although_it_is_deleted_or_its_id_reads_as_a_number(eagle):
+    deleted = {"_id": "5" * 24, "read": ["public"], "isDeleted": True}
+    eagle.put_many("CommentPeriod", [deleted, record(1, read=[])])
+    query = "dataset=Item&_schemaName=CommentPeriod&_id="
+
+    assert [get(eagle, query + id).body for id in (deleted["_id"], id_of(1), id_of(2))] == [[deleted], [], []]
+    eagle.hides_documents_of_hidden_projects = True
+    assert get(eagle, query + deleted["_id"]).body == []
+
+
+def test_a_periods_public_comments_come_in_pages_with_their_total_in_a_header(eagle):
+    eagle.put_many("Comment", (record(number, period=id_of(number // 3)) for number in range(6)))
+    eagle.put("Comment", record(6, period=id_of(0), read=["staff"]))
+
+    replies = [comments(eagle, 0, f"pageSize=2&pageNum={page}") for page in range(3)]
+
+    assert [reply.body for reply in replies] == [[record(0), record(1)], [record(2)], []]
+    assert {reply.headers["x-total-count"] for reply in replies} == {"3"}
+    assert comments(eagle, 9).headers["x-total-count"] == "0"
+
+
+def test_an_anonymous_comment_has_no_author(eagle):
+    eagle.put_many("Comment", (record(n, period=id_of(0), author="Pat", isAnonymous=n == 1) for n in (0, 1)))
+    assert comments(eagle, 0, "pageNum=0&pageSize=9&fields=author").body == [record(0, author="Pat"), record(1)]
+
+
+@pytest.mark.parametrize("query", ["", "period=207&count=true&pageNum=0&pageSize=9", f"period={id_of(0)}&count=true"])
+def test_comments_need_a_period_a_count_and_a_page(eagle, query):
+    assert get(eagle, query, "/api/public/comment").status == 400
+
+
+def test_asking_for_one_comment_gets_no_answer(eagle):
+    eagle.put("Comment", record(0, period=id_of(0)))
+    with pytest.raises(Hangup):
+        get(eagle, path=f"/api/public/comment/{id_of(0)}")
+
+
+def test_a_fault_can_match_one_periods_comments():
+    request = Request("eagle", "GET", "/api/public/comment", {"period": ["a"]}, {}, b"")
+    assert [eagle_comments(period)(request) for period in (None, "a", "b")] == [True, True, False]
+
+
+@pytest.mark.parametrize("hidden", ["Project", "ProjectNotification", "CommentPeriod"])
+def test_a_later_eagle_hides_all_that_is_under_a_hidden_parent(eagle, hidden):
+    eagle.put("ProjectNotification" if hidden == "ProjectNotification" else "Project", record(900))
+    eagle.put_many("RecentActivity", [record(1, project=id_of(900)), record(2, project=None)])
+    eagle.put("CommentPeriod", record(900, project=id_of(900)))
+    eagle.put("Comment", record(3, period=id_of(900)))
+    eagle.put(hidden, eagle.get(hidden, id_of(900)) | {"read": ["staff"]})
+    assert len(comments(eagle, 900).body) == 1
+
+    eagle.hides_documents_of_hidden_projects = True
+
+    assert comments(eagle, 900).body == []
+    assert numbers(eagle, "dataset=CommentPeriod") == []
+    assert numbers(eagle, "dataset=RecentActivity") == ([1, 2] if hidden == "CommentPeriod" else [2])
