@@ -1,12 +1,16 @@
 """Short ways to look at a sandbox, and to have the app, Eagle or Track act on it. tests/app has the whole model."""
 
+from itertools import count
+
 from tests.app import acl, rows
 from tests.app.demi import App
-from tests.app.sources import UNPUBLISHED, Track
+from tests.app.sources import PUBLISHED, UNPUBLISHED, Eagle, Push, Track
 
 PUBLIC = ["staff", "idir", "public"]
 STAFF = ["staff"]
 EARLIER = "2025-01-01T00:00:00.000Z"
+
+_numbers = count(1)
 
 
 def documents(sandbox, project_id=None):
@@ -75,7 +79,7 @@ def staff_release(sandbox, project_id):
 
 
 def public_sees(sandbox, id):
-    """The routes by which the public gets a project, a document or another child: see tests/app/public.py."""
+    """The routes by which the public gets a row of any container: see tests/app/public.py."""
     return {sight.route for sight in App(sandbox).public_view() if sight.id == id}
 
 
@@ -148,3 +152,72 @@ def add_children(sandbox, project_id):
         within = {"inspection": partition} if container == "inspections" else {}
         sandbox.cosmos.put(container, row | within | acl.visibility(PUBLIC))
     return [(container, row["id"], partition) for container, partition, row in family]
+
+
+def eagle(sandbox):
+    """Eagle's staff, whose `save`, `edit` and `delete` lose their push unless they are given a `Push`."""
+    return Eagle(sandbox, App(sandbox))
+
+
+def mirrored(sandbox, dataset, id):
+    """DEMI's row for a notification, update, comment period, comment, list item or organization, or None."""
+    return App(sandbox).mirrors.row(dataset, id)
+
+
+# Each of these puts a new public record in Eagle, pushes it, and returns DEMI's row. `values` go into the record, and a
+# parent is a project or a notification, by its id in DEMI.
+
+
+def add_notification(sandbox, **values):
+    return _add(sandbox, "ProjectNotification", {"name": "Elm Pit", "notificationReceivedDate": EARLIER} | values)
+
+
+def add_update(sandbox, parent_id="1", **values):
+    record = {"project": _eagle_id(sandbox, parent_id), "headline": "A decision", "active": True, "dateAdded": EARLIER}
+    return _add(sandbox, "RecentActivity", record | {"status": "published", "publishDate": EARLIER} | values)
+
+
+def add_legacy_update(sandbox, parent_id="1"):
+    """An update from before they had a `read` or a status."""
+    return add_update(sandbox, parent_id, read=None, status=None, publishDate=None)
+
+
+def add_period(sandbox, parent_id="1", **values):
+    return _add(sandbox, "CommentPeriod", {"project": _eagle_id(sandbox, parent_id), "dateStarted": EARLIER} | values)
+
+
+def add_comment(sandbox, period_id, **values):
+    record = {"period": period_id, "author": "A member of the public", "comment": "Too loud.", "isAnonymous": True}
+    return _add(sandbox, "Comment", record | values)
+
+
+def add_list_item(sandbox, **values):
+    return _add(sandbox, "List", {"name": "Postcard", "type": "doctype", "legislation": 2018} | values)
+
+
+def add_organization(sandbox, **values):
+    return _add(sandbox, "Organization", {"name": "Alder Mining", "province": "BC"} | values)
+
+
+def add_one_of_each(sandbox, parent_id="1"):
+    """Call each of those once, and return the rows by dataset."""
+    period = add_period(sandbox, parent_id)
+    return {
+        "ProjectNotification": add_notification(sandbox),
+        "RecentActivity": add_update(sandbox, parent_id),
+        "CommentPeriod": period,
+        "Comment": add_comment(sandbox, period["id"]),
+        "List": add_list_item(sandbox),
+        "Organization": add_organization(sandbox),
+    }
+
+
+def _add(sandbox, dataset, values):
+    record = {"_id": f"fe{next(_numbers):022x}", "read": PUBLISHED} | values
+    eagle(sandbox).save(dataset, {name: value for name, value in record.items() if value is not None}, Push.STAMPED)
+    return mirrored(sandbox, dataset, record["_id"])
+
+
+def _eagle_id(sandbox, parent_id):
+    row = parent_id and project(sandbox, parent_id)
+    return row["eagleId"] if row else parent_id

@@ -56,6 +56,21 @@ def childs_own_read(row):
     return copy.get("read", row["read"])
 
 
+def updates_read(update, parent):
+    """Return an update's ACL under its project or notification, if it has one. Only a lower level caps it."""
+    copy = (update.get("sources") or {}).get(update.get("sourceSystem", "eagle")) or {}
+    is_legacy = copy.get("read") is None and copy.get("status") is None and copy.get("active") is True
+    if parent and is_legacy:
+        return parent["read"]
+    own = base(copy["read"]) if copy.get("read") else []
+    return cap(own, parent["read"]) if parent and level(parent["read"]) < level(own) else own
+
+
+def unless_deleted(read, row):
+    """Return `read`, capped at staff if the row is soft-deleted."""
+    return cap(read, read_at(STAFF)) if row.get("isDeleted") else read
+
+
 def is_sealed(row):
     return level(row.get("read")) == SEALED and bool(row.get("sealedAt"))
 

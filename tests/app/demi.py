@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from tests.app import acl, chunks, rows
 from tests.app.assessments import derived_fields
-from tests.app.cascade import cascade
+from tests.app.cascade import cascade, cascade_to_comments
+from tests.app.mirrors import Mirrors
 from tests.app.projects import project_from
 from tests.app.public import is_scan_cleared, is_update_image, public_view
 from tests.app.values import without
@@ -40,6 +41,7 @@ class App:
         self._cosmos = sandbox.cosmos
         self._search = sandbox.search
         self._eagle = sandbox.eagle
+        self.mirrors = Mirrors(sandbox, self)
         self.decisions = Decisions()
         self.reaches_search = True  # its merges into the indexes are best effort
 
@@ -48,7 +50,7 @@ class App:
             name, _, is_index = table.partition(" ")
             return (self._search if is_index else self._cosmos).rows(name)
 
-        return public_view(rows_of)
+        return public_view(rows_of, self.now())
 
     def now(self):
         return datetime.fromtimestamp(self._cosmos.clock(), UTC).isoformat(timespec="milliseconds")[:23] + "Z"
@@ -68,19 +70,20 @@ class App:
     # Eagle's pushes
 
     def push_document(self, record, *, stamped=True, deleted=False):
-        parent = self.project(record["project"])
-        if not parent and not self._eagle.get("ProjectNotification", record["project"]):
+        under_a_notification = self._eagle.get("ProjectNotification", record["project"])
+        parent = None if under_a_notification else self.project(record["project"])
+        if not parent and not under_a_notification:
             return
         target = parent["id"] if parent else record["project"]
         stored = self._cosmos.get("documents", record["_id"], target) or self.document(record["_id"]) or {}
-        if acl.is_sealed(stored) or (stamped and self._is_outdated(stored)):
+        if acl.is_sealed(stored) or (stamped and self.is_outdated(stored)):
             return
         labels = {item["_id"]: item["name"] for item in self._eagle.rows("List")}
         row = rows.document_from(record, target, labels, stored)
         read = acl.cap(row["read"], parent["read"]) if parent else row["read"]
         if deleted:
             row["isDeleted"] = True
-            read = acl.cap(read, acl.read_at(acl.STAFF))
+        read = acl.unless_deleted(read, row)
         row = self._write("documents", row, **acl.visibility(read), **(self.push_stamp() if stamped else {}))
         if stored and stored["projectId"] != target:
             self._cosmos.delete("documents", stored["id"], stored["projectId"])
@@ -96,7 +99,7 @@ class App:
             "sourceSystem": "eagle",
         }
         stored = self.project(record["_id"]) or new | {"sources": {"track": None}}
-        if stamped and self._is_outdated(stored):
+        if stamped and self.is_outdated(stored):
             return
         read = acl.base(record.get("read"))
         if acl.is_sealed(stored) or stored.get("demiOwnedAt"):
@@ -106,8 +109,7 @@ class App:
         row = project_from(stored, {"eagle": record})
         if (stored["sources"].get("eagle") or {}).get("isDeleted"):  # Eagle may take back only its own delete
             row.pop("isDeleted", None)
-        if row.get("isDeleted"):
-            read = acl.cap(read, acl.read_at(acl.STAFF))
+        read = acl.unless_deleted(read, row)
         row = self._write("projects", row, **acl.visibility(read), **(self.push_stamp() if stamped else {}))
         if set(read) != set(stored.get("read", ())) or stored.get("cascadePendingAt"):
             self.cascade(row)
@@ -117,10 +119,7 @@ class App:
         if acl.level(record.get("read")) < acl.PUBLIC:
             self.decisions.pushed_as_hidden.add(record["_id"])
 
-    def push_notification(self, record, *, stamped=True):
-        """Do nothing that the sandbox can show. Hiding a notification cascades to none of its documents or periods."""
-
-    def _is_outdated(self, stored):
+    def is_outdated(self, stored):
         return (stored.get("eaglePushedAt") or 0) > self.push_stamp()["eaglePushedAt"]
 
     def _note_push(self, stored, row):
@@ -206,12 +205,15 @@ class App:
         self.set_document_level(document, acl.PUBLIC)
 
     def unpublish_child(self, container, row):
-        """A period or a comment can't be held. The app takes it over instead, with an own ACL that no push changes."""
+        """Hide a period, comment, update or notification. It can't be held, so the app takes it over from Eagle."""
+        if row.get("sourceSystem") == "engage":
+            raise Refused("ENGAGE owns the period.")
         staff = acl.read_at(acl.STAFF)
-        sources = (row.get("sources") or {}) | {"demi": {"read": staff}}
-        self.edit(
-            container, row | {"sources": sources} | acl.visibility(acl.cap(row["read"], staff)), sourceSystem="demi"
-        )
+        own = {} if container == "notifications" else {"demi": {"read": staff}}
+        row = row | {"sources": (row.get("sources") or {}) | own} | acl.visibility(acl.cap(row["read"], staff))
+        written = self.edit(container, row, sourceSystem="demi")
+        if container == "commentPeriods":
+            self._cosmos.put_many("comments", cascade_to_comments(written, self._cosmos.rows))
 
     def seal_document(self, document):
         self.decisions.holds[document["id"]] = acl.SEALED
@@ -262,7 +264,10 @@ class App:
 
     def cascade(self, project):
         for container, row in list(cascade(project, self._cosmos.rows)):
-            self._write(container, row)
+            if container == "updates":  # its patch leaves updatedAt alone
+                self._cosmos.put(container, row)
+            else:
+                self._write(container, row)
         if project.get("cascadePendingAt"):
             self._write("projects", project, cascadePendingAt=None)
 

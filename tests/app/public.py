@@ -1,11 +1,17 @@
 """What an anonymous visitor can get from the app, by any route."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from tests.app.values import timestamp
 
 ROW, SEARCH, TEXT = "a read of its row", "a search", "a search of its text"
 
-# Those that the sandbox has. The app also serves updates, notifications, lists and boundaries.
-SERVED_CONTAINERS = ("projects", "documents", "commentPeriods", "comments", "groups", "inspections")
+# Each row of these is served by its own fields alone. Mines and regulatory records are switched off in prod.
+SERVED_CONTAINERS = (
+    *("projects", "documents", "commentPeriods", "comments", "groups", "inspections"),
+    *("notifications", "lists", "boundaries", "users"),
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -17,12 +23,13 @@ class Sight:
     route: str
 
 
-def public_view(rows_of):
+def public_view(rows_of, now=None):
     """Return every `Sight`. `rows_of` takes a container's name, or an index's as in "chunks index".
 
-    No route looks at a row's parent: a public document under a hidden project is served, and can be downloaded.
+    Only an update's parent is checked: a public document under a hidden project is served, and can be downloaded.
     """
-    return {*_from_cosmos(rows_of), *_from_the_indexes(rows_of), *_through_the_gate(rows_of)}
+    updates = _from_the_updates(rows_of, now or timestamp(datetime.now(UTC).isoformat()))
+    return {*_from_cosmos(rows_of), *updates, *_from_the_indexes(rows_of), *_through_the_gate(rows_of)}
 
 
 def is_public(row):
@@ -46,6 +53,21 @@ def _from_cosmos(rows_of):
             is_deleted = container in ("documents", "commentPeriods") and row.get("isDeleted") is True
             if not is_deleted and (container != "documents" or is_scan_cleared(row)):
                 yield Sight(container, row["id"], ROW)
+
+
+def _from_the_updates(rows_of, now):
+    for row in filter(is_public, rows_of("updates")):
+        status, due = row.get("status"), row.get("publishDate")
+        is_live = status is None or (status == "published" and isinstance(due, str) and due <= now)
+        if is_live and _passes_the_parent_gate(rows_of, row.get("projectId")):
+            yield Sight("updates", row["id"], ROW)
+
+
+def _passes_the_parent_gate(rows_of, eagle_id):
+    """A notification with that id decides. Otherwise one public project row is enough, and so is having no parent."""
+    parents = [row for row in rows_of("notifications") if row["id"] == eagle_id]
+    parents = parents or [row for row in rows_of("projects") if eagle_id and row.get("eagleId") == eagle_id]
+    return not parents or any(map(is_public, parents))
 
 
 def _from_the_indexes(rows_of):

@@ -2,9 +2,11 @@
 
 import json
 from enum import Enum
+from functools import partial
 from pathlib import Path
 
 from tests.app.demi import PUSHED_FIELDS
+from tests.app.mirror_rows import CONTAINERS
 
 PUBLISHED = ["sysadmin", "staff", "public"]
 UNPUBLISHED = ["sysadmin", "staff"]
@@ -30,23 +32,34 @@ class Eagle:
         for pushed in PUSHED_FIELDS:  # Eagle's newer word outdates its pushes
             work.pop(("documents", record["_id"], pushed), None)
         self._app.decisions.pushed_as_hidden.discard(record["_id"])
-        if push is not Push.LOST:
-            app = self._app
-            routes = {"Document": app.push_document, "Project": app.push_project}
-            routes["ProjectNotification"] = app.push_notification
-            routes[dataset](record, stamped=push is Push.STAMPED)
+        self._push(dataset, record, push)
 
     def edit(self, dataset, id, push=Push.LOST, **values):
         self.save(dataset, self.get(dataset, id) | values, push)
 
+    def delete(self, dataset, id, push=Push.LOST):
+        """Remove a record of any dataset but Project."""
+        record = self.get(dataset, id)
+        self._service.delete(dataset, id)
+        self._push(dataset, record, push, deleted=True)
+
     def delete_document(self, id, push=Push.LOST):
-        record = self.get("Document", id)
-        self._service.delete("Document", id)
-        if push is not Push.LOST:
-            self._app.push_document(record, stamped=push is Push.STAMPED, deleted=True)
+        self.delete("Document", id, push)
 
     def delete_project(self, id):
         self._service.delete("Project", id)
+
+    def take_from_demi(self, dataset, row, id):
+        """Keep a copy, under an id of Eagle's, of a row that was made in DEMI or ENGAGE. The row learns that id."""
+        own = row["sources"][row["sourceSystem"]]
+        self._service.put(dataset, own | {"_id": id})
+        return self._app.edit(CONTAINERS[dataset], row, eagleId=id)
+
+    def _push(self, dataset, record, push, **options):
+        routes = {"Document": self._app.push_document, "Project": self._app.push_project}
+        if push is not Push.LOST:
+            route = routes.get(dataset) or partial(self._app.mirrors.push, dataset)
+            route(record, stamped=push is Push.STAMPED, **options)
 
 
 class Track:

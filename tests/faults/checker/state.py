@@ -81,7 +81,8 @@ class State:
         return [change for change in changes if change.before != change.after]
 
     def rows(self, table):
-        return self.tables[table].values()
+        """Return a table's rows. A container that the checker doesn't watch has none."""
+        return self.tables.get(table, {}).values()
 
     def find(self, table, id):
         """A document's copies, the rows that name an Eagle project, or the one row with that id."""
