@@ -28,7 +28,8 @@ class Sandbox:
     """`corpus` and `stored` fill a new folder. One that is already built is reopened as it is.
 
     `stored` is what DEMI holds: nothing ("empty"), what a seed and a backfill would leave ("current"), or what an
-    older seed left before the parent fields existed ("aged"). Ports and keys are new at every start.
+    older seed left before the parent fields existed ("aged"). The last two are in service, so they also hold the rows
+    that only the app writes, such as updates. Ports and keys are new at every start.
 
     With `lagging_replica`, each read from Cosmos is as old as its session token allows.
     """

@@ -14,6 +14,7 @@ from ops.sandbox.corpus import Corpus
 from ops.sandbox.cosmos import CosmosService
 from ops.sandbox.eagle import EagleService
 from ops.sandbox.folder import Contents, Files
+from ops.sandbox.mirrored import mirrored_rows
 from ops.sandbox.search import SearchService, write_definitions
 from ops.sandbox.seeded import Seeded
 
@@ -38,6 +39,8 @@ def _store_rows(cosmos: CosmosService, search: SearchService, contents: Contents
     seeded = Seeded(contents.corpus)
     cosmos.put_many("projects", seeded.projects.values())
     cosmos.put_many("boundaries", seeded.boundaries())
+    for container, rows in mirrored_rows(seeded):
+        cosmos.put_many(container, rows)
     documents = aged.documents(seeded) if contents.stored == "aged" else seeded.documents()
     while batch := list(islice(documents, _DOCUMENTS_AT_ONCE)):
         cosmos.put_many("documents", (document.row for document in batch))
@@ -53,13 +56,16 @@ def _write_sources(files: Files, corpus: Corpus) -> None:
     files.boundaries.mkdir()
     for name, records in corpus.boundaries().items():
         _write_json(files.boundaries / name, records)
-    projects = corpus.eagle_projects()
+    projects, engagement = corpus.eagle_projects(), corpus.engagement()
     with closing(EagleService(files.eagle)) as eagle:
         eagle.put_many("Project", projects)
         eagle.put_many("ProjectNotification", corpus.notifications())
         eagle.put_many("Organization", corpus.organizations())
         eagle.put_many("List", corpus.list_items())
         eagle.put_many("Document", corpus.eagle_documents())
+        eagle.put_many("RecentActivity", engagement.updates())
+        eagle.put_many("CommentPeriod", engagement.periods())
+        eagle.put_many("Comment", engagement.comments())
         eagle.config = _config(projects[0]["_id"])
 
 

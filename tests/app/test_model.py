@@ -69,7 +69,7 @@ def test_the_cascade_narrows_and_widens_all_but_chunks_and_deleted_documents(cur
     eagle_id = world.project(current, "1")["eagleId"]
 
     eagle.edit("Project", eagle_id, Push.STAMPED, read=UNPUBLISHED)
-    narrowed = [app.document(kept), world.index_rows(current, kept)[-1], *app.find("comments")]
+    narrowed = [app.document(kept), world.index_rows(current, kept)[-1], *app.find("comments", id="comment")]
     assert [row["read"] for row in narrowed] == [["staff"]] * 3
     assert "public" in world.chunks(current, kept)[0]["read"]
 

@@ -98,3 +98,19 @@ def test_one_project_is_enough():
 def test_an_impossible_corpus_is_refused(argument):
     with pytest.raises(ValueError, match=next(iter(argument)).removesuffix("s")):
         Corpus(**argument)
+
+
+def test_the_real_size_has_the_real_number_of_each_dataset():
+    engagement = REAL_SIZE.engagement()
+    sizes = [len(list(each)) for each in (REAL_SIZE.notifications(), engagement.updates(), engagement.periods())]
+    assert sizes == [17, 2500, 1200]
+    assert max(Counter(comment["period"] for comment in engagement.comments()).values()) == 802
+
+
+def test_a_small_corpus_has_every_kind_of_update():
+    updates = list(SMALL.engagement().updates())
+    assert {update.get("status") for update in updates} == {None, "draft", "published"}
+    assert sum("read" not in update for update in updates) == 1
+    assert sum(update["project"] is None for update in updates) == 1
+    assert sum(update["project"] in ids(SMALL.notifications()) for update in updates) == 1
+    assert sum(update.get("publishDate", "") > "2090" for update in updates) == 1

@@ -1,9 +1,13 @@
 from collections import Counter
+from itertools import islice
 
 import pytest
 
 from ops.sandbox import Corpus, Sandbox
 from ops.sandbox.seeded import LIST_ID_FIELDS, Seeded
+from tests import support
+from tests.app.demi import App
+from tests.app.mirror_rows import CONTAINERS
 
 SMALL = Corpus(documents=60, projects=10)
 
@@ -77,3 +81,29 @@ def test_the_aged_index_predates_the_parent_fields_and_has_orphans(aged):
     assert not any("parentFieldsVersion" in row for row in aged["index"])
     with_documents = {row.get("projectId") for row in aged["documents"]}
     assert {row["projectId"] in with_documents for row in orphans} == {True, False}
+
+
+@pytest.mark.parametrize("stored", ["current", "aged"])
+def test_a_demi_in_service_shows_the_public_just_what_eagle_serves_of_the_apps_datasets(open_sandbox, stored):
+    sandbox = open_sandbox(stored)
+    served = {(name, record["_id"]) for each, name in CONTAINERS.items() for record in sandbox.eagle.served(each)}
+    shown = {(sight.container, sight.id) for sight in App(sandbox).public_view()}
+    assert {pair for pair in shown if pair[0] in CONTAINERS.values()} == served
+    assert {name for name, _ in served} == set(CONTAINERS.values())
+
+
+@pytest.mark.parametrize("corpus", [SMALL, Corpus(documents=5, projects=1), Corpus(documents=5)])
+def test_the_apps_rows_are_what_the_model_makes_of_a_push_of_each_record(open_sandbox, corpus):
+    sandbox = open_sandbox("current", corpus)
+    before, mirrors = support.contents(sandbox), App(sandbox).mirrors
+
+    for dataset in CONTAINERS:
+        for record in islice(sandbox.eagle.rows(dataset), 20):
+            mirrors.push(dataset, record, stamped=False)
+
+    assert support.contents(sandbox) == before
+
+
+def test_an_empty_demi_has_none_of_the_apps_rows(empty):
+    assert all(map(empty.eagle.served, CONTAINERS))
+    assert not any(empty.cosmos.dump().values())

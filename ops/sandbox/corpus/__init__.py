@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ops.model.rows import Row
-from ops.sandbox.corpus import documents, geography, lists, projects
+from ops.sandbox.corpus import documents, draw, geography, lists, projects
+from ops.sandbox.corpus.engagement import Engagement
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Corpus:
     def eagle_documents(self) -> Iterator[Row]:
         parents = documents.Parents(self.eagle_projects(), self.notifications(), self.largest_project_share)
         return (documents.record(self.seed, number, parents) for number in range(self.documents))
+
+    def engagement(self) -> Engagement:
+        """The updates, comment periods and comments, of which a corpus of the real size has the real number."""
+        share = min(self.documents / draw.REAL_DOCUMENTS, self.projects / draw.REAL_PROJECTS)
+        return Engagement(self.seed, share, self.eagle_projects(), self.notifications())
 
     def boundaries(self) -> dict[str, list[Row]]:
         """The boundary records, by file name."""

@@ -11,6 +11,7 @@ from ops.model.rows import timestamp
 PUBLIC = ("sysadmin", "staff", "public")
 STAFF = ("sysadmin", "staff")
 REAL_PROJECTS = 393
+REAL_DOCUMENTS = 61_600
 
 _FIRST_DAY = datetime(1996, 1, 1, tzinfo=UTC)
 _SPAN = timedelta(days=30 * 365)

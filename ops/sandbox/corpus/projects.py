@@ -68,7 +68,7 @@ def eagle_records(seed: int, count: int) -> list[Row]:
 
 
 def notifications(seed: int, projects: int) -> list[Row]:
-    return [_notification(seed, number) for number in range(draw.scaled(4, projects, at_least=2))]
+    return [_notification(seed, number) for number in range(draw.scaled(17, projects, at_least=2))]
 
 
 def organizations() -> list[Row]:

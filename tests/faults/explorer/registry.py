@@ -1,5 +1,6 @@
 """The small registry that every scenario begins with: three projects, three notifications and eight documents."""
 
+from ops.sandbox.eagle import DATASETS
 from tests.app import acl
 from tests.app.sources import PUBLISHED, Push
 
@@ -51,7 +52,7 @@ def bulk_ids(count, prefix="dd"):
 
 def fill_sources(stage):
     service = stage.sandbox.eagle
-    for dataset in ("Project", "ProjectNotification", "Organization", "List", "Document"):
+    for dataset in DATASETS:
         for record in list(service.rows(dataset)):
             service.delete(dataset, record["_id"])
     service.put("Organization", {"_id": _id("0a"), "name": "Alder Mining", "read": PUBLISHED})
