@@ -1,5 +1,8 @@
+import time
+
 import pytest
 from azure.core import MatchConditions
+from azure.cosmos import PartitionKey
 from azure.cosmos.partition_key import NonePartitionKeyValue, NullPartitionKeyValue
 
 from tests.contract.cosmos_fixtures import MARKS, refused, row, scratch_container, scratch_database, setting  # noqa: F401
@@ -69,6 +72,17 @@ def test_null_absent_and_empty_keys_are_three_partitions(container):
         assert list(container.query_items("SELECT VALUE c.key FROM c", partition_key=key)) == [name]
 
 
+@pytest.mark.parametrize(("version", "collide"), [(1, True), (2, False)])
+def test_only_the_first_101_bytes_of_a_version_1_key_count(database, version, collide):
+    container = database.create_container(f"version-{version}", PartitionKey("/owner", version=version))
+    container.create_item(row("a", owner="k" * 101 + "1"))
+    container.create_item(row("a", owner="k" * 99 + "2"))
+    if collide:
+        assert refused(container.create_item, row("a", owner="k" * 101 + "2")) == 409
+    else:
+        container.create_item(row("a", owner="k" * 101 + "2"))
+
+
 @pytest.mark.parametrize(
     ("fields", "lands"), [({}, True), ({"at": "2024"}, True), ({"at": "2025"}, False), ({"at": None}, False)]
 )
@@ -85,6 +99,17 @@ def test_a_patch_sets_null_and_leaves_other_fields_alone(container):
     container.create_item(row("a", token="t", theirs=1))
     stored = container.patch_item("a", "p", setting(token=None, flag=False))
     assert (stored["token"], stored["flag"], stored["theirs"]) == (None, False, 1)
+
+
+def test_a_patch_to_the_same_value_moves_ts_and_the_etag(container):
+    """The docs don't promise this. A repair that has the indexer pull an unchanged row again depends on it."""
+    before = container.create_item(row("a", n=1))
+    time.sleep(1.1)  # _ts counts seconds
+
+    after = container.patch_item("a", "p", setting(n=1))
+
+    assert after["_ts"] > before["_ts"]
+    assert after["_etag"] != before["_etag"]
 
 
 def test_a_patch_holds_ten_operations(container):

@@ -114,6 +114,33 @@ def test_a_container_has_demis_partition_key(database, name, key):
     assert database.get_container_client(name).read()["partitionKey"]["paths"] == [key]
 
 
+def test_keys_that_begin_with_the_same_101_bytes_are_one_partition(cosmos, chunks):
+    first, second, other = "é" * 50 + "ab", "é" * 50 + "ac", "é" * 50 + "b"
+    for key in (first, second, other):
+        chunks.upsert_item({"id": "a", "documentId": key})
+
+    assert [row["documentId"] for row in cosmos.rows("chunks")] == [second, other]
+    assert chunks.read_item("a", first)["documentId"] == second
+    assert ask(chunks, "SELECT VALUE c.id FROM c WHERE c.documentId = @key", key=second) == ["a"]
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_under_its_switch_only_a_patch_that_changes_a_value_is_a_write(cosmos, chunks, batched):
+    def patch(value):
+        if batched:
+            chunks.execute_item_batch([("patch", ("a", setting(n=value)))], "d")
+        else:
+            chunks.patch_item("a", "d", setting(n=value))
+        return cosmos.get("chunks", "a", "d")
+
+    cosmos.same_value_patch_keeps_ts = True
+    before = cosmos.put("chunks", {"id": "a", "documentId": "d", "n": 1})
+    cosmos.advance(10)
+
+    assert patch(1) == before
+    assert patch(True)["_ts"] > before["_ts"]
+
+
 def nested(depth):
     return [nested(depth - 1)] if depth else 0
 

@@ -15,6 +15,7 @@ from ops.sandbox.cosmos.errors import CosmosError
 
 DATABASE = "demi"
 MAX_PARTITION_KEY_BYTES = 2048
+VERSION_1_KEY_BYTES = 101
 
 # The jobs have a table of their own, so that the two can disagree.
 _PARTITION_FIELDS = {
@@ -98,6 +99,24 @@ class Container:
     def partition_steps(self) -> tuple[str, ...]:
         return tuple(self.definition["partitionKey"]["paths"][0].split("/")[1:])
 
+    def partition_key(self, value: Any) -> str:
+        """Return the stored form of a partition's value. It is JSON, so null, "" and absent ({}) stay apart.
+
+        A key without a version has version 1, to which texts that begin with the same 101 bytes are one partition.
+        """
+        if value is ABSENT or value == {}:
+            return "{}"
+        if isinstance(value, str) and self.definition["partitionKey"].get("version", 1) == 1:
+            value = value.encode()[:VERSION_1_KEY_BYTES].decode(errors="backslashreplace")
+        return orjson.dumps(int(value) if isinstance(value, float) and value.is_integer() else value).decode()
+
+    def checked_partition_key(self, value: Any) -> str:
+        if isinstance(value, list) or (isinstance(value, dict) and value):
+            raise CosmosError(400, "A partition key is a string, a number, a boolean, null or absent.")
+        if isinstance(value, str) and len(value.encode()) > MAX_PARTITION_KEY_BYTES:
+            raise CosmosError(400, f"The partition key is longer than {MAX_PARTITION_KEY_BYTES:,} bytes.")
+        return self.partition_key(value)
+
     def resource(self) -> Row:
         return {**self.definition, "_rid": self.rid, "_self": self.link}
 
@@ -131,7 +150,7 @@ def demi_definitions() -> list[Row]:
 def definition_of(name: str, partition_field: str) -> Row:
     return {
         "id": name,
-        "partitionKey": {"paths": [f"/{partition_field}"], "kind": "Hash", "version": 2},
+        "partitionKey": {"paths": [f"/{partition_field}"], "kind": "Hash"},
         "indexingPolicy": _index_only(_INDEXED[name]) if name in _INDEXED else _INDEX_EVERYTHING,
     }
 
@@ -139,18 +158,3 @@ def definition_of(name: str, partition_field: str) -> Row:
 def _index_only(paths: Sequence[str]) -> Row:
     included = [{"path": f"/{path}/?"} for path in paths]
     return {"indexingMode": "consistent", "includedPaths": included, "excludedPaths": [{"path": "/*"}]}
-
-
-def partition_key(value: Any) -> str:
-    """The stored form of a partition's value. It is JSON, so null, "" and absent ({}) stay apart."""
-    if value is ABSENT or value == {}:
-        return "{}"
-    return orjson.dumps(int(value) if isinstance(value, float) and value.is_integer() else value).decode()
-
-
-def checked_partition_key(value: Any) -> str:
-    if isinstance(value, list) or (isinstance(value, dict) and value):
-        raise CosmosError(400, "A partition key is a string, a number, a boolean, null or absent.")
-    if isinstance(value, str) and len(value.encode()) > MAX_PARTITION_KEY_BYTES:
-        raise CosmosError(400, f"The partition key is longer than {MAX_PARTITION_KEY_BYTES:,} bytes.")
-    return partition_key(value)

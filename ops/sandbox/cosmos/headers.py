@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import orjson
 
-from ops.sandbox.cosmos.containers import checked_partition_key
+from ops.sandbox.cosmos.containers import Container
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.http import Request
 
@@ -25,13 +25,13 @@ def flag(request: Request, name: str) -> bool:
     return request.headers.get(name, "").lower() == "true"
 
 
-def partition_in(request: Request) -> str | None:
+def partition_in(request: Request, container: Container) -> str | None:
     header = request.headers.get("x-ms-documentdb-partitionkey")
     if header is None:
         return None
     match orjson.loads(header):
         case [value]:
-            return checked_partition_key(value)
+            return container.checked_partition_key(value)
     raise CosmosError(400, f"The partition key header must be an array of one value, not {header}.")
 
 

@@ -12,11 +12,11 @@ import orjson
 
 from ops.model.rows import Row, without_system_fields
 from ops.sandbox.cosmos.charges import read_charge, write_charge
-from ops.sandbox.cosmos.containers import Container, checked_partition_key
+from ops.sandbox.cosmos.containers import Container
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.cosmos.patch import Patch
 from ops.sandbox.cosmos.store import Item, Store
-from ops.sandbox.cosmos.values import lookup
+from ops.sandbox.cosmos.values import identity, lookup
 
 MAX_ITEM_BYTES = 2 * 1024 * 1024
 MAX_ID_BYTES = 1023
@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 def stamp(container: Container, row: Any, ts: int) -> tuple[Item, str]:
     """The row as it will be stored, with fresh system fields, and its etag."""
     id = _id_of(row)
-    key = checked_partition_key(lookup(row, container.partition_steps))
+    key = container.checked_partition_key(lookup(row, container.partition_steps))
     rid = b64encode(blake2b((key + id).encode(), digest_size=16).digest(), altchars=b"+-").decode()
     etag = f'"{os.urandom(16).hex()}"'
     system = {"_rid": rid, "_self": f"{container.link}docs/{rid}/", "_etag": etag, "_attachments": "attachments/"}
@@ -81,6 +81,7 @@ class LogicalPartition:
     container: Container
     key: str
     ts: int
+    same_value_patch_keeps_ts: bool
 
     def perform(self, operation: Operation) -> Outcome:
         match operation:
@@ -94,8 +95,10 @@ class LogicalPartition:
                 return self._write(id, body, replaces=True)
             case Operation("Patch", str(id), body, if_match):
                 patch = Patch(body, "/".join(self.container.partition_steps))
-                _, row = self._existing(id, if_match)
+                stored, row = self._existing(id, if_match)
                 patch.apply(row)
+                if self.same_value_patch_keeps_ts and identity(row) == identity(orjson.loads(stored)):
+                    return Outcome(200, write_charge(len(stored), True), stored, row["_etag"])
                 return self._write(id, row, replaces=True)
             case Operation("Delete", str(id), _, if_match):
                 stored, _ = self._existing(id, if_match)

@@ -25,7 +25,7 @@ _PLANNED = "-- planned\n"
 
 def answer_query(store: Store, container: Container, request: Request, ragged: bool) -> Reply:
     text, parameters = _statement(request)
-    query, key = parse_query(text), partition_in(request)
+    query, key = parse_query(text), partition_in(request, container)
     execution = Execution(store, container, query, parameters, key, planned=text.startswith(_PLANNED))
     if key is None and "x-ms-documentdb-partitionkeyrangeid" not in request.headers:
         may_cross = request.method == "GET" or flag(request, "x-ms-documentdb-query-enablecrosspartition")

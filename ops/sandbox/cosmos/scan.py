@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ops.sandbox.cosmos.containers import Container, partition_key
+from ops.sandbox.cosmos.containers import Container
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.cosmos.evaluate import Scope
 from ops.sandbox.cosmos.index import conjuncts
@@ -68,7 +68,7 @@ class Scan:
         match scope.membership(term):
             case Field(_, steps), choices if len(choices) <= _MAX_LOOKUPS:
                 if steps == self._container.partition_steps:
-                    self._narrow("key", {partition_key(choice) for choice in choices})
+                    self._narrow("key", set(map(self._container.partition_key, choices)))
                 if steps == ("id",):
                     self._narrow("id", {choice for choice in choices if isinstance(choice, str)})
         match term:

@@ -17,7 +17,7 @@ import orjson
 from ops.model.rows import Partition, Row
 from ops.sandbox.cosmos.auth import check_signature
 from ops.sandbox.cosmos.charges import REFUSAL_CHARGE, Throttle, charge_header
-from ops.sandbox.cosmos.containers import DATABASE, Container, definition_of, demi_definitions, partition_key
+from ops.sandbox.cosmos.containers import DATABASE, Container, definition_of, demi_definitions
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.cosmos.execution import Execution
 from ops.sandbox.cosmos.grammar import parse_query
@@ -41,6 +41,7 @@ class CosmosService:
         self.ru_per_second: float | None = None
         self.throttle = Throttle()
         self.ragged_pages = False
+        self.same_value_patch_keeps_ts = False  # and the etag. The docs don't say that such a patch is a write
         self.clock: Callable[[], float] = time.time
         self._key = b64decode(key)
         self._store = Store(path)
@@ -100,12 +101,14 @@ class CosmosService:
             self._load(target, some)
 
     def get(self, container: str, id: str, partition: Partition) -> Row | None:
-        body = self._store.read(self._container(container), id, partition_key(partition))
+        target = self._container(container)
+        body = self._store.read(target, id, target.partition_key(partition))
         return None if body is None else orjson.loads(body)
 
     def delete(self, container: str, id: str, partition: Partition) -> None:
         """Removes the row, if it is there."""
-        self._store.delete(self._container(container), id, partition_key(partition))
+        target = self._container(container)
+        self._store.delete(target, id, target.partition_key(partition))
 
     def rows(self, container: str) -> list[Row]:
         """Every row, by id and then by partition."""
@@ -173,7 +176,7 @@ class CosmosService:
 
     def _answer_items(self, container: Container, request: Request, rest: Sequence[str]) -> Reply:
         refuse_unserved(request)
-        items = ItemRequest(self._store, container, request, self.now)
+        items = ItemRequest(self._store, container, request, self.now, self.same_value_patch_keeps_ts)
         match request.method, *rest:
             case ("POST",) if flag(request, "x-ms-cosmos-is-batch-request"):
                 return items.batch()

@@ -28,6 +28,7 @@ class ItemRequest:
     container: Container
     request: Request
     now: Callable[[], float]
+    same_value_patch_keeps_ts: bool
 
     def point(self, kind: str, id: str | None) -> Reply:
         request = self.request
@@ -52,14 +53,14 @@ class ItemRequest:
         return Reply(200, results, charge_header(sum(outcome.charge for outcome in outcomes)))
 
     def _key(self) -> str:
-        key = partition_in(self.request)
+        key = partition_in(self.request, self.container)
         if key is None:
             raise CosmosError(400, "This operation needs a partition key.")
         return key
 
     def _partition(self, key: str) -> LogicalPartition:
         """Call it inside the transaction, so that _ts never runs backwards from one commit to the next."""
-        return LogicalPartition(self.store, self.container, key, int(self.now()))
+        return LogicalPartition(self.store, self.container, key, int(self.now()), self.same_value_patch_keeps_ts)
 
     def _operations(self) -> list[Operation]:
         request = self.request
