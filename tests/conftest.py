@@ -12,6 +12,7 @@ from ops.runs import services
 from ops.runs.settings import Settings
 from ops.sandbox import Corpus, Sandbox
 from tests.direct import skip_the_sockets
+from tests.keyless import as_devbox, serve_keyless, tls  # noqa: F401
 
 SMALL = Corpus(documents=120, projects=10)
 THROUGH_SOCKETS = ("tests/clients", "tests/contract", "tests/sandbox", "tests/cli", "tests/jobs/doctor")

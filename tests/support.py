@@ -14,6 +14,7 @@ from ops.reports.html import write_report
 from ops.sandbox.faults import any_write, hang_up
 from ops.sandbox.http import Hangup
 from tests.faults.forked import TIMEOUT_S, process_for
+from tests.keyless import CLIENT_ID
 
 ROOT = Path(__file__).parent.parent
 JOBS = sorted(path.stem for path in ROOT.glob("notebooks/*.ipynb"))
@@ -32,6 +33,7 @@ def run(job_type, sandbox, env=None, /, **parameters):
 
 
 def command(*arguments, env=None):
+    _refuse_keyless(env or {})
     return subprocess.run([*DEMI_OPS, *map(str, arguments)], env=env, capture_output=True, text=True, timeout=120)
 
 
@@ -40,6 +42,7 @@ def run_until_killed(job_type, sandbox, match, *, skip=0, landed=True, env=None,
 
     Returns whether the job got that far.
     """
+    _refuse_keyless(env or {})
     started = threading.Event()
 
     def kill(request, forward):
@@ -57,6 +60,11 @@ def run_until_killed(job_type, sandbox, match, *, skip=0, landed=True, env=None,
     process.join(TIMEOUT_S)
     fault.times = fault.fired
     return process.exitcode == -signal.SIGKILL
+
+
+def _refuse_keyless(env):
+    """Another process lacks the static token of tests/keyless.py, and would ask a real credential for one."""
+    assert env.get("AZURE_CLIENT_ID") != CLIENT_ID, "as_devbox works only with a job in this process."
 
 
 def run_until_cut_off(job_type, sandbox, match, *, skip=0, env=None, **parameters):

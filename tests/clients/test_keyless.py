@@ -1,26 +1,18 @@
 """Without a key, the SDK signs in with the identity's token. Here that is a static one, sent to loopback over TLS."""
 
-import time
-from contextlib import nullcontext
 from urllib.parse import unquote
 
 import pytest
-from azure.core.credentials import AccessToken
 
 from ops.demi.indexers import read_indexer
 from ops.jobs.rollout import Rollout
 from ops.jobs.seed import Seed
 from ops.sandbox.faults import answer
-from ops.sandbox.http import Reply, Server
+from ops.sandbox.http import Reply
 from tests.clients.helpers import open_services
 from tests.support import report, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
-
-
-class StaticCredential:
-    def get_token(self, *scopes, **options):
-        return AccessToken("static-token", int(time.time()) + 3600)
 
 
 @pytest.fixture
@@ -29,20 +21,15 @@ def signatures():
 
 
 @pytest.fixture
-def without_roles(tls, signatures, tmp_path, monkeypatch):
+def without_roles(serve_keyless, signatures):
     """The variables of an identity that Cosmos and AI Search both refuse."""
-    monkeypatch.setattr("azure.identity.DefaultAzureCredential", lambda transport: nullcontext(StaticCredential()))
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "test.pem"))
 
     def refuse(request):
         signatures.add(unquote(request.headers["authorization"]))
         return Reply(403, {"code": "Forbidden", "message": "No role assignment."})
 
-    server = Server("azure", refuse)
-    server.socket = tls.wrap_socket(server.socket, server_side=True)
-    url = server.url.replace("http", "https")
-    yield {"COSMOS_ENDPOINT": url, "COSMOS_KEY": None, "SEARCH_ENDPOINT": url, "SEARCH_KEY": None}
-    server.stop()
+    url = serve_keyless("azure", refuse)
+    return {"COSMOS_ENDPOINT": url, "COSMOS_KEY": None, "SEARCH_ENDPOINT": url, "SEARCH_KEY": None}
 
 
 def test_without_a_key_cosmos_gets_the_identitys_token_and_a_403_names_the_role(empty, without_roles, signatures):

@@ -15,11 +15,9 @@ MAX_BODY_BYTES = 16 * 1024 * 1024
 
 
 class Call:
-    """A request that carries the right key, an API version, and no option but the ones its route takes."""
+    """A request that carries an API version, and no option but the ones its route takes."""
 
-    def __init__(self, request: Request, key: str) -> None:
-        if request.headers.get("api-key") != key:
-            raise SearchError("The api-key is missing or wrong.", 403 if "api-key" in request.headers else 401)
+    def __init__(self, request: Request) -> None:
         if len(request.body) > MAX_BODY_BYTES:
             raise SearchError("The request is larger than 16 MB.", 413)
         self._request = request

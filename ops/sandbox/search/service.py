@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from ops.model.rows import Row
 from ops.sandbox.http import Reply, Request
 from ops.sandbox.search import batches, catalog, demi, queries
+from ops.sandbox.search.access import Access
 from ops.sandbox.search.calls import Call
 from ops.sandbox.search.errors import SearchError
 from ops.sandbox.search.indexers import Indexers
@@ -27,13 +28,13 @@ _NAME = r"\('([^'/]+)'\)"
 
 class SearchService:
     def __init__(self, path: Path, key: str, cosmos: CosmosService) -> None:
+        self.access = Access(key)
         self.refused_keys: dict[str, int] = {}  # the status that each of these keys gets in an index batch
         self.hold_runs = False  # runs stay in progress until finish_runs()
         self.queue_runs = False  # one search unit: a run waits, unseen, while another indexer's is in progress
         self.fail_next_run: str | None = None  # the message with which the next run to end fails
         self.ignored_resets = 0  # how many of the next resets are recorded, yet leave the mark standing
 
-        self._key = key
         self._queued: list[str] = []
         self._store = Store(path)
         self._indexers = Indexers(self._store, cosmos)
@@ -56,7 +57,8 @@ class SearchService:
     def handle(self, request: Request) -> Reply:
         line = f"{request.method} {unquote(request.path)}"
         try:
-            call = Call(request, self._key)
+            self.access.check(request)
+            call = Call(request)
             for pattern, handler, options in self._routes:
                 if match := re.fullmatch(pattern, line):
                     call.allow_options(*options)

@@ -13,7 +13,6 @@ from ops.jobs.doctor.database import is_indexed
 from ops.sandbox.cosmos import containers, execution
 from ops.sandbox.faults import answer, cosmos_query
 from ops.sandbox.http import Reply, Server
-from tests.clients.conftest import tls  # noqa: F401
 from tests.jobs.doctor.helpers import always, assert_fails, doctor, findings, in_state, problems, show, to, with_headers
 from tests.support import report
 
@@ -257,7 +256,7 @@ class Identity:
 
 
 @pytest.fixture
-def keyless(current, tls, tmp_path, monkeypatch):  # noqa: F811
+def keyless(current, tls, tmp_path, monkeypatch):
     """`keyless(token)` runs the doctor as an identity with no role on the search service."""
     server = Server("search", lambda request: Reply(403, {"error": {"code": "", "message": "Forbidden"}}))
     server.socket = tls.wrap_socket(server.socket, server_side=True)
