@@ -9,6 +9,13 @@ RULE_ID = "dcr-sandbox"
 
 _STREAM_PATH = f"/dataCollectionRules/{RULE_ID}/streams/Custom-DemiAudit_CL"
 _MAX_BYTES = 1024 * 1024
+# Detail is the only other column, and takes any JSON. Azure would drop an unknown one, and still answer 204.
+_TEXT_COLUMNS = frozenset(
+    {
+        *("TimeGenerated", "EventId", "Action", "Outcome", "Env", "CorrelationId"),
+        *("ActorId", "ActorName", "ActorType", "ActorRoles", "SourceIp", "TargetType", "TargetId", "ProjectId"),
+    }
+)
 
 
 class AuditService:
@@ -28,6 +35,9 @@ class AuditService:
             return _error(400, "The body isn't JSON.")
         if not isinstance(events, list) or not all(isinstance(event, dict) for event in events):
             return _error(400, "The body must be an array of objects.")
+        for name, value in (column for event in events for column in event.items()):
+            if name != "Detail" and (name not in _TEXT_COLUMNS or isinstance(value, list | dict)):
+                return _error(400, f"The stream has no column {name} that takes {value!r:.80}.")
         self.events.extend(events)
         return Reply(204)
 

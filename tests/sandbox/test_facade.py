@@ -112,3 +112,15 @@ def test_audit_keeps_only_events_that_were_properly_sent(folder, http):
         assert http.post(url, params=version, json=event).status_code == 400
         assert http.post(url, params=version, json=[event]).status_code == 204
         assert sandbox.audit.events == [event]
+
+
+def test_audit_takes_a_takedowns_event_and_no_column_that_the_stream_lacks(folder, http):
+    event = {"Action": "record.takedown", "Outcome": "success", "TargetType": "project", "TargetId": "1"}
+    event |= {"ProjectId": "1", "Detail": {"from": 4, "to": 2, "confirmed": True, "reason": "A privacy breach"}}
+    event |= dict.fromkeys(("ActorId", "ActorName", "ActorType", "ActorRoles", "SourceIp"), "text")
+    with Sandbox(folder) as sandbox:
+        endpoint, rule = sandbox.audit_variables.values()
+        url = f"{endpoint}/dataCollectionRules/{rule}/streams/Custom-DemiAudit_CL?api-version=2023-01-01"
+        sent = [event, event | {"Reason": "text"}, event | {"ActorRoles": ["sysadmin"]}]
+        assert [http.post(url, json=[each]).status_code for each in sent] == [204, 400, 400]
+        assert sandbox.audit.events == [event]
