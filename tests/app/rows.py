@@ -3,7 +3,7 @@
 import re
 
 from tests.app import acl, projects
-from tests.app.values import names, only
+from tests.app.values import names, number, only, timestamp
 
 LIST_REFS = ("type", "milestone", "projectPhase", "documentAuthorType")
 PARENT_FIELDS = ("projectId", *(f"{name}Id" for name in LIST_REFS))
@@ -38,12 +38,13 @@ def document_from(record, project_id, labels, stored):
         "s3Key": record.get("internalURL") or "",
         "mimeType": record.get("internalMime") or "",
         "fileExt": (record.get("internalExt") or "").removeprefix(".").lower(),
-        "fileSize": record.get("internalSize"),
+        "fileSize": number(record.get("internalSize")),
         "isFeatured": record.get("isFeatured") is True,
         "uploadSha256": record.get("internalOriginalSha256"),
     }
     row |= {field: record.get(field) or "" for field in _DOCUMENT_TEXTS}
-    row |= {field: record.get(field) for field in ("datePosted", "dateUploaded", "legislation", "sortOrder")}
+    row |= {field: record.get(field) for field in ("legislation", "sortOrder")}
+    row |= {field: timestamp(record.get(field)) for field in ("datePosted", "dateUploaded")}
     for field in LIST_REFS:
         row |= {f"{field}Id": record.get(field), field: labels.get(record.get(field), record.get(field))}
     row |= UNEXTRACTED | only(stored, _DOCUMENT_CARRIED)

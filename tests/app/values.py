@@ -1,5 +1,6 @@
 """How the app reads the values that it is sent."""
 
+import math
 import re
 from datetime import UTC, datetime
 
@@ -31,6 +32,15 @@ def id_of(reference):
 
 def is_block(field):
     return field.startswith("legislation_") and re.fullmatch(r"legislation_\d{4}", field) is not None
+
+
+def number(value):
+    """Return a finite number, also from text, or None."""
+    try:
+        parsed = float(value)
+    except (TypeError, ValueError):
+        return None
+    return (int(parsed) if parsed.is_integer() else parsed) if math.isfinite(parsed) else None
 
 
 def timestamp(text):

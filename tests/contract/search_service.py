@@ -42,6 +42,7 @@ FIELDS = [
     field("typeId", "Edm.String", "filterable", "facetable"),
     field("version", "Edm.Int32", "filterable"),
     field("page", "Edm.Int32", "filterable", "sortable"),
+    field("posted", "Edm.DateTimeOffset", "filterable"),
     field("read", "Collection(Edm.String)", "filterable"),
 ]
 

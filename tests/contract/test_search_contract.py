@@ -225,3 +225,10 @@ def test_a_put_only_if_missing_leaves_an_existing_index_alone(filled):
         lambda: filled.indexes.create_or_update_index(definition, match_condition=MatchConditions.IfMissing)
     )
     assert error.status_code == 412
+
+
+def test_a_date_needs_a_zone_and_comes_back_in_utc(index):
+    index.fill([{"id": "a", "posted": "2017-01-13T14:03:00.000-08:00"}])
+    assert index.rows.get_document("a")["posted"] == "2017-01-13T22:03:00Z"
+    assert refusal(lambda: index.rows.upload_documents([{"id": "b", "posted": "2017-01-13"}])).status_code == 400
+    assert refusal(lambda: index.ids("posted eq '2017-01-13T22:03:00Z'")).status_code == 400

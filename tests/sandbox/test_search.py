@@ -103,8 +103,9 @@ def test_documents_and_projects_are_indexed_under_their_own_ids(box):
     box.cosmos.put("projects", project | {"abbreviation": "M", "eagleId": "e", "status": "not selected"})
     box.cosmos.put("documents", {"id": "d", "projectId": 7, "type": "Map", "isPublished": False})
     box.search.run_indexers()
-    assert filled("projects") == [project | {"displayName": "M", "legacyEagleId": "e"}]
-    assert filled("documents") == [{"id": "d", "projectId": "7", "type": "Map", "read": [], "isPublished": False}]
+    assert filled("projects") == [project | {"displayName": "M", "legacyEagleId": "e", "phaseIds": []}]
+    flags = {"isPublished": False, "isDeleted": False}
+    assert filled("documents") == [{"id": "d", "projectId": "7", "type": "Map", "read": [], **flags}]
 
 
 def test_with_one_search_unit_a_run_waits_unseen_for_another_indexers_to_end(box):

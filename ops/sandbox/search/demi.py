@@ -8,15 +8,31 @@ from pathlib import Path
 
 from ops.model.rows import Row
 from ops.sandbox.search.catalog import HIGH_WATER_MARK
-from ops.sandbox.search.schema import BOOLEAN, POINT, STRING, STRINGS
+from ops.sandbox.search.schema import BOOLEAN, DATE, POINT, STRING, STRINGS
 
-# The fields of the projects index that a project's row holds under another name.
-_RENAMED_IN_PROJECTS = {
-    "displayName": "abbreviation",
-    "proponent": "proponentName",
-    "status": "projectState",
-    "legacyEagleId": "eagleId",
+_LIST_IDS = ("typeId", "milestoneId", "projectPhaseId", "documentAuthorTypeId")
+# By index, the columns that aren't the row's field of the same name.
+_EXPRESSIONS = {
+    "chunks": {},
+    "documents": {"isDeleted": "((c.isDeleted = true) ?? false)"},
+    "projects": {
+        "displayName": "c.abbreviation",
+        "proponent": "c.proponentName",
+        "status": "c.projectState",
+        "legacyEagleId": "c.eagleId",
+        "type": "c.projectType",
+        "currentPhaseName": "c.currentPhaseName.name",
+        "currentPhaseNameId": "c.currentPhaseName._id",
+        "eacDecision": "c.eacDecision.name",
+        "eacDecisionId": "c.eacDecision._id",
+        "activeWorkId": "(IS_NUMBER(c.activeWork.trackWorkId) ? c.activeWork.trackWorkId : null)",
+        "activeWorkAct": "c.activeWork.eaAct",
+        "activeWorkType": "c.activeWork.workType",
+        "activeWorkPhase": "c.activeWork.currentPhase",
+        "vis": "ToString(c.vis)",
+    },
 }
+_SCAN_CLEARED = " AND (NOT IS_STRING(c.scanStatus) OR c.scanStatus = 'clean')"
 
 
 def definitions(rolled_out: bool, connection_string: str | None) -> Iterator[tuple[str, Row]]:
@@ -48,8 +64,7 @@ def _chunks(rolled_out: bool) -> Row:
         _field("content", STRING, "searchable") | {"analyzer": "en.microsoft"},
     ]
     if rolled_out:
-        list_ids = ("typeId", "milestoneId", "projectPhaseId", "documentAuthorTypeId")
-        fields += [_field(name, STRING, "filterable", "facetable") for name in list_ids]
+        fields += map(_facet, _LIST_IDS)
         fields.append(_field("parentFieldsVersion", "Edm.Int32", "filterable"))
     priorities = {
         "titleField": None,
@@ -62,15 +77,29 @@ def _chunks(rolled_out: bool) -> Row:
 
 
 def _documents() -> Row:
-    own = [*map(_prose, ("displayName", "documentFileName", "description")), *map(_label, ("type", "projectId"))]
+    own = [
+        *map(_prose, ("displayName", "documentFileName", "description")),
+        *map(_label, ("type", "projectId")),
+        *map(_facet, (*_LIST_IDS, "documentSource")),
+        _date("datePosted"),
+        _label("isFeatured", BOOLEAN),
+        _field("fileSize", "Edm.Int64"),
+        _field("isDeleted", BOOLEAN, "filterable"),
+    ]
     return _registry_index("documents", own)
 
 
 def _projects() -> Row:
     own = [
         *map(_prose, ("name", "displayName", "description", "proponent")),
-        *map(_label, ("sector", "status", "region", "legacyEagleId")),
+        *map(_label, ("sector", "status", "region", "legacyEagleId", "type")),
         _field("centroid", POINT, "filterable", "sortable"),
+        *(_field(name, STRING, "sortable") for name in ("currentPhaseName", "eacDecision")),
+        *map(_facet, ("currentPhaseNameId", "eacDecisionId")),
+        *map(_date, ("decisionDate", "dateUpdated")),
+        _field("phaseIds", STRINGS, "filterable"),
+        _field("activeWorkId", "Edm.Int32"),
+        *(_field(name, STRING) for name in ("activeWorkAct", "activeWorkType", "activeWorkPhase", "vis")),
     ]
     return _registry_index("projects", own)
 
@@ -85,6 +114,14 @@ def _label(name: str, kind: str = STRING) -> Row:
     return _field(name, kind, "filterable", "sortable", "facetable")
 
 
+def _facet(name: str) -> Row:
+    return _field(name, STRING, "filterable", "facetable")
+
+
+def _date(name: str) -> Row:
+    return _field(name, DATE, "filterable", "sortable")
+
+
 def _prose(name: str) -> Row:
     return _label(name) | {"searchable": True, "analyzer": "en.microsoft"}
 
@@ -95,15 +132,16 @@ def _data_source(index: Row, connection_string: str | None) -> Row:
     if "content" in names:
         names.remove("content")
         names.insert(names.index("read"), "content")
-    renamed = _RENAMED_IN_PROJECTS if index["name"] == "projects" else {}
-    columns = ", ".join(f"c.{renamed[name]} AS {name}" if name in renamed else f"c.{name}" for name in [*names, "_ts"])
+    computed = _EXPRESSIONS[index["name"]]
+    columns = ", ".join(f"{computed[name]} AS {name}" if name in computed else f"c.{name}" for name in [*names, "_ts"])
+    only = _SCAN_CLEARED if index["name"] == "documents" else ""
     return {
         "name": f"demi-{index['name']}-ds",
         "type": "cosmosdb",
         "credentials": {"connectionString": connection_string},
         "container": {
             "name": index["name"],
-            "query": f"SELECT {columns} FROM c WHERE c._ts >= @HighWaterMark ORDER BY c._ts",
+            "query": f"SELECT {columns} FROM c WHERE c._ts >= @HighWaterMark{only} ORDER BY c._ts",
         },
         "dataChangeDetectionPolicy": HIGH_WATER_MARK,
     }

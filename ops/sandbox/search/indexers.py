@@ -11,7 +11,7 @@ import orjson
 
 from ops.model.rows import Row, timestamp
 from ops.sandbox.search.errors import SearchError
-from ops.sandbox.search.mapping import map_row
+from ops.sandbox.search.mapping import FailedRow, map_row
 from ops.sandbox.search.sign_in import check_sign_in
 from ops.sandbox.search.store import Store
 from ops.sandbox.search.table import Table
@@ -89,7 +89,7 @@ class Indexers:
         """Do the work of a started run. The store is free between batches, so callers can watch it."""
         with self._store.transaction():
             progress = self._progress(name)
-        mark, processed = progress["mark"], 0
+        mark, processed, failed_key = progress["mark"], 0, None
         if failure is None:
             indexer, source = progress["run"]["indexer"], progress["run"]["source"]
             try:
@@ -100,7 +100,8 @@ class Indexers:
                 mark = next_mark
             except Exception as error:  # whatever stops a run belongs in its history, and not in the caller's reply
                 failure = str(error) or repr(error)
-        self._end(name, mark, processed, failure)
+                failed_key = error.key if isinstance(error, FailedRow) else None
+        self._end(name, mark, processed, failure, failed_key)
 
     def _changes(self, source: Row | None, mark: int) -> tuple[Iterator[Row], int]:
         """The rows written since the mark, and the mark to keep once they are all indexed.
@@ -128,7 +129,8 @@ class Indexers:
             # The Cosmos indexer can't tell a null from a missing field, so it never clears one.
             table.merge_ignoring_nulls(map_row(row, indexer["fieldMappings"], table.schema) for row in batch)
 
-    def _end(self, name: str, mark: int, processed: int, failure: str | None) -> None:
+    def _end(self, name: str, mark: int, processed: int, failure: str | None, failed_key: str | None = None) -> None:
+        errors = [] if failed_key is None else [{"key": failed_key, "errorMessage": failure, "statusCode": 400}]
         with self._store.transaction():
             progress = self._store.find("progress", name)
             if progress is None or (entry := _in_progress(progress["history"])) is None:
@@ -137,7 +139,9 @@ class Indexers:
                 status="success" if failure is None else "transientFailure",
                 errorMessage=failure,
                 endTime=timestamp(datetime.now(UTC)),
-                itemsProcessed=processed,
+                itemsProcessed=processed + len(errors),
+                itemsFailed=len(errors),
+                errors=errors,
                 # The service spells the two differently, and doesn't promise either while the run is under way.
                 initialTrackingState=orjson.dumps({"highWaterMark": progress["mark"]}).decode(),
                 finalTrackingState=orjson.dumps({"HighWaterMark": mark}).decode(),

@@ -5,8 +5,16 @@ from __future__ import annotations
 import base64
 
 from ops.model.rows import Row
-from ops.sandbox.search.errors import expect
+from ops.sandbox.search.errors import SearchError, expect
 from ops.sandbox.search.schema import STRING, Schema
+
+
+class FailedRow(SearchError):
+    """A row that doesn't fit the index. The indexer tolerates none, so its run ends there."""
+
+    def __init__(self, message: str, key: str) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 def index_key(chunk_id: str) -> str:
@@ -24,6 +32,15 @@ def map_row(source: Row, mappings: list[Row], schema: Schema) -> Row:
             value = index_key(expect(value, str, "The input of base64Encode"))
         row[mapping["targetFieldName"]] = value
     for name, value in row.items():
-        if type(value) is int and schema.type_of(name) == STRING:
-            row[name] = str(value)
-    return schema.checked(row)
+        if isinstance(value, int | float):
+            row[name] = _converted(value, schema.type_of(name))
+    try:
+        return schema.checked(row)
+    except SearchError as error:
+        raise FailedRow(str(error), str(row[schema.key])) from None
+
+
+def _converted(value: float, kind: str) -> float | str:
+    """A number or a boolean may fill a text column. To Cosmos, 1.0 is the integer 1."""
+    number = int(value) if isinstance(value, float) and value.is_integer() else value
+    return str(number) if kind == STRING else number

@@ -13,7 +13,7 @@ import orjson
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from ops.sandbox.search.errors import SearchError
-from ops.sandbox.search.schema import BOOLEAN, HOLDS, STRING, STRINGS, Schema
+from ops.sandbox.search.schema import BOOLEAN, DATE, HOLDS, STRING, STRINGS, Schema
 from ops.sandbox.search.table import column
 
 # The service publishes no figures, and warns against hundreds of clauses.
@@ -95,7 +95,7 @@ class _Compiler:
             raise SearchError(f"Invalid expression: '{field}' is a collection, which only any() can test.")
         if value is None and operator in _MIRRORED:
             raise SearchError(f"Invalid expression: null can't be compared with '{operator}'.")
-        if value is not None and not HOLDS[kind](value):
+        if value is not None and (kind == DATE or not HOLDS[kind](value)):  # a date has no quotes
             raise SearchError(f"Invalid expression: '{field}' is of type {kind}, and {value!r} is not.")
         sql = f"{column(field)} {_SQL[operator]} {self._bind(value)}"
         # Most rows share a version, so steer SQLite to the index on an id where the filter offers both.

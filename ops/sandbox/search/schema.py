@@ -4,15 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
-from ops.model.rows import Row
+from ops.model.rows import Row, timestamp
 from ops.sandbox.search.errors import SearchError, expect, refuse_unsupported, with_defaults
 
 STRING = "Edm.String"
 STRINGS = "Collection(Edm.String)"
 BOOLEAN = "Edm.Boolean"
 POINT = "Edm.GeographyPoint"
+DATE = "Edm.DateTimeOffset"
+
+_ODATA_DATE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)", re.ASCII)
+
+
+def utc_date(value: Any) -> str | None:
+    """Return a date as an index keeps it, in UTC and to the millisecond, or None if it lacks a time or a zone."""
+    try:
+        return timestamp(datetime.fromisoformat(value)) if _ODATA_DATE.fullmatch(value) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def _is_point(value: Any) -> bool:
@@ -27,6 +39,7 @@ HOLDS: dict[str, Callable[[Any], bool]] = {
     STRINGS: lambda value: type(value) is list and all(type(item) is str for item in value),
     BOOLEAN: lambda value: type(value) is bool,
     POINT: _is_point,
+    DATE: lambda value: utc_date(value) is not None,
     "Edm.Int32": lambda value: type(value) is int and -(2**31) <= value < 2**31,
     "Edm.Int64": lambda value: type(value) is int and -(2**63) <= value < 2**63,
 }

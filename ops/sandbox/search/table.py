@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from ops.model.rows import Row
-from ops.sandbox.search.schema import BOOLEAN, POINT, STRINGS, Schema
+from ops.sandbox.search.schema import BOOLEAN, DATE, POINT, STRINGS, Schema, utc_date
 from ops.sandbox.search.store import Store
 
 # What the jobs filter a million chunks by.
@@ -51,7 +51,7 @@ class Table:
     def select(self, fields: Sequence[str], clauses: str, values: Sequence[Any] = ()) -> list[Row]:
         found = self.db.execute(f"SELECT {', '.join(map(column, fields))} FROM {self.source} {clauses}", values)
         rows = [dict(zip(fields, cells, strict=True)) for cells in found]
-        for name in {name for name in fields if self.schema.fields[name]["type"] in (STRINGS, POINT, BOOLEAN)}:
+        for name in {name for name in fields if self.schema.fields[name]["type"] in (STRINGS, POINT, BOOLEAN, DATE)}:
             for row in rows:
                 row[name] = self.decode(name, row[name])
         return rows
@@ -65,6 +65,8 @@ class Table:
             return orjson.loads(cell or "[]")
         if kind == POINT:
             return orjson.loads(cell or "null")
+        if kind == DATE:  # the service drops a fraction's trailing zeros, so the text isn't what Cosmos holds
+            return cell and cell.removesuffix("Z").rstrip("0").removesuffix(".") + "Z"
         return bool(cell) if kind == BOOLEAN and cell is not None else cell
 
     def replace(self, rows: Iterable[Row]) -> None:
@@ -83,10 +85,11 @@ class Table:
     def _upsert(self, fields: list[str], rows: Iterable[Row], new_value: str) -> None:
         names = ", ".join(f'"{name}"' for name in fields)
         updates = ", ".join(f'"{name}" = {new_value.format(name)}' for name in fields)
+        encoders = [(name, utc_date if self.schema.type_of(name) == DATE else _encode) for name in fields]
         self.db.executemany(
             f"INSERT INTO {self._name} ({names}) VALUES ({', '.join('?' * len(fields))}) "
             f'ON CONFLICT ("{self.schema.key}") DO UPDATE SET {updates}',
-            ([_encode(row.get(name)) for name in fields] for row in rows),
+            ([encode(row.get(name)) for name, encode in encoders] for row in rows),
         )
 
 
