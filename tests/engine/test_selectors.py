@@ -269,7 +269,7 @@ def test_a_rule_on_comments_follows_the_chosen_project(current):
     Path("rule.py").write_text(RENAME.replace("documents", "comments"))
 
     assert [run(Patch, current, rule="rule.py", project=id).result.drift for id in "12"] == [1, 0]
-    assert run(Patch, current, rule="rule.py", exclude="1").result.drift == 0
+    assert run(Patch, current, rule="rule.py", exclude="1").result.drift == len(current.cosmos.rows("comments")) - 1
 
 
 def test_a_notification_whose_id_a_track_row_claims_still_stands_for_its_documents(current):

@@ -19,7 +19,7 @@ class Engagement:
 
     def __init__(self, seed: int, share: float, projects: list[Row], notifications: list[Row]) -> None:
         self._seed, self._share = seed, share
-        self._projects = projects[2::3] or projects  # most projects have none
+        self._projects = projects[3::2] or projects  # many projects have none
         self._notification = notifications[-1]
 
     def updates(self) -> Iterator[Row]:
