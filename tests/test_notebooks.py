@@ -35,7 +35,13 @@ def test_every_parameters_file_is_a_dry_run_of_its_environment(job, environment)
     given = read_parameter_file(ROOT / f"parameters/{environment}/{job}.yaml")
 
     parameters = job_named(job).parameters_type.parse(
-        given | {"restore": {"run": "a"}, "patch": {"rule": "a"}, "explain": {"id": "a"}}.get(job, {})
+        given
+        | {
+            "restore": {"run": "a"},
+            "patch": {"rule": "a"},
+            "explain": {"id": "a"},
+            "takedown": {"ids": "a", "reason": "a"},
+        }.get(job, {})
     )
 
     assert (parameters.environment, parameters.is_live) == (environment, False)

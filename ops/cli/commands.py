@@ -48,7 +48,10 @@ def _run_job(context: typer.Context) -> None:
     parsed = command.make_context(context.info_name, list(words), parent=context.parent)
     flags = {name: value for name, value in parsed.params.items() if value is not None and value is not False}
     file = flags.pop("file", None)
-    raise typer.Exit(launch(job, flags, file, usage_fault(command, words, parsed.args)))
+    left_over = parsed.args
+    if JOBS[job].takes_ids and left_over and not any(word.startswith("-") for word in left_over):
+        flags["ids"], left_over = [*filter(None, [flags.get("ids")]), *left_over], []
+    raise typer.Exit(launch(job, flags, file, usage_fault(command, words, left_over)))
 
 
 for _job, _listed in JOBS.items():

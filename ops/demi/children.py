@@ -15,6 +15,7 @@ from ops.model.documents import own_read
 from ops.model.exposure import audience
 from ops.model.parents import Parents
 from ops.model.rows import Partition, Row, partition_of
+from ops.model.twins import matched_eagle_id
 from ops.runs.services import Services
 
 Reads = Mapping[object, object]
@@ -112,6 +113,16 @@ def parent_reads(
     services: Services, container: str, rows: Sequence[Row], projects: Parents, find_planned: FindPlanned | None
 ) -> dict[str, object]:
     """Return, by the id of each chunk or child that has a parent, the widest read list that the parent allows."""
+    if container == "updates":  # an update names its project by Eagle's id
+        reads = {
+            row["id"]: [
+                each.get("read")
+                for each in projects.projects.values()
+                if each.get("eagleId") == row.get("projectId") and matched_eagle_id(each)
+            ]
+            for row in rows
+        }
+        return {id: acl.widest(found) for id, found in reads.items() if found}
     links = {row["id"]: link for row in rows if (link := _parent_of(container, row))}
     parents: dict[tuple[str, object], list[Row]] = {}
     for name in {name for name, _ in links.values()}:

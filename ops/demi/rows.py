@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ops.clients.cosmos import Container
 from ops.model.naming import has_sealed_level, name_of
@@ -43,8 +43,9 @@ def sealed_ids(documents: Container) -> set[str]:
 
 
 def read_project_names(run: Run) -> dict[str, str]:
-    """Return the names of the stored projects that aren't sealed, by id."""
-    if not run.services.has_cosmos:
-        return {}
-    rows = run.services.container("projects").query("SELECT c.id, c.name, c.read FROM c")
-    return {row["id"]: encodable(name_of(row)) for row in rows if row.get("name") and not has_sealed_level(row)}
+    return project_names(run.services.container("projects").query("SELECT c.id, c.name, c.read FROM c"))
+
+
+def project_names(projects: Iterable[Row]) -> dict[str, str]:
+    """Return, by id, the names of those projects that aren't sealed."""
+    return {row["id"]: encodable(name_of(row)) for row in projects if row.get("name") and not has_sealed_level(row)}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from ops.demi.fetch import Fetch
-from ops.demi.rows import read_project_names, read_projects
+from ops.demi.rows import project_names, read_projects
 from ops.demi.same_eagle import SameEagle
 from ops.engine.account import wording
 from ops.engine.account.landed import add_journal
@@ -19,6 +19,7 @@ from ops.engine.account.lists import Account, Book, Reasons
 from ops.engine.apply.context import ApplyContext
 from ops.engine.apply.phases import Phases, SavedData
 from ops.engine.apply.search_sync import INDEX_OF
+from ops.engine.journal import Journal
 from ops.engine.outcome import EngineOutcome
 from ops.engine.plan.checking import check_plan, warn_of_plan
 from ops.engine.plan.draft import Draft
@@ -38,7 +39,7 @@ P = TypeVar("P", bound=PlannedParameters)
 class PlannedJob(Job[P]):
     """Its steps call `begin_plan`, fill that draft, and call `finish_plan`, `check_plan` and `apply_plan`."""
 
-    writes = "projects and documents"
+    writes: ClassVar[str | None] = "projects and documents"
     outcome_type = EngineOutcome
     outcome: EngineOutcome
     decisive: ClassVar[tuple[str, ...]] = ()
@@ -50,6 +51,7 @@ class PlannedJob(Job[P]):
     audit_source: ClassVar[str] = "demi-ops"
 
     draft: Draft
+    journal: Journal | None = None  # once the run has begun to write
 
     def aim(self) -> None:
         super().aim()
@@ -96,9 +98,14 @@ class PlannedJob(Job[P]):
         return adopt_keep_ids(self.run, self.outcome, path, self.options.plan)
 
     def begin_plan(
-        self, policy: Policy, containers: tuple[str, ...], planner: Planner, fetch: Fetch | None = None, **bounds: Any
+        self,
+        policy: Policy,
+        containers: tuple[str, ...],
+        planner: Planner,
+        already_read: Fetch | dict[str, Row] | None = None,
+        **bounds: Any,
     ) -> Draft:
-        """Begin the draft. `bounds` are further fields of `Bounds`. Give `fetch` if the job has made one."""
+        """Begin the draft. `bounds` are further fields of `Bounds`. `already_read` is a fetch, or the projects."""
         run, options = self.run, self.options
         is_for_review = not run.result.live and self.reviewed is None
         limits = Bounds(
@@ -110,12 +117,15 @@ class PlannedJob(Job[P]):
             **bounds,
         )
         self.require_matches(containers)
-        projects = fetch.stored_projects if fetch else read_projects(run.services.container("projects"))
+        fetch = already_read if isinstance(already_read, Fetch) else None
+        projects = already_read.stored_projects if isinstance(already_read, Fetch) else already_read
+        if projects is None:
+            projects = read_projects(run.services.container("projects"))
         same_eagle = fetch.same_eagle if fetch else SameEagle(run.services, options.max_surplus, run.record)
         if run.result.live:
             matched = (row for row in projects.values() if row.get("eagleId") and matched_eagle_id(row))
             self.outcome.eagle_ids = {row["id"]: row["eagleId"] for row in matched if not has_sealed_level(row)}
-        self.outcome.project_names = read_project_names(run)
+        self.outcome.project_names = project_names(projects.values())
         notifications = fetch.notifications if fetch else None
         self.draft = Draft(run, Plan.begin(run), policy, limits, planner, projects, same_eagle, notifications)
         return self.draft
@@ -138,6 +148,7 @@ class PlannedJob(Job[P]):
         if not self.run.may_write:
             return
         context = ApplyContext(self.run, self.draft)
+        self.journal = context.journal
         self.outcome.chunks = {}
         try:
             Phases(context, self.outcome.chunks, self.announce_delete).run(saved)

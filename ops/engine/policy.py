@@ -20,7 +20,8 @@ class Policy:
     delete_needs_proof: bool = True
     """A row is deleted only if Eagle denies it by id."""
     checks_new_values: bool = True
-    """Rows must be storable and obey their own hold, widenings count against the ceiling, and updatedAt is set."""
+    """Rows must be storable and obey their own hold, and widenings and emptied fields count against the ceiling."""
+    sets_updated_at: bool = True
     gates_dry_deletes: bool = False
     """A dry run fails, as a live one does, if it would delete and SEARCH_ENDPOINT isn't set."""
     planner_needs_eagle: bool = False
@@ -33,6 +34,10 @@ class Policy:
     """The planner may make a project's comment periods and other children more visible."""
     looks_under_public_projects: bool = False
     """Children of public projects are read too, in case a hidden comment period has public comments."""
+    restamps_chunks: bool = True
+    """A document's chunks follow its change. Otherwise the job plans their changes itself."""
+    hides_cosmos_first: bool = False
+    """Containers are written in the job's order, and search only after the rows, so that its outage delays none."""
     finishes_flags: bool = True
     """Documents whose pending flag is up get their chunks re-stamped, whoever raised the flag."""
     finishes_earlier_writes: bool = True
@@ -46,11 +51,19 @@ class Policies:
     EDIT_PROJECTS = Policy(finishes_flags=False)
     EDIT_FROM_EAGLE = Policy(planner_needs_eagle=True)
     FOLLOW_EAGLE = Policy(planner_needs_eagle=True, hides_denied=True, checks_parents_exist=True)
+    HIDE = Policy(
+        checks_new_values=False,
+        restamps_chunks=False,
+        hides_cosmos_first=True,
+        finishes_flags=False,
+        finishes_earlier_writes=False,
+    )
     REPAIR = Policy(looks_under_public_projects=True, finishes_flags=False, finishes_earlier_writes=False)
     UNDO = Policy(
         move_needs_proof=True,
         delete_needs_proof=False,
         checks_new_values=False,
+        sets_updated_at=False,
         gates_dry_deletes=True,
         checks_parents_exist=True,
         raises_children=True,

@@ -21,6 +21,9 @@ _KINDS = {
     "chunks": "chunk",
     "commentPeriods": "comment period",
     "comments": "comment",
+    "updates": "update",
+    "notifications": "notification",
+    "lists": "list item",
     "groups": "group",
     "inspections": "inspection row",
 }

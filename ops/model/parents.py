@@ -26,7 +26,7 @@ class Parents:
         if project_id in self.projects:
             read = self.projects[project_id].get("read")
         elif self.is_notification(project_id):
-            return None
+            return {"read": self.limits[project_id]} if project_id in self.limits else None
         else:
             read = acl.read_for(acl.STAFF)
         return {"read": acl.narrowed(read, self.limits[project_id]) if project_id in self.limits else read}

@@ -31,6 +31,9 @@ PARTITION_FIELD = {
     "comments": "periodId",
     "groups": "projectId",
     "inspections": "inspection",
+    "updates": "id",
+    "notifications": "id",
+    "lists": "kind",
 }
 KEY_FIELD: Final = "_partitionField"  # names the partition key on rows read from other containers. Never stored
 # The app's ingest skips a chunk whose stored hash matches, so any other writer of a chunk must null this.

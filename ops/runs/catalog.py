@@ -9,9 +9,13 @@ class CatalogEntry(NamedTuple):
     title: str  # of its report
     summary: str
     argument: str | None = None  # the parameter that is given without a flag
+    takes_ids: bool = False  # plain arguments are added to --ids
 
 
 JOBS = {
+    "takedown": CatalogEntry(
+        "Takedown", "Hide documents or projects from the public in every layer, and hold them there.", takes_ids=True
+    ),
     "verify": CatalogEntry(
         "Verify", "Compare Eagle, the rows, the chunks and the indexes, and mend what lies inside DEMI."
     ),

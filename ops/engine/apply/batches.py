@@ -36,7 +36,8 @@ class BatchSender:
 
     def _send_batch(self, batch: list[Change]) -> list[Change]:
         context, container = self._context, batch[0].container
-        misaligned = self._follow_ups.with_misaligned_chunks(batch)
+        restamps = container == "documents" and context.policy.restamps_chunks
+        misaligned = self._follow_ups.with_misaligned_chunks(batch) if restamps else set()
         writes = context.write([self._as_sent(change, misaligned) for change in batch])
         for each in writes:
             if not each.outcome.landed and not each.outcome.conflicted:
@@ -46,7 +47,7 @@ class BatchSender:
         stored = [each.change for each in writes if each.is_row_stored]
         self._search.narrow(container, [change.row for change in stored if change.narrows or change.source])
         context.run.stop.check()
-        if container == "documents":
+        if restamps:
             unfinished = [each.change.id for each in writes if each.outcome.landed and has_follow_ups(each.change.row)]
             self._follow_ups.finish(unfinished, misaligned.intersection(unfinished))
         return [change for change, each in zip(batch, writes, strict=True) if each.outcome.conflicted]

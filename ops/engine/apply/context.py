@@ -31,7 +31,7 @@ class ApplyContext:
         self.rows = RowWriter(run, draft.bounds.as_recorded)
         self.search = SearchWriter(self.rows)
         self.journal = self.rows.journal
-        self.updated_at = timestamp(run.result.started_at) if draft.policy.checks_new_values else None
+        self.updated_at = timestamp(run.result.started_at) if draft.policy.sets_updated_at else None
         self.limits = dict(draft.parents.limits)  # the read lists of projects that should have narrowed, and haven't
         self.parents_at_stake: set[str] = set()  # our writes may have left one of their children too visible
         self.failed: set[tuple[str, str]] = set()  # by container and id

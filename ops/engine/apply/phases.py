@@ -65,7 +65,7 @@ class Phases:
             raise
         self._hide()
         confirm(self._context)
-        if "documents" in self._containers:
+        if "documents" in self._containers and self._context.policy.restamps_chunks:
             self._follow_ups.record_gates()
 
     def _deletes_to_mark_before_narrowing(self) -> Iterator[Change]:
@@ -79,6 +79,9 @@ class Phases:
     def _write(self) -> None:
         """Make the creates, updates and moves. Projects come first, since they cap the rest."""
         plan, updates, draft = self._plan, self._updates, self._context.draft
+        is_cosmos_first = self._context.policy.hides_cosmos_first
+        if is_cosmos_first:
+            self._search.pause()
         projects = sorted(plan.writes("projects"), key=lambda change: change.opens_a_project)
         # A twin can be folded only once its Track row is stored.
         twins = [
@@ -89,10 +92,12 @@ class Phases:
         updates.make("Writing projects", [each for each in projects if each not in twins], len(projects) - len(twins))
         updates.make("Folding twins", twins, len(twins))
         updates.revisit("projects", self._linked_projects_that_stay())
-        self._caps.cap_children(draft.scope & self._context.parents_at_stake)
-        for container in self._containers:
-            if container != "projects":
-                updates.make(f"Writing {container}", plan.writes(container), plan.count(container))
+        self._caps.cap_children(set() if is_cosmos_first else draft.scope & self._context.parents_at_stake)
+        for container in (name for name in self._containers if name != "projects"):
+            if container == "chunks" and is_cosmos_first:  # the public is served index rows, and never a chunk itself
+                self._narrow_indexes()
+            updates.make(f"Writing {container}", plan.writes(container), plan.count(container))
+            updates.revisit(container, draft.documents_to_recheck if container == "documents" else ())
         # No etag guards a raised chunk against a takedown of its document.
         updates.revisit("chunks", (change.id for change in plan.writes("chunks") if change.widens))
 
@@ -132,13 +137,16 @@ class Phases:
                 self._caps.cap_children(context.parents_at_stake | scope)
                 raise
             self._caps.cap_children(context.parents_at_stake | scope)
-        self._search.try_again()
-        for container in INDEX_OF:
-            if scope or context.parents_at_stake or container in self._containers:
-                self._search.narrow_all(container)
+        self._narrow_indexes()
         if "projects" in self._containers and context.policy.finishes_earlier_writes:
             self._search.clear_emptied_projects()
         self._search.warn_if_behind()
+
+    def _narrow_indexes(self) -> None:
+        self._search.try_again()
+        for container in INDEX_OF:
+            if self._context.draft.scope or self._context.parents_at_stake or container in self._containers:
+                self._search.narrow_all(container)
 
     def _linked_projects_that_stay(self) -> set[str]:
         """Leave out those that are to be deleted. If one were narrowed first, a rerun would spare it as unpublished."""

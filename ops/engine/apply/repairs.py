@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from ops.clients.bounded import batched
 from ops.demi.index_rows import index_rows_of, odata_in
+from ops.demi.orphans import orphans_among
 from ops.engine.apply.breaker import Breaker
 from ops.engine.apply.context import MAX_ROUNDS, ApplyContext
 from ops.engine.apply.follow_ups import FollowUps
@@ -15,7 +16,7 @@ from ops.engine.apply.search_writer import require_accepted
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.changes import Change
-from ops.model.chunks import current_copy, wanted_chunk_read
+from ops.model.chunks import chunk_limit, current_copy, wanted_chunk_read
 from ops.model.deletion import is_being_deleted
 from ops.model.index_rows import differing_columns, is_index_row_wider
 from ops.model.repairs import Repair, RepairKind
@@ -75,20 +76,25 @@ class Repairs:
         ids = [repair.id for repair in batch]
         chunks = self._chunks_of(ids)
         indexed = list(index_rows_of(self._context.services.index(index), ids, chunks.values(), ()))
+        holds = self._holds_of({row["documentId"] for row in orphans_among(indexed, chunks.values())})
         merged: set[str] = set()
         for _ in range(MAX_ROUNDS):
-            wider = [
-                row for row in indexed if row["chunkId"] in chunks and is_index_row_wider(row, chunks[row["chunkId"]])
-            ]
+            limits = {row["id"]: chunks.get(row["chunkId"]) or holds.get(row["documentId"]) for row in indexed}
+            wider = [row for row in indexed if (limit := limits[row["id"]]) and is_index_row_wider(row, limit)]
             if not wider:
                 break
             for row in wider:
-                row["read"] = acl.narrowed(row["read"], chunks[row["chunkId"]].get("read"))
+                row["read"] = acl.narrowed(row["read"], (limits[row["id"]] or {}).get("read"))
             refused = self._context.search.merge(index, ({"id": row["id"], "read": row["read"]} for row in wider))
             require_accepted(refused, "narrow", index)
             merged.update(row["chunkId"] for row in wider)
             chunks = self._chunks_of(ids)
         self._touch_chunks(ids, [chunk for id, chunk in chunks.items() if id in merged])
+
+    def _holds_of(self, document_ids: set[str]) -> dict[str, Row]:
+        """Return, by id, the read to which each held document limits its orphans."""
+        documents = map(current_copy, filter(None, self._context.copies("documents", sorted(document_ids)).values()))
+        return {row["id"]: {"read": limit} for row in documents if (limit := chunk_limit(row))}
 
     def _reindex(self, index: IndexName, batch: list[Repair]) -> None:
         rows = self._search.current(index, [repair.id for repair in batch])

@@ -45,6 +45,10 @@ class SearchSync:
         if not self._context.services.has_search:
             self._breaker.record("SEARCH_ENDPOINT isn't set.")
 
+    def pause(self) -> None:
+        """Keep each narrowing in `unmerged`, until `try_again` and `narrow_all` are called."""
+        self._breaker.record("The run ended before it wrote to search.")
+
     def current(self, container: str, ids: list[str]) -> dict[str, Row]:
         """Read, by id, the stored row that the index should show."""
         return {id: current_copy(rows) for id, rows in self._context.copies(container, ids, _COLUMNS).items() if rows}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ops.demi.stamps import PARENT_FIELDS_ADVICE
-from ops.engine.plan.cost import survey_chunks
+from ops.engine.plan.cost import ChunkWork, survey_chunks
 from ops.engine.plan.draft import Draft
 from ops.model.deletion import lost_text_warnings
 from ops.model.earlier_formats import OPEN_DELETE_FILE
@@ -56,7 +56,7 @@ def check_plan(run: Run, draft: Draft, deletable: Mapping[str, int]) -> None:
         run.record(check)
     if not run.services.has_cosmos:
         return
-    chunks = survey_chunks(run, draft.plan)
+    chunks = survey_chunks(run, draft.plan) if draft.policy.restamps_chunks else ChunkWork()
     if draft.policy.checks_new_values:  # a job that puts old rows back brings their text too
         for warning in lost_text_warnings(chunks.of_undeleted):
             run.warn(warning)
@@ -64,7 +64,7 @@ def check_plan(run: Run, draft: Draft, deletable: Mapping[str, int]) -> None:
         run.record(check)
     if draft.bounds.reviewed is None:
         _check_size(run, draft.ceilings.too_large_without_a_review())
-    if "documents" in draft.bounds.containers:  # such a chunk would otherwise stop the run halfway
+    if "documents" in draft.bounds.containers and draft.policy.restamps_chunks:  # or it would stop halfway
         measure = "Chunks of the changed documents that have a higher parentFieldsVersion than ours"
         run.gate("version", measure, chunks.ahead, remedy=PARENT_FIELDS_ADVICE)
     chunks_put_back = sum(each.chunks for each in draft.plan.put_backs())

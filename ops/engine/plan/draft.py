@@ -59,6 +59,7 @@ class Draft:
         self.parents = Parents(self._projects, self.proof.is_notification, self._limits)
         self.charge = 0.0  # about how many request units the planned writes would take
         self.linked_projects: set[str] = set()  # their changes depend on other rows, so each is decided again
+        self.documents_to_recheck: set[str] = set()
         self.scope: frozenset[str] = frozenset()
         # What a reviewer is warned of:
         self.indexes_over_the_ceiling: dict[str, int] = {}
@@ -118,16 +119,20 @@ class Draft:
         """Count rows that the job hides on its own authority. More than the ceiling need a reviewed plan."""
         self.ceilings.count_hidden(container, rows)
 
+    def limit(self, projects: Iterable[Row]) -> None:
+        """Cap children at these parents' read too, although the run writes no such row."""
+        self._limits |= {row["id"]: row.get("read") for row in projects}
+
+    def recheck_after_writing(self, document_ids: Iterable[str]) -> None:
+        """Have these documents decided once more after their writes, in case a move has just made another copy."""
+        self.documents_to_recheck.update(document_ids)
+
     @property
     def has_deletes(self) -> bool:
         """Whether the job proposed any delete, including one that a review defers."""
         return self.ceilings.deletes.total() > 0
 
     # What the engine calls
-
-    def limit(self, projects: Iterable[Row]) -> None:
-        """Cap documents at these project rows too. The run won't write them, and no document may get ahead of them."""
-        self._limits |= {row["id"]: row.get("read") for row in projects}
 
     def close(self, scope: Collection[object] = ()) -> None:
         """Add the caps that the planned changes call for. The children of `scope` are capped in any case."""

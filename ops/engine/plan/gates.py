@@ -52,8 +52,7 @@ class RowGates:
     def check_parent(self, document: Row, parent: Row) -> None:
         """Check that a document is no more visible than its parent, both as the run would leave them."""
         read, limit = document.get("read"), parent.get("read")
-        is_public_alone = acl.is_public(read) and not acl.is_public(limit)
-        if is_public_alone or (isinstance(read, list) and acl.level(read) > acl.level(limit)):
+        if isinstance(read, list) and acl.level(read) > acl.level(limit):
             self._exposed.add(*row_cells("documents", document, parent), visibility(parent))
 
     def checks(self) -> Iterator[GateCheck]:

@@ -1,6 +1,7 @@
 """The rules that every change passes, whichever job proposed it: when it is planned, and when it is decided again.
 
-This is the only place where a change is withheld, for want of Eagle's proof, or deferred, for want of a review.
+Here a change is withheld, for want of Eagle's proof, or deferred, because the reviewed plan doesn't have all of it.
+Two kinds of change are deferred before they get here: caps over the ceiling (denials.py), and relinks (the seed).
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from ops.engine.plan.proof import Proof
 from ops.engine.policy import Bounds, Policy
 from ops.model import acl, vetting
 from ops.model.approval import approved_part, is_whole
-from ops.model.changes import Change, Decision, Note, differing_fields
+from ops.model.changes import VISIBILITY, Change, Decision, Note, differing_fields
 from ops.model.exposure import STAFF_ONLY, Audience, audience, own_acl
 from ops.model.follow_ups import has_follow_ups
 from ops.model.moves import is_being_moved, no_wider_than_other_copies
@@ -118,7 +119,7 @@ class Rules:
     def _capped_at_their_parents(
         self, found: Found, decisions: list[Decision], is_applying: bool
     ) -> Iterator[Decision]:
-        """Keep a chunk, comment or other child from widening past its parent, and leave a sealed document's chunks."""
+        """Keep a chunk, comment or other child from widening past its parent, and only hide sealed text."""
         container = found.container
         at_stake = [
             each.row for each in decisions if isinstance(each, Change) and (each.widens or container == "chunks")
@@ -129,7 +130,7 @@ class Rules:
         for each in decisions:
             if not isinstance(each, Change) or each.id not in limits:
                 yield each
-            elif container == "chunks" and acl.level(limits[each.id]) == acl.SEALED:
+            elif container == "chunks" and acl.level(limits[each.id]) == acl.SEALED and not _only_narrows(each):
                 yield Note(container, each.row | {"read": limits[each.id]}, "Its document is sealed")
             elif each.widens:
                 widest = acl.widest([limits[each.id], (each.before or {}).get("read")])
@@ -206,6 +207,10 @@ class Rules:
         versions = [*parents.projects.values(), *(change.row for change in changes)]
         groups = projects_named(unreviewed, versions).values() if unreviewed else ()
         return {id for group in groups if len(group) > 1 for id in group}
+
+
+def _only_narrows(change: Change) -> bool:
+    return change.narrows and VISIBILITY.issuperset(change.fields)
 
 
 def _row_to_name(change: Change, row: Row) -> Row:

@@ -9,16 +9,16 @@ from ops.engine import Entry, Journal
 from ops.errors import Refused
 from ops.jobs.explain.outcome import EarlierChange
 from ops.model.changes import differing_fields
+from ops.runs.catalog import JOBS
 from ops.runs.outcome import JobOutcome
 from ops.runs.run import Run
 
-JOURNALLED_JOBS = ("seed", "restore", "list_ids", "patch", "verify", "backfill")
 MAX_FIELDS_NAMED = 6
 
 
 def earlier_changes(run: Run, container: str, id: str) -> Iterator[EarlierChange]:
     """The newest first."""
-    for earlier in run.earlier(JobOutcome, *JOURNALLED_JOBS):
+    for earlier in run.earlier(JobOutcome, *JOBS):
         result, path = earlier.result, earlier.folder.path
         if not Journal.is_in(path):
             continue

@@ -13,7 +13,6 @@ from ops.jobs.explain import terminal, wording
 from ops.jobs.explain.advice import advise
 from ops.jobs.explain.history import earlier_changes
 from ops.jobs.explain.outcome import BrokenLink, ExplainOutcome
-from ops.jobs.explain.subject import id_in
 from ops.jobs.verify.eagle import EagleComparison
 from ops.jobs.verify.inspection import Inspection
 from ops.jobs.verify.problems import Finding
@@ -21,6 +20,7 @@ from ops.model.naming import has_sealed_level
 from ops.model.origin import can_be_looked_up, is_object_id
 from ops.runs.id_file import read_id_file
 from ops.runs.job import Job, step
+from ops.runs.links import id_in
 from ops.runs.parameters import ComparingParameters, Identifier, KeepIds
 from ops.runs.selectors import Selectors
 

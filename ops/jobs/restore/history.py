@@ -8,10 +8,11 @@ from contextlib import closing
 from pathlib import Path
 
 from ops.clients.cosmos import Container
-from ops.engine import EngineOutcome, Entry, Journal, Plan
+from ops.engine import Entry, Journal, Plan
 from ops.errors import Refused
 from ops.jobs.restore.hiding import audience_before, hide_what_stays
 from ops.jobs.restore.links import Links
+from ops.jobs.restore.outcome import RestoreOutcome
 from ops.jobs.restore.rewinding import undo
 from ops.model import acl
 from ops.model.changes import Change, Decision
@@ -44,7 +45,8 @@ class History:
         if folder.is_alive():
             raise Refused(f"The run in {path} is still going. Stop it first.")
         self.journal = run.resources.enter_context(closing(Journal.open(path)))
-        outcome = EngineOutcome.of(result.model_copy(update={"counters": {}}))
+        outcome = RestoreOutcome.of(result.model_copy(update={"counters": {}}))
+        self.is_of_a_takedown = result.job == "takedown" or bool(outcome.is_of_a_takedown)
         self.keep_ids = frozenset(outcome.keep_ids or ())
         self._links = Links(self.journal, outcome.eagle_ids or {})
         self.hidden_instead: dict[str, set[str]] = defaultdict(set)  # by container
@@ -141,7 +143,7 @@ class History:
         entries = self._entries(container, id)
         if entries and container in REGISTRY:
             has_text = container == "documents" and self.journal.deleted_text(id) is not None
-            yield from undo(container, entries, copies, has_text=has_text)
+            yield from undo(container, entries, copies, has_text=has_text, set_its_holds=self.is_of_a_takedown)
             return
         # Elsewhere no row moves, so one id in two partitions is two rows.
         for partition in dict.fromkeys(entry.partition for entry in entries):

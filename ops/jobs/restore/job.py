@@ -46,6 +46,7 @@ class Restore(PlannedJob[RestoreParameters]):
         self._containers = history.containers()
         undone = history.result
         self.outcome.undone = Undone(run=str(self.options.run), status=undone.status, headline=undone.headline)
+        self.outcome.is_of_a_takedown = history.is_of_a_takedown or None
         counters = {name: RestoreCounters(journalled=history.journal.count(name)) for name in self._containers}
         self.outcome.counters = counters | {"chunks": counters.get("chunks") or RestoreCounters()}
 
@@ -80,6 +81,8 @@ class Restore(PlannedJob[RestoreParameters]):
     @step
     def check(self) -> None:
         self.check_plan({name: self.run.services.container(name).count() for name in self._containers})
+        if self._history.is_of_a_takedown:
+            self._check_lifted_takedown()
 
     @step
     def apply(self) -> None:
@@ -102,6 +105,18 @@ class Restore(PlannedJob[RestoreParameters]):
                 f"Rows that stay hidden, because Eagle doesn't serve them: {withheld:,}. --republish lifts that."
             )
         super().summarize()
+
+    def _check_lifted_takedown(self) -> None:
+        """Require a person's word to lift a takedown. Eagle's proves nothing, since it usually still serves the row."""
+        changes = self.draft.plan.changes()
+        lifted = sum(each.may_reveal or "levelHeldAt" in each.emptied_fields for each in changes)
+        if lifted and not self.result.live:
+            self.run.warn(f"This lifts a takedown. Rows that lose its hold, or become more visible: {lifted:,}.")
+        elif self.result.live and not (self.options.republish or self.reviewed):
+            remedy = "Make a dry run, have it reviewed, and apply it with --plan. Or give --republish."
+            self.run.gate(
+                "takedown_lifted", "Rows whose takedown would be lifted without a review", lifted, remedy=remedy
+            )
 
     def _plan_rows(self, draft: Draft, container: str) -> list[Change]:
         """Plan the undoing of one container's rows, apart from the deletes of projects, which are returned."""

@@ -25,6 +25,7 @@ class Undone(Part):
 class RestoreOutcome(EngineOutcome):
     counters: dict[str, RestoreCounters] = Field(default_factory=dict)
     undone: Undone | None = None
+    is_of_a_takedown: bool | None = None  # true if the run undoes a takedown, or a restore of one
 
     def show(self, totals: Totals | None, *, is_live: bool) -> None:
         books = [each for each in (self.planned, self.landed) if each]

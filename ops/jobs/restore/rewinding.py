@@ -6,6 +6,7 @@ This goes by content, since a killed run never learnt whether its last writes la
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ops.engine import Entry
 from ops.model import acl
@@ -43,9 +44,19 @@ class _CannotUndo(Exception):
 
 
 def undo(
-    container: str, entries: Sequence[Entry], copies: Sequence[Row], *, has_text: bool = False
+    container: str,
+    entries: Sequence[Entry],
+    copies: Sequence[Row],
+    *,
+    has_text: bool = False,
+    set_its_holds: bool = False,
 ) -> Iterator[Decision]:
-    """Take one id back. With `has_text`, its extraction state waits for its chunks."""
+    """Take one id back. With `has_text`, its extraction state waits for its chunks.
+
+    A project's hold is undone only if the run `set_its_holds` itself. Any other run only passes on staff's.
+    """
+    if set_its_holds and container == "projects":
+        entries = [replace(each, before=_as_an_edit(each.before), after=_as_an_edit(each.after)) for each in entries]
     try:
         change = _undoing(container, entries, copies)
     except _CannotUndo as reason:
@@ -67,7 +78,16 @@ def undo(
         row = row | {name: (change.before or {}).get(name, blank) for name, blank in NOT_EXTRACTED.items()}
     if container == "projects" and written_since and row.keys() >= DERIVED and change.fields:
         row = with_derived(row)
+    if set_its_holds and change.fields and "syncVersion" in row:
+        row = row | {"syncVersion": row["syncVersion"] + 1}  # it never goes back, or the app wouldn't tell Eagle
     yield Change(container, change.existing, row, change.source)
+
+
+def _as_an_edit(project: Row | None) -> Row | None:
+    """Return only the fields of a project row that a takedown changes."""
+    return project and {
+        name: project[name] for name in (*READ_LISTS, "id", "levelHeldAt", "updatedAt") if name in project
+    }
 
 
 def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) -> Change | None:

@@ -4,8 +4,8 @@ import pytest
 
 from ops.errors import Refused
 from ops.jobs.explain import Explain
-from ops.jobs.explain.subject import id_in
 from ops.jobs.seed import Seed
+from ops.runs.links import id_in
 from tests import world
 from tests.jobs.verify.helpers import follow, take_down_the_row_only
 from tests.support import report, run, writes
@@ -21,7 +21,9 @@ DOCUMENT, PROJECT = "5a000001a94afbdd2c1bb228", "58851197aaecd9001b8227cc"
         (f"<https://example.org/api/public/document/{DOCUMENT}/download/A%20file.pdf>", DOCUMENT),
         (f"https://example.org/p/{PROJECT}/documents?docIds={DOCUMENT}", DOCUMENT),
         (f"https://example.org/chunks/{DOCUMENT}%3A%3Ap1%3A%3Ac0", DOCUMENT),
-        (f"https://example.org/p/{PROJECT}/documents?milestone={DOCUMENT}", PROJECT),
+        (f"https://example.org/admin/p/{PROJECT}/project-documents/detail/{DOCUMENT}", DOCUMENT),
+        (f"https://example.org/p/{PROJECT}/cp/{DOCUMENT}/details", DOCUMENT),
+        (f"https://example.org/p/{PROJECT}/documents", PROJECT),
         (f"https://example.org/projects/eagle-{PROJECT}", f"eagle-{PROJECT}"),
         ("https://example.org/api/projects/207?full=1", "207"),
     ],
