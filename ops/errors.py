@@ -5,6 +5,7 @@ class OpsError(Exception):
     """An expected error, shown without a traceback."""
 
     missing_role: str | None = None  # the Azure role that this identity needs, when its lack caused the error
+    is_in_doubt = False  # an attempt at the request got no answer, so the service may have applied it all the same
 
 
 class Refused(OpsError):

@@ -25,7 +25,7 @@ from ops.clients.meter import Meter
 from ops.clients.network import route_to
 from ops.clients.retry import RetryPolicy, Transient
 from ops.clients.web import TRANSIENT_STATUSES, hinted_wait_s
-from ops.errors import Failed
+from ops.errors import Failed, OpsError
 
 RETRY_WITH = 449  # Cosmos: a concurrent write to the same row
 READ_SESSION_NOT_AVAILABLE = "1002"  # Cosmos substatus: the replica is behind. The SDK would drop its session token
@@ -91,11 +91,15 @@ class Transport(RoutedTransport):
             try:
                 return self._attempt(request, options)
             except Transient as failure:
-                if may_have_been_carried_out(failure.status):
+                if _may_have_been_applied(failure.status):
                     unanswered.append(failure)
                 raise
 
-        reply = self._retry.call(attempt)
+        try:
+            reply = self._retry.call(attempt)
+        except OpsError as error:
+            error.is_in_doubt = bool(unanswered)
+            raise
         if unanswered:
             reply.headers[RESENT] = "true"
         return reply
@@ -125,7 +129,7 @@ class Transport(RoutedTransport):
         return reply
 
 
-def may_have_been_carried_out(status: int | None) -> bool:
+def _may_have_been_applied(status: int | None) -> bool:
     """Say whether the service may have applied a request that failed with this status. None means no reply."""
     return status is None or status == HTTPStatus.REQUEST_TIMEOUT or status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
@@ -171,7 +175,14 @@ def plain_errors(service: str, doing: str, role: str) -> Iterator[None]:
         code = f" (HTTP {status})" if status else ""
         details = support_details(getattr(error, "headers", {}))
         message = f"{service} refused to {doing}{code}: {cause}.{details}"
-        raise ServiceError(message, status, detail, missing_role, is_blocked) from error
+        refusal = ServiceError(message, status, detail, missing_role, is_blocked)
+        refusal.is_in_doubt = _was_resent(error) or (status is not None and _may_have_been_applied(status))
+        raise refusal from error
+
+
+def _was_resent(error: AzureError) -> bool:
+    response = getattr(error, "response", None)
+    return response is not None and RESENT in response.headers
 
 
 def _was_sent_with_a_key(error: AzureError) -> bool:

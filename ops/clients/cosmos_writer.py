@@ -95,10 +95,10 @@ def literal(text: str) -> str:
 
 @dataclass(frozen=True)
 class WriteResult:
-    status: int | None  # None: no answer, so the write may or may not have landed
+    status: int | None  # None if there was no answer, or the write was never sent
     etag: str | None = None
     error: str = ""
-    was_resent: bool = False  # after a lost reply, so a conflict may be with this write's first attempt
+    is_in_doubt: bool = False  # an attempt got no answer. It may have landed, and be what a later one conflicted with
 
     @property
     def landed(self) -> bool:
@@ -127,19 +127,22 @@ class Writer(Container):
             operations = list(map(_without_item_hash, operations))
         outcomes: dict[int, WriteResult] = {}
         unsent = WriteResult(None)
+        batch: list[int] = []
+        is_in_doubt = False
         try:
             for batch in _split_into_batches(operations):
-                was_resent = False  # if a batch landed but its reply was lost, each operation conflicts in turn
+                is_in_doubt = False  # if a batch landed but its reply was lost, each operation conflicts in turn
                 while batch:
                     answers = self._send(partition, {position: operations[position] for position in batch})
-                    was_resent = was_resent or any(outcome.was_resent for outcome in answers.values())
-                    outcomes |= {position: replace(each, was_resent=was_resent) for position, each in answers.items()}
+                    is_in_doubt = is_in_doubt or any(outcome.is_in_doubt for outcome in answers.values())
+                    outcomes |= {position: replace(each, is_in_doubt=is_in_doubt) for position, each in answers.items()}
                     batch = [position for position in batch if position not in outcomes]
                 self._probe_for_throttling()
         except (Failed, Interrupted) as error:
             status = getattr(error, "status", None)
             # A 404 for a whole batch is about the container, and must not read as "the row is gone".
             unsent = WriteResult(None if WriteResult(status).conflicted else status, error=str(error))
+            outcomes |= dict.fromkeys(batch, replace(unsent, is_in_doubt=is_in_doubt or error.is_in_doubt))
         return [outcomes.get(position, unsent) for position in range(len(operations))]
 
     def _send(self, partition: Partition, batch: dict[int, Operation]) -> dict[int, WriteResult]:
@@ -168,7 +171,7 @@ def _refusal(error: CosmosBatchOperationError) -> WriteResult:
     cause = f": {first_line(result['message'])}" if result.get("message") else ""
     details = support_details(error.headers, result.get("subStatusCode"))
     message = f"Cosmos refused the write (HTTP {error.status_code}){cause}.{details}"
-    return WriteResult(error.status_code, error=message, was_resent=RESENT in error.headers)
+    return WriteResult(error.status_code, error=message, is_in_doubt=RESENT in error.headers)
 
 
 def _split_into_batches(operations: Sequence[Operation]) -> Iterator[list[int]]:

@@ -60,7 +60,12 @@ class Entry:
     after: Row | None
     landed: bool
     purpose: Purpose | None = None
-    fate: Fate | None = None  # None until Cosmos answers, and for good if the run was killed first
+    fate: Fate | None = None  # None until Cosmos answers, and for good if it never does
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the write may or may not have landed. A journal of format 1 doesn't say."""
+        return self.fate is None and self.purpose not in (None, "text saved")
 
 
 class EntryNumbers(NamedTuple):

@@ -24,6 +24,7 @@ OtherWork = Literal[
     "deletedByAnother",
     "movesCalledOff",
     "inDoubt",
+    "inDoubtPublic",
 ]
 
 

@@ -23,7 +23,7 @@ def approved_part(change: Change, reviewed: Change | None) -> Change | None:
     """Return the whole change, or only its narrowing, or None. `reviewed` is the plan's change to the same row."""
     before, desired = change.before, change.desired
     if desired is None:
-        was_in_plan = reviewed and reviewed.desired is None and is_same_row(reviewed.existing, before)
+        was_in_plan = reviewed and reviewed.desired is None and _is_as_reviewed(before, reviewed.row)
         # A delete that has begun was approved by the run that began it.
         return change if was_in_plan or is_being_deleted(change.row) else None
     if before is None:
@@ -55,6 +55,12 @@ def narrowing_only(container: str, row: Row, desired: Row) -> Row:
     read = narrower.get("read")
     is_wrongly_published = narrower.get("isPublished") and isinstance(read, list) and not acl.is_public(read)
     return narrower | {"isPublished": False} if is_wrongly_published else narrower
+
+
+def _is_as_reviewed(row: Row | None, shown: Row) -> bool:
+    """Say whether a row to delete is as the review showed it. A run that failed before its deletes hid it instead."""
+    was_only_hidden = row is not None and HIDDEN_REASON in row and READ_LISTS.issuperset(differing_fields(row, shown))
+    return was_only_hidden or is_same_row(row, shown)
 
 
 def _approved_move(change: Change, source: Row, reviewed: Change | None) -> Change | None:

@@ -54,4 +54,4 @@ def test_only_the_run_that_makes_a_delete_counts_it(current):
     reconcile()
 
     assert [job.result.counters["documents"]["deleted"] for job in jobs] == [1, 0]
-    assert jobs[1].result.headline == "Deletes that another run finished: 1."
+    assert jobs[1].result.headline == "Deletes that another writer finished: 1."

@@ -10,10 +10,10 @@ import pytest
 from ops.jobs.patch import Patch
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
-from ops.reports.dead_runs import report_dead_runs
+from ops.reports.dead_runs import complete_record, report_dead_runs
 from ops.runs.folder import runs_in, runs_root
 from ops.sandbox import Corpus
-from ops.sandbox.faults import any_write
+from ops.sandbox.faults import any_write, before, cosmos_write, eagle_lookup
 from tests import world
 from tests.app.sources import UNPUBLISHED
 from tests.support import command, run, run_until_killed, variables
@@ -65,9 +65,9 @@ def listed(folder, result, *tables, **cells):
     return {line["Id"] for line in lines if all(text in line[column] for column, text in cells.items())}
 
 
-def assert_true_to_the_database(folder, before, after):
+def assert_true_to_the_database(folder, was, after):
     result = folder.load()
-    changed = {id for id in before.keys() | after.keys() if before[id] != after[id]}
+    changed = {id for id in was.keys() | after.keys() if was[id] != after[id]}
     actions = ("created", "updated", "moved", "deleted")
     landed = listed(folder, result, *(f"landed_{action}" for action in actions))
     unfinished = listed(folder, result, "landed_partly")
@@ -97,7 +97,7 @@ def test_the_report_of_a_run_killed_at_each_write_agrees_with_the_database(open_
     for write in itertools.count():
         sandbox = open_sandbox("current", TINY)
         job_type, parameters = work(sandbox)
-        before = rows(sandbox)
+        was = rows(sandbox)
         if not run_until_killed(
             job_type, sandbox, any_write(), skip=write, landed=write % 3 < 2, live=True, **parameters
         ):
@@ -105,7 +105,7 @@ def test_the_report_of_a_run_killed_at_each_write_agrees_with_the_database(open_
 
         report_dead_runs(runs_root())
 
-        assert_true_to_the_database(runs_in(runs_root())[0][0], before, rows(sandbox))
+        assert_true_to_the_database(runs_in(runs_root())[0][0], was, rows(sandbox))
     assert write >= 3
 
 
@@ -121,3 +121,26 @@ def test_the_next_run_of_any_job_reports_a_dead_run_whose_command_then_finishes_
         dead.load().headline == "Deletes that were begun and not finished: 1. Planned changes that were never sent: 1."
     )
     assert dead.load().next_command == "demi-ops seed --live --only projects,documents --reconcile --env dev"
+
+
+def test_a_change_that_met_a_conflict_just_before_the_kill_is_listed_as_never_sent(current):
+    id = world.extracted(current)[0]
+    world.eagle_edits(current, "Document", id, description="Corrected")
+    conflict = current.faults.on(
+        cosmos_write("documents"), before(lambda: world.app_writes(current, "documents", id, pageCount=7))
+    )
+    assert run_until_killed(Seed, current, lambda request: conflict.fired and eagle_lookup()(request), live=True)
+
+    report_dead_runs(runs_root())
+
+    assert runs_in(runs_root())[0][1].headline.endswith("Planned changes that were never sent: 1.")
+
+
+def test_a_run_that_died_after_its_last_write_has_its_headline(current):
+    world.eagle_edits(current, "Document", world.extracted(current)[0], description="Corrected")
+    folder = run(Seed, current, live=True).run.folder
+    result = folder.load().model_copy(update={"status": "running", "headline": ""})
+
+    complete_record(folder, result)
+
+    assert result.headline == "Updated 1 document."

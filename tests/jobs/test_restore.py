@@ -189,7 +189,7 @@ def test_each_field_that_still_holds_what_the_run_wrote_goes_back_and_the_others
 
     assert world.document(current, id).items() >= {"displayName": name, "description": "Theirs"}.items()
     assert job.result.counters["documents"].items() >= {"leftAlone": 1, "updated": 1}.items()
-    assert "It was written since, and keeps its description" in report(job)
+    assert "Not restored, because it changed after that run: description" in report(job)
 
 
 def test_what_the_app_wrote_between_the_seeds_read_and_write_is_what_comes_back(current):

@@ -17,7 +17,10 @@ from ops.runs.tables import Tables
 
 def account_for_dead_run(folder: RunFolder, result: Result, outcome: EngineOutcome) -> None:
     """Give `result` the counts, lists and headline that the run would have ended with. The caller saves it."""
-    if outcome.planned is None or outcome.landed is not None or not Journal.is_in(folder.path):
+    if outcome.landed is not None:  # it died after its last write
+        result.headline = result.headline or landed_headline(outcome.landed, is_certain=False)
+        return
+    if outcome.planned is None or not Journal.is_in(folder.path):
         return
     with (
         closing(Plan.open(folder.path)) as plan,

@@ -10,8 +10,9 @@ from ops.engine.account.wording import LOOSE_ENDS
 from ops.engine.journal import Entry, Fate, Journal, Purpose, Tally
 from ops.engine.outcome import OtherWork
 from ops.engine.plan.file import Plan
+from ops.model import acl
 from ops.model.changes import MOVE_MARKERS, Change, Note, NoteKind
-from ops.model.naming import row_cells
+from ops.model.naming import row_cells, visibility
 from ops.model.rows import with_fields_of
 
 _TALLIES: dict[Tally, OtherWork] = {
@@ -59,7 +60,8 @@ def add_journal(account: Account, journal: Journal, plan: Plan, *, has_finished:
     if not account.totals.visibility.narrowed:  # otherwise it goes without saying
         account.count("indexRowsNarrowed", journal.tallies["index_rows_narrowed"])
     for change in () if has_finished else plan.changes():
-        if (change.container, change.id) not in noted and not journal.history(change.container, change.id):
+        was_tried = any(each.landed or each.is_in_doubt for each in journal.history(change.container, change.id))
+        if (change.container, change.id) not in noted and not was_tried:
             account.totals.never_sent += 1
             cells = row_cells(change.container, change.row, change.before)
             account.add_to(
@@ -89,9 +91,8 @@ class _RowHistory:
             self._loose_end = "halfMoved", self._begun_move
         if self._loose_end:
             _add_loose_end(self._account, *self._loose_end)
-        for attempt in {attempt.change.partition: attempt for attempt in attempts}.values():
-            if attempt.row is None:
-                _add_loose_end(self._account, "inDoubt", attempt.change)
+        for change in {each.change.partition: each.change for each in attempts if each.row is None}.values():
+            _add_in_doubt(self._account, change)
 
     def _add_landed(self, attempt: _Attempt) -> None:
         change = attempt.change
@@ -124,10 +125,19 @@ class _RowHistory:
         earlier.update(() if change.is_noop else [change.action])
 
 
-def _add_loose_end(account: Account, what: OtherWork, change: Change) -> None:
+def _add_loose_end(account: Account, what: OtherWork, change: Change, detail: str = "") -> None:
     account.count(what)
     cells = row_cells(change.container, change.row, change.before)
-    account.add_to("partly", "Changes that aren't whole", ("What",), *cells, LOOSE_ENDS[what])
+    account.add_to("partly", "Unfinished or unconfirmed writes", ("What",), *cells, LOOSE_ENDS[what] + detail)
+
+
+def _add_in_doubt(account: Account, change: Change) -> None:
+    """List a write that got no answer, with what it did if it landed."""
+    before, after = (visibility(row) if row else "nobody" for row in (change.before, change.desired))
+    audience = f", and visible to {after} instead of {before}" if before != after else ""
+    _add_loose_end(account, "inDoubt", change, f". If this one did, the row is {change.action}{audience}")
+    was_public, is_public = (acl.is_public((row or {}).get("read")) for row in (change.before, change.desired))
+    account.count("inDoubtPublic", is_public and not was_public)
 
 
 def _attempts(container: str, entries: list[Entry]) -> Iterator[_Attempt]:

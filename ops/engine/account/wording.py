@@ -13,7 +13,7 @@ LOOSE_ENDS: dict[OtherWork, str] = {
     "halfMoved": "Moves whose old copy may still be stored",
     "halfDeleted": "Deletes that were begun and not finished",
     "deletesCalledOff": "Deletes that were begun and called off",
-    "deletedByAnother": "Deletes that another run finished",
+    "deletedByAnother": "Deletes that another writer finished",
     "movesCalledOff": "Moves that were begun and called off",
     "inDoubt": "Writes that got no answer, and may have landed",
 }
@@ -27,6 +27,7 @@ _OTHER_WORK: dict[OtherWork, tuple[str, str]] = {
     "indexRowsCleared": ("", "Index rows cleared of an emptied value"),
     "repairs": ("Repairs of index rows and stamps to make", "Repairs of index rows and stamps"),
     **{work: ("", text) for work, text in LOOSE_ENDS.items()},
+    "inDoubtPublic": ("", "Rows that those may have made public"),
 }
 # For each kind of note that leaves something to do: what is counted, and what to do about it.
 _LEFT_UNDONE: dict[NoteKind, tuple[str, str]] = {
@@ -34,8 +35,8 @@ _LEFT_UNDONE: dict[NoteKind, tuple[str, str]] = {
     "withheld": ("Rows that stay hidden, because Eagle doesn't serve them", ""),
     "excluded": ("Changes that were excluded", "A run without --exclude makes them."),
     "spared": ("Rows that are missing from Eagle and are not deleted", "held.csv lists them, each with its reason."),
-    "blocked": ("Rows that need something else first", "The report lists them."),
-    "overtaken": ("Changes that another writer overtook", ""),
+    "blocked": ("Rows that are blocked until someone acts", "The report lists them."),
+    "overtaken": ("Planned changes that were no longer right when their turn came", ""),
 }
 _MOST_REASONS = 2
 

@@ -26,9 +26,10 @@ Announce = Callable[[str, Row, bool], None]
 """Called for each delete's audit event, with the container, the row, and whether the delete succeeded."""
 
 _HAS_DOCUMENTS = "It still has documents"
+_AFTER_A_FAILURE = "Not deleted, because an earlier write failed"
 
 
-class _NoLongerDue(Exception):
+class _DeleteCancelled(Exception):
     """The row must stay after all. The message says why."""
 
 
@@ -55,7 +56,7 @@ class Deletes:
         for batch in batched(changes, IDS_PER_LOOKUP):
             reasons = self._reasons_not_to_delete(batch)
             for change in batch:
-                with suppress(_NoLongerDue):  # `delete_all` reports that
+                with suppress(_DeleteCancelled):  # `delete_all` reports that
                     if change.id not in reasons:
                         self._mark(change)
 
@@ -67,7 +68,7 @@ class Deletes:
                 reasons = {} if has_failed() else self._reasons_not_to_delete(batch)
                 for change in batch:
                     if has_failed():
-                        context.note_overtaken(change, [], "Not deleted, because an earlier write failed")
+                        context.journal.note(Note(container, change.row, _AFTER_A_FAILURE, "blocked"))
                         not_begun.append(change.id)
                     elif not self._delete(change, reasons.get(change.id)):
                         not_begun.append(change.id)
@@ -95,9 +96,9 @@ class Deletes:
         try:
             try:
                 if reason_not_to:
-                    raise _NoLongerDue(reason_not_to)
+                    raise _DeleteCancelled(reason_not_to)
                 self._remove(change, self._mark(change))
-            except _NoLongerDue as reason:
+            except _DeleteCancelled as reason:
                 return self._call_off(change, str(reason))
         except Failed as error:
             self._context.fail(change, str(error))
@@ -132,12 +133,12 @@ class Deletes:
         """Return the stored row, if it has a delete mark or is as the plan found it."""
         copies = self._copies(change.container, change.row)
         if not copies:
-            raise _NoLongerDue("It is already gone")
+            raise _DeleteCancelled("It is already gone")
         row = copies[0]
         if len(copies) > 1 or acl.is_sealed(row) or not (is_being_deleted(row) or is_same_row(row, change.existing)):
-            raise _NoLongerDue("It changed after the plan was made")
+            raise _DeleteCancelled("It changed after the plan was made")
         if change.container == "projects" and self._context.fresh("documents").count(partition=change.id):
-            raise _NoLongerDue(_HAS_DOCUMENTS)
+            raise _DeleteCancelled(_HAS_DOCUMENTS)
         return row
 
     def _remove(self, change: Change, row: Row) -> None:
@@ -163,7 +164,7 @@ class Deletes:
                     self._sweep(container, row)
                     return
             raise Failed(KEPT_CHANGING)
-        except (_NoLongerDue, Failed) as error:
+        except (_DeleteCancelled, Failed) as error:
             if (container, change.id) in self._under_way and (is_announced or isinstance(error, Failed)):
                 self._announce(container, row, False)
             raise
@@ -184,7 +185,7 @@ class Deletes:
         if change.container == "projects" and self._context.fresh("documents").count(partition=change.id):
             self._under_way["projects", change.id] = row
             self._context.write_one(Change("projects", None, without_system_fields(row)))  # a push may be first
-            raise _NoLongerDue(_HAS_DOCUMENTS)
+            raise _DeleteCancelled(_HAS_DOCUMENTS)
 
     def _sweep(self, container: str, row: Row) -> None:
         """Remove what an extraction or an indexer's run added while the row was being deleted."""
@@ -204,14 +205,15 @@ class Deletes:
         """Give back what the delete has taken of a row that stays. Return False if it had taken nothing."""
         context, container = self._context, change.container
         copies = self._copies(container, change.row)
-        context.note_overtaken(change, copies, f"Not deleted. {reason}")
         had_begun = self._under_way.pop((container, change.id), None) or any(map(is_being_deleted, copies))
+        if had_begun and not copies:
+            self._note(change, "deleted_by_another")
+            self._sweep(container, change.row)
+            return True
+        context.note_overtaken(change, copies, f"Not deleted. {reason}")
         if not had_begun or container not in INDEX_OF:
             return not copies
         self._note(change, "delete_called_off")
-        if not copies:
-            self._sweep(container, change.row)
-            return True
         self._updates.revisit(container, [change.id])
         if saved := context.journal.deleted_text(change.id):
             self._text.put_back(*saved)

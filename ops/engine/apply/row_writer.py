@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ops.clients.azure import may_have_been_carried_out
 from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete, Operation, Patch, Replace, WriteResult
 from ops.demi.rows import copies_of
 from ops.engine.journal import EntryNumbers, Fate, Journal, Purpose
 from ops.errors import Failed
 from ops.model import acl
-from ops.model.changes import Change, is_same_row
+from ops.model.changes import Change, differing_fields, is_same_row
 from ops.model.rows import Partition, Row, partition_of
 from ops.runs.run import Run
 
@@ -70,7 +69,7 @@ class RowWriter:
     ) -> list[WriteResult]:
         """Send what needs no entry of its own: flags, stamps, and the chunks that go with a journalled document."""
         outcomes = self._send(container, partition, operations)
-        self.has_unanswered_write |= any(may_have_been_carried_out(each.status) for each in outcomes)
+        self.has_unanswered_write |= any(each.is_in_doubt and not each.landed for each in outcomes)
         return outcomes
 
     def touch(self, container: str, rows: Iterable[Row]) -> None:
@@ -99,13 +98,14 @@ class RowWriter:
             each.outcome = outcome
             _settle(fates, each.entries.row, outcome)
         # After a lost reply the request was sent again, so a conflict may be with our own write.
-        unsure = [each for each in writes if each.outcome.conflicted and each.outcome.was_resent]
+        unsure = [each for each in writes if each.outcome.conflicted and each.outcome.is_in_doubt]
         copies = copies_of(self.run.services.container(container), [each.change.id for each in unsure])
         for each in unsure:
-            has_landed = _shows_our_write(copies[each.change.id], each.change)
-            each.outcome = _LANDED if has_landed else each.outcome
-            if each.entries.row:
-                fates[each.entries.row] = "landed" if has_landed else "not written"
+            if _shows_our_write(copies[each.change.id], each.change):
+                each.outcome = _LANDED
+            elif _may_show_our_write(copies[each.change.id], each.change):
+                continue
+            _settle(fates, each.entries.row, WriteResult(each.outcome.status))
 
     def _withdraw_if_original_is_gone(self, moves: list[Write], fates: dict[int, Fate]) -> list[Write]:
         """Delete each new copy whose original the app has deleted or moved meanwhile, and return the other moves.
@@ -138,17 +138,18 @@ class RowWriter:
             for (each, _), outcome in zip(pairs, outcomes, strict=True):
                 each.outcome = _LANDED if outcome.status == NOT_FOUND else outcome
                 if outcome.status == NOT_FOUND and each.entries.old_copy:
-                    fates[each.entries.old_copy] = "landed" if outcome.was_resent else "already gone"
+                    fates[each.entries.old_copy] = "landed" if outcome.is_in_doubt else "already gone"
                 else:
-                    _settle(fates, each.entries.old_copy, WriteResult(outcome.status))
+                    _settle(
+                        fates, each.entries.old_copy, WriteResult(outcome.status) if outcome.conflicted else outcome
+                    )
 
 
 def _settle(fates: dict[int, Fate], entry: int | None, outcome: WriteResult) -> None:
     """Give an entry the fate that the outcome shows, or none if the write may or may not have landed."""
     if entry is None:
         return
-    is_unknown = outcome.was_resent if outcome.conflicted else may_have_been_carried_out(outcome.status)
-    if is_unknown:
+    if outcome.is_in_doubt and not outcome.landed:
         fates.pop(entry, None)
     else:
         fates[entry] = "landed" if outcome.landed else "not written"
@@ -172,6 +173,15 @@ def _shows_our_write(copies: list[Row], change: Change) -> bool:
     return not any(
         change.container == "documents" or partition_of(change.container, copy) == change.partition for copy in copies
     )
+
+
+def _may_show_our_write(copies: list[Row], change: Change) -> bool:
+    """Say whether a stored copy has any of our values. Another writer may have followed our write, or made its own."""
+    if change.desired is None:
+        return False
+    here = [copy for copy in copies if partition_of(change.container, copy) == change.partition]
+    written = change.fields if change.existing else ["id"]
+    return any(not set(written) <= set(differing_fields(copy, change.desired)) for copy in here)
 
 
 def _is_our_write(copy: Row, change: Change) -> bool:

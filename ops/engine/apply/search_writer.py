@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from ops.clients.azure import may_have_been_carried_out
 from ops.clients.search import IndexWriter
 from ops.engine.apply.row_writer import RowWriter
 from ops.errors import Failed
@@ -45,7 +44,7 @@ class SearchWriter:
         try:
             return write(self._rows.clients.index(index))
         except Failed as error:
-            self._rows.has_unanswered_write |= may_have_been_carried_out(getattr(error, "status", None))
+            self._rows.has_unanswered_write |= error.is_in_doubt
             raise
 
 

@@ -93,7 +93,7 @@ class DocumentText:
         outcomes = context.rows.write_unjournalled("chunks", row["id"], operations)
         for chunk, outcome in zip(saved, outcomes, strict=True):
             is_new = chunk["id"] not in stored
-            is_ours = outcome.landed or (outcome.conflicted and outcome.was_resent)
+            is_ours = outcome.landed or (outcome.conflicted and outcome.is_in_doubt)
             context.journal.tallies["chunks_put_back"] += is_new and is_ours
             if outcome.landed and (is_new or chunk["id"] in created):
                 created[chunk["id"]] = outcome.etag

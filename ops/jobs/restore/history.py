@@ -50,16 +50,16 @@ class History:
         self.keep_ids = frozenset(outcome.keep_ids or ())
         self._links = Links(self.journal, outcome.eagle_ids or {})
         self.hidden_instead: dict[str, set[str]] = defaultdict(set)  # by container
-        self._is_whole = result.status == "passed"
+        self._has_passed = result.status == "passed"
         # A run that narrowed a project answers for its children's caps, although a rerun or the app made them.
         projects = (entry for _, entries in self.journal.histories("projects") for entry in entries)
-        narrowings = (Change("projects", entry.before, entry.after) for entry in projects if not self._is_whole)
+        narrowings = (Change("projects", entry.before, entry.after) for entry in projects if not self._has_passed)
         self._cut_off_narrowings = {change.id for change in narrowings if change.narrows}
         has_unmade_plan = self._cut_off_narrowings and Plan.is_in(path)
         self._plan = run.resources.enter_context(closing(Plan.open(path))) if has_unmade_plan else None
 
     def __call__(self, found: Found) -> Iterator[Decision]:
-        """Be the planner: yield what the found rows were before the run."""
+        """Yield the changes that return these rows to their state before the run."""
         for id, copies in found.copies.items():
             if found.container == "documents" and not self.journal.history("documents", id):
                 yield from self._uncapped(found, id)
@@ -151,21 +151,21 @@ class History:
             yield from undo(container, [entry for entry in entries if entry.partition == partition], stored)
 
     def _entries(self, container: str, id: str) -> list[Entry]:
-        """Return the writes that landed or may have. Only a copy's last is in doubt, and only if the run broke off."""
+        """Return the writes that landed or may have."""
         entries = self.journal.history(container, id)
         if not entries:
-            return self._caps_left_to_others(container, id)
+            return self._planned_child_caps(container, id)
         last = {entry.partition: entry for entry in entries}
         # Both halves of a move are judged by what is stored, since the first release marked neither.
         is_move = container in REGISTRY and len(last) > 1
 
         def may_have_landed(entry: Entry) -> bool:
             is_last = entry is last[entry.partition]
-            return (is_move and (is_last or entry.before is None)) or (is_last and not self._is_whole)
+            return (is_move and (is_last or entry.before is None)) or (is_last and not self._has_passed)
 
-        return [entry for entry in entries if entry.landed or may_have_landed(entry)]
+        return [entry for entry in entries if entry.landed or entry.is_in_doubt or may_have_landed(entry)]
 
-    def _caps_left_to_others(self, container: str, id: str) -> list[Entry]:
+    def _planned_child_caps(self, container: str, id: str) -> list[Entry]:
         """Return a child's planned caps as entries, since a rerun or the app's cascade may have made them."""
         planned = self._plan.of_row(container, id) if self._plan and container in CHILD_CONTAINERS else ()
         return [Entry(partition_text(cap.partition), cap.existing, cap.desired, landed=False) for cap in planned]

@@ -20,6 +20,7 @@ from ops.model.changes import (
     Note,
     differing_fields,
     is_same_row,
+    most_hidden,
 )
 from ops.model.deletion import DELETE_MARK, is_being_deleted, without_delete_mark
 from ops.model.derived import DERIVED, with_derived
@@ -61,7 +62,7 @@ def undo(
         change = _undoing(container, entries, copies)
     except _CannotUndo as reason:
         rows = copies or [row for entry in entries if (row := entry.before or entry.after)]
-        yield Note(container, min(rows, key=lambda row: acl.level(row.get("read"))), str(reason), "blocked")
+        yield Note(container, most_hidden(rows), str(reason), "blocked")
         return
     if change is None or change.desired is None:
         yield from [change] if change else []
@@ -71,7 +72,7 @@ def undo(
         yield Note(
             container,
             change.before or row,
-            f"It was written since, and keeps its {', '.join(sorted(written_since))}",
+            f"Not restored, because it changed after that run: {', '.join(sorted(written_since))}",
             "blocked",
         )
     if has_text:
