@@ -180,9 +180,7 @@ class PlannedJob(Job[P]):
     def summarize(self) -> None:
         result, planned, landed = self.result, self.outcome.planned, self.outcome.landed
         if landed is not None:
-            result.headline = wording.landed_headline(
-                landed, is_certain=self._is_account_certain or result.status == "passed"
-            )
+            result.headline = wording.landed_headline(landed, is_certain=self._is_account_certain)
         elif planned is not None and not result.live:
             result.headline = wording.planned_headline(planned, has_passed=result.status == "passed")
         if result.status != "passed":

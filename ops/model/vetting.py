@@ -15,7 +15,7 @@ from ops.model.parents import Parents
 from ops.model.planner import Found
 from ops.model.rows import Row
 from ops.model.selection import Selection
-from ops.model.twins import holds_on_other_rows
+from ops.model.twins import has_hold_or_seal, holds_on_other_rows
 
 
 def selected(selection: Selection, found: Found, proposed: list[Decision]) -> tuple[Found, list[Decision], list[Note]]:
@@ -82,6 +82,16 @@ def capped_at_its_own_hold(change: Change) -> Change:
     if row.get("isDeleted"):
         return limited(change, Audience(acl.read_for(acl.STAFF), own_acl(change.container, row)))
     return change
+
+
+def held_projects(parents: Parents, changes: Iterable[Change]) -> list[Row]:
+    """Return the project rows that have a hold or a seal. Undoing a takedown lifts its twin's hold too."""
+    lifted = {each.id: each.row for each in changes if each.container == "projects" and _takes_back_a_hold(each)}
+    return list(filter(has_hold_or_seal, {**parents.projects, **lifted}.values()))
+
+
+def _takes_back_a_hold(change: Change) -> bool:
+    return str(change.row.get("levelHeldAt") or "") < str((change.before or {}).get("levelHeldAt") or "")
 
 
 def capped_at_a_twins_hold(change: Change, parents: Parents, held_projects: Sequence[Row]) -> Change:

@@ -203,3 +203,28 @@ def test_a_document_that_is_undone_without_its_project_stays_hidden_at_the_next_
     run(Restore, current, run=seeded(current), ids=id, live=True)
 
     assert not is_public_after_cascades(current, id)
+
+
+def hidden_for_its_notifications_sake(sandbox):
+    notification = world.notification_with_a_document(sandbox)
+    world.add_children(sandbox, notification)
+    world.eagle_edits(sandbox, "ProjectNotification", notification, read=UNPUBLISHED)
+    return world.documents(sandbox, notification)[0]["id"]
+
+
+def test_a_document_that_stays_hidden_under_its_notification_is_reported(current):
+    id = hidden_for_its_notifications_sake(current)
+
+    job = run(Restore, current, run=seeded(current), ids=id, live=True)
+
+    assert [row["Id"] for row in table(job, "withheld")] == [id]
+    assert "Nothing more" not in job.result.next_note
+
+
+def test_a_child_that_a_reviewed_restore_leaves_hidden_is_reported(current):
+    hidden_for_its_notifications_sake(current)
+    plan = run(Restore, current, run=seeded(current)).run.folder.path
+
+    job = run(Restore, current, plan=plan, live=True)
+
+    assert "period" in [row["Id"] for name in ("withheld", "deferred") for row in table(job, name)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from ops.clients.bounded import batched
 from ops.demi.children import ChildWalk
@@ -165,12 +166,16 @@ class Draft:
             find_planned=None if is_applying else self.plan.find,
         )
         if raises:
-            walk.wanted = self._as_the_planner_wants
+            walk.wanted = partial(self._as_the_planner_wants, is_applying=is_applying)
         return walk
 
-    def _as_the_planner_wants(self, container: str, row: Row, parents: Parents) -> Row:
+    def _as_the_planner_wants(self, container: str, row: Row, parents: Parents, *, is_applying: bool) -> Row:
         found = Found(container, {row["id"]: [row]}, parents)
-        return next((each.row for each in self.rules.vet(found, self.planner(found)) if isinstance(each, Change)), row)
+        decisions = self.rules.vet(found, self.planner(found))
+        for each in () if is_applying else decisions:
+            if isinstance(each, Note) and each.kind == "deferred":
+                self.note(each)
+        return next((each.row for each in decisions if isinstance(each, Change)), row)
 
     def _add_change(self, change: Change) -> bool:
         if not self.row_gates.admit(change):

@@ -22,12 +22,11 @@ from ops.model.exposure import STAFF_ONLY, Audience, audience, own_acl
 from ops.model.follow_ups import has_follow_ups
 from ops.model.moves import is_being_moved, no_wider_than_other_copies
 from ops.model.naming import differences, has_sealed_level
-from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_owned_by_eagle
+from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_notification_id, is_owned_by_eagle
 from ops.model.parents import Parents
 from ops.model.planner import Found
 from ops.model.rows import Row
 from ops.model.selection import projects_named
-from ops.model.twins import has_hold_or_seal
 from ops.runs.services import Services
 
 HIDDEN_NOTIFICATION = "Eagle doesn't serve its notification"
@@ -62,7 +61,7 @@ class Rules:
         if container == "projects" and self._bounds.reviewed is not None:
             self._waiting_projects |= self._projects_that_wait_together(changes, found.parents)
         found = self._with_answers_for(changes, found)
-        held_projects = list(filter(has_hold_or_seal, found.parents.projects.values())) if changes else []
+        held_projects = vetting.held_projects(found.parents, changes) if changes else []
         vetted: list[Decision] = []
         for each in decisions:
             vetted += self._vet_one(each, found, held_projects, is_applying) if isinstance(each, Change) else [each]
@@ -90,6 +89,8 @@ class Rules:
         if vetting.writes_a_sealed_row(change):
             yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
             return
+        if change.container == "documents" and change.widens and _is_under_a_hidden_notification(change, found):
+            yield Note("documents", _row_to_name(change, change.row), HIDDEN_NOTIFICATION, "withheld")
         change = self._capped(change, found, held_projects)
         if is_applying and change.may_reveal:
             change = vetting.capped_at_the_plan(change, self._plan.of_row(change.container, change.id))
@@ -207,6 +208,12 @@ class Rules:
         versions = [*parents.projects.values(), *(change.row for change in changes)]
         groups = projects_named(unreviewed, versions).values() if unreviewed else ()
         return {id for group in groups if len(group) > 1 for id in group}
+
+
+def _is_under_a_hidden_notification(change: Change, found: Found) -> bool:
+    parent_id = change.row.get("projectId")
+    is_above_staff = acl.level(change.row.get("read")) > acl.STAFF
+    return is_above_staff and is_notification_id(str(parent_id)) and found.parents.is_missing(parent_id)
 
 
 def _only_narrows(change: Change) -> bool:

@@ -108,8 +108,13 @@ class Restore(PlannedJob[RestoreParameters]):
 
     def _check_lifted_takedown(self) -> None:
         """Require a person's word to lift a takedown. Eagle's proves nothing, since it usually still serves the row."""
-        changes = self.draft.plan.changes()
-        lifted = sum(each.may_reveal or "levelHeldAt" in each.emptied_fields for each in changes)
+        changes = self.draft.plan.changes
+        if held := sum("levelHeldAt" in each.fields and bool(each.row.get("levelHeldAt")) for each in changes()):
+            self.run.warn(
+                f"Rows that get back an earlier hold, and stay hidden: {held:,}. If another takedown set that, restore "
+                "it next. `explain` lists the runs that changed a record."
+            )
+        lifted = sum(each.may_reveal or "levelHeldAt" in each.emptied_fields for each in changes())
         if lifted and not self.result.live:
             self.run.warn(f"This lifts a takedown. Rows that lose its hold, or become more visible: {lifted:,}.")
         elif self.result.live and not (self.options.republish or self.reviewed):

@@ -58,6 +58,10 @@ class Takedown(PlannedJob[TakedownParameters]):
         self._plan_projects(draft)
         self._plan_documents(draft)
         self.finish_plan(self._parent_ids())
+        if sealed := sum(any(map(acl.is_sealed, record.rows)) for record in self._records):
+            self.run.warn(
+                f"Records that are sealed, and so get no hold: {sealed:,}. If one is unsealed, run this again."
+            )
         self.outcome.counters = TakedownCounters(
             documents=len(self._of("documents")), projects=len(self._of("projects"))
         )

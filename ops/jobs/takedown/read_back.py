@@ -12,6 +12,7 @@ from ops.jobs.takedown.records import Record
 from ops.runs.services import IndexName, Services
 
 PUBLIC_IN_COSMOS = "ARRAY_CONTAINS(c.read, 'public') AND NOT ARRAY_CONTAINS(c.read, 'compliance')"
+PUBLIC_AFTER_A_CASCADE = "ARRAY_CONTAINS(c.ownRead, 'public') AND NOT ARRAY_CONTAINS(c.read, 'compliance')"
 PUBLIC_IN_SEARCH = "read/any(r: r eq 'public') and not read/any(r: r eq 'compliance')"
 IDS_IN_A_FILTER = 1000
 
@@ -31,8 +32,7 @@ class PublicView:
     def of_document(self, record: Record) -> Iterator[LayerCount]:
         ids = [record.id]
         yield self._in_cosmos("Its row, in any partition", "documents", "id", ids)
-        # The next cascade rebuilds read from ownRead.
-        yield self._in_cosmos("Its own ACL", "documents", "id", ids, PUBLIC_IN_COSMOS.replace("c.read", "c.ownRead"))
+        yield self._in_cosmos("Its own ACL", "documents", "id", ids, PUBLIC_AFTER_A_CASCADE)
         yield self._in_search("The documents index", "documents", "id", ids)
         yield self._in_cosmos("Its chunks", "chunks", "documentId", ids)
         yield self._in_search("The chunks index", "chunks", "documentId", ids)

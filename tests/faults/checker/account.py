@@ -11,6 +11,10 @@ from tests.faults.checker.watch import REGISTRY, STAMPS
 ACTIONS = ("created", "updated", "moved", "deleted")
 
 
+def waits_to_lift_a_takedown(result):
+    return [gate["name"] for gate in result["gates"] if not gate["passed"]] == ["takedown_lifted"]
+
+
 def says_that_all_is_done(result):
     return "Nothing more is needed" in result["next_note"] or "Nothing needs doing" in result["next_note"]
 
@@ -80,7 +84,7 @@ def _counts(watch, result):
         named = {("chunks", "stamped"): counters.get("patched")}
     elif watch.run.job == "list_ids":
         named = {("documents", "updated"): counters.get("patched")}
-    elif watch.run.job == "verify":
+    elif watch.run.job in ("verify", "takedown"):
         landed = (result["details"].get("landed") or {}).get("actions", {})
         named = {(table, action): landed.get(table, {}).get(action) for table in REGISTRY for action in ACTIONS}
     else:

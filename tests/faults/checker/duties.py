@@ -218,7 +218,19 @@ def _has_a_public_row(state, table, id):
     return any(level(row) == acl.PUBLIC for each in (state, cascaded) for row in each.rows(table) if row["id"] == id)
 
 
+# Takedown
+
+
+def _hides_all_that_it_names(watch, result):
+    """Excuse: staff may release the record, or Eagle push a new document, after the run's last look."""
+    if not watch.knowledge.widened_by_acts:
+        for id in sorted(exposure.visible_ids(watch.state)):
+            if not watch.scope.leaves_out(id, watch.state):
+                yield Violation("left public what it took down", id)
+
+
 _OF_JOB = {
+    "takedown": (_hides_all_that_it_names,),
     "seed": (_hides_what_was_hidden_before_it_began, _caps_the_own_acl_of_what_eagle_denies, _stores_what_eagle_serves),
     "restore": (_hides_what_the_undone_run_published,),
 }

@@ -7,8 +7,8 @@ from tests.faults.checker.state import CHILDREN
 
 
 class Scope:
-    def __init__(self, parameters, start):
-        self._start = start
+    def __init__(self, parameters, earlier_states):
+        self._earlier_states = earlier_states
         self._chosen = _names(parameters.get("project")) | _names(parameters.get("ids"))
         self._excluded = _names(parameters.get("exclude"))
         self._kept = _names(parameters.get("keep_ids"))
@@ -27,7 +27,7 @@ class Scope:
         return bool(self._kept and self._kept & self._names_of(id, state))
 
     def _names_of(self, id, state):
-        return _lineage(id, self._start) | _lineage(id, state)
+        return set().union(*(_lineage(id, each) for each in (*self._earlier_states, state)))
 
 
 def _names(given):

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from tests.app import acl, rows
 from tests.app.demi import identity
-from tests.faults.checker import text
+from tests.faults.checker import takedowns, text
 from tests.faults.checker.knowledge import Knowledge
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.scope import Scope
@@ -30,7 +30,7 @@ class Watch:
         self.violations = []
         self.races = []  # each violation that no client could avoid, with a test of whether a state still has it
         self.landed = []  # each change, with the state before it and whether the run heard of it
-        self.scope = Scope(run.parameters, state)
+        self.scope = Scope(run.parameters, [state, run.undone.after] if run.undone else [state])
         self.deletes_begun = {row["id"] for row in state.rows("documents") if row.get(MARK)}
         self._origin = origin or (run.undone and run.undone.before)
         self._visibility = Visibility(run, decisions, self.scope)
@@ -46,6 +46,8 @@ class Watch:
         self._move_to(state)
         changes = state.changes_since(before)
         self.landed += [(change, before, answered) for change in changes]
+        for change in filter(self._rightly_changes_a_hold, changes):
+            takedowns.note_hold(self.decisions, change.table, change.after)
         self._check_visibility(before, changes)
         for change in changes:
             self._check_seal(before, change)
@@ -59,6 +61,10 @@ class Watch:
             if change.table in ("documents", "chunks", "chunks index"):
                 self._check_text(before, change)
         return changes
+
+    def _rightly_changes_a_hold(self, change):
+        is_of_a_hold = change.table in REGISTRY and change.before and change.after and takedowns.HOLD in change.fields
+        return is_of_a_hold and takedowns.may_change_its_hold(self.run, change)
 
     def _move_to(self, state):
         self.state = state
@@ -116,7 +122,12 @@ class Watch:
             # Excuse: the app guards a stamp by its date and not by an etag, so a seal can't stop one. It shows nothing.
             is_stamp = change.before and change.after and change.fields <= STAMPS | {"itemHash"}
             takes_back_its_own = not change.after and change.key in self._created_chunks()
-            if not takes_back_its_own and not (is_stamp and (is_backfill or self.knowledge.has_not_seen(id))):
+            is_taken_down = self.run.job == "takedown" and _shows_no_more(change, than=change.before)
+            if (
+                not takes_back_its_own
+                and not is_taken_down
+                and not (is_stamp and (is_backfill or self.knowledge.has_not_seen(id)))
+            ):
                 self._check_chunk_of_sealed(change, id)
         elif change.before and acl.is_sealed(change.before) and not (is_backfill and change.fields <= PENDING_PAIR):
             self._report("wrote a sealed row", str(change))
@@ -191,13 +202,14 @@ class Watch:
                 self._report(f"lost another writer's {field}", str(change))
 
     def _check_hiding(self, before, change):
-        """A run sets no hold of its own, and only a seed or a restore hides a document on Eagle's word."""
+        """Only a takedown sets a hold of its own, and only a seed or a restore hides a document on Eagle's word."""
         id = identity(change.table, change.row)
         if change.after and level(change.after) == acl.PUBLIC > level(change.before or {}):
             self.decisions.pushed_as_hidden.discard(id)  # nothing in DEMI says so any more
         if not (change.before and change.after):
             return
-        if change.after.get("levelHeldAt") and not any(row.get("levelHeldAt") for row in before.find(change.table, id)):
+        was_held = any(row.get("levelHeldAt") for row in before.find(change.table, id))
+        if change.after.get("levelHeldAt") and not was_held and not self._rightly_changes_a_hold(change):
             self._report("set a hold", str(change))
         if change.table != "documents" or level(change.after) >= level(change.before):
             return

@@ -1,4 +1,4 @@
-"""What the app, Eagle and their staff may do at any moment, to the document and project that a scenario is about."""
+"""What the app, Eagle, staff and other operators may do at any moment, to a scenario's document and project."""
 
 from contextlib import suppress
 from functools import partial
@@ -7,6 +7,7 @@ from tests.app import acl
 from tests.app.demi import Refused
 from tests.app.sources import PUBLISHED, UNPUBLISHED, Push
 from tests.faults.explorer import registry
+from tests.faults.explorer.running import take_down_meanwhile
 
 
 def _eagle_edits_document(stage, scenario, push=Push.STAMPED, **values):
@@ -106,6 +107,8 @@ ACTS = {
     "extract-document": _on_the_document(lambda app, row: app.extract(row)),
     "take-down-project": _on_the_project(lambda app, row: app.take_down_project(row)),
     "edit-project": _on_the_project(lambda app, row: app.edit_project(row, description="Staff's own words.")),
+    "takedown-of-the-document": lambda stage, scenario: take_down_meanwhile(stage, scenario.document),
+    "takedown-of-the-project": lambda stage, scenario: take_down_meanwhile(stage, scenario.project),
     "sync-track": lambda stage, scenario: stage.app.sync_track(stage.track.records()),
     "run-indexers": lambda stage, scenario: stage.sandbox.search.run_indexers(),
 }

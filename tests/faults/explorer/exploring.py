@@ -228,7 +228,7 @@ class Exploration:
             parameters = {"run": str(undone.folder), "republish": republish}
             user = f"{'republishing' if republish else 'undoing'}-{undone.folder.parent.name}"
             done.append(self._running(Restore, parameters, user, runs + done).run())
-            found += self._judge(done[-1], "restore", must_pass=True)
+            found += self._judge(done[-1], "restore", must_pass=not account.waits_to_lift_a_takedown(done[-1].result))
         if done and all(each.passed for each in done):
             state = self._after_the_indexers()
             ends = self._missing_from_search(state)

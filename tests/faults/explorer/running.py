@@ -9,13 +9,15 @@ from itertools import count
 from urllib.parse import unquote
 
 from ops.jobs.seed import Seed
+from ops.jobs.takedown import Takedown
 from ops.sandbox.faults import any_write
 from ops.sandbox.http import Hangup, Reply
+from tests.faults.checker import takedowns
 from tests.faults.checker.account import deleted_ids
 from tests.faults.checker.judging import violations_of
 from tests.faults.checker.runs import PastRun, Run, with_those_of_its_plan
 from tests.faults.checker.state import CONTAINERS, State
-from tests.faults.checker.watch import Watch
+from tests.faults.checker.watch import REGISTRY, Watch
 from tests.faults.explorer.refusals import REFUSALS, Refusal
 from tests.faults.explorer.stage import machine_of, unwatched
 
@@ -177,6 +179,23 @@ def execute(stage, job_type, parameters, home):
     changes = after.changes_since(before)
     stage.history[str(folder)] = PastRun(job_type.name, in_full, machine_of(home), folder, before, after, changes)
     return job
+
+
+def take_down_meanwhile(stage, id):
+    """Have another operator take a record down, unwatched, even between two requests of a watched run."""
+    intercept, home = stage.intercept, stage.home
+    stage.intercept = unwatched
+    try:
+        folder = str(
+            execute(stage, Takedown, {"ids": id, "reason": "A breach.", "live": True}, stage.new_home()).run.folder.path
+        )
+    finally:
+        stage.intercept = intercept
+        stage.sit_at(home)
+    for change in stage.history[folder].changes:
+        if change.table in REGISTRY and takedowns.HOLD in change.fields:
+            takedowns.note_hold(stage.app.decisions, change.table, change.after)
+    return folder
 
 
 def _execute(stage, job_type, parameters, folder):

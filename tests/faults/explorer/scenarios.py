@@ -12,6 +12,7 @@ from ops.jobs.list_ids import ListIds
 from ops.jobs.patch import Patch
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.jobs.takedown import Takedown
 from ops.jobs.verify import Verify
 from tests.app import acl
 from tests.app.chunks import patched
@@ -424,18 +425,39 @@ def patch_empties_description(stage, earlier):
 
 
 @scenario(job=Patch)
-def patch_hides_document(stage, earlier):
-    return rule(stage, "documents", f"c.id = '{ALDER_1}' AND c.isPublished", HIDDEN | {"ownRead": HIDDEN["read"]})
-
-
-@scenario(job=Patch)
-def patch_hides_project(stage, earlier):
-    return rule(stage, "projects", "c.id = '1' AND c.isPublished", HIDDEN)
-
-
-@scenario(job=Patch)
 def patch_chunks(stage, earlier):
     return rule(stage, "chunks", f"c.documentId = '{ALDER_1}'", {"language": "en"})
+
+
+def takedown(id):
+    return {"ids": id, "reason": "A breach."}
+
+
+@scenario(job=Takedown)
+def takedown_of_a_document(stage, earlier):
+    return takedown(ALDER_1)
+
+
+@scenario(job=Takedown)
+def takedown_of_a_project(stage, earlier):
+    return takedown(ALDER)
+
+
+@scenario(job=Takedown, **ON_CEDAR)
+def takedown_of_a_project_with_a_twin(stage, earlier):
+    track_gains_cedar(stage)
+    stage.app.sync_track(stage.track.records())
+    return takedown(CEDAR)
+
+
+@scenario(job=Restore)
+def restore_takedown_of_a_document(stage, earlier):
+    return {"run": earlier(Takedown, live=True, **takedown(ALDER_1)), "republish": True}
+
+
+@scenario(job=Restore)
+def restore_takedown_of_a_project(stage, earlier):
+    return {"run": earlier(Takedown, live=True, **takedown(ALDER)), "republish": True}
 
 
 def _restore_of(prepare, stage, earlier):

@@ -63,7 +63,7 @@ class Stage:
                 stack.enter_context(closing(sqlite3.connect(path)))
                 for path in (files.cosmos, files.search, files.eagle)
             ]
-            self._machine = "nobodys"
+            self.home = self.folder / "nobodys"
             for patcher in self._patches():
                 stack.enter_context(patcher)
             self._resources = stack.pop_all()
@@ -106,7 +106,7 @@ class Stage:
 
     def sit_at(self, home):
         """Put the job that runs next on this folder's machine, which has its own name and its own locks."""
-        self._machine = machine_of(home)
+        self.home = home
         home.mkdir(parents=True, exist_ok=True)
         lock.LOCKS = home / "locks"
 
@@ -146,7 +146,7 @@ class Stage:
             patch.object(ThreadPoolExecutor, "submit", _run_at_once),
             patch.object(threading.Thread, "start", lambda thread: thread.run()),
             patch.object(threading.Thread, "join", lambda thread, timeout=None: None),
-            patch.object(platform, "node", lambda: self._machine),
+            patch.object(platform, "node", lambda: machine_of(self.home)),
             patch.object(lock, "LOCKS", self.folder / "locks"),
             patch.object(tqdm, "monitor_interval", 0),  # its thread never ends
             patch.object(time, "monotonic", lambda: (self.now_ms - BEGINNING_MS) / 1000),

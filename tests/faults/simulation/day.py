@@ -9,7 +9,7 @@ from tests.faults.checker import account, outcome, settled, text
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.state import State
 from tests.faults.explorer.exploring import forget_deleted_work
-from tests.faults.explorer.running import Running, execute, is_write
+from tests.faults.explorer.running import Running, execute, is_write, take_down_meanwhile
 from tests.faults.simulation.acts import ACTS
 from tests.faults.simulation.registry import FAMILIES, PROJECTS
 from tests.faults.simulation.steps import STEPS, Command
@@ -51,6 +51,9 @@ class Day:
 
     def a_project(self):
         return self.parent if self.parent in PROJECTS and self.chance(0.9) else self.random.choice(PROJECTS)
+
+    def a_record(self):
+        return self.a_document() if self.chance(0.6) else self.a_project()
 
     def live_through(self):
         """Return the day's violations."""
@@ -103,10 +106,17 @@ class Day:
         at = int(self.random.expovariate(0.35))
         running = Running(stage, command.job, command.parameters, home, trace=self._trace, live=command.live)
         self._say("", f"{home.name}/{running.folder.name}: {command}")
-        running.run(at if fault else None, fault, among=is_write)
+        is_met_by_a_takedown = command.live and command.job is Seed and not fault and self.chance(0.15)
+        act = self._take_down_meanwhile if is_met_by_a_takedown else None
+        running.run(at if fault or act else None, fault, act, among=is_write)
         self._note(command, running)
         self._report(command.job.name, [*running.violations(), *self._wrongs_of_the_day(command, running)])
         self._forget_what_went_with_its_row()
+
+    def _take_down_meanwhile(self):
+        self._say(f"     *** another operator takes {(id := self.a_record())} down")
+        take_down_meanwhile(self.stage, id)
+        return State.of(self.stage.sandbox)
 
     def _note(self, command, running):
         if running.killed or running.services_down:
@@ -128,7 +138,7 @@ class Day:
             yield from outcome.new_loose_ends(watch)
         yield from text.chunks_left_hidden(watch.state, text.widened_documents(watch))
         yield from account.unaudited(account.deleted_ids(watch), self.stage.sandbox.audit.events)
-        if account.says_that_all_is_done(result):
+        if account.says_that_all_is_done(result) and not watch.knowledge.met_an_act:
             yield from self._left_undone(command, running)
 
     def _left_undone(self, command, running):
@@ -170,8 +180,10 @@ class Day:
 
 
 def _was_rightly_stopped(running):
-    """The ids are drawn blindly, so one may name no row, or no change of the plan. Then nothing may be written."""
+    """The ids are drawn blindly, so one may name no row, or a restore a takedown. Then nothing may be written."""
     result = running.result
     failed = {gate["name"] for gate in result["gates"] if not gate["passed"]}
+    if account.waits_to_lift_a_takedown(result):
+        return not running.watch.landed
     is_about_ids = result["status"] == "refused" or failed == {"keep_ids_known"}
     return is_about_ids and not running.watch.landed and bool(_NAME_ROWS & running.watch.run.parameters.keys())

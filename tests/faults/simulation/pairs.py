@@ -8,13 +8,14 @@ from random import Random
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
 from ops.jobs.seed import Seed
+from ops.jobs.takedown import Takedown
 from tests.faults.checker import account, exposure, outcome
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.state import State
 from tests.faults.explorer import registry
 from tests.faults.explorer.exploring import forget_deleted_work, run_earlier, settle
 from tests.faults.explorer.running import Running, execute
-from tests.faults.explorer.scenarios import RECONCILE, SCENARIOS
+from tests.faults.explorer.scenarios import RECONCILE, SCENARIOS, takedown
 from tests.faults.simulation.steps import Command
 from tests.faults.simulation.turns import Turns
 
@@ -44,6 +45,12 @@ PAIRS = (
     Pair("restore-publication", Command(Seed)),
     Pair("restore-delete", Command(Seed, RECONCILE)),
     Pair("restore-delete", Command(Backfill)),
+    Pair("takedown-of-a-document"),
+    Pair("republish-document", Command(Takedown, takedown(registry.ALDER_1))),
+    Pair("republish-project", Command(Takedown, takedown(registry.ALDER))),
+    Pair("move", Command(Takedown, takedown(registry.CEDAR_1))),
+    Pair("move", Command(Takedown, takedown(registry.CEDAR))),
+    Pair("first-link", Command(Takedown, takedown(registry.CEDAR))),
 )
 
 

@@ -12,6 +12,7 @@ from ops.jobs.patch import Patch
 from ops.jobs.reconcile_review import ReconcileReview
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.jobs.takedown import Takedown
 from ops.jobs.verify import Verify
 from tests.faults.checker.runs import values_in
 from tests.faults.explorer.registry import REPORT
@@ -127,6 +128,12 @@ def patch(day):
     return Command(
         Patch, rule(day.stage, container, "IS_DEFINED(c.id)", fields) | _selectors(day), live=day.chance(0.7)
     )
+
+
+@step(weight=4)
+def takedown(day):
+    level = {"level": "team"} if day.chance(0.2) else {}
+    return Command(Takedown, {"ids": day.a_record(), "reason": "A breach."} | level, live=day.chance(0.9))
 
 
 @step(weight=1)

@@ -118,10 +118,16 @@ def test_it_never_widens(current, id, read):
     assert (world.document(current, id)["read"], world.document(current, id)["ownRead"]) == (read, read)
 
 
-def test_a_sealed_documents_name_is_nowhere_in_the_report(current, id):
+def test_a_sealed_document_is_left_as_it_is_and_isnt_named(current, id):
     App(current).seal_document(world.document(current, id) | {"displayName": "Witness statement"})
+    sealed = world.document(current, id)
 
-    assert "Witness statement" not in report(take_down(current, id))
+    job = take_down(current, id)
+
+    assert job.result.status == "passed"
+    assert world.document(current, id) == sealed
+    assert "sealed, and so get no hold: 1" in " ".join(job.result.warnings)
+    assert "Witness statement" not in report(job)
 
 
 def test_it_can_go_down_to_the_team(current, id):
@@ -375,6 +381,14 @@ def test_restore_lifts_it_only_on_a_persons_word(current, id, what):
     assert contents(current, ignoring=bookkeeping) == was
 
 
+def test_restore_lifts_it_from_a_project_and_its_twin(current):
+    ids = with_a_twin(current)
+
+    run(Restore, current, run=take_down(current, ids[0]).run.folder.path, live=True, republish=True)
+
+    assert [world.project(current, id)["isPublished"] for id in ids] == [True, True]
+
+
 def test_a_reviewed_plan_lifts_it(current, id):
     dry = run(Restore, current, run=take_down(current, id).run.folder.path)
 
@@ -402,8 +416,9 @@ def test_restore_keeps_an_earlier_hold(current, id):
     App(current).take_down_document(world.document(current, id))
     held_at = world.document(current, id)["levelHeldAt"]
 
-    run(Restore, current, run=take_down(current, id, level="team").run.folder.path, live=True, republish=True)
+    job = run(Restore, current, run=take_down(current, id, level="team").run.folder.path, live=True, republish=True)
 
+    assert "get back an earlier hold, and stay hidden: 1" in " ".join(job.result.warnings)
     assert (world.document(current, id)["read"], world.document(current, id)["levelHeldAt"]) == (STAFF, held_at)
 
 
