@@ -25,5 +25,6 @@ class OwnKernel(AsyncKernelManager):
         command = [sys.executable, "-P", "-m", "ipykernel", "--InteractiveShellApp.ignore_cwd=True"]
         # Quiet, or the interrupt that precedes every shutdown is logged as an error.
         arguments = ["-f", "{connection_file}", "--log-level=CRITICAL"]
-        variables = {"IPYTHONDIR": self._scratch.name, UNDER_THE_COMMAND: "1"}
+        # With a fixed seed, a rule that makes a list from a set gives the same order in every run.
+        variables = {"IPYTHONDIR": self._scratch.name, "PYTHONHASHSEED": "0", UNDER_THE_COMMAND: "1"}
         return KernelSpec(argv=[*command, *arguments], env=variables, language="python")

@@ -48,7 +48,6 @@ class Policies:
     """Every policy in use."""
 
     EDIT = Policy()
-    EDIT_PROJECTS = Policy(finishes_flags=False)
     EDIT_FROM_EAGLE = Policy(planner_needs_eagle=True)
     FOLLOW_EAGLE = Policy(planner_needs_eagle=True, hides_denied=True, checks_parents_exist=True)
     HIDE = Policy(

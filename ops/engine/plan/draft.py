@@ -120,6 +120,10 @@ class Draft:
         """Count rows that the job hides on its own authority. More than the ceiling need a reviewed plan."""
         self.ceilings.count_hidden(container, rows)
 
+    def count_emptied(self, container: str, paths: Iterable[str]) -> None:
+        """Count fields that one row loses, beyond the `emptied_fields` of its change. The same ceiling applies."""
+        self.ceilings.count_emptied(container, paths)
+
     def limit(self, projects: Iterable[Row]) -> None:
         """Cap children at these parents' read too, although the run writes no such row."""
         self._limits |= {row["id"]: row.get("read") for row in projects}
@@ -156,12 +160,11 @@ class Draft:
         """Return a walk over the comment periods and other children that this run must keep within their parents."""
         # A job that names these containers itself proposes their changes like any other row's.
         raises = self.policy.raises_children and set(CHILD_CONTAINERS).isdisjoint(self.bounds.containers)
-        reads_all = raises or self.bounds.abridged in CHILD_CONTAINERS
         walk = ChildWalk(
             self._services,
             parents,
-            reads_public_projects=reads_all or self.policy.looks_under_public_projects,
-            reads_public_children=reads_all,
+            reads_public_projects=raises or self.policy.looks_under_public_projects,
+            reads_public_children=raises,
             catches_up=is_applying,
             find_planned=None if is_applying else self.plan.find,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ops.engine.policy import Bounds, Policy
 from ops.model import acl
@@ -89,8 +89,11 @@ class Ceilings:
 
     def count(self, change: Change) -> None:
         if self._policy.checks_new_values:
-            self._unreviewed.update((change.container, f"empty {name} on") for name in change.emptied_fields)
+            self.count_emptied(change.container, change.emptied_fields)
             self._unreviewed[change.container, "widen"] += change.widens
+
+    def count_emptied(self, container: str, fields: Iterable[str]) -> None:
+        self._unreviewed.update((container, f"empty {name} on") for name in fields)
 
     def count_hidden(self, container: str, rows: int) -> None:
         """Count rows that the job hides on its own authority. More than the ceiling need a reviewed plan."""

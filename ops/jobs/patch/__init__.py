@@ -1,5 +1,6 @@
-"""Patch: set fields on the rows of one container, as a rule file says."""
+"""Patch: set or remove fields on the rows of one container, as a rule file says."""
 
+from ops.jobs.patch.edits import REMOVE
 from ops.jobs.patch.job import Patch
 
-__all__ = ["Patch"]
+__all__ = ["REMOVE", "Patch"]

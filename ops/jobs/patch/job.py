@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -12,23 +13,34 @@ from ops.demi.listings import Listings
 from ops.demi.rows import sealed_ids
 from ops.engine import EngineOutcome, PlannedJob, PlannedParameters, Policies, Totals
 from ops.errors import Refused
-from ops.jobs.patch.rule import BrokenRule, Rule, read_source
+from ops.jobs.patch.dependents import with_dependents
+from ops.jobs.patch.edits import lost_fields
+from ops.jobs.patch.limits import BrokenRule, Gate, require_allowed
+from ops.jobs.patch.rule import Rule, loaded_rule, read_source
 from ops.model.changes import Change, Decision, Note
+from ops.model.documents import list_labels
 from ops.model.naming import ROW_COLUMNS, has_sealed_level, row_cells
 from ops.model.planner import Found
-from ops.model.rows import Row, by_id
+from ops.model.rows import Row, by_id, partition_of, with_fields_of
 from ops.runs.folder import RunFolder
 from ops.runs.job import step
 from ops.runs.parameters import Location
 from ops.runs.result import Part
 
-GATES = {
-    "rule_runs": "Rows on which the rule raised an error",
-    "rule_keeps_keys": "Rows whose id, partition key or system field the rule would change",
-    "rule_never_widens": "Rows that the rule would make more visible",
-    "rule_idempotent": "Rows that the rule would change again if it ran twice",
+_MEND_IT = "Mend the rule, or narrow its where."
+_USE_TAKEDOWN = (
+    "A rule can't change who sees a row. To hide a document or a project, use takedown. "
+    "Anything else is published and unpublished in Eagle, or in DEMI's admin."
+)
+# Each gate's measure, and its remedy.
+GATES: dict[Gate, tuple[str, str]] = {
+    "rule_runs": ("Rows on which the rule raised an error", _MEND_IT),
+    "rule_keeps_keys": ("Rows whose id, partition key, system field or text the rule would change", _MEND_IT),
+    "rule_never_widens": ("Rows or fields that the rule would make more visible", _USE_TAKEDOWN),
+    "rule_keeps_level": ("Rows that the rule would hide, or whose access it would otherwise change", _USE_TAKEDOWN),
+    "rule_fits_index": ("Rows to which the rule gives a value that would stop the indexer", _MEND_IT),
+    "rule_idempotent": ("Rows that the rule would change again if it ran twice", _MEND_IT),
 }
-_PARENTS = ("projects", "commentPeriods", "inspections")
 
 
 class PatchParameters(PlannedParameters):
@@ -82,11 +94,8 @@ class Patch(PlannedJob[PatchParameters]):
         container = self._rule.container
         if not self.run.services.container(container).exists():
             raise Refused(f"The database has no container named {container}.")
-        # A project that narrows takes its documents with it.
-        containers = (container, "documents") if container == "projects" else (container,)
-        treatment = Policies.EDIT_PROJECTS if container == "projects" else Policies.EDIT
-        draft = self.begin_plan(treatment, containers, self._decide_again, abridged=container)
-        self._broken = {gate: self.run.table(gate, measure, (*ROW_COLUMNS, "Why")) for gate, measure in GATES.items()}
+        draft = self.begin_plan(Policies.EDIT, (container,), self._decide_again, abridged=container)
+        self._broken = {gate: self.run.table(gate, GATES[gate][0], (*ROW_COLUMNS, "Why")) for gate in GATES}
         self._listings = Listings(self.run)
         scanned = unseen = proposed = planned = 0
         secret_ids = sealed_ids(self.run.services.container(container)) if container == "documents" else set()
@@ -97,12 +106,15 @@ class Patch(PlannedJob[PatchParameters]):
             changed = {change.id for change in changes}
             copies = by_id(row for row in rows if row["id"] in changed)
             made = draft.propose(Found(container, copies, draft.parents), changes)
+            for change in made:
+                draft.count_emptied(
+                    container, set(lost_fields(change.before or {}, change.row)) - {*change.emptied_fields}
+                )
             scanned += len(page)
             unseen += len(page) - len(shown)
             proposed += len(changes)
             planned += sum(not change.is_noop for change in made)
-        # A rerun's rule has no change left for a parent that was narrowed, and must still finish hiding its children.
-        self.finish_plan(draft.parents.projects if container in _PARENTS else ())
+        self.finish_plan()
         self.outcome.counters = PatchCounters(
             scanned=scanned,
             current=scanned - unseen - proposed - sum(map(len, self._broken.values())),
@@ -114,7 +126,7 @@ class Patch(PlannedJob[PatchParameters]):
     def check(self) -> None:
         for gate, table in self._broken.items():
             first = "".join(f"The first is {kind} {id}: {why} " for kind, id, _, _, why in table.summary.sample[:1])
-            self.run.gate(gate, GATES[gate], table, remedy=f"{first}Mend the rule, or narrow its where.")
+            self.run.gate(gate, GATES[gate][0], table, remedy=first + GATES[gate][1])
         self._listings.record_gate()
         self.check_plan()
 
@@ -128,35 +140,52 @@ class Patch(PlannedJob[PatchParameters]):
             self.result.headline = f"Rows checked: {scanned:,}. {self.result.headline}".strip()
 
     def _load_rule(self) -> Rule:
-        """A plan brings the rule that was reviewed, whatever has become of its file."""
+        """Load the rule. A plan brings the one that was reviewed, whatever has become of its file."""
         path, plan = self.parameters.rule, self.parameters.plan
         if plan is None:
             assert path is not None
-            return Rule.load(read_source(path), str(path))
+            return self.run.resources.enter_context(loaded_rule(read_source(path), path, str(path)))
         result = RunFolder(plan).load()
-        self.options = self.options.model_copy(update={"rule": path or Path(result.parameters["rule"] or ".")})
         saved = PatchOutcome.of(result).rule
         reviewed = saved.source if saved else ""
         if path is not None and read_source(path) != reviewed:
             raise Refused(f"{path} has changed since the plan was made. Leave it out, or make a new dry run.")
-        return Rule.load(reviewed, f"The rule in {plan}")
+        path = path or Path(result.parameters["rule"] or "rule.py")
+        self.options = self.options.model_copy(update={"rule": path})
+        return self.run.resources.enter_context(loaded_rule(reviewed, path, f"The rule in {plan}"))
+
+    def _change_of(self, row: Row) -> Change | None:
+        """Return the rule's change to a stored row, if it has one. Raise `BrokenRule` if it may not make it."""
+        container = self._rule.container
+        reviewed = self.reviewed and self.reviewed.find(container, row["id"], partition_of(container, row))
+        # The reviewed values stand while the row does. This process may order a set otherwise than the dry run's did.
+        if reviewed and reviewed.existing and reviewed.existing["_etag"] == row["_etag"]:
+            as_reviewed = with_fields_of(row, reviewed.row, reviewed.fields)
+            require_allowed(container, row, as_reviewed)
+            return Change(container, row, as_reviewed)
+        wanted = self._rule.edited(row)
+        return Change(container, row, with_dependents(container, row, wanted, lambda: self._labels)) if wanted else None
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        """The names of Eagle's List items, by id. Only a rule that sets a List id needs them."""
+        with self.run.progress("Eagle List") as progress:
+            return list_labels(self.run.services.eagle.fetch_all("List", progress.page))
 
     def _try_rule(self, row: Row) -> Change | None:
         try:
-            return self._rule.applied_to(row)
+            return self._change_of(row)
         except BrokenRule as error:
             self._broken[error.gate].add(*row_cells(self._rule.container, row), str(error))
             return None
 
     def _decide_again(self, found: Found) -> Iterator[Decision]:
-        """The planner at apply time. A row that was written since the plan may have left the rule's `where`."""
-        if found.container != self._rule.container:
-            return
+        """Yield the rule's changes to rows that were read again. One may have left the rule's `where` by now."""
         for row in self._still_matching(found.rows):
             try:
                 if has_sealed_level(row):
                     yield Note(found.container, row, "It is sealed")
-                elif change := self._rule.applied_to(row):
+                elif change := self._change_of(row):
                     yield change
             except BrokenRule as error:
                 yield Note(found.container, row, f"The rule failed on it as it is now. {error}", "failed")

@@ -10,6 +10,7 @@ from ops.sandbox.faults import answer, before, cosmos_write, hang_up, search_wri
 from tests import world
 from tests.app.demi import App
 from tests.app.sources import Eagle, Push
+from tests.faults.checker.state import PENDING_PAIR
 from tests.support import command, contents, failed_gates, report, run, table, variables, writes
 from tests.world import PUBLIC, STAFF
 
@@ -370,7 +371,7 @@ def test_the_command_takes_links_as_plain_arguments(current, id):
 
 @pytest.mark.parametrize("what", ["a document", "a project"])
 def test_restore_lifts_it_only_on_a_persons_word(current, id, what):
-    bookkeeping = ("updatedAt", "itemHash", "isPublished", "cascadePendingAt", "parentFieldsPendingAt")
+    bookkeeping = {"updatedAt", "itemHash", "isPublished", "cascadePendingAt", *PENDING_PAIR}
     was = contents(current, ignoring=bookkeeping)
     folder = take_down(current, id if what == "a document" else "1").run.folder.path
 

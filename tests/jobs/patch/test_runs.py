@@ -1,5 +1,6 @@
+"""A patch as a run: its plan, its journal, its conflicts and its undoing."""
+
 import sqlite3
-from pathlib import Path
 
 import pytest
 
@@ -7,22 +8,12 @@ from ops.jobs.patch import Patch
 from ops.jobs.restore import Restore
 from ops.sandbox.faults import before, cosmos_write
 from tests import world
-from tests.app.demi import App
+from tests.jobs.patch.helpers import only, rule
 from tests.support import ROOT, applying, contents, failed_gates, report, run, run_until_cut_off, table, writes
 from tests.world import EARLIER, PUBLIC, STAFF
 
 TRIM, FLAG = ROOT / "examples/trim_sectors.py", ROOT / "examples/flag_published_chunks.py"
 BOOKKEEPING = ("parentFieldsPending", "parentFieldsPendingAt", "parentStampedAt", "cascadePendingAt")
-
-
-def rule(container, body, where=""):
-    path = Path("rule.py")
-    path.write_text(f"container = {container!r}\nwhere = {where!r}\n\ndef change(row):\n    {body}\n")
-    return path
-
-
-def only(id):
-    return f"c.id = '{id}'"
 
 
 @pytest.fixture
@@ -81,66 +72,6 @@ def test_a_container_that_no_job_knows_is_patched_and_restored(current):
     assert contents(current) == earlier
 
 
-@pytest.mark.parametrize(
-    ("body", "gate", "why"),
-    [
-        ("return {'n': 1 / 0}", "rule_runs", "ZeroDivisionError: division by zero, at line 5"),
-        ("raise SystemExit", "rule_runs", "SystemExit"),
-        ("return 'text'", "rule_runs", "returned a str"),
-        ("row['region'] = 'Other'", "rule_runs", "altered its argument"),
-        ("return {'n': {1, 2}}", "rule_runs", "not JSON serializable"),
-        ("del row['vis']; return row", "rule_runs", "removed vis"),
-        ("return {'sealedAt': 'now'}", "rule_keeps_keys", "changes sealedAt"),
-        ("return {'s3Key': 'other.pdf'}", "rule_never_widens", "another file"),
-        ("return {'id': 'other'}", "rule_keeps_keys", "changes id"),
-        ("return {'projectId': '2'}", "rule_keeps_keys", "changes projectId"),
-        ("return {'_ts': 1}", "rule_keeps_keys", "changes _ts"),
-        ("return {'read': ['public'], 'isPublished': True}", "rule_never_widens", "more people"),
-        ("return {'ownRead': ['public']}", "rule_never_widens", "more people"),
-        ("return {'isPublished': True}", "rule_never_widens", "more people"),
-        ("return {'levelHeldAt': None}", "rule_never_widens", "clears levelHeldAt"),
-        ("return {'vis': {}}", "rule_never_widens", "vis dial of description"),
-        ("return {'displayName': row['displayName'] + '!'}", "rule_idempotent", "changes displayName again"),
-    ],
-)
-def test_a_rule_that_does_what_it_may_not_fails_a_gate_that_names_the_row(current, body, gate, why):
-    id = world.extracted(current)[0]
-    world.app_writes(current, "documents", id, read=STAFF, ownRead=STAFF, levelHeldAt=EARLIER, vis={"description": 2})
-
-    job = run(Patch, current, rule=rule("documents", body, only(id)), live=True)
-
-    assert failed_gates(job) == [gate]
-    assert id in job.result.message
-    assert why in job.result.message
-    assert writes(current) == []
-
-
-@pytest.mark.parametrize(
-    ("source", "cause"),
-    [
-        ("def change(row): pass", "must name its container"),
-        ("container = 'projects'", "must define change(row)"),
-        ("container = 'projects'\ndef change(row) pass", "SyntaxError"),
-        ("container = 'projects'\nWHERE = 'false'\ndef change(row): pass", "Did you mean where?"),
-        ("container = 'projects'\nwher = 'c.id = 1'\ndef change(row): pass", "Did you mean where?"),
-        ("container = 'project'\ndef change(row): pass", "no container named project"),
-        ("container = 'config'\ndef change(row): pass", "hold secrets"),
-        ("container = 'projects'\nwhere = 'c.id = = 1'\ndef change(row): pass", "where c.id = = 1 couldn't be counted"),
-    ],
-)
-def test_a_bad_rule_file_names_its_fault(current, source, cause):
-    Path("rule.py").write_text(source)
-
-    assert cause in run(Patch, current, rule="rule.py", live=True).result.message
-    assert writes(current) == []
-
-
-def test_a_rule_as_windows_saves_it_is_the_same_rule(untrimmed):
-    Path("rule.py").write_text(TRIM.read_text(), encoding="utf-8-sig", newline="\r\n")
-
-    assert run(Patch, untrimmed, rule="rule.py").result.counters["planned"] == 1
-
-
 def test_a_sealed_row_is_never_shown_to_the_rule_and_its_chunks_are_never_written(current):
     id = world.extracted(current)[0]
     sealed = world.app_writes(current, "documents", id, read=["compliance"], sealedAt=EARLIER)
@@ -182,33 +113,13 @@ def test_a_changed_parent_field_restamps_the_chunks_even_after_a_kill(current):
     assert world.document(current, id)["parentFieldsPending"] is False
 
 
-def test_a_rule_that_narrows_a_project_hides_all_under_it_and_can_be_undone(current):
-    children = world.add_children(current, "5")
-    earlier = contents(current, ignoring=BOOKKEEPING)
-
-    live = run(
-        Patch, current, rule=rule("projects", "return {'read': ['staff'], 'isPublished': False}", only(5)), live=True
-    )
-
-    assert world.too_visible(current) == []
-    assert [current.cosmos.get(*child)["read"] for child in children] == [STAFF] * 6
-    run(Restore, current, run=live.run.folder.path, live=True)
-    assert contents(current, ignoring=BOOKKEEPING) == earlier
+@pytest.fixture
+def rules_may_hide(monkeypatch):
+    """As in version 0.2.0, whose runs can still be restored."""
+    monkeypatch.setattr("ops.jobs.patch.rule.require_allowed", lambda *arguments: None)
 
 
-def test_a_rule_that_narrows_a_comment_period_plans_to_hide_its_comments_and_does(current):
-    _, comment, group, *_ = world.add_children(current, "5")
-    hiding = rule("commentPeriods", "return {'read': ['staff'], 'isPublished': False}")
-
-    assert "1 comment period and 1 comment" in run(Patch, current, rule=hiding).result.headline
-    live = run(Patch, current, rule=hiding, live=True)
-
-    assert [current.cosmos.get(*child)["read"] for child in (comment, group)] == [STAFF, PUBLIC]
-    run(Restore, current, run=live.run.folder.path, live=True)
-    assert current.cosmos.get(*comment)["read"] == PUBLIC
-
-
-def test_undoing_a_narrowing_of_comments_stops_at_their_period(current):
+def test_undoing_a_narrowing_of_comments_stops_at_their_period(current, rules_may_hide):
     _, comment, *_ = world.add_children(current, "5")
     live = run(Patch, current, rule=rule("comments", "return {'read': ['team'], 'isPublished': False}"), live=True)
     world.app_writes(current, "commentPeriods", "period", read=STAFF)
@@ -247,25 +158,6 @@ def test_emptying_a_field_on_many_rows_needs_a_plan_which_brings_the_reviewed_ru
     assert all(row["s3Key"] is None and row["displayName"] for row in world.documents(current))
 
 
-def test_a_rerun_of_a_rule_that_hides_a_document_finishes_hiding_it_in_search(current):
-    id = world.extracted(current)[0]
-    path = rule("documents", "return {'read': ['staff'], 'isPublished': False}", only(id))
-    run_until_cut_off(Patch, current, cosmos_write("documents"), rule=path, live=True)
-
-    rerun = run(Patch, current, rule=path, live=True)
-
-    assert (rerun.result.status, world.document(current, id)["read"]) == ("passed", STAFF)
-    assert [row["read"] for row in current.search.rows("documents") if row["id"] == id] == [STAFF]
-
-
-def test_a_rule_that_holds_a_document_narrows_its_chunks(current):
-    id = world.extracted(current)[0]
-    hold = f"return {{'read': ['staff'], 'isPublished': False, 'levelHeldAt': '{EARLIER}'}}"
-
-    assert run(Patch, current, rule=rule("documents", hold, only(id)), live=True).result.status == "passed"
-    assert {tuple(chunk["read"]) for chunk in world.chunks(current, id)} == {("staff",)}
-
-
 def test_a_rule_can_turn_a_number_into_a_boolean(current):
     world.app_writes(current, "projects", "1", isActive=1)
 
@@ -276,18 +168,9 @@ def test_a_rule_can_turn_a_number_into_a_boolean(current):
     assert world.project(current, "1")["isActive"] is True, patch.result.headline
 
 
-@pytest.mark.parametrize("fields", [{"read": ["staff"], "isPublished": False}, {"isDeleted": True}])
-def test_a_document_that_a_rule_hides_or_soft_deletes_stays_hidden_through_a_cascade(current, fields):
-    id = world.extracted(current)[0]
-
-    run(Patch, current, rule=rule("documents", f"return {fields}", only(id)), live=True)
-
-    assert world.document(current, id)["read"] == STAFF
-    App(current).cascade(world.project(current, "1"))
-    assert world.document(current, id)["read"] == STAFF
-
-
-def test_a_hold_that_a_rule_put_on_a_project_can_be_undone(current):
+def test_a_hold_that_a_rule_put_on_a_project_can_be_undone(current, rules_may_hide):
+    for row in world.documents(current, "5"):
+        world.app_deletes(current, row["id"], "5")
     earlier = contents(current, ignoring=BOOKKEEPING)
     hold = {"read": STAFF, "isPublished": False, "levelHeldAt": EARLIER}
     live = run(Patch, current, rule=rule("projects", f"return {hold}", only(5)), live=True)
@@ -308,13 +191,13 @@ def test_the_leftover_copy_of_a_sealed_document_is_never_shown_to_the_rule(curre
 
 
 def test_the_report_shows_where_a_long_value_differs(current):
-    world.app_writes(current, "projects", "1", description="a " * 300 + "b", centroid=[1, 2], tags=["x"])
-    body = "return {'description': 'a ' * 300 + 'c', 'centroid': [0, 0], 'tags': []}"
+    world.app_writes(current, "projects", "1", description="a " * 300 + "b", corner=[1, 2], tags=["x"])
+    body = "return {'description': 'a ' * 300 + 'c', 'corner': [0, 0], 'tags': []}"
 
     (row,) = table(run(Patch, current, rule=rule("projects", body, only(1))), "planned_updated")
 
     assert row["What differs"].splitlines() == [
-        "centroid: [1, 2] → [0, 0]",
+        "corner: [1, 2] → [0, 0]",
         f'description: …{"a " * 19}⟦-b⟧⟦+c⟧"',
         'tags: ["x"] → []',
     ]
