@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import backfill, pacing, patch, report, scoped, seed, verify
+from benchmarks import backfill, pacing, patch, report, scoped, seed, takedown, verify
 from benchmarks.corpora import Corpora
 from benchmarks.figures import HEADER, Figure, hardware, table_row
 from benchmarks.measuring import Invalid, Runner
@@ -22,6 +22,7 @@ Benchmark = Callable[[Corpora, Runner], Iterator[Figure]]
 TIMED: dict[str, Benchmark] = {
     "beside-the-api": pacing.beside_the_api,
     "backfill-throttled": pacing.alone,
+    "takedown": takedown.one_document,
     "verify": verify.everything,
     "backfill-dry": backfill.dry,
     "seed-speed": seed.speed,

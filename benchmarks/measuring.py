@@ -47,6 +47,7 @@ class Measured:
 @dataclass(frozen=True)
 class Commanded:
     wall_s: float
+    last_write_s: float
     kernel_peak_rss: int
     counts: Mapping[str, Any]
 
@@ -88,7 +89,14 @@ class Runner:
             wall_s = time.monotonic() - began
         _require_exit_0(process, home)
         require("The kernel was seen, and left a report", bool(peak) and run.report_file.exists(), True)
-        return Commanded(wall_s, peak, _counters_if_passed(run))
+        return Commanded(wall_s, sandbox.traffic.last_write_at - began, peak, _counters_if_passed(run))
+
+    def papermill(self, notebook: Path) -> float:
+        """Return the seconds that plain papermill takes over a notebook."""
+        began = time.monotonic()
+        command = [sys.executable, "-m", "papermill", str(notebook), str(self.scratch / "executed.ipynb")]
+        subprocess.run(command, check=True, capture_output=True)
+        return time.monotonic() - began
 
 
 def _call(function: str, arguments: list[Any], home: Path, built: Built, conditions: Conditions) -> Measured:

@@ -47,6 +47,7 @@ class Traffic:
     api_throttled: float = 0  # as a share of the API's requests
     first_at: float = 0
     last_at: float = 0
+    last_write_at: float = 0  # to any service
 
     @property
     def total(self) -> int:
@@ -64,7 +65,9 @@ class Traffic:
 
     def count(self, request: Request, reply: Reply) -> None:
         self.requests[request.service] += 1
-        self.write_requests += _is_write(request)
+        if _is_write(request):
+            self.write_requests += 1
+            self.last_write_at = time.monotonic()
         if request.service != "cosmos":
             return
         if _is_cosmos_write(request):

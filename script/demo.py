@@ -105,6 +105,16 @@ def verify_and_mend() -> None:
     print("\nChecked: verify --check exits 0.")
 
 
+def take_down_and_release() -> None:
+    id = public_with_text(containers()["documents"])[5]["id"]
+    _, takedown = run(f"demi-ops takedown {id} --reason 'It names a minor.' --live")
+    run("demi-ops seed --live")
+    expect(id not in {row["id"] for row in public_with_text(containers()["documents"])}, "a seed leaves it hidden.")
+    dry, _ = run(f"demi-ops restore {takedown}")
+    run(dry.next_command)
+    expect(id in {row["id"] for row in public_with_text(containers()["documents"])}, "it is public again.")
+
+
 def public_with_text(documents: list[Row]) -> list[Row]:
     extracted = [row for row in documents if row.get("contentExtracted") and row.get("isPublished")]
     return [row for row in extracted if row["sourceSystem"] == "eagle"]
@@ -117,5 +127,6 @@ if __name__ == "__main__":
     roll_out()
     reconcile_and_restore()
     run("demi-ops corpus-stats")
+    take_down_and_release()
     verify_and_mend()
     print(f"\nAll the reports: {runs_root() / 'index.html'}")

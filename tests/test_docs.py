@@ -34,6 +34,7 @@ OWN_PAGES = {
     "verify": "reference/verify",
     "explain": "reference/verify",
     "patch": "reference/patch",
+    "takedown": "takedown",
     "public_config": "public-config",
     "corpus_stats": "exploring",
 }
@@ -93,6 +94,7 @@ def test_every_counter_and_gate_of_a_run_is_documented(aged, job):
     aged.eagle.config = aged.eagle.config | {"ENVIRONMENT": "dev"}
     undone = job == "restore" and run(job_named("list_ids"), aged, live=True).run.folder.path
     given = {"restore": {"run": undone}, "patch": {"rule": ROOT / "examples/trim_sectors.py"}, "explain": {"id": "1"}}
+    given["takedown"] = {"ids": "1", "reason": "A breach."}
     ran = run(job_named(job), aged, **given.get(job, {})).result
 
     assert ran.status == "passed"

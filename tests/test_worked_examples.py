@@ -45,7 +45,7 @@ def output_of(command):
 
 
 def test_the_pages_for_operators_begin_with_a_worked_example():
-    assert {"README", "verify", "seeding", "rules", "backfill", "rollout", "public-config"} <= PAGES.keys()
+    assert {"README", "takedown", "verify", "seeding", "rules", "backfill", "rollout", "public-config"} <= PAGES.keys()
 
 
 @pytest.mark.parametrize("page", PAGES)
