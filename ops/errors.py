@@ -6,6 +6,10 @@ class OpsError(Exception):
 
     missing_role: str | None = None  # the Azure role that this identity needs, when its lack caused the error
 
+    def _render_traceback_(self) -> list[str]:
+        """Return what IPython shows in place of a traceback."""
+        return [str(self)]
+
 
 class Refused(OpsError):
     """The run may not go ahead with these parameters, variables or files."""

@@ -29,6 +29,11 @@ def test_a_notebook_offers_exactly_its_jobs_parameters_and_is_committed_without_
     assert not any(cell.outputs or cell.execution_count for cell in (first, *rest))
 
 
+@pytest.mark.parametrize("job", [job for job in JOBS if "live" in job_named(job).parameters_type.model_fields])
+def test_a_job_that_can_write_names_the_steps_before_which_its_notebook_warns(job):
+    assert set() < set(job_named(job).writing_steps) <= set(job_named(job).steps())
+
+
 @pytest.mark.parametrize("environment", ["sandbox", "dev", "test", "prod"])
 @pytest.mark.parametrize("job", JOBS)
 def test_every_parameters_file_is_a_dry_run_of_its_environment(job, environment):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import logging
 import os
 import shutil
@@ -16,11 +15,11 @@ from typing import Any
 
 import ops
 from ops.errors import OpsError, Refused
+from ops.jobs import job_named as job_named
 from ops.reports.dead_runs import complete_record
 from ops.reports.index import publish
 from ops.runs.closing import MESSAGE_BYTES, alert_line, clipped, closing_lines, ensure_a_next_step
 from ops.runs.folder import RunFolder, first_result
-from ops.runs.job import Job
 from ops.runs.parameter_file import read_parameter_file
 from ops.runs.paths import read_path
 from ops.runs.result import Status
@@ -65,12 +64,6 @@ def launch(job: str, flags: Mapping[str, Any], file: str | None, usage_fault: st
         return EXIT_CODES["failed"]
     has_found_drift = result.status == "passed" and result.parameters.get("check") and result.drift
     return FOUND_DRIFT if has_found_drift else EXIT_CODES[result.status]
-
-
-def job_named(name: str) -> type[Job[Any]]:
-    """Import the job. That is done on demand, so that a command pays only for its own job's imports."""
-    job_type: type[Job[Any]] = getattr(importlib.import_module(f"ops.jobs.{name}"), name.title().replace("_", ""))
-    return job_type
 
 
 def _report(folder: RunFolder) -> bool:

@@ -1,4 +1,4 @@
-"""`demi-ops render`."""
+"""Make or remake reports, for `demi-ops render`."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ops.cli.launch import EXIT_CODES
 from ops.reports.dead_runs import complete_if_dead
+from ops.reports.history import History
 from ops.reports.html import has_final_report, write_report
-from ops.reports.index import refresh_index, write_index
+from ops.reports.index import publish, write_index
 from ops.reports.notebook import run_folder_of
 from ops.runs.files import replace_file
-from ops.runs.folder import RunFolder, folders_in
+from ops.runs.folder import RunFolder, folders_in, runs_in
 from ops.runs.paths import run_folder_for
 
 
@@ -24,7 +25,7 @@ def render_path(path: Path) -> int:
     folder = RunFolder(path) if path.is_dir() else run_folder_of(path)
     complete_if_dead(folder)
     write_report(folder)
-    refresh_index(folder)
+    publish(folder)
     if path.is_file():
         replace_file(folder.path / "notebook.ipynb", path.read_bytes())
     print(f"Report: {folder.report_file}")
@@ -33,11 +34,12 @@ def render_path(path: Path) -> int:
 
 def _render_all(root: Path) -> int:
     """Make each report that is missing or out of date, and the index. A bad folder is named and passed over."""
+    history = History(runs_in(root))
     for folder in folders_in(root):
         try:
             complete_if_dead(folder)
-            if not has_final_report(folder):
-                write_report(folder)
+            if not has_final_report(folder, history):
+                write_report(folder, history)
         except Exception as error:
             print(f"No report for {folder.path.name}: {error}", file=sys.stderr)
     print(f"Index: {write_index(root)}")

@@ -23,7 +23,7 @@ CHUNK_KEYS = "c.id, c.documentId"
 _CHUNK_FIELDS = ("documentId", VERSION, "parentStampedAt", "_ts")
 _DOCUMENT_FIELDS = (
     *("parentFieldsPending", "parentFieldsPendingAt", "movedFromProjectId", "movedFromEtag", "updatedAt", "_etag"),
-    *("read", "ownRead", "levelHeldAt", "sealedAt"),
+    *("read", "ownRead", "levelHeldAt", "sealedAt", "displayName"),
 )
 
 

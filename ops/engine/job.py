@@ -14,8 +14,10 @@ from ops.demi.fetch import Fetch
 from ops.demi.rows import read_project_names, read_projects
 from ops.demi.same_eagle import SameEagle
 from ops.engine.account import wording
+from ops.engine.account.chunk_names import read_chunk_names
 from ops.engine.account.landed import add_journal
 from ops.engine.account.lists import Account, Book, Reasons
+from ops.engine.account.review import list_unreviewed, runs_continued_by
 from ops.engine.apply.context import ApplyContext
 from ops.engine.apply.phases import Phases, SavedData
 from ops.engine.apply.search_sync import INDEX_OF
@@ -124,8 +126,11 @@ class PlannedJob(Job[P]):
         """Close the draft, and count and list it. The children of the parents in `scope` are capped in any case."""
         self.draft.close(scope)
         warn_of_plan(self.run, self.draft)
+        self._chunk_names = read_chunk_names(self.run, self.draft.plan, self.outcome.project_names or {})
         account = self._new_account("planned")
         account.add_plan(self.draft.plan)
+        if self.reviewed:
+            self.outcome.unreviewed = list_unreviewed(account, self.draft.plan, self.reviewed)
         self.outcome.digest = self.draft.plan.digest()
         self.outcome.planned = account.totals
 
@@ -137,6 +142,7 @@ class PlannedJob(Job[P]):
         """Carry out the plan, if the run is live and its gates have passed. `saved` has its put-backs' content."""
         if not self.run.may_write:
             return
+        self.outcome.continues = runs_continued_by(self.run, self.outcome) or None
         context = ApplyContext(self.run, self.draft)
         self.outcome.chunks = {}
         try:
@@ -161,6 +167,16 @@ class PlannedJob(Job[P]):
         """What the run deferred, withheld, spared or couldn't do, in words. It is empty if there is nothing."""
         return wording.left_undone(self._reasons)
 
+    @property
+    def how_to_undo(self) -> str:
+        """The restores that undo this run and the runs that it continues, in words. It is empty if none wrote."""
+        has_written = self.outcome.landed and not self.outcome.landed.is_empty
+        earlier = [each.run for each in self.outcome.continues or ()]
+        folders = [self.run.folder.path, *earlier] if has_written else earlier
+        restores = ", and then ".join(self.run.command("restore", folder) for folder in folders)
+        keep = "Keep these run folders" if len(folders) > 1 else "Keep the run folder"
+        return f"{keep}: if this must be undone, begin with {restores}" if folders else ""
+
     def drift(self) -> int | None:
         """Count the plan's work, with the changes that a review defers."""
         plan = self.draft.plan
@@ -177,9 +193,7 @@ class PlannedJob(Job[P]):
         if result.status != "passed":
             self._suggest_after_failing()
         elif landed is not None:
-            undo = self.run.command("restore", self.run.folder.path)
-            keep = "" if landed.is_empty else f"Keep the run folder: if this must be undone, begin with {undo}"
-            self._suggest_what_is_left("Nothing more is needed.", keep)
+            self._suggest_what_is_left("Nothing more is needed.", self.how_to_undo)
         elif planned is not None and not planned.is_empty:
             note = f"{self.left_undone} Once this report is approved, apply exactly what it shows:".strip()
             self.run.suggest(
@@ -196,7 +210,8 @@ class PlannedJob(Job[P]):
 
     def _new_account(self, book: Book) -> Account:
         assert self.outcome.project_names is not None
-        return Account(book, self.run.tables, self.draft.bounds.containers, self.outcome.project_names, self._reasons)
+        containers = self.draft.bounds.containers
+        return Account(book, self.run.tables, containers, self.outcome.project_names, self._chunk_names, self._reasons)
 
     def _suggest_what_is_left(self, if_nothing: str, remark: str = "") -> None:
         skipped = self.skipped + (["the rows that --exclude names"] if self.selection.excluded != Named() else [])

@@ -216,9 +216,17 @@ class Journal:
     def ids_with_text(self) -> list[str]:
         return [id for (id,) in self._db.execute("SELECT DISTINCT id FROM entries WHERE chunks IS NOT NULL")]
 
-    def has_text(self) -> bool:
-        """Say whether the run deleted any text, from Cosmos or from the chunks index."""
-        return self._count("chunks IS NOT NULL OR container = ?", _index_name("chunks")) > 0
+    def ids_given_text_back(self) -> set[str]:
+        """Return the documents whose text the run put back, and didn't then delete."""
+        query = """
+            SELECT id FROM entries WHERE container = 'documents' GROUP BY id
+            HAVING max(number * (purpose IS 'text claimed' AND landed)) > max(number * (chunks IS NOT NULL))
+        """
+        return {id for (id,) in self._db.execute(query)} if self._has_fates else set()
+
+    def deleted_index_keys(self, container: str) -> set[str]:
+        query = "SELECT id FROM entries WHERE container = ?"
+        return {id for (id,) in self._db.execute(query, (_index_name(container),))}
 
     def _count(self, where: str, *values: str) -> int:
         return int(self._db.execute(f"SELECT count(DISTINCT id) FROM entries WHERE {where}", values).fetchone()[0])

@@ -55,7 +55,9 @@ class Totals(Part):
         return sum(self.notes.get(container, {}).get(kind, 0) for kind in kinds)
 
 
-class ReviewedTotals(Totals):
+class RunTotals(Totals):
+    """The counts of another run, with its folder."""
+
     run: str
 
 
@@ -74,7 +76,10 @@ class EngineOutcome(JobOutcome):
     options: dict[str, Any] | None = None  # the parameters that decide the plan
     keep_ids: list[str] | None = None  # what the keep file held
     digest: str | None = None
-    reviewed: ReviewedTotals | None = None
+    reviewed: RunTotals | None = None
+    narrows_the_plan: bool | None = None  # this run's selectors leave out more than the reviewed run's
+    unreviewed: dict[str, dict[str, int]] | None = None  # planned, and not in the review. By container, then by action
+    continues: list[RunTotals] | None = None  # what earlier live runs landed of the same work, newest first
     planned: Totals | None = None
     landed: Totals | None = None
     chunks: dict[str, int] | None = None  # the re-stamp's counters

@@ -46,6 +46,11 @@ def row_cells(
     return kind_of(container), str(row.get("id")), "" if container in PERSONAL_CONTAINERS else name_of(row), str(under)
 
 
+def name_and_project(document: Row, *, is_sealed: bool = False) -> tuple[str, str]:
+    """Return a document's cells for the columns Name and Under."""
+    return row_cells("documents", document, is_sealed=is_sealed)[2:]
+
+
 def name_of(row: Row) -> str:
     return hide_contact_details(str(row.get("displayName") or row.get("name") or ""))
 

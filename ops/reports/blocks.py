@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ops.runs.forecast import Forecast
@@ -11,13 +11,19 @@ from ops.runs.outcome import SavedRun
 from ops.runs.result import Cell, Result
 from ops.runs.tables import SAMPLE_ROWS
 
+OTHER_COMMANDS = "Other commands"
+"""The title of a section whose commands a notebook shows when the run ends, after the next step."""
+
+Where = Mapping[str, Sequence[str]]
+"""A filter on a list: it picks the rows that have one of the given values in each of these columns."""
+
 
 @dataclass(frozen=True)
 class Selection:
-    """A filter that a count links to: the rows of list `name` that have one of the given values in each column."""
+    """The rows of list `name` that a count links to."""
 
     name: str
-    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    where: Where = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,17 @@ class Command:
 
 
 @dataclass(frozen=True)
+class NotebookStep:
+    """What a notebook shows in place of a command: the notebook to open, and its whole parameters cell."""
+
+    note: str
+    notebook: str
+    link: str | None
+    cell: str
+    is_live: bool
+
+
+@dataclass(frozen=True)
 class Grid:
     """A table. Numbers are right-aligned with separators, and None reads "unknown".
 
@@ -44,7 +61,8 @@ class Grid:
     rows: Sequence[Sequence[Cell]]
     total_rows: int | None = None  # when `rows` is a sample
     csv: str | None = None  # the file that has all the rows
-    marked: Collection[int] = ()  # the rows to highlight. Their text must also say why
+    marked: Collection[int] = ()  # the rows to show in red. Their text must also say why
+    marked_where: Where | None = None  # the same for a list, whose rows change places
     name: str | None = None
     first: int = SAMPLE_ROWS  # how many rows of a list are shown until more are asked for
     opens: Mapping[tuple[int, int], Selection] = field(default_factory=dict)  # a cell's link, by (row, column)
@@ -75,7 +93,7 @@ class Fold:
     grid: Grid
 
 
-Block = Text | Command | Grid | Bars | Chart | Fold
+Block = Text | Command | NotebookStep | Grid | Bars | Chart | Fold
 Section = Callable[[SavedRun[Any]], Iterable[Block | None]]
 """Yields a section's blocks. It must cope with a run that ended early; a section without blocks is left out."""
 
@@ -87,6 +105,7 @@ def listing(
     *,
     first: int = SAMPLE_ROWS,
     vital: Callable[[Sequence[Cell]], bool] | None = None,
+    marked_where: Where | None = None,
 ) -> Grid | None:
     """Return one of the run's tables as a searchable list, or None if the table is empty."""
     table = result.tables.get(name)
@@ -95,7 +114,8 @@ def listing(
     title = title or table.title
     if name.startswith("planned_") and result.live and result.status != "passed":
         title = f"{title} (the plan, not what was written)"
-    return Grid(title, table.columns, table.sample, table.rows, f"{name}.csv", name=name, first=first, vital=vital)
+    grid = Grid(title, table.columns, table.sample, table.rows, f"{name}.csv", name=name, first=first)
+    return replace(grid, vital=vital, marked_where=marked_where)
 
 
 def estimate(forecast: Forecast | None) -> Text | None:

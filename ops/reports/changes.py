@@ -14,7 +14,6 @@ from ops.reports.verdict import is_counted_from_the_journal
 from ops.runs.outcome import SavedRun
 from ops.runs.result import Cell, Part, Result
 
-_SAME = "✓ same"
 _CHUNK_WORK = {
     "pendingRaised": "Documents flagged for a re-stamp",
     "documentsReStamped": "Documents whose chunks were re-stamped",
@@ -71,19 +70,27 @@ def planned_against_landed(run: SavedRun[EngineOutcome]) -> Iterator[Block | Non
     outcome = run.outcome
     if outcome.landed is None:
         return
+    earlier = outcome.continues or []
     labelled = {"Reviewed": outcome.reviewed, "Planned by this run": outcome.planned, "Landed": outcome.landed}
-    books = {label: totals.actions for label, totals in labelled.items() if totals}
+    books = {label: totals for label, totals in labelled.items() if totals}
     rows: list[list[Cell]] = []
-    for container in dict.fromkeys(container for book in books.values() for container in book):
+    unexpected = []
+    for container in dict.fromkeys(container for book in books.values() for container in book.actions):
         for action in ACTIONS:
-            counts = [book.get(container, {}).get(action, 0) for book in books.values()]
+            counts = [book.count(container, action) for book in books.values()]
             if any(counts):
-                match = _SAME if len(set(counts)) == 1 else "✗ differs"
+                reasons = list(_differences(run, container, action))
+                is_expected = all(is_expected for is_expected, _ in reasons)
+                unexpected += [] if is_expected else [len(rows)]
+                match = f"{'✓' if is_expected else '✗ differs:'} {'; '.join(why for _, why in reasons) or 'same'}"
                 rows.append([f"{_heading(container)} {action}", *counts, match])
     if outcome.reviewed:
         yield Text(f"This run applied the plan that was reviewed in {outcome.reviewed.run}.")
+    for each in earlier:
+        yield Text(f"This run continues the live run in {each.run}, whose own report and journal have what it wrote.")
     if rows:
-        yield Grid("", ["Change", *books, "Match"], rows, marked=[n for n, row in enumerate(rows) if row[-1] != _SAME])
+        yield Grid("", ["Change", *books, "Match"], rows, marked=unexpected)
+    yield listing(run.result, "planned_unreviewed")
     yield listing(run.result, "landed_partly")
     yield listing(run.result, "landed_never_sent")
     if not run.result.failed_gates:  # a failed gate lists them itself
@@ -92,6 +99,50 @@ def planned_against_landed(run: SavedRun[EngineOutcome]) -> Iterator[Block | Non
     chunk_rows: list[list[Cell]] = [[label, work[name]] for name, label in _CHUNK_WORK.items() if work.get(name)]
     if chunk_rows:
         yield Grid("Chunks", ["What", "Count"], chunk_rows)
+
+
+def _differences(run: SavedRun[EngineOutcome], container: str, action: str) -> Iterator[tuple[bool, str]]:
+    """Say why the counts of one action differ. Each reason comes with whether a reviewer should expect it."""
+    outcome = run.outcome
+    planned, landed = outcome.planned or Totals(), outcome.landed or Totals()
+    if outcome.reviewed:
+        gained = planned.count(container, action) - outcome.reviewed.count(container, action)
+        unreviewed = max(gained, (outcome.unreviewed or {}).get(container, {}).get(action, 0))
+        if unreviewed:
+            why = "narrowed since the review, which needs no approval" if action == "updated" else "begun earlier"
+            yield True, f"{unreviewed:,} {why}"
+        if dropped := unreviewed - gained:
+            yield from _why_not_planned_again(outcome, container, action, dropped)
+    extra = landed.count(container, action) - planned.count(container, action)
+    if extra > 0:
+        yield False, f"{extra:,} more became due while the run wrote"
+    elif extra:
+        causes = {
+            "never sent": landed.never_sent,
+            "unanswered": landed.other.get("inDoubt"),
+            "not finished": landed.other.get("halfDeleted"),
+            "failed": landed.count_notes(container, "failed"),
+            "overtaken by another writer": landed.count_notes(container, "overtaken"),
+        }
+        yield False, f"{-extra:,} {' or '.join(cause for cause, count in causes.items() if count) or 'not made'}"
+
+
+def _why_not_planned_again(
+    outcome: EngineOutcome, container: str, action: str, dropped: int
+) -> Iterator[tuple[bool, str]]:
+    """Say why this many reviewed changes aren't in the live run's own plan."""
+    earlier = outcome.continues or []
+    if written := min(dropped, sum(each.count(container, action) for each in earlier)):
+        yield True, f"{written:,} landed in the earlier run"
+    if not (rest := dropped - written):
+        return
+    if outcome.planned and outcome.planned.count_notes(container, "deferred", "withheld", "blocked"):
+        yield False, f"{rest:,} held back, or no longer needed: see “Not changed”"
+    elif outcome.narrows_the_plan:
+        yield True, f"{rest:,} left out by this run's selectors, or no longer needed"
+    else:
+        has_doubts = any(each.other.get("inDoubt") or not each.actions for each in earlier)
+        yield True, f"{rest:,} {'sent by the earlier run, or ' if has_doubts else ''}no longer needed"
 
 
 def counters_title(result: Result) -> str:

@@ -1,4 +1,4 @@
-"""Reporting a run whose process was killed. Its command does that, or else the next run on the machine."""
+"""Report a run whose process was killed. The run's command does so, or else the next run on the machine."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from filelock import Timeout
 
 from ops.engine import EngineOutcome, account_for_dead_run
 from ops.errors import OpsError
-from ops.reports.html import has_final_report, report_module, write_report
+from ops.reports.html import report_module
+from ops.reports.index import update_reports
 from ops.runs.folder import RunFolder, folders_in
 from ops.runs.job import RUN_IT_AGAIN
 from ops.runs.result import Result
@@ -48,8 +49,7 @@ def report_dead_runs(root: Path) -> None:
             is_unreported = result.status == "running" or not folder.report_file.exists()
             if is_unreported and result.host == platform.node() and not folder.is_alive():
                 complete_if_dead(folder)
-                if not has_final_report(folder):
-                    write_report(folder)
+                update_reports(folder)
 
 
 def _is_incomplete(result: Result) -> bool:

@@ -1,17 +1,19 @@
-"""A run folder as one HTML file, which needs no other file and no network."""
+"""Render a run folder as one HTML file, which needs no other file and no network."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
 import importlib
+import os
 import traceback
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
@@ -21,15 +23,19 @@ from ops.reports import common, formatting
 from ops.reports.blocks import Block, Grid, Section, Selection, Text
 from ops.reports.charts import label
 from ops.reports.embedding import MAX_REPORT_BYTES, Embedded, embed
+from ops.reports.history import History, Link, has_index
 from ops.reports.lists import KIND_OF_CHANGE, UNSHOWN_COLUMNS, WholeList
-from ops.reports.verdict import ending_of, judge, key_facts
+from ops.reports.verdict import ending_of, judge
 from ops.runs.catalog import JOBS, CatalogEntry
 from ops.runs.files import replace_file
 from ops.runs.folder import RunFolder
+from ops.runs.origin import open_notebook
 from ops.runs.outcome import JobOutcome, SavedRun
+from ops.runs.parameters import did_you_mean
 from ops.runs.result import Result
 
 NOTICE_BYTES = 10_000  # kept free for saying which lists were cut
+MAX_FOLDED_ROWS = 200
 
 
 def _mode(result: Result) -> str:
@@ -50,9 +56,9 @@ _templates = jinja2.Environment(
 _templates.filters |= {
     "readable": formatting.readable,
     "as_differences": formatting.as_differences,
-    "key_facts": key_facts,
     "label": label,
     "mode": _mode,
+    "href": lambda file, folder: quote(os.fsencode(os.path.relpath(file, folder))),
     "kind": lambda block: type(block).__name__,
     "base64": lambda text: base64.b64encode(text.encode()).decode(),
 }
@@ -64,14 +70,15 @@ def render(template: str, **values: Any) -> str:
     return _templates.get_template(template).render(**values)
 
 
-def _listed(job: str) -> CatalogEntry:
+def _catalog_entry(job: str) -> CatalogEntry:
     if job not in JOBS:
         raise Refused(f"This demi-ops has no job named {job}.")
     return JOBS[job]
 
 
 def report_module(job: str) -> ModuleType:
-    _listed(job)
+    """Import the module that has the job's SECTIONS, and its OUTCOME model."""
+    _catalog_entry(job)
     return importlib.import_module(f"ops.reports.jobs.{job}")
 
 
@@ -79,15 +86,17 @@ def sections_of(job: str) -> dict[str, Section]:
     return {**report_module(job).SECTIONS, **common.SECTIONS}
 
 
-def _blocks(title: str, section: Section, result: Result, folder: RunFolder) -> Iterable[Block | None]:
-    # The common sections can be read even when the job's outcome is damaged.
-    outcome = JobOutcome() if title in common.SECTIONS else report_module(result.job).OUTCOME.of(result)
-    return section(SavedRun(folder, result, outcome))
+def blocks_of(title: str, result: Result, folder: RunFolder) -> Iterator[Block]:
+    """Yield the blocks of the section with this title, if the job has such a section."""
+    if section := sections_of(result.job).get(title):
+        # The common sections can be read even when the job's outcome is damaged.
+        outcome = JobOutcome() if title in common.SECTIONS else report_module(result.job).OUTCOME.of(result)
+        yield from filter(None, section(SavedRun(folder, result, outcome)))
 
 
 @dataclass(frozen=True)
-class Shown:
-    """A section as HTML. After a fault it holds what came before, and says so."""
+class RenderedSection:
+    """A section as HTML. After a fault, `html` has the blocks that came before the fault."""
 
     html: Markup
     fault: str = ""
@@ -99,41 +108,70 @@ def show_section(
     result: Result,
     folder: RunFolder,
     *,
-    in_notebook: bool = False,
-    reword: Callable[[Block], Block] = lambda block: block,
+    for_a_notebook: Callable[[Block], Block] | None = None,
     listed_above: Container[str] = (),
-) -> Shown:
-    """Render one section. A fault in it is returned and not raised, so that the rest can still be read."""
-    section = sections_of(result.job)[title]
-    notebook_folder = folder.path if in_notebook else None
+) -> RenderedSection:
+    """Render one section. A fault is returned and not raised, so that the other sections can still be read.
+
+    A notebook gives `for_a_notebook`, which rewords each block.
+    """
+    if title not in sections_of(result.job):
+        raise Refused(f"The report has no section {title!r}. {did_you_mean(title, sections_of(result.job))}")
+    notebook_folder = folder.path if for_a_notebook else None
     parts = []
     lists = []
     fault = ""
     try:
-        for block in map(reword, filter(None, _blocks(title, section, result, folder))):
+        for block in blocks_of(title, result, folder):
+            shown = for_a_notebook(block) if for_a_notebook else block
             if not (isinstance(block, Grid) and block.name):
-                parts.append(render("block.html", block=block, folder=notebook_folder))
+                parts.append(render("block.html", block=shown, folder=notebook_folder))
+                if for_a_notebook and open_notebook(os.environ):
+                    parts += _rows_behind_counts(block, result, folder)
             elif block.name in listed_above:
                 pointer = Text(f"{block.title}: {block.total_rows:,}, listed above.", Selection(block.name))
                 parts.append(render("block.html", block=pointer, folder=notebook_folder))
             else:
                 whole = WholeList(block, result, folder.path)
-                rows = whole.first_rows(for_print=not in_notebook)
-                parts.append(render("list.html", list=whole, rows=rows, marked=block.marked, folder=notebook_folder))
+                rows = whole.first_rows(for_print=not for_a_notebook)
+                parts.append(render("list.html", list=whole, rows=rows, folder=notebook_folder))
                 lists.append(whole)
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         fault = f"{type(error).__name__}: {error!s:.200} ({Path(place.filename).name}, line {place.lineno})"
-    return Shown(Markup("".join(parts)), fault, lists)
+    return RenderedSection(Markup("".join(parts)), fault, lists)
 
 
-def heading(result: Result, folder: RunFolder) -> dict[str, Any]:
-    """Return the values that the first screen's template needs."""
-    return {"result": result, "verdict": judge(result, folder), "title": _listed(result.job).title}
+def _rows_behind_counts(block: Block, result: Result, folder: RunFolder) -> Iterator[str]:
+    """Render, folded, the rows that each of a table's counts links to. A notebook has no script to filter a list."""
+    if not isinstance(block, Grid):
+        return
+    lists: dict[str, WholeList] = {}
+    for (number, place), selection in block.opens.items():
+        if selection.where:
+            if selection.name not in lists:
+                lists[selection.name] = WholeList(_list_named(selection.name, result, folder), result, folder.path)
+            rows, total = lists[selection.name].rows_where(selection.where, MAX_FOLDED_ROWS)
+            labels = [cell for cell in block.rows[number][: min(place, 2)] if isinstance(cell, str)]
+            label = " · ".join([*labels, block.columns[place]])
+            if rows:
+                yield render("cell_rows.html", label=label, list=lists[selection.name], rows=rows, total=total)
 
 
-def write_report(folder: RunFolder) -> None:
+def _list_named(name: str, result: Result, folder: RunFolder) -> Grid:
+    blocks = (block for title in sections_of(result.job) for block in blocks_of(title, result, folder))
+    return next(block for block in blocks if isinstance(block, Grid) and block.name == name)
+
+
+def heading(result: Result, folder: RunFolder, links: Sequence[Link] = ()) -> dict[str, Any]:
+    """Return the values that the first screen's template needs. `links` lead to the run's related runs."""
+    return {"result": result, "verdict": judge(result, folder, links), "title": _catalog_entry(result.job).title}
+
+
+def write_report(folder: RunFolder, history: History | None = None) -> None:
+    """Write the run's report.html. Give `history` if the runs around this one have been read already."""
     result = folder.load()
+    links = (history or History.around(folder)).links_of(folder)
     titles = list(sections_of(result.job))
     if result.failed_gates:  # otherwise the verdict says that they passed, and the changes matter more
         titles.sort(key=lambda title: title != "Gates")
@@ -147,8 +185,11 @@ def write_report(folder: RunFolder) -> None:
     values = {
         "sections": sections,
         "has_lists": bool(lists),
-        "stamp": _stamp(result, folder),
-        **heading(result, folder),
+        "stamp": _stamp(result, folder, links),
+        "links": links,
+        "folder": folder.path,
+        "has_index": has_index(folder),
+        **heading(result, folder, links),
         **_script(),
     }
 
@@ -168,15 +209,18 @@ def _script() -> dict[str, str]:
     }
 
 
-def has_final_report(folder: RunFolder) -> bool:
-    """Say whether the run has ended, and its report was made from its result as that is now."""
+def has_final_report(folder: RunFolder, history: History | None = None) -> bool:
+    """Say whether the run has ended, and its report shows its result and its related runs as they are now."""
     result = folder.load()
     if ending_of(result, folder) == "running" or not folder.report_file.exists():
         return False
+    links = (history or History.around(folder)).links_of(folder)
     with folder.report_file.open(encoding="utf-8", errors="replace") as report:
-        return _stamp(result, folder) in report.read(1024)
+        return f'"{_stamp(result, folder, links)}"' in report.read(1024)
 
 
-def _stamp(result: Result, folder: RunFolder) -> str:
+def _stamp(result: Result, folder: RunFolder, links: Sequence[Link]) -> str:
     """Return the text by which a report's head names the state of the run that it shows."""
-    return f"{ending_of(result, folder)} cut_off={result.cut_off} saved_at={result.saved_at}"
+    stamp = f"{ending_of(result, folder)} cut_off={result.cut_off} saved_at={result.saved_at}"
+    related = repr([(link.relation, link.run.path.name, link.page.name) for link in links])
+    return f"{stamp} links={hashlib.sha256(related.encode()).hexdigest()[:12]}" if links else stamp

@@ -8,17 +8,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
 from ops.model.naming import plural
-from ops.reports.blocks import Grid
+from ops.reports.blocks import Grid, Where
+from ops.reports.formatting import readable
 from ops.runs.result import Cell, Result
 from ops.runs.tables import read_rows
 
 KIND_OF_CHANGE = "Kind of change"
 UNSHOWN_COLUMNS = (KIND_OF_CHANGE, "Code")  # hidden on the page, but searched and saved
+WITH_SEVERAL_VALUES = (KIND_OF_CHANGE, "Columns", "Fields", "Notes")  # a filter matches any of a cell's values
 PRINTED_ROWS = 2000  # above the default ceiling of any corpus of up to 100,000 rows
 MAX_CHANGES_NAMED = 8
 _DELETES_AND_PUBLICATIONS = ("_deleted", "losses", "orphans", "_made_public", "_widened")
@@ -113,6 +115,17 @@ class WholeList:
         )
         return [list(compress(row, self._filled)) for row in rows]
 
+    def rows_where(self, where: Where, most: int) -> tuple[list[Row], int]:
+        """Return the first `most` rows that the filter picks, and how many it picks in all."""
+        rows = (row for row in self._read_rows() if _matches(self._all_columns, row, where))
+        first: list[Row] = [list(compress(row, self._filled)) for row in islice(rows, most)]
+        return first, len(first) + sum(1 for _ in rows)
+
+    def marked_among(self, rows: Sequence[Row]) -> set[int]:
+        """Return the positions of those of `rows` that are shown in red."""
+        where = self._grid.marked_where
+        return {number for number, row in enumerate(rows) if where and _matches(self.columns, row, where)}
+
     def size(self, max_others: int) -> int:
         """Return how many rows `rows(max_others)` yields."""
         return self._vital_rows + min(max_others, self.other_rows.total())
@@ -141,7 +154,8 @@ class WholeList:
             "unshown": UNSHOWN_COLUMNS,
             "total": self.total,
             "first": self.first,
-            "marked": list(self._grid.marked),
+            "severalValues": WITH_SEVERAL_VALUES,
+            "markedWhere": self._grid.marked_where,
             "projectColumn": self.project_column,
             "projectNames": self.project_names,
             "rarity": self._rarity,
@@ -163,6 +177,14 @@ class WholeList:
             for place, read in readers.items():
                 row[place] = read(texts[place])
             yield row
+
+
+def _matches(columns: Sequence[str], row: Row, where: Where) -> bool:
+    for column, wanted in where.items():
+        text = readable(row[columns.index(column)])
+        if not any(value in wanted for value in (text.split(", ") if column in WITH_SEVERAL_VALUES else [text])):
+            return False
+    return True
 
 
 def _groups(by_change: Mapping[str, Group]) -> list[Group]:

@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 
 from ops.clients.decoding import read_json
 from ops.errors import OpsError, Refused
+from ops.reports.cells.jupyterlab import run_folders_shown
 from ops.reports.cells.parameters import given_parameters
-from ops.reports.cells.session import RUN_FOLDER_KEY, CellFailed, Session
+from ops.reports.cells.session import CellFailed, Session
 from ops.reports.cells.wording import block_for_a_notebook, commands_as_notebooks, flags_as_parameters
 from ops.reports.dead_runs import report_dead_runs
 from ops.reports.html import heading, render, show_section
@@ -65,12 +66,11 @@ def start(job_type: type[J], namespace: Mapping[str, Any]) -> J:
 
 
 def show(job: Job[Any], *titles: str) -> None:
+    """Display these sections of the run's report, as they stand after the latest step."""
     session = _session_of(job)
     reword = partial(block_for_a_notebook, job.parameters_type)
     try:
-        sections = [
-            show_section(title, job.result, job.run.folder, in_notebook=True, reword=reword) for title in titles
-        ]
+        sections = [show_section(title, job.result, job.run.folder, for_a_notebook=reword) for title in titles]
     except KeyboardInterrupt:
         if job.run.has_ended:
             raise
@@ -83,6 +83,7 @@ def show(job: Job[Any], *titles: str) -> None:
         result = job.result if session.cell_is_blank else job.result.model_copy(update={"status": "running"})
         page = render("fragment.html", sections=filled, result=result, folder=job.run.folder.path)
         session.display(page, f"{job.name}: {job.result.status}")
+    session.warn_of_writing()
 
 
 def conclude(job: Job[Any]) -> None:
@@ -102,14 +103,13 @@ def run_folder_of(notebook: Path) -> RunFolder:
     """Return the folder of the run that made an executed notebook."""
     match read_json(notebook):
         case {"cells": list(cells)}:
-            outputs = [output for cell in cells for output in cell.get("outputs", [])]
+            shown = run_folders_shown(cells)
         case _:
             raise Refused(f"{notebook} isn't a notebook.")
     if (notebook.parent / "result.json").exists() and notebook.name == "notebook.ipynb":
         return RunFolder(notebook.parent.absolute())  # the folder may have been moved since
-    for output in reversed(outputs):
-        if path := output.get("metadata", {}).get(RUN_FOLDER_KEY):
-            return RunFolder(Path(path))
+    if shown:
+        return RunFolder(Path(shown[-1]))
     raise Refused(f"{notebook} doesn't record a run. Give papermill's output notebook, or the run folder.")
 
 

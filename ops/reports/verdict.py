@@ -1,13 +1,15 @@
-"""The few words at the top of a report."""
+"""Judge a run for the top of its report: its state, the reasons, and the key facts."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ops.engine import Totals
 from ops.model import earlier_formats
+from ops.reports.history import Link, Relation
 from ops.runs.folder import RunFolder
 from ops.runs.result import Result
 
@@ -25,6 +27,10 @@ TO_REVIEW = State("◆", "Changes to review", "review")
 CHANGED = State("●", "Changes made", "good")
 NEEDS_ATTENTION = State("▲", "Needs attention", "attention")
 FINISHED = State("✓", "Finished", "good")
+_APPLIED = {
+    Relation.APPLIED: State("●", "Applied", "good"),
+    Relation.PARTLY_APPLIED: State("◆", "Partly applied", "review"),
+}
 _NOT_PASSED = {
     "failed": State("✗", "Failed", "bad"),
     "refused": State("✗", "Refused", "bad"),
@@ -40,6 +46,7 @@ _SCOPES = {
     "exclude": "Leaving out",
 }
 MAX_IDS_NAMED = 3
+NO_DIGEST = "none, as this run stores no plan. Approve it by its start time: the live run compares afresh"
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class Verdict:
     reasons: list[str]
     writes: str
     gates: str
+    facts: dict[str, str]
+    is_next_step_done: bool = False
 
 
 def ending_of(result: Result, folder: RunFolder) -> str:
@@ -61,24 +70,48 @@ def ending_of(result: Result, folder: RunFolder) -> str:
     return result.status
 
 
-def judge(result: Result, folder: RunFolder) -> Verdict:
+def judge(result: Result, folder: RunFolder, links: Sequence[Link] = ()) -> Verdict:
+    """Return what the first screen says of the run. `links` show whether a later run has applied its plan."""
     ending = ending_of(result, folder)
-    if ending == "passed":
-        attention = result.attention or earlier_formats.attention_in_details(result.details)
-        unsaid = [each for each in attention if each not in result.headline and each not in result.warnings]
-        return Verdict(_state(result, attention), "Passed", unsaid, _writes(result, ending), _gates(result))
+    applies = [link for link in links if link.relation in _APPLIED]
+    whole_applies = [link.result for link in applies if link.relation is Relation.APPLIED]
+    exposed = _count_exposed(whole_applies[-1] if whole_applies else result)  # the live run looked again
+    reasons = [f"Findings of something that is visible where it shouldn't be: {exposed:,}."] if exposed else []
+    is_applied = bool(whole_applies)
+    facts, writes = _key_facts(result, is_applied), _writes(result, ending)
+    if ending != "passed":
+        state = _NOT_PASSED[ending]
+        return Verdict(state, state.name, [*_why_not_passed(result, ending), *reasons], writes, "", facts)
+    attention = result.attention or earlier_formats.attention_in_details(result.details)
+    reasons += [each for each in attention if each not in result.headline and each not in result.warnings]
+    is_done = is_applied and "--plan" in (result.next_command or "").split()
+    if exposed:
+        state = State("✗", f"{exposed:,} exposed", "bad")
+        return Verdict(state, state.name, reasons, writes, "", facts, is_done)
+    if applies:
+        state = _APPLIED[Relation.APPLIED if is_applied else Relation.PARTLY_APPLIED]
+        return Verdict(state, "Passed", reasons, "This is the dry run, as it was reviewed.", "", facts, is_done)
+    return Verdict(_state(result, attention), "Passed", reasons, writes, _gates(result), facts)
+
+
+def _count_exposed(result: Result) -> int:
+    if "open_findings" in result.model_fields_set or result.open_findings or result.live:
+        return result.open_findings.get("exposed", 0)
+    return result.alert_counts.get("exposed") or 0  # version 0.2 counted them only here
+
+
+def _why_not_passed(result: Result, ending: str) -> list[str]:
     failures = [gate.failure for gate in result.failed_gates]
     reasons = failures if result.message == " ".join(failures) else [result.message, *failures]
     if ending == "died":
         where = f"in its step “{result.step}”" if result.step else "before its first step"
         again = "" if result.next_command else " Running it again is safe."
         reasons.insert(0, f"The process ended {where} without recording an outcome." + again)
-    state = _NOT_PASSED[ending]
-    return Verdict(state, state.name, [reason for reason in reasons if reason], _writes(result, ending), gates="")
+    return [reason for reason in reasons if reason]
 
 
 def _state(result: Result, attention: list[str]) -> State:
-    if attention or result.warnings:
+    if attention or result.warnings or (any(result.open_findings.values()) and not _would_write(result)):
         return NEEDS_ATTENTION
     match _found_work(result):
         case None:
@@ -99,6 +132,8 @@ def _found_work(result: Result) -> bool | None:
         return True if is_forced and result.job == "backfill" else result.drift > 0
     totals = _totals(result, "landed" if result.live else "planned")
     rows = sum(sum(counts.values()) for counts in totals.actions.values()) if totals else None
+    if "drift" in result.model_fields_set:
+        return bool(rows) or _would_write(result) or None
     return _would_write(result) or earlier_formats.work_in_wording(result.headline, rows)
 
 
@@ -122,7 +157,7 @@ def _gates(result: Result) -> str:
 
 
 def _writes(result: Result, ending: str) -> str:
-    """Say what the run wrote. Of one that is going, say only what will stay true, since a report is a file."""
+    """Say what the run wrote. Of a run that is still going, say only what will stay true in a saved report."""
     if ending == "running":
         if result.parameters and not result.live:
             return "It won't write."
@@ -145,7 +180,7 @@ def is_counted_from_the_journal(result: Result) -> bool:
     return result.cut_off and result.rerun_command is not None and "landed" in result.details
 
 
-def key_facts(result: Result) -> dict[str, str]:
+def _key_facts(result: Result, is_applied: bool) -> dict[str, str]:
     """Return the run's scope and cost and, for a plan that can be applied, what that would cost and its digest."""
     facts = _scope(result)
     if result.status != "running":
@@ -154,11 +189,11 @@ def key_facts(result: Result) -> dict[str, str]:
         facts["This run took"] = duration(seconds) + (f" and {charge:,.0f} RU" if charge else "")
     if result.status == "passed" and not result.live and _found_work(result) is not False:
         forecast = result.details.get("forecast") or {}
-        if forecast.get("writes"):
+        if forecast.get("writes") and not is_applied:
             cost = f"{duration(forecast['seconds'])} or more, and about {forecast['requestCharge']:,} RU"
             facts["A live run would take"] = cost
-        if _would_write(result) and (digest := result.details.get("digest")):
-            facts["Digest"] = digest
+        if _would_write(result):
+            facts["Digest"] = result.details.get("digest") or NO_DIGEST
     return facts
 
 

@@ -32,11 +32,11 @@ def ensure_a_next_step(result: Result) -> None:
 
 
 def closing_lines(result: Result, folder: Path) -> list[str]:
-    """Return the warnings, the headline, the status and the next command, each clipped to fit."""
+    """Return the warnings, the headline, the verdict and the next command, each clipped to fit."""
     lines = [
         *_notes(result),
         clipped(result.headline, SENTENCE_BYTES),
-        clipped(f"{result.status.upper()}. {result.message}".strip(), MESSAGE_BYTES),
+        clipped(_verdict(result), MESSAGE_BYTES),
         clipped(result.next_note, SENTENCE_BYTES),
     ]
     if _has_a_long_command(result):  # half a list of ids would be a different command
@@ -44,6 +44,16 @@ def closing_lines(result: Result, folder: Path) -> list[str]:
     elif result.next_command:
         lines.append(f"Next: {result.next_command}")
     return [line for line in lines if line]
+
+
+def _verdict(result: Result) -> str:
+    """Say how the run ended. A run that passed says what it found wrong, so that nobody reads PASSED as all clear."""
+    found = ", ".join(f"{count:,} {severity}" for severity, count in result.open_findings.items() if count)
+    if result.status != "passed":
+        return f"{result.status.upper()}. {f'Not mended: {found}. ' if found else ''}{result.message}".strip()
+    if found:
+        return f"{'EXPOSED' if result.open_findings.get('exposed') else 'NEEDS ATTENTION'}. Not mended: {found}."
+    return "PASSED, but needs attention: see above." if result.attention else "PASSED."
 
 
 def save_a_long_command(result: Result, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import itertools
 import os
 import platform
@@ -18,6 +19,7 @@ from pydantic import ValidationError
 from ops.clients.decoding import read_json
 from ops.errors import OpsError, Refused
 from ops.runs import origin
+from ops.runs.disk import NO_LOCKS, why_unfit_for_runs
 from ops.runs.files import replace_file
 from ops.runs.paths import read_path, shared_folder
 from ops.runs.result import FORMAT, Result
@@ -26,6 +28,7 @@ from ops.runs.target import REAL_ENVIRONMENTS
 
 # The process that does the work, and the command, which is there from before that one starts until after it ends.
 Process = Literal["running", "launching"]
+MOVE_THE_RUNS = "Point DEMI_RUNS_DIR at a folder on a local disk, and copy reports to the share afterwards."
 
 
 def runs_root(variables: Mapping[str, str] = os.environ) -> Path:
@@ -69,8 +72,10 @@ class RunFolder:
 
     def _claim(self, job: str) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _require_fit_for_runs(self.path, "Give run_dir a folder on a local disk.")
         if not any(self.path.iterdir()):
-            self.path.chmod(0o700)
+            if self.path.stat().st_mode & 0o077:
+                self.path.chmod(0o700)
         elif self.result_file.exists():
             earlier = self.load()
             made_for_us = (earlier.job, earlier.status, earlier.pid) == (job, "running", None)
@@ -123,10 +128,21 @@ def _is_held(lock: FileLock) -> bool:
             return False
     except Timeout:
         return True
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOTSUP):
+            raise
+        folder = Path(lock.lock_file).parent
+        raise Refused(f"The file system of {folder} {NO_LOCKS}. Copy that folder to a local disk.") from error
+
+
+def _require_fit_for_runs(folder: Path, remedy: str) -> None:
+    if reason := why_unfit_for_runs(folder):
+        raise Refused(f"The file system of {folder} {reason}. {remedy}")
 
 
 def _new_folder(root: Path, name: str) -> Path:
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _require_fit_for_runs(root, MOVE_THE_RUNS)
     for number in itertools.count(1):
         path = root / (name if number == 1 else f"{name}-{number}")
         try:

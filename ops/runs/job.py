@@ -42,6 +42,7 @@ class Job(Generic[P]):
     parameters_type: ClassVar[type[Parameters]]
     outcome_type: ClassVar[type[JobOutcome]] = JobOutcome
     writes: ClassVar[str | None] = None  # live runs that write the same thing exclude each other
+    writing_steps: ClassVar[tuple[str, ...]] = ("apply",)  # in a live run, a notebook warns before each
     needs_cosmos: ClassVar[bool] = True  # even when dry
 
     parameters: P

@@ -66,6 +66,7 @@ class Result(BaseModel):
     message: str = ""  # why the run didn't pass
     warnings: list[str] = []
     attention: list[str] = []  # why a person is needed, although the run may have passed
+    open_findings: dict[str, int] = {}  # what the run found wrong and left so, by severity. "exposed" makes it red
     drift: int | None = None  # how many things it found to do. None until it has compared them all
     alert_counts: dict[str, int | None] = {}  # the job's own pairs on the last line of output
     next_command: str | None = None

@@ -11,6 +11,7 @@ import orjson
 
 from ops.errors import Refused
 from ops.model.rows import ABSENT, Partition, Row
+from ops.runs.disk import is_lock_error
 
 
 def create_store(path: Path | str, schema: str, version: int, *, durable: bool) -> sqlite3.Connection:
@@ -32,6 +33,11 @@ def open_store(path: Path, version: int) -> sqlite3.Connection:
         found = version_of(connection)
         (health,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
+        if is_lock_error(error):
+            connection.close()
+            raise Refused(
+                f"{path} can't be locked. If it is on a network share, copy its folder to a local disk."
+            ) from error
         found = 0
         health = str(error)
     if health != "ok" or not 1 <= found <= version:

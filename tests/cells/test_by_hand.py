@@ -1,19 +1,25 @@
 """What people do to a notebook, with its cells run in this process."""
 
 import html
+import json
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 
+from ops.errors import Refused
 from ops.jobs.seed import Seed
 from ops.reports import notebook
+from ops.reports.cells.jupyterlab import RUN_FOLDER_KEY
 from ops.reports.cells.session import CellFailed
 from ops.runs.folder import RunFolder, runs_in, runs_root
-from tests.support import ROOT, variables, writes
+from tests import world
+from tests.jobs.verify.helpers import plant_index_row
+from tests.support import ROOT, run, variables, writes
 
 
 class Notebook:
@@ -37,11 +43,15 @@ class Notebook:
 
 @pytest.fixture
 def open_notebook(empty, monkeypatch):
+    def display(data, display_id=None, **_):
+        displayed.append(page := data["text/html"])
+        return display_id and SimpleNamespace(update=lambda *_, **__: page in displayed and displayed.remove(page))
+
     displayed = []
     for name, value in variables(empty, JPY_SESSION_NAME="seed.ipynb").items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(os, "umask", lambda mask: 0)
-    monkeypatch.setattr("ops.reports.cells.session.display", lambda data, **_: displayed.append(data["text/html"]))
+    monkeypatch.setattr("ops.reports.cells.session.display", display)
     monkeypatch.setattr(notebook, "_sessions", {})
     yield lambda job: Notebook(job, displayed)
     for job in notebook._sessions:
@@ -51,6 +61,16 @@ def open_notebook(empty, monkeypatch):
 @pytest.fixture
 def seed(open_notebook):
     return open_notebook("seed")
+
+
+def cells_offered(shown):
+    return re.findall('<pre class="cell">(.*?)</pre>', shown, flags=re.DOTALL)
+
+
+def save(source, path="seed.ipynb", outputs=(), **cell):
+    cells = [nbformat.v4.new_code_cell(source, outputs=list(outputs), **cell)]
+    Path(path).parent.mkdir(exist_ok=True)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
 
 
 def latest():
@@ -66,18 +86,70 @@ def test_every_step_shows_its_mode_and_the_first_what_it_read(seed):
     assert ("Eagle Project: 7." in shown[0], "Nothing was written." in shown[-1]) == (True, True)
 
 
-def test_the_lines_that_a_dry_run_offers_apply_its_plan(seed, empty):
+def test_the_cell_that_a_dry_run_offers_applies_its_plan(seed, empty):
     mine = 'only = "boundaries"\ncheck = True\ndry_run = True\nrun_dir = "it\'s here"\nnote = "DEMI-12"'
     seed.begin(mine)
-    [lines] = re.findall("<pre>(.*?)</pre>", seed.run(*seed.steps, seed.last), flags=re.DOTALL)
+    [cell] = cells_offered(seed.run(*seed.steps, seed.last))
 
-    seed.begin(f"{mine}\n{lines}")
-    shown = seed.run(*seed.steps, seed.last)
+    shown = seed.run(cell, seed.start, *seed.steps, seed.last)
 
     _, result = latest()
     assert (result.status, result.note, result.parameters["plan"]) == ("passed", "DEMI-12", f"{Path.cwd()}/it's here")
     assert len(empty.cosmos.rows("boundaries")) == 12
     assert "begin with restore.ipynb (run = " in shown
+    assert "\nlive = False" in cells_offered(shown)[0]
+
+
+def test_a_verify_lists_the_rows_of_each_count_and_gives_every_remedy_as_a_notebooks_whole_cell(open_notebook, empty):
+    run(Seed, empty, live=True, project="1")
+    edited = world.documents(empty, "1")[0]["id"]
+    world.eagle_edits(empty, "Document", edited, description="Corrected")
+    empty.search.run_indexers()
+    for number in range(25):  # they fill the first rows of the list of findings
+        plant_index_row(empty, f"{number:024}")
+    verify, seed = open_notebook("verify"), open_notebook("seed")
+    verify.begin('project = "1"')
+
+    findings = "".join(verify.run(cell) for cell in verify.steps)
+    _, for_the_seed = cells_offered(verify.run(verify.last))
+    seed.run(f"{seed.first}\nlive = True\nexclude = {edited!r}", for_the_seed, seed.start, *seed.steps, seed.last)
+
+    assert any(edited in rows for rows in re.findall("<details>.*?</details>", findings, flags=re.DOTALL))
+    assert (latest()[1].live, latest()[1].counters["documents"]["updated"]) == (False, 1)
+
+
+def test_the_apply_cell_of_a_live_verify_counts_its_repairs(open_notebook, empty):
+    ids = [f"{number:024x}" for number in range(10, 13)]
+    for id in ids:
+        plant_index_row(empty, id)
+    verify = open_notebook("verify")
+    verify.begin(f"live = True\nskip_eagle = True\nids = {ids}")
+
+    shown = verify.run(*verify.steps)
+
+    assert re.search(r">(\d+)</td>\s*<td[^>]*>repairs<", shown)[1] == "3"
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_the_last_output_above_a_cell_that_will_write_says_so(seed, live):
+    seed.begin(f'live = {live}\nonly = "boundaries"')
+
+    *earlier, above_apply, apply = (seed.run(cell) for cell in seed.steps)
+
+    assert (
+        above_apply.split("</table>")[-1].count("apply(), will write to DEV") == above_apply.count("will write") == live
+    )
+    assert not any("will write" in shown for shown in (*earlier, apply))
+
+
+def test_the_report_has_no_link_if_jupyterlab_doesnt_serve_its_folder(seed, monkeypatch):
+    monkeypatch.setenv("JUPYTER_RUNTIME_DIR", str(Path.cwd()))
+    monkeypatch.setenv("JPY_PARENT_PID", "7")
+    Path("jpserver-7.json").write_text(json.dumps({"root_dir": str(Path("notebooks").absolute())}))
+
+    shown = seed.begin("pages_in_flight = 0")
+
+    assert ("report.html</a>" in shown, "--notebook-dir" in shown) == (False, True)
 
 
 @pytest.mark.parametrize(
@@ -104,18 +176,35 @@ def test_no_step_goes_on_after_an_edit_of_the_parameters(seed, empty, edit, caus
 
 @pytest.mark.parametrize(("saved_live", "status"), [("False", "refused"), ("True", "passed")])
 def test_an_edit_that_is_saved_counts_although_its_cell_wasnt_run(seed, empty, saved_live, status):
-    def save(live):
-        cell = nbformat.v4.new_code_cell(first.replace("live = True", f"live = {live}"))
-        nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "seed.ipynb")
-
     first = seed.first.replace("live = False", "live = True").replace("only = None", 'only = "boundaries"')
-    save("False")  # as it was before the operator's first edit
+    save(first.replace("live = True", "live = False"))  # as it was before the operator's first edit
     seed.run(first, seed.start, *seed.steps[:-1])
 
-    save(saved_live)
+    save(first.replace("live = True", f"live = {saved_live}"))
     seed.run(seed.steps[-1])
 
     assert (seed.names["seed"].finish().status, bool(writes(empty))) == (status, status == "passed")
+
+
+@pytest.mark.parametrize("path", ["renamed.ipynb", "folder/moved.ipynb"])
+def test_an_edit_that_is_saved_under_the_notebooks_new_name_counts(seed, empty, path):
+    seed.begin('live = True\nonly = "boundaries"')
+    seed.run(*seed.steps[:-1])
+    output = nbformat.v4.new_output("display_data", metadata={RUN_FOLDER_KEY: str(latest()[0].path)})
+
+    save(seed.first, path, [output])
+    shown = seed.run(seed.steps[-1])
+
+    assert (f"{Path(path).name} was edited" in shown, writes(empty)) == (True, [])
+
+
+def test_an_edit_that_was_saved_and_not_run_before_the_run_began_counts(seed, empty):
+    seed.run(f'{seed.first}\nlive = True\nonly = "boundaries"')
+    save(seed.first, execution_count=0)
+
+    seed.run(seed.start, *seed.steps)
+
+    assert (latest()[1].status, writes(empty)) == ("refused", [])
 
 
 def test_the_first_cell_may_be_run_again_unchanged(seed):
@@ -196,3 +285,20 @@ def test_the_sections_in_a_notebook_name_no_flag(open_notebook):
 
     assert "skip_chunks = True" in shown
     assert "--skip-chunks" not in shown
+
+
+def test_a_notebook_lists_the_documents_without_text_and_none_of_them_after_a_refusal(open_notebook, empty):
+    empty.cosmos.put("documents", {"id": "a", "projectId": "1", "displayName": "A scan", "read": world.PUBLIC})
+    stats = open_notebook("corpus_stats")
+    opening, *examples = stats.steps[stats.steps.index("conclude(stats)") + 1 :]
+    stats.begin()
+    coverage = stats.run(stats.steps[0], "show(stats, 'Search coverage')")
+    stats.run(opening)
+
+    stats.begin('snapshot = "nowhere"')
+
+    assert re.search("<summary>Not extracted · Documents: 1<.*A scan", coverage, flags=re.DOTALL)
+    for cell in (*examples, opening, *examples):
+        with pytest.raises(Refused, match=r"(?i)no (whole )?snapshot") as refusal:
+            stats.run(cell)
+        assert refusal.value._render_traceback_() == [str(refusal.value)]

@@ -41,7 +41,7 @@ class Lab:
     def _execute(self, code):
         messages = []
         self.client.execute_interactive(code, output_hook=lambda each: messages.append(each["content"]), timeout=120)
-        pages = [each["data"]["text/html"] for each in messages if "data" in each]
+        pages = [each["data"].get("text/html", "") for each in messages if "data" in each]
         errors = [line for each in messages for line in each.get("traceback", ())]
         return "\n".join([*pages, *errors])
 

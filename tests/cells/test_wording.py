@@ -2,9 +2,10 @@ from functools import partial
 
 import pytest
 
+from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.reports.blocks import Command, Grid
-from ops.reports.cells.wording import NotebookRun, block_for_a_notebook, commands_as_notebooks, flags_as_parameters
+from ops.reports.cells.wording import block_for_a_notebook, commands_as_notebooks, flags_as_parameters, notebook_step
 from ops.runs.parameters import command_line
 
 
@@ -30,13 +31,13 @@ def test_whole_commands_and_other_text_stay_as_they_are(message):
     assert flags_as_parameters(Seed.parameters_type, message) == message
 
 
-def test_a_command_becomes_python_that_gives_the_same_values():
+def test_a_command_becomes_a_whole_cell_that_gives_the_same_values_and_defaults_for_the_rest():
     command = command_line("restore", "dev", '/it\'s "a" \\ run', "--live", "--project", "007", "--max-surplus", 30)
     values = {}
 
-    exec("\n".join(NotebookRun.of(command).lines), {}, values)
+    exec(notebook_step(command).cell, {}, values)
 
-    assert values == {
+    assert values == {name: field.default for name, field in Restore.parameters_type.model_fields.items()} | {
         "run": '/it\'s "a" \\ run',
         "live": True,
         "project": "007",
@@ -49,7 +50,7 @@ def test_a_command_within_a_message_names_its_notebook():
     message = f"First run {command_line('list_ids', 'dev', '--live', '--note', 'a --env b')}. Then go on."
 
     assert commands_as_notebooks(message) == (
-        "First run list_ids.ipynb (live = True, note = 'a --env b', environment = 'dev'). Then go on."
+        "First run list_ids.ipynb (live = True, note = 'a --env b', environment = 'dev', the rest at defaults). Then go on."
     )
 
 
@@ -66,6 +67,6 @@ def test_a_section_names_notebooks_and_parameters_and_leaves_upstream_text_alone
     command = reword(Command("Repair with:", command_line("backfill", "dev", "--live")))
     grid = reword(Grid("", ["Name", "Mended by"], [["Go --live", "demi-ops reconcile-review"]]))
 
-    assert command == Command("In backfill.ipynb: Repair with:", "live = True\nenvironment = 'dev'")
+    assert (command.note, command.notebook, command.is_live) == ("Repair with:", "backfill.ipynb", True)
     assert grid.rows == [["Go --live", "reconcile_review.ipynb"]]
     assert reword(rule) == rule

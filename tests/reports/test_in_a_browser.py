@@ -2,10 +2,9 @@
 
 import csv
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ops.jobs.corpus_stats import CorpusStats
 from ops.jobs.patch import Patch
@@ -30,14 +29,6 @@ NAMES = [
     'It\'s "quoted", with\na new line',
     "Sḵwx̱wú7mesh → ᑕᗸᒡ",
 ]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium isn't installed.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
@@ -157,6 +148,22 @@ def test_upstream_text_stays_text_in_the_page_its_data_and_a_saved_file(patching
     assert read_id_file(path) == {row["Id"] for row in saved}
 
 
+def test_a_search_finds_a_name_however_it_is_quoted_and_any_cell_by_its_own_text(patching, read):
+    page = read(patching(["Miner's letter", "The “Miner’s” reply – final", 'A "quoted" plan']))
+    rows = rows_of(page, "planned_updated")
+    expect(rows).to_have_count(3)
+    cells = dict.fromkeys(rows.last.locator("td").all_inner_texts()[1:], 1) | {"Alder Mine (1)": 3}
+    gate = page.locator("section").filter(has=page.get_by_role("heading", name="Gates")).locator("td").nth(1)
+
+    for words, found in ({"Miner’s": 2, '"miner\'s letter"': 1, "reply - final": 1} | cells).items():
+        page.get_by_role("searchbox").fill("")
+        expect(page.get_by_role("status")).to_be_empty()
+        page.get_by_role("searchbox").fill(words)
+        expect(page.get_by_role("status")).to_have_text(f"Rows found: {found}.")
+    page.get_by_role("searchbox").fill(gate.text_content())
+    expect(page.locator("tbody tr:visible")).to_contain_text([gate.text_content()])
+
+
 def test_the_script_draws_a_row_as_the_page_prints_it(current, read):
     first, second, third = world.extracted(current)[:3]
     text = "The proponent will <b>monitor</b> the slope for five years. " * 5
@@ -186,6 +193,7 @@ def test_every_delete_and_publication_shows_without_scripts_and_in_print(current
     for page in (printed, read(review, java_script_enabled=False)):
         assert page.locator("#verdict").is_visible()
         assert not page.get_by_role("searchbox").is_visible()
+        assert page.locator("a[data-where][href]").count() == 0 or page is printed
         shown = [rows_of(page, name).count() for name in ("losses", "planned_made_public", "planned_updated")]
         assert shown == [30, 25, 20]
 
@@ -278,8 +286,9 @@ def test_a_live_verify_marks_only_what_is_still_exposed(current, read):
 
     page = read(run(Verify, current, live=True, plan=run(Verify, current).run.folder.path))
 
-    expect(page.locator("tr.marked")).to_contain_text(["Eagle doesn't serve it"])
-    expect(page.locator("tr.marked")).to_have_count(1)
+    expect(page.get_by_role("searchbox")).to_be_visible()
+    expect(page.locator("tr.marked:visible")).to_contain_text(["Eagle doesn't serve it"] * 2)  # its count, and its row
+    expect(page.locator("tr.marked:visible")).to_have_count(2)
     expect(page.get_by_role("row", name="✓ This run")).to_contain_text("It is public in search")
 
 

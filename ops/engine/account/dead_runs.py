@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import closing
 
+from ops.engine.account.chunk_names import listed_chunk_names
 from ops.engine.account.landed import add_journal
 from ops.engine.account.lists import Account
 from ops.engine.account.wording import landed_headline
@@ -24,7 +25,8 @@ def account_for_dead_run(folder: RunFolder, result: Result, outcome: EngineOutco
         closing(Journal.open(folder.path)) as journal,
         closing(Tables(folder.path, result.tables)) as tables,
     ):
-        account = Account("landed", tables, outcome.planned.actions, outcome.project_names or {})
+        chunk_names = listed_chunk_names(folder, result)
+        account = Account("landed", tables, outcome.planned.actions, outcome.project_names or {}, chunk_names)
         add_journal(account, journal, plan, has_finished=False)
     outcome.landed = account.totals
     outcome.write_into(result)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from ops.engine.outcome import OtherWork, Totals
@@ -37,6 +37,7 @@ class Account:
         tables: Tables,
         containers: Iterable[str],
         project_names: dict[str, str],
+        chunk_names: Mapping[str, str],
         reasons: Reasons | None = None,
     ) -> None:
         self.book = book
@@ -44,6 +45,7 @@ class Account:
         self._reasons = defaultdict(Counter) if reasons is None else reasons
         self._tables = tables
         self._project_names = project_names
+        self._chunk_names = chunk_names  # by document id
 
     def add_plan(self, plan: Plan) -> None:
         for change in plan.changes():
@@ -87,14 +89,18 @@ class Account:
         self._reasons[note.kind][note.text if note.kind != "deferred" else ""] += 1
         name, title, column = _NOTE_LISTS.get(note.kind, (f"{self.book}_left_alone", "Rows left alone", "Why"))
         table = self._tables.get(name, title, (*ROW_COLUMNS, column) if column else ROW_COLUMNS)
-        table.add(*row_cells(note.container, note.row), *([note.text] if column else []))
+        table.add(*self._named(*row_cells(note.container, note.row)), *([note.text] if column else []))
 
     def count(self, work: OtherWork, rows: int = 1) -> None:
         if rows:
             self.totals.other[work] = self.totals.other.get(work, 0) + rows
 
     def add_to(self, name: str, title: str, columns: tuple[str, ...], *cells: str) -> None:
-        self._tables.get(f"{self.book}_{name}", title, ROW_COLUMNS + columns).add(*cells)
+        self._tables.get(f"{self.book}_{name}", title, ROW_COLUMNS + columns).add(*self._named(*cells))
+
+    def _named(self, kind: str, id: str, name: str, under: str, *rest: str) -> tuple[str, ...]:
+        """Return a row's cells, with a name filled in for a chunk."""
+        return kind, id, self._chunk_names.get(under, name) if kind == kind_of("chunks") else name, under, *rest
 
     def _name_project(self, row: Row, before: Row | None) -> None:
         if has_sealed_level(row) or has_sealed_level(before):

@@ -23,6 +23,7 @@ def warn_of_plan(run: Run, draft: Draft) -> None:
             run.warn(f"A live run needs this plan to hide them. {finding}")
         else:
             run.call_attention(f"{finding} They stay public until a reviewed plan hides them.")
+            run.result.open_findings = {"exposed": count}
     if ids := draft.projects_without_a_row:
         named = ", ".join(ids[:MAX_NAMED]) + (" and more" if len(ids) > MAX_NAMED else "")
         run.warn(

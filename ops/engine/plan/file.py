@@ -136,6 +136,11 @@ class Plan:
     def notes(self) -> Iterator[Note]:
         return notes.read(self._db)
 
+    def partitions(self, container: str) -> list[str]:
+        """Return the partition keys, where they are text, of the container's changed rows."""
+        found = self._db.execute("SELECT DISTINCT partition FROM changes WHERE container = ?", (container,))
+        return [key for (text,) in found if text and isinstance(key := load(text), str)]
+
     def ids_and_parents(self) -> set[object]:
         """Return the ids of the changed rows, with the partitions that they are in or leave."""
         found: set[object] = set()

@@ -10,7 +10,7 @@ from typing import Annotated, Self, TypeVar
 from pydantic import Field, StringConstraints, model_validator
 
 from ops.demi.selectors import SelectorResolver
-from ops.engine.outcome import EngineOutcome, ReviewedTotals
+from ops.engine.outcome import EngineOutcome, RunTotals
 from ops.engine.plan.file import Plan
 from ops.errors import OpsError, Refused
 from ops.runs.folder import RunFolder
@@ -65,7 +65,8 @@ def adopt_plan(
         shown = {name: result.parameters.get(name) for name in NAMES if getattr(given, name) is None}
         parameters = given.model_copy(update=_reviewed_values(saved, given, names) | shown)
         run.result.parameters = parameters.model_dump(mode="json")
-        outcome.reviewed = ReviewedTotals(run=str(given.plan), **dict(reviewed.planned or ()))
+        outcome.reviewed = RunTotals(run=str(given.plan), **dict(reviewed.planned or ()))
+        outcome.narrows_the_plan = selecting.selectors != Selectors.model_validate(saved)
     outcome.options = parameters.model_dump(mode="json", include=set(names))
     outcome.options |= selecting.selectors.model_dump(mode="json", exclude_none=True)
     return parameters, plan, selecting

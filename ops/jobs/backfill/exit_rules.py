@@ -16,6 +16,10 @@ from ops.runs.run import Run
 
 NAMED = 10
 FLAG_GATES = {"pending_missed", "pending_left_raised"}
+RUNBOOK_COUNTERS = {
+    *("null_project", "skipped_newer", "pending_cleared", "pending_conflicts", "pending_missed", "pending_left_raised"),
+    *("orphans_found", "orphans_kept", "orphans_purged", "orphans_failed", "orphans_skipped", "orphans_skipped_reason"),
+}
 _DID = ("Patched", "changed", "cleared", "deleted")
 _WOULD = ("A live run would patch", "change", "clear", "delete")
 
@@ -107,8 +111,9 @@ def _suggest_earlier_step(run: Run, unmet: list[OrderCheck]) -> None:
     run.result.next_command = unmet[0].command
 
 
-def summary_line(scope: str, counters: BackfillCounters) -> str:
-    shown = counters.model_dump(by_alias=True, exclude_unset=True)
+def summary_line(scope: str, counters: BackfillCounters, only: set[str] | None = None) -> str:
+    """Return the counters, or `only` some of them, as name=value pairs."""
+    shown = counters.model_dump(by_alias=True, exclude_unset=True, include=only)
     if counters.orphans_skipped_reason is None:
         del shown["orphansSkippedReason"]
     pairs = (f"{name}={'unknown' if value is None else orjson.dumps(value).decode()}" for name, value in shown.items())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ops.demi.order_checks import OrderCheck, check_order, count_later_versions
-from ops.demi.rows import FLAGGED
+from ops.demi.rows import FLAGGED, read_project_names
 from ops.demi.stamps import PARENT_FIELDS_ADVICE
 from ops.engine import Restamper
 from ops.errors import Refused
@@ -15,7 +15,6 @@ from ops.jobs.backfill.outcome import BackfillCounters, BackfillOutcome, ScopeCo
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.state import Checkpoints
 from ops.jobs.backfill.walk import Walk
-from ops.model.naming import has_sealed_level
 from ops.runs.job import Job, step
 
 
@@ -24,6 +23,7 @@ class Backfill(Job[BackfillParameters]):
     parameters_type = BackfillParameters
     outcome_type = BackfillOutcome
     writes = "chunks"
+    writing_steps = ("walk", "sweep")
 
     outcome: BackfillOutcome
 
@@ -77,13 +77,15 @@ class Backfill(Job[BackfillParameters]):
         if self.run.may_write:
             if self._checkpoints:
                 self._checkpoints.begin()
-            restamper = Restamper(self.run, force=self.parameters.force)
+            restamper = Restamper(self.run, force=self.parameters.force, sealed_ids=self._listed.sealed)
         scanner = None if self.parameters.pending else scan.Scanner(self.run)
         self._walk = Walk(self.run, self.parameters, restamper, scanner, self._listed)
+        only_sealed = {project for project, ids in self._listed.ids.items() if ids and ids <= self._listed.sealed}
+        names = read_project_names(self.run)
+        self.outcome.project_names = {id: name for id, name in names.items() if id not in only_sealed}
         self._walk_has_begun = True
         self._walk.through(self._to_walk, self._checkpoint, self._update_outcome)
         self._update_outcome()
-        self._name_projects(list(self._walk.stale_by_partition.totals()))
 
     @step
     def sweep(self) -> None:
@@ -137,7 +139,7 @@ class Backfill(Job[BackfillParameters]):
             counters = self._update_outcome()
             self.result.headline = exit_rules.headline(self.parameters, counters)
             self.outcome.summary = exit_rules.summary_line(self.parameters.scope, counters)
-            self.run.log.info(self.outcome.summary)
+            self.run.log.info(exit_rules.summary_line(self.parameters.scope, counters, exit_rules.RUNBOOK_COUNTERS))
         if self.result.status == "passed":
             resumed = bool(self._scope.resumed)
             flagged = bool(self.outcome.still_flagged)
@@ -166,10 +168,6 @@ class Backfill(Job[BackfillParameters]):
     def _checkpoint(self, partition: str, ids: set[str]) -> None:
         if self._checkpoints and self.parameters.live:
             self._checkpoints.record(partition, ids)
-
-    def _name_projects(self, ids: list[str]) -> None:
-        rows = self.run.services.container("projects").with_ids(ids, "c.id, c.name, c.read") if ids else []
-        self.outcome.project_names = {row["id"]: row.get("name") for row in rows if not has_sealed_level(row)}
 
     def _update_outcome(self) -> BackfillCounters:
         """Copy the running totals into the outcome."""

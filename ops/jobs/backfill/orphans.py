@@ -49,7 +49,8 @@ class Orphans:
         self._found.row_factory = sqlite3.Row
         self._found.execute(_SCHEMA)
         self.counts = OrphanCounts()
-        self._listed = run.table("orphans", "Orphaned index rows", ["Chunk", "Found under", "Outcome"])
+        self._listed = run.table("orphans", "Orphaned index rows", ["Chunk", "Name", "Found under", "Outcome"])
+        self._names: dict[str, str] = {}  # of the orphans' stored documents, by id
         self._left = run.table("another_pass", "Partitions whose orphans are left for now", ["Partition", "Orphans"])
         self._lacking_text = run.table(
             "lacking_text", "Documents that lack chunks, whose orphans are kept", ["Document", "Name", "Under"]
@@ -109,6 +110,7 @@ class Orphans:
             with_text = {chunk["documentId"] for chunk in self._chunks.among("documentId", stored, "c.documentId")}
             for id, row in sorted(stored.items()):
                 cells = (SEALED, "") if id in sealed else (name_of(row), str(row.get("projectId") or ""))
+                self._names[id] = cells[0]
                 if id in lacking:
                     self._keep_those_of(id)
                     self._lacking_text.add(id, *cells)
@@ -128,7 +130,7 @@ class Orphans:
 
     def _keep_those_of(self, document_id: str) -> None:
         for orphan in self._found.execute("SELECT * FROM orphans WHERE documentId = ?", (document_id,)).fetchall():
-            self._listed.add(orphan["chunkId"], _found_under(dict(orphan)), KEPT)
+            self._list(dict(orphan), KEPT)
             self.counts.kept += 1
         self._found.execute("DELETE FROM orphans WHERE documentId = ?", (document_id,))
 
@@ -140,7 +142,11 @@ class Orphans:
 
     def _list_all(self, fate: str) -> None:
         for orphan in self._all():
-            self._listed.add(orphan["chunkId"], _found_under(orphan), fate)
+            self._list(orphan, fate)
+
+    def _list(self, orphan: Row, fate: str) -> None:
+        name = SEALED if orphan["sealed"] else self._names.get(orphan["documentId"], "(its document has no row)")
+        self._listed.add(orphan["chunkId"], name, _found_under(orphan), fate)
 
     def _delete_all(self, found: int) -> None:
         deleter = OrphanDeleter(self._run)
@@ -152,9 +158,7 @@ class Orphans:
                 self.counts.failed += len(fates.failed)
                 outcomes = dict.fromkeys(fates.deleted, "deleted") | dict.fromkeys(fates.kept, KEPT) | fates.failed
                 for orphan in orphans:
-                    self._listed.add(
-                        orphan["chunkId"], _found_under(orphan), outcomes.get(orphan["id"], "no longer an orphan")
-                    )
+                    self._list(orphan, outcomes.get(orphan["id"], "no longer an orphan"))
                 progress.advance(len(orphans))
 
     def _all(self) -> Iterator[Row]:

@@ -18,7 +18,7 @@ from ops.jobs.backfill.outcome import StampCounts, WalkCounts
 from ops.jobs.backfill.parameters import BackfillParameters
 from ops.jobs.backfill.scan import Scan, Scanner
 from ops.model.chunks import is_flagged
-from ops.model.naming import SEALED, has_sealed_level
+from ops.model.naming import SEALED, has_sealed_level, name_and_project, name_of
 from ops.model.rows import Partition, Row, partition_of
 from ops.runs.run import Run
 from ops.runs.tally import Tally
@@ -54,9 +54,11 @@ class Walk:
         self.awaiting_purge: dict[str, set[str]] = {}  # partitions that are finished once their orphans are deleted
         self.unreached: dict[Partition, set[str]] = {}
         self._stale = run.table(
-            "stale_documents", "Documents with chunks to patch", ["Document", "Chunks", "Why", "Under"]
+            "stale_documents", "Documents with chunks to patch", ["Document", "Name", "Chunks", "Why", "Under"]
         )
-        self.left_raised = run.table("pending_left_raised", "Flagged documents that weren't reached", ["Document"])
+        self.left_raised = run.table(
+            "pending_left_raised", "Flagged documents that weren't reached", ["Document", "Name", "Under"]
+        )
 
     def through(self, listed: Mapping[Partition, set[str]], checkpoint: Checkpoint, tick: Callable[[], object]) -> None:
         """Walk the partitions, calling `checkpoint` for each finished one, and `tick` regularly in this thread."""
@@ -165,7 +167,7 @@ class Walk:
             if self.parameters.pending:
                 lost = set()
                 for row in filter(is_flagged, rows):
-                    self.left_raised.add(row["id"])
+                    self.left_raised.add(row["id"], *name_and_project(row, is_sealed=row["id"] in self.listed.sealed))
             elif self.parameters.scope == "corpus" or partition in self.listed.partial:
                 # A moved document is still in scope, and its new partition may be walked already, or not listed.
                 moved = [row for row in rows if row["id"] not in lost]
@@ -194,8 +196,8 @@ class Walk:
             self.causes.add(causes)
             id = each.walked["id"]
             if id in self.listed.sealed or has_sealed_level(each.walked):
-                self._stale.add(id, "", SEALED, "")
+                self._stale.add(id, SEALED, "", SEALED, "")
                 self.stale_by_partition.add({SEALED: len(each.stale)})
             else:
-                self._stale.add(id, len(each.stale), ", ".join(causes), label(partition))
+                self._stale.add(id, name_of(each.walked), len(each.stale), ", ".join(causes), label(partition))
                 self.stale_by_partition.add({label(partition): len(each.stale)})

@@ -103,6 +103,7 @@ class CorpusStats(Job[CorpusStatsParameters]):
         self._counters.quality = check_quality(self.run, self._snapshot)
         if exposed := self._counters.quality["public_under_non_public"]:
             self.run.warn(f"Public documents in a project that isn't public: {exposed:,}. “Data quality” lists them.")
+            self.result.open_findings = {"exposed": exposed}
 
     @step
     def compare(self) -> None:

@@ -35,6 +35,7 @@ _HEADINGS = {
     "unreadable": "Fields",
     "chunks": "Chunks",
 }
+_SEALED_DOCUMENTS = ("(sealed documents)", "")  # the name and id of their row in the list by project
 _BY_PROJECT = ["Project", "Id", "Documents", "Public", "Extracted", "Known size (MB)"]
 
 
@@ -48,7 +49,7 @@ def list_by_project(run: Run, snapshot: StoredSnapshot) -> None:
     documents = snapshot.table("documents").select(["project_id", "parent", "visibility", "is_extracted", "file_size"])
     for document in rows_of(documents):
         id = document["project_id"] or ""
-        labels = {"project": names.get(id), "unknown": "(not a stored project)", None: "(sealed documents)"}
+        labels = {"project": names.get(id), "unknown": "(not a stored project)", None: _SEALED_DOCUMENTS[0]}
         total = totals[labels.get(document["parent"]) or "(no project)", id]
         total["documents"] += 1
         total["public"] += document["visibility"] == "public"
@@ -57,7 +58,7 @@ def list_by_project(run: Run, snapshot: StoredSnapshot) -> None:
 
     table = run.table("documents_by_project", "The projects with the most documents", _BY_PROJECT)
     for (name, id), total in sorted(totals.items(), key=lambda item: (-item[1]["documents"], item[0])):
-        if name == "(sealed documents)":
+        if (name, id) == _SEALED_DOCUMENTS:
             table.add(name, id, total["documents"], 0, None, None)
         else:
             table.add(name, id, total["documents"], total["public"], total["extracted"], round(total["bytes"] / 1e6, 1))

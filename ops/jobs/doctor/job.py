@@ -22,6 +22,7 @@ DEADLINE_S = 35.0  # with the kernel's start and the report, that is under a min
 REQUEST_TIMEOUT_S = 15.0
 ATTEMPTS = 2
 LONGEST_WAIT_S = 2.0
+MAX_NAMED = 5
 _HEADLINE = {"note": "to note", "not shown": "that no read can show"}
 
 
@@ -65,8 +66,9 @@ class Doctor(Job[Parameters]):
 
     @step
     def check(self) -> None:
-        problems = self.drift()
-        self.run.gate("checks_passed", "Checks that failed or got no answer", problems, remedy="Each has its remedy.")
+        names = [finding.check for finding in self.outcome.findings or () if finding.state in PROBLEMS]
+        named = "; ".join(names[:MAX_NAMED]) + ("; and more" if len(names) > MAX_NAMED else "")
+        self.run.gate("checks_passed", "Checks that failed or got no answer", len(names), remedy=f"See {named}.")
 
     def drift(self) -> int:
         return sum(finding.state in PROBLEMS for finding in self.outcome.findings or ())

@@ -20,7 +20,8 @@ from ops.clients.network import route_to
 from ops.errors import Refused
 from ops.jobs.doctor.checks import Check, Diagnosis, always, stated
 from ops.runs import lock
-from ops.runs.folder import runs_root
+from ops.runs.disk import why_unfit_for_runs
+from ops.runs.folder import MOVE_THE_RUNS, runs_root
 from ops.runs.run import Run
 from ops.runs.settings import Settings
 from ops.runs.tables import encodable
@@ -112,10 +113,10 @@ def without_secrets(text: str, variables: Mapping[str, str]) -> str:
 def machine_checks(run: Run) -> Iterator[Check]:
     settings = run.target.settings
     folders = {
-        "Runs folder": (runs_root(run.variables), RUNS_NEED_MB, "or point DEMI_RUNS_DIR elsewhere"),
         "State folder": (run.target.state_root, SMALL_FILES_NEED_MB, "or point XDG_STATE_HOME elsewhere"),
         "Lock folder": (lock.LOCKS, 0, "or live runs can't take their lock"),
     }
+    yield Check("Runs folder", partial(_runs_folder, runs_root(run.variables)))
     for name, (path, needed_mb, otherwise) in folders.items():
         yield Check(name, partial(_writable, path, needed_mb, otherwise))
     if settings.reconcile_log:
@@ -126,8 +127,19 @@ def machine_checks(run: Run) -> Iterator[Check]:
         yield Check(SIGN_IN, partial(_sign_in, run, scopes[0]), always(remedy))
 
 
+def _runs_folder(path: Path) -> Diagnosis:
+    diagnosis = _writable(path, RUNS_NEED_MB, "or point DEMI_RUNS_DIR elsewhere")
+    if diagnosis.state == "ok" and (reason := why_unfit_for_runs(_nearest_existing(path))):
+        return Diagnosis("failed", f"The file system of {path} {reason}.", MOVE_THE_RUNS)
+    return diagnosis
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(each for each in (path, *path.parents) if os.path.lexists(each))
+
+
 def _writable(path: Path, needed_mb: int, otherwise: str) -> Diagnosis:
-    nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+    nearest = _nearest_existing(path)
     if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
         return Diagnosis("failed", f"{path} can't be written, because of {nearest}.", f"Make it writable, {otherwise}.")
     free_mb = shutil.disk_usage(nearest).free // MB

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -86,8 +87,7 @@ class Explain(Job[ExplainParameters]):
         outcome.changed_by = changed_by
         for unknown in inspection.unknowns:
             self.run.call_attention(unknown)
-        if any(finding.problem.severity == "exposed" for finding in self._findings):
-            self.run.call_attention("Something of it is visible where it shouldn't be.")
+        self.result.open_findings = dict(Counter(finding.problem.severity for finding in self._findings))
 
     def drift(self) -> int | None:
         return None if self.outcome.is_sealed else len(self._findings) or (None if self._inspection.unknowns else 0)

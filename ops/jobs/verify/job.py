@@ -107,8 +107,6 @@ class Verify(PlannedJob[VerifyParameters]):
         none_found = None if outcome.unknowns else 0
         self.result.alert_counts |= {name: severities[name] or none_found for name in SEVERITIES}
         self.result.alert_counts |= {"new": counters.new, "unknown": len(outcome.unknowns)}
-        if counters.exposed and not self.result.live:
-            run.call_attention(f"Findings of something that is visible where it shouldn't be: {counters.exposed:,}.")
         for unknown in outcome.unknowns:
             run.call_attention(unknown)
         if inspection.view and inspection.view.seed_refusal:

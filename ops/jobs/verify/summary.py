@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def conclude(
     result.headline = " ".join(_headline(outcome, outcome.counters, of_the_rows, result.live))
     has_mended = result.live and result.status == "passed"
     left = [each for each in findings if not (has_mended and plan.how_to_mend(each) == BY_THE_PLAN)]
+    result.open_findings = dict(Counter(each.problem.severity for each in left))
     for finding in findings[:MAX_PRINTED]:
         state = (
             "MENDED" if has_mended and plan.how_to_mend(finding) == BY_THE_PLAN else finding.problem.severity.upper()
@@ -43,8 +45,6 @@ def conclude(
         run.log.info(f"findings.csv has {len(findings) - MAX_PRINTED:,} more.")
     if result.status != "passed":
         return
-    if result.live and (exposed := sum(each.problem.severity == "exposed" for each in left)):
-        run.call_attention(f"Findings of something exposed that this run couldn't mend: {exposed:,}.")
     outcome.remedies = _remedies(run, outcome, options, left, plan)
     for remedy in outcome.remedies[1:]:
         run.log.info(f"Also: {remedy.command}")

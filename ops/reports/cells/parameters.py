@@ -6,12 +6,11 @@ import ast
 import builtins
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ops.clients.decoding import read_json
-from ops.errors import OpsError, Refused
+from ops.errors import Refused
+from ops.reports.cells.jupyterlab import saved_notebooks
 from ops.runs.parameters import Parameters
 
 DEFAULTS_CELL = "# Parameters. "
@@ -49,18 +48,17 @@ def require_unchanged(began_with: Mapping[str, str], now: Mapping[str, str]) -> 
         raise Refused(f"The parameters have changed since this run began: {'; '.join(changes)}.")
 
 
-def require_no_saved_edit(notebook: Path, since: float, namespace: Mapping[str, Any]) -> None:
-    """Refuse if the saved notebook's parameters cell was edited. The kernel sees no edit until the cell is rerun."""
-    saved = []
-    with suppress(OSError, OpsError):  # renamed since, or being saved
-        if notebook.stat().st_mtime > since:
-            saved = ["".join(cell["source"]) for cell in read_json(notebook)["cells"]]
-    saved_cell, run_cell = (
-        next((cell for cell in cells if cell.startswith(DEFAULTS_CELL)), None)
-        for cells in (saved, reversed(namespace.get("In", [])))
-    )
-    if saved_cell and run_cell and _assignments(saved_cell) != _assignments(run_cell):
-        raise Refused(f"The parameters have changed since this run began: their cell in {notebook.name} was edited.")
+def require_no_saved_edit(run_folder: Path, began_at: float, namespace: Mapping[str, Any]) -> None:
+    """Refuse if the parameters cell was edited and saved since it ran. The kernel sees no edit until it is rerun."""
+    ran = [(count, cell) for count, cell in enumerate(namespace.get("In", [])) if cell.startswith(DEFAULTS_CELL)]
+    if not ran:
+        return
+    count, source = ran[-1]
+    for notebook, saved_at, cells in saved_notebooks(run_folder):
+        saved = next((cell for cell in cells if "".join(cell["source"]).startswith(DEFAULTS_CELL)), None)
+        is_newer = saved and (saved_at > began_at or saved.get("execution_count") == count)
+        if saved and is_newer and _assignments("".join(saved["source"])) != _assignments(source):
+            raise Refused(f"The parameters have changed: their cell in {notebook.name} was edited after it was run.")
 
 
 def _assignments(cell: str) -> list[str]:

@@ -6,21 +6,21 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-from IPython.display import display
+from IPython.display import DisplayHandle, display
 
 from ops.errors import Refused
+from ops.reports.blocks import OTHER_COMMANDS, NotebookStep
+from ops.reports.cells.jupyterlab import RUN_FOLDER_KEY, link_to
 from ops.reports.cells.parameters import parameters_as_text, require_no_saved_edit, require_unchanged
-from ops.reports.cells.wording import NotebookRun, commands_as_notebooks
-from ops.reports.html import heading, render
+from ops.reports.cells.wording import block_for_a_notebook, commands_as_notebooks, notebook_step, steps_named_in
+from ops.reports.html import blocks_of, heading, render
 from ops.runs.closing import closing_lines
 from ops.runs.job import Job, OutOfOrder
 from ops.runs.origin import open_notebook
 
-RUN_FOLDER_KEY = "demi_ops_run_folder"
+KEPT_FOR_THE_NEXT_RUN = ("note", "max_ru_per_second")  # when the next run is of the same job
 BEGIN_AGAIN = "To begin a new run, run the cells again from the first."
 
 
@@ -41,6 +41,7 @@ class Session:
         self._namespace = namespace
         self._began_with = self._parameters()
         self._latest_cell_shown: int | None = None
+        self._warning: DisplayHandle | None = None
 
     def take_step(self, name: str, take: Callable[[], None]) -> None:
         job = self.job
@@ -64,13 +65,28 @@ class Session:
             self.show_the_end()
         else:
             self.say(self._step_summary(name, time.monotonic() - began))
+            self.warn_of_writing()
 
     def say(self, text: str) -> None:
         """Show one line, with the run's environment and mode, since the first cell has scrolled away by now."""
         self.display(render("cell_step.html", result=self.job.result, text=text), text)
 
+    def warn_of_writing(self) -> None:
+        """End this cell's output with a warning if the next step will write, and remove the last such warning.
+
+        A kernel can't see an edit of `live` that was neither run nor saved, so only the operator can catch that.
+        """
+        job = self.job
+        if self._warning:
+            self._warning.update({"text/plain": ""}, raw=True)  # type: ignore[no-untyped-call]
+            self._warning = None
+        step = job.steps_left[0] if job.steps_left and not job.run.has_ended else None
+        if step in job.writing_steps and job.run.may_write and open_notebook(os.environ):
+            page = render("cell_will_write.html", result=job.result, step=step)
+            self._warning = self.display(page, f"The next cell, {step}(), will write.", display_id=True)
+
     def show_the_end(self) -> None:
-        """Show the verdict, the next step as notebook parameters, and a link to the report."""
+        """Show the verdict, each next step as a notebook's parameters cell, and a link to the report."""
         result, folder = self.job.result, self.job.run.folder
         shown = result.model_copy(
             update={
@@ -79,20 +95,25 @@ class Session:
                 "next_command": None,
             }
         )
-        next_run = self._next_run()
-        link = quote(os.path.relpath(folder.report_file)) if open_notebook(os.environ) else None
         page = render(
-            "cell_end.html", next_run=next_run, report=folder.report_file, link=link, **heading(shown, folder)
+            "cell_end.html",
+            next_step=self._next_step(),
+            other_steps=self._other_steps(),
+            report=folder.report_file,
+            link=link_to(folder.report_file),
+            is_in_jupyterlab=bool(open_notebook(os.environ)),
+            **heading(shown, folder),
         )
         lines = closing_lines(shown, folder.path)
-        if next_run:
-            lines.append(f"Next: {next_run.job}.ipynb, with {', '.join(next_run.lines) or 'the same parameters'}")
+        if result.next_command:
+            lines.append(f"Next: {commands_as_notebooks(result.next_command)}")
+        self.warn_of_writing()
         self.display(page, "\n".join([*lines, f"Report: {folder.report_file}"]))
 
-    def display(self, html: str, text: str) -> None:
-        metadata = {RUN_FOLDER_KEY: str(self.job.run.folder.path)}
-        display({"text/html": html, "text/plain": text}, raw=True, metadata=metadata)  # type: ignore[no-untyped-call]
+    def display(self, html: str, text: str, *, display_id: bool | None = None) -> DisplayHandle | None:
+        data, metadata = {"text/html": html, "text/plain": text}, {RUN_FOLDER_KEY: str(self.job.run.folder.path)}
         self._latest_cell_shown = self._cell_number()
+        return display(data, raw=True, metadata=metadata, display_id=display_id)  # type: ignore[no-untyped-call,no-any-return]
 
     @property
     def cell_is_blank(self) -> bool:
@@ -106,8 +127,7 @@ class Session:
 
     def _require_the_same_parameters(self) -> None:
         require_unchanged(self._began_with, self._parameters())
-        if notebook := open_notebook(os.environ):
-            require_no_saved_edit(Path(notebook), self.job.result.started_at.timestamp(), self._namespace)
+        require_no_saved_edit(self.job.run.folder.path, self.job.result.started_at.timestamp(), self._namespace)
 
     def _step_summary(self, step: str, seconds: float) -> str:
         counts: Counter[str] = Counter()
@@ -122,8 +142,18 @@ class Session:
             sentences.append("The cell with conclude() ends the run and writes its report.")
         return " ".join(sentences)
 
-    def _next_run(self) -> NotebookRun | None:
-        if not self.job.result.next_command:
+    def _next_step(self) -> NotebookStep | None:
+        if not (command := self.job.result.next_command):
             return None
-        run = NotebookRun.of(self.job.result.next_command)
-        return run.after(self.job.parameters_type, self._began_with) if run.job == self.job.name else run
+        step = notebook_step(command)
+        if step.notebook != f"{self.job.name}.ipynb":
+            return step
+        return notebook_step(command, kept={name: self._began_with[name] for name in KEPT_FOR_THE_NEXT_RUN})
+
+    def _other_steps(self) -> list[NotebookStep]:
+        """Return a step for each command in the closing messages, and in the report's section of other commands."""
+        result = self.job.result
+        blocks = blocks_of(OTHER_COMMANDS, result, self.job.run.folder)
+        reworded = (block_for_a_notebook(self.job.parameters_type, block) for block in blocks)
+        named = steps_named_in(f"{result.message} {result.next_note}")
+        return [*named, *(block for block in reworded if isinstance(block, NotebookStep))]

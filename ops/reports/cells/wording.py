@@ -5,19 +5,23 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
+from pathlib import Path
 
-from ops.reports.blocks import Block, Command, Grid, Text
+from ops.jobs import job_named
+from ops.reports.blocks import Block, Command, Grid, NotebookStep, Text
+from ops.reports.cells.jupyterlab import link_to
+from ops.reports.cells.parameters import DEFAULTS_CELL
 from ops.runs.catalog import JOBS
 from ops.runs.parameters import Parameters, WritingParameters, flag_of
 from ops.runs.result import Cell
 
-KEPT_FOR_THE_NEXT_RUN = ("note", "max_ru_per_second")
+_FIRST_LINE = f"{DEFAULTS_CELL}Edit them here, or give them to papermill with -p or -f."
 _COLUMNS_OF_ADVICE = ("Evidence", "Finding", "Found", "Mended by", "Remedy")  # any other column may have upstream text
 
 _WORD = r"""(?:[\w@%+=:,./-]|'[^']*'|"'")+"""  # as shlex quotes it
-_COMMAND = rf"demi-ops [a-z-]+(?: {_WORD})*? --env [a-z]+"  # as `command_line` makes it
+_JOB = "|".join(job.replace("_", "-") for job in JOBS)
+_COMMAND = rf"demi-ops (?:{_JOB})(?: {_WORD})*? --env [a-z]+"  # as `command_line` makes it
 _FLAG = re.compile(
     rf"(?P<command>{_COMMAND})"
     r"|(?P<job>\b(?:backfill|apply|seed) )?(?<!\S)(?P<flag>--[a-z]+(?:-[a-z]+)*)"
@@ -25,37 +29,38 @@ _FLAG = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class NotebookRun:
-    """A command, as the notebook to open and the Python to put in its cell of parameters."""
+def notebook_step(command: str, note: str = "", kept: Mapping[str, str] | None = None) -> NotebookStep:
+    """Turn a command into a notebook's whole parameters cell, so that no value from an earlier run survives.
 
-    job: str
-    values: dict[str, str]
+    `kept` has Python values for parameters that the command doesn't give.
+    """
+    job, values = _parse(command)
+    fields = job_named(job).parameters_type.model_fields
+    defaults = {name: repr(field.default) for name, field in fields.items()}
+    rest = {name: value for name, value in (defaults | dict(kept or {})).items() if name not in values}
+    lines = [f"{name} = {value}  # {fields[name].description}" for name, value in (values | rest).items()]
+    notebook = Path(f"{job}.ipynb")
+    link = link_to(notebook.absolute()) if notebook.is_file() else None
+    return NotebookStep(note, notebook.name, link, "\n".join([_FIRST_LINE, *lines]), is_live="live" in values)
 
-    @classmethod
-    def of(cls, command: str) -> Self:
-        _, name, *words = shlex.split(command)
-        job = name.replace("-", "_")
-        values = {}
-        name = (JOBS[job].argument if job in JOBS else None) or ""
-        for word in words:
-            if re.fullmatch("--[a-z-]+", word):
-                name = _parameter_of(word)
-                values[name] = "True"  # unless a value follows
-            else:
-                values[name] = _as_python(word)
-        return cls(job, values)
 
-    def after(self, model: type[Parameters], current: Mapping[str, str]) -> NotebookRun:
-        """Return only the values to edit in a notebook that has `current`. Omitted parameters revert to default."""
-        fields = model.model_fields
-        defaults = {name: repr(fields[name].default) for name in fields if name not in KEPT_FOR_THE_NEXT_RUN}
-        wanted = self.values | {name: default for name, default in defaults.items() if name not in self.values}
-        return NotebookRun(self.job, {name: value for name, value in wanted.items() if value != current.get(name)})
+def steps_named_in(message: str) -> list[NotebookStep]:
+    return [notebook_step(command, "The step named above:") for command in re.findall(_COMMAND, message)]
 
-    @property
-    def lines(self) -> list[str]:
-        return [f"{name} = {value}" for name, value in self.values.items()]
+
+def _parse(command: str) -> tuple[str, dict[str, str]]:
+    """Return a command's job, and the Python for each parameter that it gives."""
+    _, name, *rest = shlex.split(command)
+    job, words = name.replace("-", "_"), iter(rest)
+    fields = job_named(job).parameters_type.model_fields
+    names = {flag_of(name): name for name in fields}
+    values = {}
+    for word in words:
+        if word not in names:
+            values[str(JOBS[job].argument)] = _as_python(word)
+        else:
+            values[names[word]] = "True" if fields[names[word]].annotation is bool else _as_python(next(words))
+    return job, values
 
 
 def flags_as_parameters(model: type[Parameters], message: str) -> str:
@@ -76,9 +81,11 @@ def flags_as_parameters(model: type[Parameters], message: str) -> str:
 
 
 def commands_as_notebooks(message: str) -> str:
+    """Reword each whole command as its notebook and parameters."""
+
     def reword(match: re.Match[str]) -> str:
-        run = NotebookRun.of(match[0])
-        return f"{run.job}.ipynb ({', '.join(run.lines)})"
+        job, values = _parse(match[0])
+        return f"{job}.ipynb ({''.join(f'{name} = {value}, ' for name, value in values.items())}the rest at defaults)"
 
     return re.sub(_COMMAND, reword, message)
 
@@ -98,8 +105,7 @@ def block_for_a_notebook(model: type[Parameters], block: Block) -> Block:
         case Text():
             return replace(block, text=reword(block.text))
         case Command() if re.fullmatch(_COMMAND, block.command):
-            run = NotebookRun.of(block.command)
-            return Command(f"In {run.job}.ipynb: {block.note}", "\n".join(run.lines))
+            return notebook_step(block.command, reword(block.note))
         case Grid(name=None):
             return replace(block, rows=[list(map(reword_cell, block.columns, row)) for row in block.rows])
     return block

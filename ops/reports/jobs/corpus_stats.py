@@ -92,7 +92,10 @@ def quality(run: SavedRun[CorpusStatsOutcome]) -> Iterator[Block | None]:
         return
     clean_last = sorted(CHECKS, key=lambda name: found[name] == 0)
     opens = {(number, 1): Selection(name) for number, name in enumerate(clean_last) if found[name]}
-    yield Grid("", ["Check", "Found"], [[CHECKS[name], found[name]] for name in clean_last], opens=opens)
+    exposed = [clean_last.index("public_under_non_public")] if found["public_under_non_public"] else []
+    yield Grid(
+        "", ["Check", "Found"], [[CHECKS[name], found[name]] for name in clean_last], marked=exposed, opens=opens
+    )
     for name in CHECKS:
         yield listing(run.result, name, first=FINDINGS_SHOWN)
 

@@ -22,7 +22,8 @@ def _findings(run: SavedRun[DoctorOutcome], title: str, *states: State) -> Grid 
         "Remedy": [each.remedy for each in findings],
     }
     filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return Grid(title, list(filled), list(zip(*filled.values(), strict=True))) if findings else None
+    failed = [number for number, each in enumerate(findings) if each.state in PROBLEMS]
+    return Grid(title, list(filled), list(zip(*filled.values(), strict=True)), marked=failed) if findings else None
 
 
 def problems(run: SavedRun[DoctorOutcome]) -> Iterator[Block | None]:

@@ -21,7 +21,6 @@ from ops.runs.outcome import SavedRun
 from ops.runs.result import Cell
 
 OUTCOME = SeedOutcome
-_OVER = "✗ OVER"
 _COUNTERS = ("fetched", "created", "updated", "unchanged", "moved", "dropped")
 
 
@@ -39,12 +38,14 @@ def deletes(run: SavedRun[SeedOutcome]) -> Iterator[Block | None]:
             yield Text("The surplus is unknown, because the run ended before its plan was whole.")
         return
     rows: list[list[Cell]] = []
+    over: list[int] = []
     for container, stored in outcome.eligible.items():
         counters, ceiling = outcome.counters[container], outcome.ceilings[container]
-        verdict = "unknown" if counters.surplus is None else "✓ within" if counters.surplus <= ceiling else _OVER
+        over += [len(rows)] if (counters.surplus or 0) > ceiling else []
+        verdict = "unknown" if counters.surplus is None else "✓ within" if counters.surplus <= ceiling else "✗ OVER"
         rows.append([container, stored, counters.held, counters.surplus, ceiling, verdict])
     columns = ["Container", "Stored from Eagle", "Held", "Surplus", "Ceiling", "Result"]
-    yield Grid("Surplus against the ceiling", columns, rows, marked=[n for n, row in enumerate(rows) if _OVER in row])
+    yield Grid("Surplus against the ceiling", columns, rows, marked=over)
     yield listing(result, "surplus_by_project")
     if outcome.losses and (measured := listing(result, "losses", "Rows that would be deleted")):
         chunks, index_rows = ("an unknown number of" if n is None else f"{n:,}" for _, n in outcome.losses)

@@ -46,7 +46,8 @@ def findings(run: SavedRun[VerifyOutcome]) -> Iterator[Block | None]:
         yield Grid("", ["Severity", "Problem", "Rows", "Mended by"], rows, marked=exposed, opens=opens)
     if run.outcome.previous and rows:
         yield Text(f"New is measured against the verify in {run.outcome.previous}.")
-    yield listing(run.result, "findings", "Each finding", vital=_is_exposed)
+    still_exposed = {"Severity": ["exposed"], "Mend": [problems[number].mend for number in exposed]}
+    yield listing(run.result, "findings", "Each finding", vital=_is_exposed, marked_where=still_exposed)
 
 
 def remedies(run: SavedRun[VerifyOutcome]) -> Iterator[Block]:

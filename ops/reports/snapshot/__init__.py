@@ -1,5 +1,5 @@
 """A snapshot as typed DataFrames, and the parts of the report that describe one."""
 
-from ops.reports.snapshot.frames import Snapshot, open_snapshot
+from ops.reports.snapshot.frames import NO_SNAPSHOT, Snapshot, open_snapshot
 
-__all__ = ["Snapshot", "open_snapshot"]
+__all__ = ["NO_SNAPSHOT", "Snapshot", "open_snapshot"]

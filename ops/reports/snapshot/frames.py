@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import pandas as pd
 import pyarrow as pa
 
+from ops.errors import Refused
 from ops.jobs.corpus_stats.store import Manifest, StoredSnapshot
 from ops.runs.paths import read_path, run_folder_for
 
@@ -31,6 +33,18 @@ class Snapshot:
             f"<Snapshot of {manifest.environment}, {manifest.taken_at:%Y-%m-%d %H:%M} UTC: "
             f"{counts.projects:,} projects, {counts.documents:,} documents, {chunks}>"
         )
+
+
+class _NoSnapshot:
+    """Stands in for a notebook's `s` until its run has a snapshot, so that no cell shows an earlier run's rows."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):  # IPython and debuggers probe for such names
+            raise AttributeError(name)
+        raise Refused("No snapshot is open. Run the cells from the first, and deal with any message that stops them.")
+
+
+NO_SNAPSHOT = _NoSnapshot()
 
 
 def open_snapshot(path: str | Path) -> Snapshot:

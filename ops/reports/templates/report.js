@@ -2,9 +2,8 @@
 
 const MORE_ROWS = 100;
 const KIND_OF_CHANGE = "Kind of change";
-const WITH_SEVERAL_VALUES = [KIND_OF_CHANGE, "Columns", "Fields", "Notes"];
 const WITH_A_FILTER = [
-  ...WITH_SEVERAL_VALUES, "Severity", "Kind", "Change", "Visible to", "From", "To", "Why", "Cause", "Outcome", "State",
+  "Severity", "Kind", "Change", "Visible to", "From", "To", "Why", "Cause", "Outcome", "State",
   "Problem", "Mend", "Repair", "New", "Visibility", "Text",
 ];
 const MAX_CHOICES = 200;
@@ -13,7 +12,13 @@ const SEARCH_DELAY_MS = 120;
 const count = (number) => number.toLocaleString("en-CA");
 const collator = new Intl.Collator("en-CA", { numeric: true, sensitivity: "base" });
 const isNumberOrBlank = (cell) => typeof cell === "number" || cell === null || cell === "";
-const folded = (text) => text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+// JupyterLab shows the page in a sandbox, where a browser drops every download without a word.
+const canDownload = self === top && (origin !== "null" || location.protocol === "file:");
+
+// Text as a search compares it: without case, accents, quotes, the escapes before quotes, or the brackets of a diff.
+const folded = (text) =>
+  text.replace(/⟦[+-]|[⟧'"`´‘’‚“”„«»ʼ\\]/g, "").normalize("NFKD").replace(/[\u0300-\u036f]/g, "")
+    .replace(/\p{Pd}/gu, "-").toLowerCase();
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -60,10 +65,10 @@ class List {
   where = {}; // by column, the values of which a row must have one
   sorted = null;
 
-  constructor({ name, title, columns, unshown, rows, total, first, marked, projectColumn, projectNames, rarity }) {
-    Object.assign(this, { name, title, columns, total, first, projectColumn });
+  constructor({ unshown, rows, projectNames, rarity, ...description }) {
+    Object.assign(this, description);
+    const { columns } = description;
     this.projectNames = new Map(Object.entries(projectNames));
-    this.marked = new Set(marked.map((number) => rows[number]));
     const change = columns.indexOf(KIND_OF_CHANGE);
     this.rows = change < 0 ? rows : rows.sort((one, other) => rarity[one[change]] - rarity[other[change]]);
     this.places = [...columns.keys()].filter((place) => !unshown.includes(columns[place]));
@@ -97,11 +102,11 @@ class List {
 
   valuesOf(row, column) {
     const text = readable(row[this.columns.indexOf(column)]);
-    return WITH_SEVERAL_VALUES.includes(column) ? text.split(", ") : [text];
+    return this.severalValues.includes(column) ? text.split(", ") : [text];
   }
 
   filterFor(column) {
-    if (!WITH_A_FILTER.includes(column)) return [];
+    if (![...WITH_A_FILTER, ...this.severalValues].includes(column)) return [];
     const sizes = new Map();
     for (const row of this.rows) {
       for (const value of this.valuesOf(row, column)) if (value) sizes.set(value, (sizes.get(value) ?? 0) + 1);
@@ -121,13 +126,22 @@ class List {
     return this.projectNames.get(row[this.projectColumn]) ?? "";
   }
 
+  isPicked(row, where) {
+    return Object.keys(where).every((name) => this.valuesOf(row, name).some((value) => where[name].includes(value)));
+  }
+
   matches(row) {
-    for (const column in this.where) {
-      if (!this.valuesOf(row, column).some((value) => this.where[column].includes(value))) return false;
-    }
+    if (!this.isPicked(row, this.where)) return false;
     if (!this.terms.length) return true;
-    row.text ??= folded(`${row.join(" ")} ${this.projectName(row)}`);
+    row.text ??= this.searchText(row);
     return this.terms.every((term) => row.text.includes(term));
+  }
+
+  // The cells as they are shown, and each number without its separators too.
+  searchText(row) {
+    const name = this.projectName(row);
+    const project = name && `${name} (${row[this.projectColumn]})`;
+    return folded([...row.map(readable), ...row.filter(Number.isFinite), project].join(" "));
   }
 
   // A search drops the filters, or they could hide the row that is looked for.
@@ -155,6 +169,7 @@ class List {
   }
 
   update() {
+    this.toCopy?.remove();
     this.found = this.rows.filter((row) => this.matches(row));
     this.root.classList.toggle("has-matches", this.found.length > 0);
     const chosen = Object.entries(this.where).map(([column, values]) => `${column}: ${values.join(" or ")}`);
@@ -183,7 +198,7 @@ class List {
 
   tableRow(row) {
     const cells = this.places.map((place) => this.tableCell(row, place));
-    return element("tr", { className: this.marked.has(row) ? "marked" : "" }, ...cells);
+    return element("tr", { className: this.markedWhere && this.isPicked(row, this.markedWhere) ? "marked" : "" }, ...cells);
   }
 
   tableCell(row, place) {
@@ -205,12 +220,21 @@ class List {
 
   // The rows that match, in the order shown. The byte-order mark is what makes Excel read UTF-8.
   save() {
+    this.toCopy?.remove();
     const hasNames = this.projectColumn !== null;
     const heading = hasNames ? [...this.columns, "Project name"] : this.columns;
     const rows = hasNames ? this.found.map((row) => [...row, this.projectName(row)]) : this.found;
     const lines = [heading, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`);
+    if (!canDownload) return this.offerToCopy(lines.join(""));
     const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("")], { type: "text/csv" }));
     element("a", { href, download: `${this.name}.csv` }).click();
+  }
+
+  offerToCopy(value) {
+    const text = element("textarea", { value, readOnly: true, ariaLabel: `${this.name}.csv` });
+    const note = element("p", {}, "This viewer can't save files. The CSV text is selected: press Ctrl+C to copy it.");
+    this.toCopy = this.root.appendChild(element("div", {}, note, text));
+    text.select();
   }
 }
 
@@ -238,6 +262,22 @@ function addCopyButton(command) {
   holder.append(command, copy);
 }
 
+// Search the tables that aren't lists, such as the gates, and return how many rows match.
+function searchTables(terms) {
+  let found = 0;
+  for (const block of document.querySelectorAll("section > .scroll, section > details")) {
+    const rows = [...block.querySelectorAll("tbody tr")];
+    const matching = rows.filter((row) => {
+      const text = folded([...row.cells].map((cell) => cell.textContent).join(" "));
+      return !row.classList.toggle("unmatched", !terms.every((term) => text.includes(term)));
+    });
+    block.classList.toggle("has-matches", matching.length > 0);
+    if (terms.length && matching.length) block.open = true;
+    found += matching.length;
+  }
+  return found;
+}
+
 function addSearch(lists) {
   const box = document.querySelector("search");
   const [input, status] = box.children;
@@ -247,7 +287,7 @@ function addSearch(lists) {
     const terms = folded(input.value).split(/\s+/).filter(Boolean);
     for (const list of lists) list.search(terms);
     document.body.classList.toggle("searching", terms.length > 0);
-    const found = lists.reduce((sum, list) => sum + list.found.length, 0);
+    const found = lists.reduce((sum, list) => sum + list.found.length, searchTables(terms));
     const caveat = lists.some((list) => list.rows.length < list.total) ? " Not every row is in this file." : "";
     status.textContent = terms.length ? `Rows found: ${count(found)}.${caveat}` : "";
     const top = document.querySelector("header").getBoundingClientRect().bottom;
@@ -266,8 +306,10 @@ function addSearch(lists) {
       input.value = "";
       search();
     }
-    lists.find((list) => link.hash === `#list-${list.name}`)?.open(JSON.parse(link.dataset.where));
+    lists.find((list) => list.name === link.dataset.list)?.open(JSON.parse(link.dataset.where));
   });
+  for (const link of document.querySelectorAll("a[data-list]")) link.href = `#list-${link.dataset.list}`;
+  document.getElementById("no-script").remove();
   box.hidden = false;
 }
 

@@ -37,7 +37,7 @@ def test_a_wrong_chunk_stamped_in_the_future_is_left_alone_under_a_raised_flag(d
     assert (job.result.status, *counts(job, "skippedNewer", "pendingKept", "pendingCleared")) == ("passed", 1, 1, 0)
     assert [chunk["typeId"] for chunk in demi.chunks("a")] == ["letter", "map"]
     assert demi.document("a")["parentFieldsPending"] is True
-    assert table(job, "pending_kept") == [{"Document": "a", "Stamped at": ahead}]
+    assert table(job, "pending_kept") == [{"Document": "a", "Name": "", "Under": "1", "Stamped at": ahead}]
     assert job.result.next_command == "demi-ops backfill --live --pending --env dev"
 
 

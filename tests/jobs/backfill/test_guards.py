@@ -149,7 +149,7 @@ def test_a_row_that_moves_during_a_pending_repair_is_named_and_the_next_repair_f
     )
     job = demi.live(pending=True)
     assert (failed_gates(job), *counts(job, "pendingLeftRaised")) == (["pending_left_raised"], 1)
-    assert table(job, "pending_left_raised") == [{"Document": "a"}]
+    assert table(job, "pending_left_raised") == [{"Document": "a", "Name": "", "Under": "2"}]
     assert job.result.message.endswith("pending_left_raised.csv: a.")
     assert demi.live(pending=True).result.status == "passed"
     assert demi.agrees("a")

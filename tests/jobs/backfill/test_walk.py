@@ -1,12 +1,14 @@
 """Scopes, order checks and the report."""
 
+import re
+
 import pytest
 
 from ops.errors import Refused
 from ops.jobs.backfill import BackfillParameters, outcome
 from ops.model.rows import ABSENT
 from ops.sandbox.faults import answer, cosmos_query
-from tests.support import report, writes
+from tests.support import report, table, writes
 
 TOKEN = "2025-01-01T00:00:00.000Z"
 
@@ -156,3 +158,32 @@ def test_an_hours_timeline_is_condensed_without_losing_a_throttle():
     points = outcome.condensed([(second, 100.0, 1) for second in range(3601)])
     assert len(points) <= outcome.MAX_POINTS
     assert ({rate for _, rate, _ in points}, sum(throttled for *_, throttled in points)) == ({100}, 3601)
+
+
+def test_the_output_has_the_runbooks_counters_and_then_the_verdict_in_words(demi, capsys):
+    demi.add("a")
+
+    job = demi.dry()
+
+    summary, headline, verdict, *_ = capsys.readouterr().out.split("[backfill] corpus: ")[1].splitlines()
+    names = re.findall(r"(\w+)=", summary)
+    assert {"nullProject", "skippedNewer", "pendingLeftRaised", "orphansPurged", "orphansSkipped"} <= set(names)
+    assert len(names) < 12
+    assert headline.endswith(job.result.headline)
+    assert verdict.endswith("PASSED.")
+    assert "<dt>Digest</dt> <dd>none, as this run stores no plan" in report(job)
+
+
+def test_the_lists_name_each_document_and_its_project(demi):
+    demi.cosmos.put_many("projects", [{"id": id, "name": f"Mine {id}", "read": ["staff"]} for id in "12"])
+    demi.add("a", displayName="Stale letter")
+    demi.add("b", "2", chunks=0, displayName="Lost letter")
+    demi.add_orphan("b::gone", "2")
+
+    job = demi.dry()
+
+    assert [row["Name"] for row in table(job, "stale_documents") + table(job, "orphans")] == [
+        "Stale letter",
+        "Lost letter",
+    ]
+    assert "Mine 2 <small>(2)" in report(job).split('id="list-orphans"')[1]

@@ -215,6 +215,8 @@ def test_a_stamped_index_row_of_a_deleted_chunk_keeps_step_3_open(current, monke
         world.app_writes(current, "documents", chunk["documentId"], contentPageCount=0)
     job = rollout(current)
     assert (states(job)["backfill"], [row["Chunk"] for row in table(job, "findings")]) == ("owed", [chunk["id"]])
+    names = [row["displayName"] for row in world.copies(current, chunk["documentId"])] or [""]
+    assert [row["Name"] for row in table(job, "findings")] == names
     assert follow_status(current) == ["backfill", "backfill --live"]
 
 

@@ -52,7 +52,7 @@ def test_what_wasnt_reviewed_or_is_struck_is_left(current, ids):
 
     current.search.run_indexers()
     assert found(run(Verify, current)) == [(ids[1], "not_indexed"), (GHOST, "public_index_only")]
-    assert "couldn't mend: 1." in live.result.attention[0]
+    assert live.result.open_findings["exposed"] == 1
 
 
 def test_the_children_of_a_hidden_project_are_capped(current):

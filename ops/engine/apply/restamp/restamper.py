@@ -14,6 +14,7 @@ from ops.engine.apply.row_writer import RowWriter
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.chunks import is_flagged, is_from_the_future, stamp_clears_a_field, stamp_instant, stamped_at
+from ops.model.naming import name_and_project
 from ops.model.rows import Row, timestamp
 from ops.model.values import to_timestamp
 from ops.runs.run import Run
@@ -32,6 +33,7 @@ class _DocumentState:
 
     id: str
     found_flagged: bool
+    cells: tuple[str, str]  # its name and its project, for the lists
     flagged: dict[object, Row] = field(default_factory=dict)  # the rows to clear, by project
     source: Row = field(default_factory=dict)  # the row that the latest round stamped from
     instant: str = ""  # of the latest round's patches
@@ -53,9 +55,19 @@ class Restamper:
     """Threads may share one. It raises only if Cosmos can't be read, a chunk is ahead of us, or the run stops."""
 
     def __init__(
-        self, run: Run, writer: RowWriter | None = None, *, force: bool = False, spares_sealed: bool = False
+        self,
+        run: Run,
+        writer: RowWriter | None = None,
+        *,
+        force: bool = False,
+        spares_sealed: bool = False,
+        sealed_ids: Collection[str] = (),
     ) -> None:
-        """`force` patches chunks that are right too. `spares_sealed` leaves a sealed document's chunks and flag."""
+        """`force` patches chunks that are right too. `spares_sealed` leaves a sealed document's chunks and flag.
+
+        `sealed_ids` are the documents with a sealed copy in any partition, which are listed by id only.
+        """
+        self._sealed_ids = sealed_ids
         self._spares_sealed = spares_sealed
         self._stop = run.stop
         self._began = timestamp(run.result.started_at)
@@ -66,12 +78,16 @@ class Restamper:
         self._patcher = Patcher(self._writer, self._fields)
         self._flags = Flags(self._writer, spares_sealed=spares_sealed)
         self._tally = Tally(*COUNTERS)
-        self._failures = run.table("failed_documents", "Documents that couldn't be re-stamped", ["Document", "Why"])
-        self._missed = run.table("pending_missed", "Flagged documents whose row had gone", ["Document"])
+        self._failures = run.table(
+            "failed_documents", "Documents that couldn't be re-stamped", ["Document", "Name", "Under", "Why"]
+        )
+        self._missed = run.table(
+            "pending_missed", "Flagged documents whose row had gone", ["Document", "Name", "Under"]
+        )
         self._kept = run.table(
             "pending_kept",
             "Documents left flagged, because a chunk is stamped in the future",
-            ["Document", "Stamped at"],
+            ["Document", "Name", "Under", "Stamped at"],
         )
 
     @property
@@ -94,7 +110,10 @@ class Restamper:
 
     def apply(self, comparisons: Sequence[Comparison]) -> set[str]:
         """Re-stamp documents that have been compared with their chunks already. Return the ids that failed."""
-        works = {each.walked["id"]: _DocumentState(each.walked["id"], is_flagged(each.walked)) for each in comparisons}
+        works = {}
+        for row in (each.walked for each in comparisons):
+            cells = name_and_project(row, is_sealed=row["id"] in self._sealed_ids)
+            works[row["id"]] = _DocumentState(row["id"], is_flagged(row), cells)
         for comparison in comparisons:
             works[comparison.walked["id"]].note_flag(comparison.walked)
         self._stamp_in_rounds(works, comparisons)
@@ -220,17 +239,17 @@ class Restamper:
                 self._tally.add({clearing: 1})
                 if clearing == "pendingMissed":
                     missed.add(work.id)
-                    self._missed.add(work.id)
+                    self._missed.add(work.id, *work.cells)
         return missed
 
     def _record(self, work: _DocumentState) -> None:
         self._tally.add(skippedNewer=len(work.skipped))
         if work.failure:
             self._tally.add(failedDocuments=1)
-            self._failures.add(work.id, work.failure)
+            self._failures.add(work.id, *work.cells, work.failure)
         elif work.waits_until:
             self._tally.add(pendingKept=1)
-            self._kept.add(work.id, work.waits_until)
+            self._kept.add(work.id, *work.cells, work.waits_until)
 
 
 def _now_or_after(*instants: str) -> datetime:

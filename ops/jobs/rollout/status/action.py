@@ -47,8 +47,8 @@ class StatusAction(Action):
 
     def _conclude_incomplete(self, still_open: dict[str, StepStatus], callers: str) -> None:
         run = self.run
-        listed = ", ".join(f"{STEPS[step]} ({each.state})" for step, each in still_open.items())
-        run.call_attention(f"Steps that aren't done: {listed}.")
+        listed = ", ".join(f"“{STEPS[step]}” ({each.state})" for step, each in still_open.items())
+        run.call_attention(f"The rollout still needs {listed}.")
         # A step that only waits for the indexer comes last, since the indexer must follow any repair anyway.
         step, first = min(still_open.items(), key=lambda pair: pair[1].state == "waiting" and not pair[1].needs)
         run.result.headline = f"The rollout isn't complete. The next step is “{STEPS[step]}” ({first.state}). {callers}"

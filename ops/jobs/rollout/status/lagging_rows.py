@@ -23,6 +23,7 @@ from ops.demi.stamps import StampComparer
 from ops.jobs.rollout.outcome import CallersSee, RolloutOutcome
 from ops.model import acl
 from ops.model.chunks import VERSION, is_flagged
+from ops.model.naming import SEALED, has_sealed_level, name_of
 from ops.model.rows import Row
 from ops.runs.run import Run
 
@@ -226,13 +227,15 @@ class LagFinder:
                 self._lag.causes += Counter({"last_copy": 1, "orphan": -1})
 
     def _list_findings(self) -> None:
-        table = self._run.table("findings", "Index rows that are behind", ["Cause", "Chunk", "Project"])
+        table = self._run.table("findings", "Index rows that are behind", ["Cause", "Chunk", "Project", "Name"])
         owners = (row["documentId"] for _, row in self._findings)
-        copies = self._run.services.container("documents").among("id", owners, "c.id, c.read, c.sealedAt")
+        fields = "c.id, c.read, c.sealedAt, c.displayName"
+        copies = list(self._run.services.container("documents").among("id", owners, fields))
+        names = {row["id"]: SEALED if has_sealed_level(row) else name_of(row) for row in copies}
         sealed = {row["id"] for row in copies if acl.is_sealed(row)}
         for cause, row in self._findings:
-            project = "(sealed)" if row["documentId"] in sealed else row["projectId"] or "(none known)"
-            table.add(CAUSES[cause], row["chunkId"], project)
+            cells = row["projectId"] or "(none known)", names.get(row["documentId"], "")
+            table.add(CAUSES[cause], row["chunkId"], *((SEALED, SEALED) if row["documentId"] in sealed else cells))
 
 
 def report_lag(run: Run, lag: IndexLag, outcome: RolloutOutcome) -> None:
