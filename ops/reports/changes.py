@@ -119,8 +119,8 @@ def _differences(run: SavedRun[EngineOutcome], container: str, action: str) -> I
     elif extra:
         causes = {
             "never sent": landed.never_sent,
-            "unanswered": landed.other.get("inDoubt"),
-            "not finished": landed.other.get("halfDeleted"),
+            "in doubt": landed.other.get("inDoubt"),
+            "unfinished": landed.other.get("halfDeleted"),
             "failed": landed.count_notes(container, "failed"),
             "overtaken by another writer": landed.count_notes(container, "overtaken"),
         }
@@ -148,12 +148,9 @@ def _why_not_planned_again(
 def counters_title(result: Result) -> str:
     if not result.live:
         return "What would happen"
-    is_behind = result.began_writing and (result.status == "running" or result.cut_off)
-    return (
-        "What had landed when the run last saved"
-        if is_behind and not is_counted_from_the_journal(result)
-        else "What landed"
-    )
+    may_have_written_since = result.began_writing and (result.status == "running" or result.cut_off)
+    is_behind = may_have_written_since and not is_counted_from_the_journal(result)
+    return "What had landed when the run last saved" if is_behind else "What landed"
 
 
 def counter_grid(title: str, counters: Mapping[str, Part], names: Sequence[str]) -> Grid | None:

@@ -153,7 +153,7 @@ def _rows_behind_counts(block: Block, result: Result, folder: RunFolder) -> Iter
                 lists[selection.name] = WholeList(_list_named(selection.name, result, folder), result, folder.path)
             rows, total = lists[selection.name].rows_where(selection.where, MAX_FOLDED_ROWS)
             labels = [cell for cell in block.rows[number][: min(place, 2)] if isinstance(cell, str)]
-            label = " · ".join([*labels, block.columns[place]])
+            label = " · ".join(labels) or block.columns[place]
             if rows:
                 yield render("cell_rows.html", label=label, list=lists[selection.name], rows=rows, total=total)
 

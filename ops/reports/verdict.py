@@ -81,7 +81,8 @@ def judge(result: Result, folder: RunFolder, links: Sequence[Link] = ()) -> Verd
     facts, writes = _key_facts(result, is_applied), _writes(result, ending)
     if ending != "passed":
         state = _NOT_PASSED[ending]
-        return Verdict(state, state.name, [*_why_not_passed(result, ending), *reasons], writes, "", facts)
+        is_done = any(link.relation is Relation.CONTINUED and link.result.status == "passed" for link in links)
+        return Verdict(state, state.name, [*_why_not_passed(result, ending), *reasons], writes, "", facts, is_done)
     attention = result.attention or earlier_formats.attention_in_details(result.details)
     reasons += [each for each in attention if each not in result.headline and each not in result.warnings]
     is_done = is_applied and "--plan" in (result.next_command or "").split()
@@ -165,7 +166,7 @@ def _writes(result: Result, ending: str) -> str:
         return f"This is what it had saved by {result.saved_at or result.started_at:%H:%M:%S} UTC. {so_far}."
     if not result.began_writing:
         return "Nothing was written."
-    if is_counted_from_the_journal(result):
+    if result.cut_off and is_counted_from_the_journal(result):
         return "It had begun to write. The counts come from its journal."
     if ending == "died" or result.cut_off:
         return (
@@ -176,8 +177,8 @@ def _writes(result: Result, ending: str) -> str:
 
 
 def is_counted_from_the_journal(result: Result) -> bool:
-    """Say whether a run that was killed has had its account made since. A backfill has no plan, and so none."""
-    return result.cut_off and result.rerun_command is not None and "landed" in result.details
+    """Say whether the counts of what landed are final. Version 0.2, which had no rerun_command, saved them midway."""
+    return result.rerun_command is not None and "landed" in result.details
 
 
 def _key_facts(result: Result, is_applied: bool) -> dict[str, str]:

@@ -297,8 +297,8 @@ def test_a_notebook_lists_the_documents_without_text_and_none_of_them_after_a_re
 
     stats.begin('snapshot = "nowhere"')
 
-    assert re.search("<summary>Not extracted · Documents: 1<.*A scan", coverage, flags=re.DOTALL)
+    assert re.search("<summary>Not extracted, in “Every document”: 1<.*A scan", coverage, flags=re.DOTALL)
     for cell in (*examples, opening, *examples):
-        with pytest.raises(Refused, match=r"(?i)no (whole )?snapshot") as refusal:
+        with pytest.raises(Refused, match="[Nn]o snapshot") as refusal:
             stats.run(cell)
         assert refusal.value._render_traceback_() == [str(refusal.value)]

@@ -50,7 +50,8 @@ def test_a_command_within_a_message_names_its_notebook():
     message = f"First run {command_line('list_ids', 'dev', '--live', '--note', 'a --env b')}. Then go on."
 
     assert commands_as_notebooks(message) == (
-        "First run list_ids.ipynb (live = True, note = 'a --env b', environment = 'dev', the rest at defaults). Then go on."
+        "First run list_ids.ipynb (live = True, note = 'a --env b', environment = 'dev', the rest at defaults). "
+        "Then go on."
     )
 
 

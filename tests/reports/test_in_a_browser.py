@@ -153,15 +153,17 @@ def test_a_search_finds_a_name_however_it_is_quoted_and_any_cell_by_its_own_text
     rows = rows_of(page, "planned_updated")
     expect(rows).to_have_count(3)
     cells = dict.fromkeys(rows.last.locator("td").all_inner_texts()[1:], 1) | {"Alder Mine (1)": 3}
-    gate = page.locator("section").filter(has=page.get_by_role("heading", name="Gates")).locator("td").nth(1)
+    gate = (
+        page.locator("section").filter(has=page.get_by_role("heading", name="Gates")).locator("td").nth(1).inner_text()
+    )
 
     for words, found in ({"Miner’s": 2, '"miner\'s letter"': 1, "reply - final": 1} | cells).items():
         page.get_by_role("searchbox").fill("")
         expect(page.get_by_role("status")).to_be_empty()
         page.get_by_role("searchbox").fill(words)
         expect(page.get_by_role("status")).to_have_text(f"Rows found: {found}.")
-    page.get_by_role("searchbox").fill(gate.text_content())
-    expect(page.locator("tbody tr:visible")).to_contain_text([gate.text_content()])
+    page.get_by_role("searchbox").fill(gate)
+    expect(page.locator("tbody tr:visible")).to_contain_text([gate])
 
 
 def test_the_script_draws_a_row_as_the_page_prints_it(current, read):

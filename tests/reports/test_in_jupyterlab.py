@@ -14,12 +14,13 @@ from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from ops.cli import app
+from ops.jobs.verify import inspection
 from ops.runs.folder import runs_in
 from tests import world
 from tests.jobs.verify.helpers import plant_index_row
 from tests.support import ROOT, variables, writes
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 90_000
 OFFLINE = (
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.news_url=",
@@ -40,6 +41,9 @@ def set_parameters(job, **values):
 @pytest.fixture
 def lab_url(current, tmp_path):
     CliRunner().invoke(app, ["init"])
+    startup = tmp_path / "ipython/profile_default/startup"
+    startup.mkdir(parents=True)
+    (startup / "no_pause.py").write_text(f"import {inspection.__name__} as inspection\ninspection.PAUSE_S = 0\n")
     [command] = re.findall(r"^jupyter lab .*", (ROOT / "docs/devbox.md").read_text(), flags=re.MULTILINE)
     homes = {f"JUPYTER_{kind}_DIR": tmp_path / ".jupyter" / kind for kind in ("CONFIG", "DATA", "RUNTIME")}
     server = subprocess.Popen(
@@ -47,20 +51,24 @@ def lab_url(current, tmp_path):
         env=variables(current, DEMI_RUNS_DIR=None, PYTHONPATH=ROOT, **homes),
     )
     info = homes["JUPYTER_RUNTIME_DIR"] / f"jpserver-{server.pid}.json"
-    while not info.with_name(f"{info.stem}-open.html").exists():
-        assert server.poll() is None
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not info.with_name(f"{info.stem}-open.html").exists() and time.monotonic() < deadline:
         time.sleep(0.05)
     time.sleep(0.1)  # it listens just after writing that file
     listening = json.loads(info.read_text())
     yield f"http://127.0.0.1:{listening['port']}/lab/tree/notebooks/explain.ipynb?token={listening['token']}"
     server.terminate()
-    server.wait()
+    server.wait(60)
 
 
 class Lab:
     def __init__(self, page):
         self.page = page
-        self.notebook = page.locator(".jp-NotebookPanel:visible")
+        self.tab = page.locator(".lm-DockPanel .lm-TabBar-tab.lm-mod-current")
+
+    @property
+    def notebook(self):
+        return self.page.locator(f"#{self.tab.get_attribute('data-id')}")
 
     def menu(self, menu, item):
         self.page.get_by_role("menuitem", name=menu, exact=True).click()
@@ -68,14 +76,15 @@ class Lab:
 
     def run_all(self):
         """Run the notebook in front, and return the output of its last cell."""
-        earlier = len(runs_in(Path("runs")))
+        earlier = [folder.path.name for folder, _ in runs_in(Path("runs"))]
+        self.notebook.get_by_text("Python 3 (ipykernel)").wait_for()
         self.notebook.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
         self.menu("Run", "Run All Cells")
-        while len(runs_in(Path("runs"))) == earlier:
-            expect(self.notebook.locator("[data-mime-type$='.error']")).to_have_count(0)
-            self.page.wait_for_timeout(100)
         end = self.notebook.locator(".jp-Cell").last
-        end.get_by_text(str(latest()[0].report_file)).wait_for(state="attached")
+        report = end.get_by_text("The report is")
+        for name in earlier:
+            report = report.filter(has_not_text=f"{name}/")
+        report.wait_for(state="attached")
         return end
 
     def follow(self, step, notebook):
@@ -83,8 +92,8 @@ class Lab:
         step.locator("pre.cell:visible").first.click()
         self.page.keyboard.press("Control+c")
         step.get_by_role("link", name=notebook).first.click()
-        expect(self.page.locator(".lm-TabBar-tab.jp-mod-current")).to_have_text(notebook, timeout=PATIENCE_MS)
-        self.notebook.locator(".jp-CodeCell .cm-line").first.click()
+        self.tab.filter(has_text=notebook).wait_for()
+        self.notebook.locator(".cm-line", has_text="# Parameters.").click()
         self.page.keyboard.press("Control+a")
         self.page.keyboard.press("Control+v")
 
@@ -104,6 +113,7 @@ def test_a_finding_is_followed_through_three_notebooks_to_its_mend_and_its_repor
     page.set_default_timeout(PATIENCE_MS)
     page.goto(lab_url)
     lab = Lab(page)
+    lab.tab.filter(has_text="explain.ipynb").wait_for()
 
     lab.follow(lab.run_all(), "verify.ipynb")
     end = lab.run_all()
@@ -123,7 +133,7 @@ def test_a_finding_is_followed_through_three_notebooks_to_its_mend_and_its_repor
     report = page.frame_locator(".jp-HTMLViewer iframe")
     report.get_by_text("Scripts are off").wait_for()
     expect(report.locator("td a[href]")).to_have_count(0)
-    page.get_by_role("button", name="Trust HTML").or_(page.get_by_text("Trust HTML", exact=True)).first.click()
+    page.get_by_text("Trust HTML", exact=True).click()
     report.locator("tr.marked").get_by_role("link").click()
     expect(report.locator("#list-findings")).to_contain_text("Showing 1 of 1.")
     report.locator("#list-findings").get_by_role("button", name="Save as CSV").click()

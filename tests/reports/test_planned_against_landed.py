@@ -43,6 +43,7 @@ def test_a_run_that_finishes_an_interrupted_one_names_it_for_the_counts_and_the_
     assert matches(first) == ["✗ differs: 1 never sent"]
     assert matches(second) == ["✓ 1 landed in the earlier run" if is_reviewed else "✓ same"]
     assert f'Continues <a href="../{first.run.folder.path.name}/' in report(second)
+    assert "Next:" not in report(first)
     undone = re.findall(r"demi-ops restore (\S+)", second.result.next_note)
     assert undone == [str(job.run.folder.path) for job in (second, first)]
 
@@ -59,6 +60,22 @@ def test_a_narrowing_that_came_after_the_review_is_given_as_the_reason_even_if_t
     [match] = matches(live)
     assert match.startswith("✗ differs: 1 narrowed since the review, which needs no approval; 1 held back")
     assert [row["Id"] for row in table(live, "planned_unreviewed")] == [hidden]
+
+
+def test_a_dead_reconcile_counts_each_delete_once_and_says_who_could_see_the_deleted(current):
+    ids = [row["id"] for row in world.documents(current, "1") if row["isPublished"]][:3]
+    for id in ids:
+        current.eagle.delete("Document", id)
+
+    # Each delete is a mark and then the delete itself, so the kill comes at the second row's delete.
+    assert run_until_killed(Seed, current, cosmos_write("documents"), skip=3, live=True, reconcile=True, project="1")
+    report_dead_runs(runs_root())
+
+    [(_, result)] = runs_in(runs_root())
+    assert result.headline == (
+        "Deleted 1 document. Writes that got no answer, and may have landed: 1. Planned changes that were never sent: 1."
+    )
+    assert [row[-1] for row in result.tables["landed_deleted"].sample] == ["public"]
 
 
 def test_a_chunk_is_listed_with_its_documents_and_its_projects_names_in_a_dead_run_too(current):

@@ -11,8 +11,8 @@ from ops.engine.journal import Entry, Fate, Journal, Purpose, Tally
 from ops.engine.outcome import OtherWork
 from ops.engine.plan.file import Plan
 from ops.model.changes import MOVE_MARKERS, Change, Note, NoteKind
-from ops.model.naming import row_cells
-from ops.model.rows import with_fields_of
+from ops.model.naming import has_sealed_level, row_cells
+from ops.model.rows import Row, with_fields_of
 
 _TALLIES: dict[Tally, OtherWork] = {
     "texts_put_back": "textsPutBack",
@@ -75,6 +75,7 @@ class _RowHistory:
         self._account = account
         self._counted: dict[object, set[str]] = {}  # the actions so far, by partition. A document's copies are one row
         self._begun_move: Change | None = None  # its new copy has landed, and its old copy is still stored
+        self._unmarked: dict[object, Row | None] = {}  # by partition, the row before its delete mark hid it
         self._loose_end = (_DELETE_STAGES[delete.kind], Change(delete.container, delete.row, None)) if delete else None
         self._was_delete_called_off = delete is not None and delete.kind == "delete_called_off"
 
@@ -87,18 +88,23 @@ class _RowHistory:
         if self._begun_move:  # a move counts once its new copy has landed
             self._count(self._begun_move)
             self._loose_end = "halfMoved", self._begun_move
-        if self._loose_end:
+        latest = {attempt.change.partition: attempt for attempt in attempts}.values()
+        in_doubt = [attempt.change for attempt in latest if attempt.row is None]
+        may_be_deleted = any(change.desired is None for change in in_doubt)  # then its delete may well be finished
+        if self._loose_end and not (may_be_deleted and self._loose_end[0] == "halfDeleted"):
             _add_loose_end(self._account, *self._loose_end)
-        for attempt in {attempt.change.partition: attempt for attempt in attempts}.values():
-            if attempt.row is None:
-                _add_loose_end(self._account, "inDoubt", attempt.change)
+        for change in in_doubt:
+            _add_loose_end(self._account, "inDoubt", change)
 
     def _add_landed(self, attempt: _Attempt) -> None:
         change = attempt.change
         if attempt.purpose == "delete mark":
             self._loose_end = self._loose_end or ("halfDeleted", change)
+            self._unmarked.setdefault(change.partition, change.existing)
         elif change.fields or attempt.purpose != "text claimed":
-            self._count(change)
+            unmarked = self._unmarked.get(change.partition)
+            is_marked_delete = unmarked and change.desired is None and not has_sealed_level(change.existing)
+            self._count(replace(change, existing=unmarked) if is_marked_delete else change)
             if change.desired is None and not self._was_delete_called_off:
                 self._loose_end = None
 
@@ -127,7 +133,7 @@ class _RowHistory:
 def _add_loose_end(account: Account, what: OtherWork, change: Change) -> None:
     account.count(what)
     cells = row_cells(change.container, change.row, change.before)
-    account.add_to("partly", "Changes that aren't whole", ("What",), *cells, LOOSE_ENDS[what])
+    account.add_to("partly", "Changes that are unfinished, called off or in doubt", ("What",), *cells, LOOSE_ENDS[what])
 
 
 def _attempts(container: str, entries: list[Entry]) -> Iterator[_Attempt]:

@@ -72,6 +72,8 @@ class CorpusStats(Job[CorpusStatsParameters]):
 
     @property
     def snapshot_folder(self) -> Path:
+        if self.run.has_ended and not self.outcome.counted:
+            raise Refused(f"This run has no snapshot, because it ended as {self.result.status}. {self.result.message}")
         return self.run.folder.path / FOLDER
 
     def prepare(self) -> None:

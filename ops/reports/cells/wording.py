@@ -36,7 +36,7 @@ def notebook_step(command: str, note: str = "", kept: Mapping[str, str] | None =
     """
     job, values = _parse(command)
     fields = job_named(job).parameters_type.model_fields
-    defaults = {name: repr(field.default) for name, field in fields.items()}
+    defaults = {name: repr(fields[name].default) for name in sorted(fields, key=lambda name: name != "live")}
     rest = {name: value for name, value in (defaults | dict(kept or {})).items() if name not in values}
     lines = [f"{name} = {value}  # {fields[name].description}" for name, value in (values | rest).items()]
     notebook = Path(f"{job}.ipynb")

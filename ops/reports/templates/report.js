@@ -299,14 +299,16 @@ function addSearch(lists) {
     timer = setTimeout(search, SEARCH_DELAY_MS);
   };
   // A link within the page may lead to something that the search has hidden.
-  document.addEventListener("click", ({ target }) => {
-    const link = target.closest("a[href^='#']");
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='#']");
     if (!link) return;
+    event.preventDefault(); // JupyterLab gives the page another base, so the link would load it afresh, unfiltered
     if (input.value) {
       input.value = "";
       search();
     }
     lists.find((list) => list.name === link.dataset.list)?.open(JSON.parse(link.dataset.where));
+    document.querySelector(link.hash).scrollIntoView();
   });
   for (const link of document.querySelectorAll("a[data-list]")) link.href = `#list-${link.dataset.list}`;
   document.getElementById("no-script").remove();
