@@ -28,7 +28,8 @@ class Sandbox:
     """`corpus` and `stored` fill a new folder. One that is already built is reopened as it is.
 
     `stored` is what DEMI holds: nothing ("empty"), what a seed and a backfill would leave ("current"), or what an
-    older seed left before the parent fields existed ("aged"). Ports and keys are new at every start.
+    older seed left before the parent fields existed ("aged"). The last two are in service, so they also hold the rows
+    that only the app writes, such as updates. Ports and keys are new at every start.
 
     With `lagging_replica`, each read from Cosmos is as old as its session token allows.
     """
@@ -64,6 +65,7 @@ class Sandbox:
         cosmos_key, search_key = base64.b64encode(secrets.token_bytes(64)).decode(), secrets.token_hex(26)
         with ExitStack() as stack:
             self.cosmos = stack.enter_context(closing(CosmosService(files.cosmos, cosmos_key)))
+            self.cosmos.create_containers()  # a folder from an earlier release lacks some
             self.cosmos.lagging_replica = self._lagging_replica
             self.search = stack.enter_context(closing(SearchService(files.search, search_key, self.cosmos)))
             self.eagle = stack.enter_context(closing(EagleService(files.eagle)))

@@ -299,6 +299,6 @@ def test_a_notebook_lists_the_documents_without_text_and_none_of_them_after_a_re
 
     assert re.search("<summary>Not extracted, in “Every document”: 1<.*A scan", coverage, flags=re.DOTALL)
     for cell in (*examples, opening, *examples):
-        with pytest.raises(Refused, match="[Nn]o snapshot") as refusal:
+        with pytest.raises(Refused, match=r"[Nn]o snapshot") as refusal:
             stats.run(cell)
         assert refusal.value._render_traceback_() == [str(refusal.value)]

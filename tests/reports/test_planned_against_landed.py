@@ -73,7 +73,8 @@ def test_a_dead_reconcile_counts_each_delete_once_and_says_who_could_see_the_del
 
     [(_, result)] = runs_in(runs_root())
     assert result.headline == (
-        "Deleted 1 document. Writes that got no answer, and may have landed: 1. Planned changes that were never sent: 1."
+        "Deleted 1 document. Writes that got no answer, and may have landed: 1. "
+        "Planned changes that were never sent: 1."
     )
     assert [row[-1] for row in result.tables["landed_deleted"].sample] == ["public"]
 

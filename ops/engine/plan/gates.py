@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ops.engine.policy import Bounds, Policy
 from ops.model import acl
@@ -52,8 +52,7 @@ class RowGates:
     def check_parent(self, document: Row, parent: Row) -> None:
         """Check that a document is no more visible than its parent, both as the run would leave them."""
         read, limit = document.get("read"), parent.get("read")
-        is_public_alone = acl.is_public(read) and not acl.is_public(limit)
-        if is_public_alone or (isinstance(read, list) and acl.level(read) > acl.level(limit)):
+        if isinstance(read, list) and acl.level(read) > acl.level(limit):
             self._exposed.add(*row_cells("documents", document, parent), visibility(parent))
 
     def checks(self) -> Iterator[GateCheck]:
@@ -90,8 +89,11 @@ class Ceilings:
 
     def count(self, change: Change) -> None:
         if self._policy.checks_new_values:
-            self._unreviewed.update((change.container, f"empty {name} on") for name in change.emptied_fields)
+            self.count_emptied(change.container, change.emptied_fields)
             self._unreviewed[change.container, "widen"] += change.widens
+
+    def count_emptied(self, container: str, fields: Iterable[str]) -> None:
+        self._unreviewed.update((container, f"empty {name} on") for name in fields)
 
     def count_hidden(self, container: str, rows: int) -> None:
         """Count rows that the job hides on its own authority. More than the ceiling need a reviewed plan."""

@@ -6,6 +6,7 @@ This goes by content, since a killed run never learnt whether its last writes la
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ops.engine import Entry
 from ops.model import acl
@@ -19,6 +20,7 @@ from ops.model.changes import (
     Note,
     differing_fields,
     is_same_row,
+    most_hidden,
 )
 from ops.model.deletion import DELETE_MARK, is_being_deleted, without_delete_mark
 from ops.model.derived import DERIVED, with_derived
@@ -43,14 +45,24 @@ class _CannotUndo(Exception):
 
 
 def undo(
-    container: str, entries: Sequence[Entry], copies: Sequence[Row], *, has_text: bool = False
+    container: str,
+    entries: Sequence[Entry],
+    copies: Sequence[Row],
+    *,
+    has_text: bool = False,
+    set_its_holds: bool = False,
 ) -> Iterator[Decision]:
-    """Take one id back. With `has_text`, its extraction state waits for its chunks."""
+    """Take one id back. With `has_text`, its extraction state waits for its chunks.
+
+    A project's hold is undone only if the run `set_its_holds` itself. Any other run only passes on staff's.
+    """
+    if set_its_holds and container == "projects":
+        entries = [replace(each, before=_as_an_edit(each.before), after=_as_an_edit(each.after)) for each in entries]
     try:
         change = _undoing(container, entries, copies)
     except _CannotUndo as reason:
         rows = copies or [row for entry in entries if (row := entry.before or entry.after)]
-        yield Note(container, min(rows, key=lambda row: acl.level(row.get("read"))), str(reason), "blocked")
+        yield Note(container, most_hidden(rows), str(reason), "blocked")
         return
     if change is None or change.desired is None:
         yield from [change] if change else []
@@ -60,14 +72,23 @@ def undo(
         yield Note(
             container,
             change.before or row,
-            f"It was written since, and keeps its {', '.join(sorted(written_since))}",
+            f"Not restored, because it changed after that run: {', '.join(sorted(written_since))}",
             "blocked",
         )
     if has_text:
         row = row | {name: (change.before or {}).get(name, blank) for name, blank in NOT_EXTRACTED.items()}
     if container == "projects" and written_since and row.keys() >= DERIVED and change.fields:
         row = with_derived(row)
+    if set_its_holds and change.fields and "syncVersion" in row:
+        row = row | {"syncVersion": row["syncVersion"] + 1}  # it never goes back, or the app wouldn't tell Eagle
     yield Change(container, change.existing, row, change.source)
+
+
+def _as_an_edit(project: Row | None) -> Row | None:
+    """Return only the fields of a project row that a takedown changes."""
+    return project and {
+        name: project[name] for name in (*READ_LISTS, "id", "levelHeldAt", "updatedAt") if name in project
+    }
 
 
 def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) -> Change | None:

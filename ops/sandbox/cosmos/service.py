@@ -17,7 +17,7 @@ import orjson
 from ops.model.rows import Partition, Row
 from ops.sandbox.cosmos.auth import check_signature
 from ops.sandbox.cosmos.charges import REFUSAL_CHARGE, Throttle, charge_header
-from ops.sandbox.cosmos.containers import DATABASE, Container, definition_of, demi_definitions, partition_key
+from ops.sandbox.cosmos.containers import DATABASE, Container, definition_of, demi_definitions
 from ops.sandbox.cosmos.errors import CosmosError
 from ops.sandbox.cosmos.execution import Execution
 from ops.sandbox.cosmos.grammar import parse_query
@@ -41,6 +41,7 @@ class CosmosService:
         self.ru_per_second: float | None = None
         self.throttle = Throttle()
         self.ragged_pages = False
+        self.same_value_patch_keeps_ts = False  # and the etag. The docs don't say that such a patch is a write
         self.clock: Callable[[], float] = time.time
         self._key = b64decode(key)
         self._store = Store(path)
@@ -74,13 +75,21 @@ class CosmosService:
         self.replicate()
 
     def create_containers(self) -> None:
-        self._store.create_database(DATABASE)
+        """Create those of DEMI's containers that are missing."""
+        present = self._store.container_names(DATABASE)
+        if not present:
+            self._store.create_database(DATABASE)
         for definition in demi_definitions():
-            self._store.create_container(DATABASE, definition)
+            if definition["id"] not in present:
+                self._store.create_container(DATABASE, definition)
 
     def create_container(self, name: str, partition_field: str) -> None:
         """One more of DEMI's, which no job knows by name."""
         self._store.create_container(DATABASE, definition_of(name, partition_field))
+
+    def delete_container(self, name: str) -> None:
+        """Remove a container and its rows. The sandbox's next start creates one of DEMI's again, empty."""
+        self._store.delete_container(DATABASE, name)
 
     def put(self, container: str, row: Row) -> Row:
         stored: Row = orjson.loads(self._load(self._container(container), [row])[0])
@@ -92,12 +101,14 @@ class CosmosService:
             self._load(target, some)
 
     def get(self, container: str, id: str, partition: Partition) -> Row | None:
-        body = self._store.read(self._container(container), id, partition_key(partition))
+        target = self._container(container)
+        body = self._store.read(target, id, target.partition_key(partition))
         return None if body is None else orjson.loads(body)
 
     def delete(self, container: str, id: str, partition: Partition) -> None:
         """Removes the row, if it is there."""
-        self._store.delete(self._container(container), id, partition_key(partition))
+        target = self._container(container)
+        self._store.delete(target, id, target.partition_key(partition))
 
     def rows(self, container: str) -> list[Row]:
         """Every row, by id and then by partition."""
@@ -165,7 +176,7 @@ class CosmosService:
 
     def _answer_items(self, container: Container, request: Request, rest: Sequence[str]) -> Reply:
         refuse_unserved(request)
-        items = ItemRequest(self._store, container, request, self.now)
+        items = ItemRequest(self._store, container, request, self.now, self.same_value_patch_keeps_ts)
         match request.method, *rest:
             case ("POST",) if flag(request, "x-ms-cosmos-is-batch-request"):
                 return items.batch()
