@@ -72,6 +72,8 @@ class CorpusStats(Job[CorpusStatsParameters]):
 
     @property
     def snapshot_folder(self) -> Path:
+        if self.run.has_ended and not self.outcome.counted:
+            raise Refused(f"This run has no snapshot, because it ended as {self.result.status}. {self.result.message}")
         return self.run.folder.path / FOLDER
 
     def prepare(self) -> None:
@@ -103,6 +105,7 @@ class CorpusStats(Job[CorpusStatsParameters]):
         self._counters.quality = check_quality(self.run, self._snapshot)
         if exposed := self._counters.quality["public_under_non_public"]:
             self.run.warn(f"Public documents in a project that isn't public: {exposed:,}. “Data quality” lists them.")
+            self.result.open_findings = {"exposed": exposed}
 
     @step
     def compare(self) -> None:
