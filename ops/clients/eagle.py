@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import secrets
 import time
@@ -27,6 +28,10 @@ MAX_FAULTY_PAGES = 10
 CONTROL_IDS = 2  # ids known to be served, added to each lookup
 IDS_PER_LOOKUP = 20 - CONTROL_IDS
 CONTROL_PAGE_SIZE = 10
+
+
+class EmptyDataset(Failed):
+    """Eagle serves no record of a dataset."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,25 @@ class Eagle:
         sink = InMemory()
         self._walk_until_whole(partial(_Walk, "Document", sink, None, parent_id), sink, lambda done, total: None, 4)
         return [record for record in sink.records.values() if parent_ref(record) == parent_id]
+
+    def comments_of(self, period_id: str) -> list[Row]:
+        """Return the id and read of each comment that Eagle serves in a comment period."""
+        what, size = f"Eagle's comments of period {period_id}", LARGE_PAGE_SIZE
+        query = {"period": period_id, "count": "true", "fields": "period", "sortBy": "+_id"}
+        comments: dict[str, Row] = {}
+        for number in itertools.count():
+            params = {**query, "pageNum": number, "pageSize": size, "_": secrets.randbelow(10**15)}
+            reply = self._web.send(what, "GET", f"{self.api_base}/comment", params=params)
+            page, total, known = reply.json(what), reply.headers.get("x-total-count", ""), len(comments)
+            if not total.isdecimal() or not isinstance(page, list) or not all(map(_has_an_id, page)):
+                raise Failed(f"{what} came without x-total-count, or aren't a list of records.")
+            comments |= {record["_id"]: record for record in page}
+            if len(comments) == int(total):
+                break
+            if len(comments) == known or len(comments) > min(int(total), MAX_RECORDS):
+                raise Failed(f"{what} don't add up: {len(comments):,} arrived, of {total}. Run again.")
+            size = len(page) if number == 0 else size  # Eagle may cap the page
+        return list(comments.values())
 
     def _walk_until_whole(self, begin: Callable[[], _Walk], sink: Sink, on_page: OnPage, in_flight: int) -> int:
         """Repeat a walk until it is complete. Paging is by offset, so a change in Eagle can make it skip a record."""
@@ -179,9 +203,13 @@ def _open_envelope(reply: Any, what: str) -> Page:
             raise Failed(f"{what} has an unexpected envelope: there is no searchResults array.")
     if (page.total or 0) > MAX_RECORDS:
         raise Failed(f"{what} gives a total of {page.total:,}, over the limit of {MAX_RECORDS:,} records.")
-    if not all(isinstance(record, dict) and isinstance(record.get("_id"), str) for record in page.records):
+    if not all(map(_has_an_id, page.records)):
         raise Failed(f"{what} has a record without an _id.")
     return page
+
+
+def _has_an_id(record: object) -> bool:
+    return isinstance(record, dict) and isinstance(record.get("_id"), str)
 
 
 class _Walk:
@@ -220,7 +248,9 @@ class _Walk:
 
     def take(self, number: int, page: Page) -> None:
         if not self._first_seen_at and not page.total and not self.filter:
-            raise Failed(f"Eagle's {self.dataset} dataset is empty. That is never taken to mean that nothing exists.")
+            raise EmptyDataset(
+                f"Eagle's {self.dataset} dataset is empty. That is never taken to mean that nothing exists."
+            )
         if total := page.total:
             # A lower total shifts every later page. Concurrent replies come in any order, so they prove no fall.
             self._total_fell |= any(seen > total and at < page.asked_at for seen, at in self._first_seen_at.items())

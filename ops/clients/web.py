@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -30,6 +30,14 @@ class Declined(Failed):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Reply(NamedTuple):
+    content: bytes
+    headers: Mapping[str, str]
+
+    def json(self, what: str) -> Any:
+        return parse_json(self.content, f"The reply for {what}")
 
 
 class Web:
@@ -54,14 +62,14 @@ class Web:
 
     def json(self, what: str, method: str, url: str, **options: Any) -> Any:
         """Send a request and parse the reply. `what` names the request in errors: "Eagle's Document page 3"."""
-        return parse_json(self.send(what, method, url, **options), f"The reply for {what}")
+        return self.send(what, method, url, **options).json(what)
 
-    def send(self, what: str, method: str, url: str, **options: Any) -> bytes:
+    def send(self, what: str, method: str, url: str, **options: Any) -> Reply:
         return self._retry.call(
             lambda: run_stoppably(lambda: self._attempt(what, method, url, options), self._check_stop)
         )
 
-    def _attempt(self, what: str, method: str, url: str, options: Mapping[str, Any]) -> bytes:
+    def _attempt(self, what: str, method: str, url: str, options: Mapping[str, Any]) -> Reply:
         deadline = time.monotonic() + self._timeout_s
         route = route_to(url)
         sent_at = time.time()
@@ -77,7 +85,7 @@ class Web:
                         raise too_large(f"The reply for {what}")
                     if time.monotonic() > deadline:
                         raise httpx.ReadTimeout("the reply is still arriving")
-                return bytes(content)
+                return Reply(bytes(content), reply.headers)
         except httpx.RequestError as error:
             raise Transient(f"No answer from {route} for {what}: {type(error).__name__}, {error}.") from error
 

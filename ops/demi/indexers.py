@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Literal
 
 from ops.errors import Failed
-from ops.model.indexers import Health, IndexerHistory, judge_health
+from ops.model.indexers import HUNG_AFTER, Health, IndexerHistory, judge_health
 from ops.model.rows import Row
 from ops.model.search_definitions import indexer_filling
 from ops.runs.services import IndexName, Services
+
+DUE_WITHOUT_A_MARK = timedelta(hours=1)  # the indexers run every five minutes, one at a time
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,19 @@ class Indexer:
         That is the high-water mark, except after a hung run, when no next run is coming. None is unknown.
         """
         return math.inf if self.health == "hung" else self.history.high_water_mark
+
+    @property
+    def is_judged_by_age(self) -> bool:
+        """Whether its mark is out of sight for want of a role, or its history shows none."""
+        return self.due_through is None and (self.error is None or self.missing_role is not None)
+
+    def due_by(self, now: datetime) -> float | None:
+        """Return `due_through`, or else judge by age. No row waits for ever for an indexer that isn't running."""
+        if self.is_judged_by_age:
+            return (now - DUE_WITHOUT_A_MARK).timestamp()
+        if self.due_through is None or self.history.is_busy:
+            return self.due_through
+        return max(self.due_through, (now - HUNG_AFTER).timestamp())
 
     @property
     def why_due_is_unknown(self) -> str | None:

@@ -11,6 +11,7 @@ from ops.clients.search import literal
 from ops.demi.index_rows import index_rows_of, odata_in, other_documents
 from ops.demi.rows import copies_of, select_list
 from ops.errors import Failed
+from ops.model.index_columns import COLUMNS
 from ops.model.rows import Row
 from ops.model.selection import Named
 from ops.runs.services import IndexName, Services
@@ -53,7 +54,7 @@ class LayerReader:
         self.unread: dict[IndexName, str] = {}
         if not services.has_search:
             self.unread = dict.fromkeys(self.indexes, "SEARCH_ENDPOINT isn't set.")
-        wanted = {"projects": ["isPublished"], "documents": ["isPublished", "projectId"], "chunks": fields.indexed}
+        wanted = {name: ["isPublished", *columns] for name, columns in COLUMNS.items()} | {"chunks": [*fields.indexed]}
         self.columns: dict[IndexName, list[str]] = {}
         for name in self.indexes:
             found = self.from_index(name, lambda name: services.index(name).columns_among(wanted[name]))

@@ -22,15 +22,15 @@ class SameEagle:
         self._record = record
         self._failures: dict[str, str] = {}  # of each container that was judged. Empty if it passed
 
-    def judge(self, container: str, public: int, strangers: int) -> None:
-        """Raise if Eagle doesn't know too many (`strangers`) of the container's `public` rows that came from it."""
+    def judge(self, container: str, public: int, unknown: int) -> None:
+        """Raise if Eagle doesn't know too many (`unknown`) of the container's `public` rows that came from it."""
         remedy = (
             f"These rows probably came from another Eagle than {self._services.eagle.api_base}. Check EAGLE_API_BASE. "
-            f"If they are really gone, begin again with --max-surplus {strangers}."
+            f"If they are really gone, begin again with --max-surplus {unknown}."
         )
         measure = f"Public {container} that Eagle doesn't know, of {public:,} stored from it"
         limit = max(public // 2, FEWEST_STRANGERS, self._max_surplus or 0)
-        check = GateCheck("same_eagle", measure, strangers, limit, remedy)
+        check = GateCheck("same_eagle", measure, unknown, limit, remedy)
         self._record(check)
         self._failures[container] = check.failure
         self._raise_if_failed(container)
@@ -49,8 +49,8 @@ class SameEagle:
         ids = sorted({str(eagle_id("documents", row)) for row in askable})  # Eagle's ids sort by age
         size = min(SAMPLE_SIZE, len(ids))
         answers = services.eagle.look_up(DATASETS["documents"], (ids[n * len(ids) // size] for n in range(size)))
-        strangers = sum(record is None for record in answers.values())
-        self.judge("documents", len(ids), strangers and round(strangers * len(ids) / size))
+        unknown = sum(record is None for record in answers.values())
+        self.judge("documents", len(ids), unknown and round(unknown * len(ids) / size))
 
     def _raise_if_failed(self, container: str) -> None:
         if failure := self._failures.get(container):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from ops.errors import Refused
-from ops.model.origin import is_object_id
+from ops.model.origin import is_notification_id, is_object_id
 from ops.model.rows import Row
 from ops.model.selection import Named, Selection, projects_named
 from ops.runs.selectors import Selectors
@@ -50,6 +50,14 @@ class SelectorResolver:
             raise Refused("exclude leaves nothing to do: it covers every id in project or ids.")
         return selection
 
+    def unmatched(self, names: Iterable[str]) -> set[str]:
+        """Return the names in which `resolve` found no project, notification or stored document."""
+        return set(names) - self._ids_by_name.keys()
+
+    def without_new_exclusions(self) -> SelectorResolver:
+        """Return a resolver of the same rows, and of those that only this run's own --exclude leaves out."""
+        return SelectorResolver(self._services, self.selectors.model_copy(update={"exclude": self._inherited.exclude}))
+
     def require_matches(self, others: Callable[[set[str]], Iterable[str]], *, deletes: bool = False) -> set[str]:
         """Refuse a name that matches no project or stored document, unless `others` returns it as known.
 
@@ -83,6 +91,8 @@ class SelectorResolver:
         # Documents may name a notification, or a project that is gone.
         for row in self._stored("documents", "projectId", sorted(others), "c.projectId"):
             parents[row["projectId"]] = frozenset([row["projectId"]])
+        for row in self._stored("notifications", "id", sorted(filter(is_notification_id, others)), "c.id"):
+            parents[row["id"]] = frozenset([row["id"]])
         others -= parents.keys()
         self._parent_names.update(parents)
         rows = set(others)
@@ -95,6 +105,12 @@ class SelectorResolver:
         for container, key in {"documents": "id", **_KEYS_UNDER_A_PROJECT}.items():
             for row in self._stored(container, "projectId", parent_ids, f"c.projectId, c.{key}"):
                 children[row["projectId"]].add(str(row.get(key)))
+        # An update names its project by Eagle's id.
+        ids_by_eagle_id = {
+            row["eagleId"]: row["id"] for row in projects if row["id"] in parent_ids and row.get("eagleId")
+        }
+        for row in self._stored("updates", "projectId", sorted(ids_by_eagle_id), "c.projectId, c.id"):
+            children[ids_by_eagle_id[row["projectId"]]].add(row["id"])
         self._ids_by_name |= {name: ids.union(*(children[id] for id in ids)) for name, ids in parents.items()}
         return Named(frozenset(parent_ids), frozenset(rows.union(*children.values())))
 
@@ -110,4 +126,4 @@ def _refuse(flag: str, names: set[str], what: str) -> None:
         listed = ", ".join(sorted(names)[:MAX_NAMED])
         more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
         fault = f"In {flag}, {listed}{more} {'names' if len(names) == 1 else 'name'} {what}."
-        raise Refused(f"{fault} Check the ids. For a chunk or another child, give its document or project.")
+        raise Refused(f"{fault} Check the ids. Only verify and patch take a comment's or another child's id.")

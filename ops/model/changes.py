@@ -29,7 +29,7 @@ ACTIONS: tuple[Action, ...] = get_args(Action)
 
 PENDING_PAIR = ("parentFieldsPending", "parentFieldsPendingAt")
 MOVE_MARKERS = ("movedFromProjectId", "movedFromEtag")
-# On a public document that a seed hid because Eagle denied it, so that a reconcile still knows it for surplus.
+# On a row that a run hid because Eagle denied it.
 HIDDEN_REASON = "opsHidden"
 # These record how a row was written or what is still to do, and say nothing about the row itself.
 BOOKKEEPING = SYSTEM_FIELDS | {*PENDING_PAIR, *MOVE_MARKERS, CHUNKS_OWED, ITEM_HASH, HIDDEN_REASON, "cascadePendingAt"}

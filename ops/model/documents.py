@@ -130,6 +130,12 @@ def no_wider_than(row: Row, limit: Row, *, keeps_own: bool = True) -> Row:
     return acl.with_read(row, read) if is_narrowed else dict(row)
 
 
+def is_scan_cleared(document: Row) -> bool:
+    """Say whether the virus scan has passed the document, or never applied. The indexer pulls no other."""
+    status = document.get("scanStatus")
+    return not isinstance(status, str) or status == "clean"
+
+
 def own_read(row: Row) -> Any:
     """Return the document's own ACL: its `read` before its project capped it."""
     own = row.get("ownRead")

@@ -53,12 +53,26 @@ def audience(container: str, row: Row, parent_read: object = _PUBLIC) -> Audienc
     return Audience(now, after_cascade)
 
 
+def is_open_to_the_public(container: str, row: Row, parent_read: object = _PUBLIC) -> bool:
+    """Say whether the public can read the row, now or after the app's next cascade."""
+    return audience(container, row, parent_read).level == acl.PUBLIC
+
+
+def is_index_row_served(indexed: Row) -> bool:
+    """Say whether the public's search lists this row of the projects or documents index."""
+    is_filtered_out = indexed.get("isDeleted") is True or indexed.get("documentSource") == "UPDATE"
+    return acl.level(indexed.get("read")) == acl.PUBLIC and not is_filtered_out
+
+
 def own_acl(container: str, row: Row) -> Any:
     """Return the row's own ACL: the `read` that it would have under a public parent."""
     if container == "documents":
         return own_read(row)
     name = _source_with_the_acl(container, row)
-    return source(row, name)["read"] if name else row.get("read")
+    if name is None:
+        return row.get("read")
+    own = source(row, name).get("read")
+    return own if isinstance(own, list) else _PUBLIC
 
 
 def limited_to(container: str, row: Row, limit: Audience) -> Row:
@@ -74,5 +88,8 @@ def limited_to(container: str, row: Row, limit: Audience) -> Row:
 
 
 def _source_with_the_acl(container: str, row: Row) -> str | None:
+    eagles = source(row, "eagle")
+    if container == "updates" and eagles.get("active") and not (eagles.get("read") or eagles.get("status")):
+        return "eagle"  # an update from before they had a read inherits its parent's, until it is given one here
     names = (str(row.get("sourceSystem")), "eagle", "demi") if container in _WITH_A_SOURCE_ACL else ()
     return next((name for name in names if isinstance(source(row, name).get("read"), list)), None)

@@ -8,6 +8,7 @@ from typing import Final
 from ops.model import acl
 from ops.model.changes import HIDDEN_REASON
 from ops.model.exposure import STAFF_ONLY, limited_to
+from ops.model.mirrors import MIRRORED_CONTAINERS, follows_eagle
 from ops.model.projects import was_created_in_demi
 from ops.model.rows import Row
 
@@ -35,8 +36,10 @@ def is_owned_by_eagle(container: str, row: Row) -> bool:
 
 
 def eagle_id(container: str, row: Row) -> str | None:
-    found = row.get("eagleId") or (row["id"] if container == "documents" else None)
-    return str(found) if found and container in DATASETS else None
+    """Return the row's id in Eagle. A row that Eagle sent has that as its own id too, unless it is a project."""
+    is_mirrored = container in MIRRORED_CONTAINERS and follows_eagle(row) and is_object_id(row["id"])
+    found = row.get("eagleId") or (row["id"] if container == "documents" or is_mirrored else None)
+    return str(found) if found and container in (*DATASETS, *MIRRORED_CONTAINERS) else None
 
 
 def can_be_looked_up(id: str) -> bool:
@@ -64,7 +67,10 @@ def can_be_denied(container: str, row: Row) -> bool:
     return came_from_eagle(container, row) and id is not None and can_be_looked_up(id) and not is_update_image(row)
 
 
-def hidden_as_denied(document: Row) -> Row:
-    """Cap a document that Eagle denies at staff. If it was public, record why, so that a reconcile still finds it."""
-    why = {HIDDEN_REASON: "deniedByEagle"} if acl.is_public(document.get("read")) else {}
-    return limited_to("documents", document, STAFF_ONLY) | why
+def hidden_as_denied(container: str, row: Row) -> Row:
+    """Cap a row that Eagle denies at staff, and record why.
+
+    By that a reconcile knows a document that was public for surplus, and a restore knows to ask Eagle about any other.
+    """
+    is_recorded = container != "documents" or acl.is_public(row.get("read"))
+    return limited_to(container, row, STAFF_ONLY) | ({HIDDEN_REASON: "deniedByEagle"} if is_recorded else {})

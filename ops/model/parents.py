@@ -52,6 +52,12 @@ class Parents:
         parent = self.of(document.get("projectId"))
         return audience("documents", document, parent["read"]) if parent else audience("documents", document)
 
+    def is_open_to_the_public(self, container: str, row: Row) -> bool:
+        """Say whether the public can read a project or a document, now or after its project's next cascade."""
+        parent = self.projects.get(str(row.get("projectId"))) if container == "documents" else None
+        readers = audience(container, row, (parent or {}).get("read"))  # only a stored project cascades
+        return readers.level == acl.PUBLIC
+
     def is_named_by(self, record: Row, project_id: object) -> bool:
         """Say whether this is the parent that Eagle's record of a document names."""
         return parent_ref(record) in (project_id or None, self.eagle_id_of(project_id))

@@ -20,8 +20,8 @@ class Named:
 
     def includes(self, container: str, row: Row) -> bool:
         """Say whether the row, or an ancestor of it, is named."""
-        if container == "projects":
-            return row["id"] in self.parents
+        if container in ("projects", "notifications"):
+            return row["id"] in self.parents or (container == "notifications" and row["id"] in self.rows)
         return _is_among(row.get("projectId"), self.parents) or any(
             _is_among(row.get(field), self.rows) for field in _OWN_AND_ANCESTOR_IDS
         )

@@ -10,6 +10,7 @@ class CatalogEntry(NamedTuple):
     summary: str
     argument: str | None = None  # the parameter that is given without a flag
     takes_ids: bool = False  # plain arguments are added to --ids
+    alert_counts: tuple[str, ...] = ()  # its own names on the last line. Each is unknown until the job gives it a value
 
 
 JOBS = {
@@ -17,7 +18,9 @@ JOBS = {
         "Takedown", "Hide documents or projects from the public in every layer, and hold them there.", takes_ids=True
     ),
     "verify": CatalogEntry(
-        "Verify", "Compare Eagle, the rows, the chunks and the indexes, and mend what lies inside DEMI."
+        "Verify",
+        "Compare Eagle, the rows, the chunks and the indexes, and mend what lies inside DEMI.",
+        alert_counts=("exposed", "missing", "stale", "new", "unknown"),
     ),
     "explain": CatalogEntry(
         "Explain", "Say why one document or project shows, or doesn't. It can't write.", argument="id"

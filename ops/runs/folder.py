@@ -19,6 +19,7 @@ from pydantic import ValidationError
 from ops.clients.decoding import read_json
 from ops.errors import OpsError, Refused
 from ops.runs import origin
+from ops.runs.catalog import JOBS
 from ops.runs.disk import NO_LOCKS, why_unfit_for_runs
 from ops.runs.files import replace_file
 from ops.runs.paths import read_path, shared_folder
@@ -47,6 +48,7 @@ def first_result(job: str, given: Mapping[str, Any], variables: Mapping[str, str
         version=origin.version(),
         note=encodable(str(given.get("note") or "").strip()) or None,
         started_at=datetime.now(UTC),
+        alert_counts=dict.fromkeys(JOBS[job].alert_counts if job in JOBS else ()),
     )
 
 

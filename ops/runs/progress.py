@@ -81,6 +81,11 @@ class Progress:
         self._bar.total = total
         self._move_to(done, line=True)
 
+    def reach(self, done: int, total: int) -> None:
+        """Record how far another thread has got."""
+        self._total = self._bar.total = total
+        self.advance(done - self.done)
+
     def advance(self, count: int = 1) -> None:
         self._move_to(self.done + count, line=time.monotonic() - self._last_line >= LINE_EVERY_S)
 

@@ -23,7 +23,7 @@ ONCE = RetryPolicy(error_attempts=1)
 
 def through_httpx(url):
     with closing(Web(ONCE, timeout_s=10)) as web:
-        return web.send("a page", "GET", url)
+        return web.send("a page", "GET", url).content
 
 
 def through_an_azure_sdk(url):

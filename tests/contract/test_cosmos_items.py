@@ -101,15 +101,18 @@ def test_a_patch_sets_null_and_leaves_other_fields_alone(container):
     assert (stored["token"], stored["flag"], stored["theirs"]) == (None, False, 1)
 
 
-def test_a_patch_to_the_same_value_moves_ts_and_the_etag(container):
+def test_a_write_of_the_same_values_moves_ts_when_it_moves_the_etag_and_a_replace_always_does(container):
     """The docs don't promise this. A repair that has the indexer pull an unchanged row again depends on it."""
     before = container.create_item(row("a", n=1))
+    other = container.create_item(row("b", n=1))
     time.sleep(1.1)  # _ts counts seconds
 
-    after = container.patch_item("a", "p", setting(n=1))
+    patched = container.patch_item("a", "p", setting(n=1))
+    replaced = container.replace_item("b", other)
 
-    assert after["_ts"] > before["_ts"]
-    assert after["_etag"] != before["_etag"]
+    assert (patched["_ts"] > before["_ts"]) == (patched["_etag"] != before["_etag"])
+    assert replaced["_ts"] > other["_ts"]
+    assert replaced["_etag"] != other["_etag"]
 
 
 def test_a_patch_holds_ten_operations(container):

@@ -1,5 +1,7 @@
 """A few random days, and a few races between two operators. script/simulate runs thousands."""
 
+import re
+
 import pytest
 
 from tests.faults.explorer.stage import Stage
@@ -15,6 +17,10 @@ DAYS = {
     "a size that is corrected": 33,
 }
 RACES = {"the same move": 30, "the same delete": 35, "a seed against a restore": 24}
+
+
+def without_etags(trace):
+    return re.sub(r"[0-9a-f]{32}", "", "\n".join(trace))
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +63,7 @@ def test_a_day_is_replayed_from_its_seed(live_through):
     live_through(1, first)
     live_through(1, second)
 
-    assert first == second
+    assert without_etags(first) == without_etags(second)
 
 
 def test_a_race_is_replayed_from_its_seed_and_its_runs_take_turns(race):

@@ -69,12 +69,12 @@ def test_a_notification_has_eagles_id_or_a_uuid(id, expected):
 
 
 def test_a_denied_document_is_capped_with_a_reason_and_no_hold():
-    assert origin.hidden_as_denied(document()) == document(STAFF, opsHidden="deniedByEagle")
+    assert origin.hidden_as_denied("documents", document()) == document(STAFF, opsHidden="deniedByEagle")
 
 
 def test_a_denied_document_that_was_hidden_is_unchanged():
-    assert origin.hidden_as_denied(document(TEAM)) == document(TEAM)
+    assert origin.hidden_as_denied("documents", document(TEAM)) == document(TEAM)
 
 
 def test_a_denied_document_hidden_in_read_alone_loses_its_public_own_acl():
-    assert origin.hidden_as_denied(document(read=STAFF))["ownRead"] == STAFF
+    assert origin.hidden_as_denied("documents", document(read=STAFF))["ownRead"] == STAFF

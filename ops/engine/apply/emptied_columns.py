@@ -18,7 +18,7 @@ from ops.engine.apply.row_writer import RowWriter
 from ops.engine.apply.search_writer import SearchWriter, require_accepted
 from ops.errors import Failed
 from ops.model import acl
-from ops.model.index_columns import COLUMNS, stale_columns
+from ops.model.index_columns import fields_of_columns, stale_columns
 from ops.model.rows import Row, by_id
 from ops.runs.services import IndexName
 from ops.runs.tally import Tally
@@ -27,21 +27,16 @@ from ops.runs.tally import Tally
 def clear_emptied_columns(writer: RowWriter, name: IndexName, ids: Collection[str]) -> int:
     """Clear the emptied columns of these projects or documents. Return how many index rows that changed."""
     index, container = writer.run.services.index(name), writer.run.services.container(name)
-    indexed = [row for some in batched(ids, MAX_PAGE) for row in index.find_whole(odata_in("id", some))]
-    stored = _read_single_copies(container, [each["id"] for each in indexed])
-    stale = {
-        each["id"]: columns
-        for each in indexed
-        if (row := stored.get(each["id"])) and (columns := stale_columns(name, each, row))
-    }
+    indexed = {row["id"]: row for some in batched(ids, MAX_PAGE) for row in index.find_whole(odata_in("id", some))}
+    stored = _read_single_copies(container, list(indexed))
+    stale = {id: columns for id, row in stored.items() if (columns := stale_columns(name, indexed[id], row))}
     if not stale:
         return 0
-    nulls = ({"id": id} | dict.fromkeys(columns) for id, columns in stale.items())
+    nulls = ({"id": id} | {column: _blank(indexed[id][column]) for column in stale[id]} for id in stale)
     require_accepted(SearchWriter(writer).merge(name, nulls), "clear a column of", name)
     now = _read_single_copies(container, list(stale)).values()
-    writer.touch(
-        name, (row for row in now if any(row.get(COLUMNS[name][each]) is not None for each in stale[row["id"]]))
-    )
+    refilled = (row for row in now if stale_columns(name, indexed[row["id"]], row) != stale[row["id"]])
+    writer.touch(name, refilled)
     return len(stale)
 
 
@@ -80,10 +75,14 @@ def touch_chunks(writer: RowWriter, chunks: Collection[Row]) -> dict[str, str]:
     return failures
 
 
+def _blank(value: object) -> object:
+    return [] if isinstance(value, list) else None  # a collection can't be null
+
+
 def _read_single_copies(container: Container, ids: list[str]) -> dict[str, Row]:
     """Read, by id, the rows that have one copy and aren't sealed."""
     container.catch_up()
-    columns = select_list("id", "projectId", "read", "sealedAt", "_etag", *COLUMNS[container.name].values())
+    columns = select_list("id", "projectId", "read", "sealedAt", "_etag", *sorted(fields_of_columns(container.name)))
     copies = by_id(container.among("id", ids, columns)).values()
     return {row["id"]: row for row, *others in copies if not others and "read" in row and not acl.is_sealed(row)}
 

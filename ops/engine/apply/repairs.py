@@ -9,6 +9,7 @@ from ops.demi.index_rows import index_rows_of, odata_in
 from ops.demi.orphans import orphans_among
 from ops.engine.apply.breaker import Breaker
 from ops.engine.apply.context import MAX_ROUNDS, ApplyContext
+from ops.engine.apply.emptied_columns import clear_emptied_columns
 from ops.engine.apply.follow_ups import FollowUps
 from ops.engine.apply.orphans import OrphanDeleter
 from ops.engine.apply.search_sync import SearchSync
@@ -18,6 +19,7 @@ from ops.model import acl
 from ops.model.changes import Change
 from ops.model.chunks import chunk_limit, current_copy, wanted_chunk_read
 from ops.model.deletion import is_being_deleted
+from ops.model.index_columns import stale_columns, wrong_columns
 from ops.model.index_rows import differing_columns, is_index_row_wider
 from ops.model.repairs import Repair, RepairKind
 from ops.model.rows import Row
@@ -97,10 +99,20 @@ class Repairs:
         return {row["id"]: {"read": limit} for row in documents if (limit := chunk_limit(row))}
 
     def _reindex(self, index: IndexName, batch: list[Repair]) -> None:
-        rows = self._search.current(index, [repair.id for repair in batch])
+        """Have the indexer pull the rows that the index lacks or has wrong, and clear the values that it wouldn't."""
+        context = self._context
+        copies = context.copies(index, [repair.id for repair in batch])
+        rows = {id: current_copy(found) for id, found in copies.items() if found}
         indexed = {each["id"]: each for each in self._find(index, rows)}
-        behind = [row for id, row in rows.items() if id not in indexed or differing_columns(indexed[id], row)]
-        self._context.rows.touch(index, (row for row in behind if not is_being_deleted(row)))
+        wrong = [
+            id
+            for id in indexed
+            if differing_columns(indexed[id], rows[id]) or wrong_columns(index, indexed[id], rows[id])
+        ]
+        if emptied := [id for id in wrong if stale_columns(index, indexed[id], rows[id])]:
+            clear_emptied_columns(context.rows, index, emptied)
+        behind = (row for id, row in rows.items() if id not in indexed or id in wrong)
+        context.rows.touch(index, (row for row in behind if not is_being_deleted(row)))
 
     def _reindex_chunks(self, index: IndexName, batch: list[Repair]) -> None:
         services, ids = self._context.services, [repair.id for repair in batch]

@@ -77,7 +77,21 @@ class RowWriter:
         touchable = (row for row in rows if "read" in row and not acl.is_sealed(row))
         for partition, group in itertools.groupby(touchable, key=lambda row: partition_of(container, row)):
             patches = [Patch(row["id"], {"read": row["read"]}, row["_etag"]) for row in group]
-            self.require_answers(self.write_unjournalled(container, partition, patches))
+            outcomes = self.write_unjournalled(container, partition, patches)
+            self.require_answers(outcomes)
+            # Cosmos may skip a patch that changes no value, and then neither the etag nor _ts moves.
+            if skipped := [patch.id for patch, each in zip(patches, outcomes, strict=True) if each.etag == patch.etag]:
+                self._replace_unchanged(container, partition, skipped)
+
+    def _replace_unchanged(self, container: str, partition: Partition, ids: list[str]) -> None:
+        stored = (row for row in self.run.services.container(container).with_ids(ids) if not acl.is_sealed(row))
+        replaces = [Replace(row, row["_etag"]) for row in stored if partition_of(container, row) == partition]
+        outcomes = self.write_unjournalled(container, partition, replaces)
+        self.require_answers(outcomes)
+        if any(each.etag == replace.etag for replace, each in zip(replaces, outcomes, strict=True)):
+            raise Failed(
+                f"Cosmos gives no newer _ts to a row of {container} that is written unchanged. Reset its indexer."
+            )
 
     def require_answers(self, outcomes: Iterable[WriteResult]) -> None:
         """Raise unless each write landed or met a conflict."""

@@ -13,7 +13,7 @@ from ops.engine.policy import Bounds, Policy
 from ops.model import acl
 from ops.model.ceiling import CEILING_FLOOR, ceiling
 from ops.model.changes import Change, Note, most_hidden
-from ops.model.exposure import STAFF_ONLY, audience, limited_to
+from ops.model.exposure import STAFF_ONLY, audience, is_open_to_the_public, limited_to
 from ops.model.origin import can_be_denied, eagle_id, hidden_as_denied, should_be_served
 from ops.model.parents import Parents
 from ops.model.planner import Found
@@ -32,6 +32,7 @@ class Denials:
         self._bounds = bounds
         self._proof = proof
         self.to_hide: dict[str, Row] = {}  # by id, each with the copy that a list should name
+        self.unaskable: list[Row] = []  # public documents that Eagle's list lacks, and that it can't look up
         self.unreviewed: set[str] = set()  # the denied documents that count against the ceiling
 
     def find(self, unfetched: Iterable[Copies], parents: Parents) -> Iterator[Note]:
@@ -66,7 +67,7 @@ class Denials:
             self.to_hide |= {id: most_hidden(unserved[id]) for id in denied}
 
     def applied_to(self, document: Row) -> Row:
-        return hidden_as_denied(document) if document["id"] in self.to_hide else document
+        return hidden_as_denied("documents", document) if document["id"] in self.to_hide else document
 
     @property
     def is_over_the_ceiling(self) -> bool:
@@ -85,7 +86,9 @@ class Denials:
         askable = [
             row
             for row in others
-            if _is_or_will_be_public(row) and can_be_denied("documents", row) and not proof.is_kept(row, parents)
+            if is_open_to_the_public("documents", row)
+            and can_be_denied("documents", row)
+            and not proof.is_kept(row, parents)
         ]
         answers = proof.ask("documents", askable)
         # Guard: denied documents before a project opens
@@ -94,7 +97,7 @@ class Denials:
             proof.same_eagle.require_for_documents()
         return [
             *(Change("documents", row, limited_to("documents", row, STAFF_ONLY)) for row in excluded),
-            *(Change("documents", row, hidden_as_denied(row)) for row in denied),
+            *(Change("documents", row, hidden_as_denied("documents", row)) for row in denied),
         ]
 
     def caps_of_excluded_children(self, project_id: str) -> list[Change]:
@@ -113,7 +116,7 @@ class Denials:
         return is_at_stake and self._bounds.selection.excludes(container, row)
 
     def _denied_among(self, copies: Copies, parents: Parents) -> list[str]:
-        public = [row for rows in copies.values() for row in rows if _is_or_will_be_public(row)]
+        public = [row for rows in copies.values() for row in rows if is_open_to_the_public("documents", row)]
         return list(dict.fromkeys(row["id"] for row in self._proof.denied_documents(public, parents)))
 
     def _unaskable(self, copies: Copies, parents: Parents) -> Iterator[Note]:
@@ -122,15 +125,12 @@ class Denials:
             if any(should_be_served("documents", row) and not can_be_denied("documents", row) for row in rows):
                 row = most_hidden(rows)
                 if parents.is_public(row.get("projectId")) and not self._proof.is_kept(row, parents):
+                    self.unaskable.append(row)
                     yield Note("documents", row, _UNASKABLE, "blocked")
 
     def _was_reviewed(self, id: str) -> bool:
         shown = self._bounds.reviewed.of_row("documents", id) if self._bounds.reviewed else []
         return any(each.desired is None or audience("documents", each.row).level <= acl.STAFF for each in shown)
-
-
-def _is_or_will_be_public(document: Row) -> bool:
-    return audience("documents", document).level == acl.PUBLIC
 
 
 def _is_denied_under(parents: Parents, document: Row, record: Row | None) -> bool:

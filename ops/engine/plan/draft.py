@@ -17,6 +17,7 @@ from ops.engine.plan.lost_projects import lost_projects
 from ops.engine.plan.proof import Proof
 from ops.engine.plan.rules import HIDDEN_NOTIFICATION, Rules
 from ops.engine.policy import Bounds, Policy
+from ops.model.ceiling import ceiling
 from ops.model.changes import Change, Decision, Note
 from ops.model.naming import has_sealed_level
 from ops.model.origin import is_notification_id
@@ -119,6 +120,13 @@ class Draft:
     def count_hidden(self, container: str, rows: int) -> None:
         """Count rows that the job hides on its own authority. More than the ceiling need a reviewed plan."""
         self.ceilings.count_hidden(container, rows)
+
+    def too_many_to_hide(self, changes: Sequence[Change]) -> list[Change]:
+        """Return those of one container's caps that must wait for a review, since they are over the ceiling."""
+        bounds, container = self.bounds, changes[0].container
+        unreviewed = [each for each in changes if not (bounds.reviewed and bounds.reviewed.of_row(container, each.id))]
+        limit = ceiling(self._services.container(container).count(), bounds.max_surplus)
+        return unreviewed if len(unreviewed) > limit and not bounds.is_for_review else []
 
     def count_emptied(self, container: str, paths: Iterable[str]) -> None:
         """Count fields that one row loses, beyond the `emptied_fields` of its change. The same ceiling applies."""

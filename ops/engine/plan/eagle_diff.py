@@ -26,6 +26,8 @@ class EagleDiff:
     plan: Plan  # the changes that would bring DEMI into line, as the rules allow them
     denied: dict[str, Row] = field(default_factory=dict)  # the documents to cap at staff, since Eagle denies them
     withdrawn: list[Row] = field(default_factory=list)  # likewise, the projects
+    unaskable: list[Row] = field(default_factory=list)  # public, missing from Eagle's list, and never found by id
+    unstorable: list[Note] = field(default_factory=list)  # each record from which no row can be stored, with why
     twins: list[tuple[Row, str]] = field(default_factory=list)  # each `eagle-<id>` row, and its Track row's id
     without_a_parent: list[Row] = field(default_factory=list)  # stored, and served under a parent that nothing knows
     unchosen: dict[str, Change] = field(default_factory=dict)  # the changes of projects that the selectors leave out
@@ -54,7 +56,7 @@ def compare_with_eagle(run: Run, fetch: Fetch, draft: Draft | None = None) -> Ea
     )
     diff = _Comparison(run, fetch, draft).make()
     draft.close(diff.parent_ids)
-    return replace(diff, row_checks=list(draft.row_gates.checks()))
+    return replace(diff, row_checks=list(draft.row_gates.checks()), unstorable=draft.row_gates.unstorable)
 
 
 class _Comparison:
@@ -120,7 +122,7 @@ class _Comparison:
         if not fetch.limit_documents:
             for note in draft.denials.find(self._unfetched_that_stay(), draft.parents):
                 draft.note(note)
-            diff.denied = dict(draft.denials.to_hide)
+            diff.denied, diff.unaskable = dict(draft.denials.to_hide), draft.denials.unaskable
         with self._run.progress("Planning documents", fetch.work.count_ids()) as progress:
             for batch in fetch.work.batches():
                 copies = {

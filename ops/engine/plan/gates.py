@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from ops.engine.policy import Bounds, Policy
 from ops.model import acl
 from ops.model.ceiling import CEILING_FLOOR, ceiling
-from ops.model.changes import VISIBILITY, Change
+from ops.model.changes import VISIBILITY, Change, Note
 from ops.model.naming import ROW_COLUMNS, kind_of, row_cells, visibility
 from ops.model.origin import DATASETS
 from ops.model.rows import Row
@@ -23,6 +23,7 @@ class RowGates:
     def __init__(self, policy: Policy, bounds: Bounds) -> None:
         self._policy = policy
         self._bounds = bounds
+        self.unstorable: list[Note] = []
         self._unstorable = Offenders("unstorable", "Rows that can't be stored", ("Kind", "Id", "Why"))
         self._without_read = Offenders("without_read", "Rows without read[]", ROW_COLUMNS)
         self._without_key = Offenders("without_partition_key", "Rows without a partition key", ROW_COLUMNS)
@@ -30,6 +31,7 @@ class RowGates:
         self._exposed = Offenders("exposed", "Documents more visible than their project", (*ROW_COLUMNS, "Project is"))
 
     def add_unstorable(self, container: str, id: object, problem: str) -> None:
+        self.unstorable.append(Note(container, {"id": str(id)}, problem, "blocked"))
         self._unstorable.add(kind_of(container), str(id), problem)
 
     def admit(self, change: Change) -> bool:

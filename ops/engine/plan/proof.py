@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from ops.demi.mirrors import ask_about
 from ops.demi.same_eagle import SameEagle
 from ops.engine.policy import Bounds, Policy
 from ops.errors import Failed
@@ -40,6 +41,8 @@ class Proof:
 
     def ask(self, container: str, rows: Iterable[Row]) -> Answers:
         """Ask Eagle for these rows by id, past its cache."""
+        if container not in DATASETS:
+            return ask_about(self._services, container, rows)
         ids = [id for row in rows if (id := eagle_id(container, row))]
         answers = self._services.eagle.look_up(DATASETS[container], ids) if ids else {}
         if container == "projects":

@@ -17,7 +17,7 @@ from ops.engine.plan.proof import Proof
 from ops.engine.policy import Bounds, Policy
 from ops.model import acl, vetting
 from ops.model.approval import approved_part, is_whole
-from ops.model.changes import VISIBILITY, Change, Decision, Note, differing_fields
+from ops.model.changes import HIDDEN_REASON, VISIBILITY, Change, Decision, Note, differing_fields
 from ops.model.exposure import STAFF_ONLY, Audience, audience, own_acl
 from ops.model.follow_ups import has_follow_ups
 from ops.model.moves import is_being_moved, no_wider_than_other_copies
@@ -81,8 +81,9 @@ class Rules:
             return False
         is_a_doubtful_move = policy.move_needs_proof and change.action == "moved"
         may_reveal = change.may_reveal or change.links_a_visible_project or is_a_doubtful_move
+        was_denied = change.container not in DATASETS and HIDDEN_REASON in (change.before or {})
         # Guard: proof before publishing
-        return may_reveal and is_owned_by_eagle(change.container, change.row)
+        return may_reveal and (is_owned_by_eagle(change.container, change.row) or was_denied)
 
     def _vet_one(self, change: Change, found: Found, held_projects: list[Row], is_applying: bool) -> Iterator[Decision]:
         # Guard: sealed rows

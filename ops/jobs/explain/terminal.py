@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ops.jobs.explain.outcome import BrokenLink, EarlierChange, ExplainOutcome
+from ops.jobs.explain.outcome import BrokenLink, ExplainOutcome
+from ops.jobs.verify.history import EarlierChange
 from ops.runs.closing import clipped
 
 MAX_ITEMS = 4

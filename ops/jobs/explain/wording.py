@@ -11,7 +11,14 @@ from ops.model import acl
 from ops.model.chunks import current_copy, is_flagged, version_of
 from ops.model.documents import own_read, parent_ref
 from ops.model.naming import row_cells, visibility
-from ops.model.origin import can_be_looked_up, eagle_id, is_object_id, is_owned_by_eagle, is_update_image
+from ops.model.origin import (
+    can_be_looked_up,
+    eagle_id,
+    is_notification_id,
+    is_object_id,
+    is_owned_by_eagle,
+    is_update_image,
+)
 from ops.model.rows import Row
 
 UNKNOWN = "unknown"
@@ -19,8 +26,8 @@ MAX_NAME = 80
 
 
 def title(layers: Layers) -> str:
-    kind, id, name, _ = row_cells(layers.container, layers.rows[0] if layers.copies else {"id": layers.id})
-    kind = "notification" if _is_a_notification(layers) else kind
+    container = "notifications" if _is_a_notification(layers) else layers.container
+    kind, id, name, _ = row_cells(container, layers.rows[0] if layers.copies else {"id": layers.id})
     return f"{kind.capitalize()} {id}" + (f" “{_one_line(name)}”" if name else "")
 
 
@@ -39,15 +46,17 @@ def layers_of(layers: Layers, parent: Layers | None, view: EagleView | None) -> 
 
 
 def seen_by(layers: Layers, parent: Layers | None) -> str:
-    """Who can open the row and why, and who finds it in search."""
+    """Say who can open the row and why, and who finds it in search."""
     if _is_a_notification(layers):
-        return "It has no row of its own, and its documents have their own level while Eagle serves it."
+        return "It has no row in DEMI, and its documents have their own level while Eagle serves it."
     found = UNKNOWN if layers.indexed is None else visibility(layers.indexed[0]) if layers.indexed else "nobody"
-    if layers.indexed_chunks:
-        widest = acl.widest([row["read"] for row in layers.indexed_chunks])
-        if layers.copies:  # search checks each hit's document
-            widest = acl.narrowed(widest, current_copy(layers.copies).get("read"))
-        found += f", and its text by: {visibility({'read': widest})}"
+    if layers.indexed_chunks:  # search checks each hit's document
+        hits, documents = (
+            acl.widest([row.get("read") for row in rows] or [[]]) for rows in (layers.indexed_chunks, layers.copies)
+        )
+        found += (
+            f", and its text by: {visibility({'read': acl.narrowed(hits, documents)}) if layers.copies else 'nobody'}"
+        )
     if not layers.copies:
         return f"Open to nobody, because it has no row. Found in search by: {found}."
     row = current_copy(layers.copies)
@@ -110,9 +119,9 @@ def _parent(row: Row, parent: Layers | None, view: EagleView | None) -> str:
         return f"{title(parent)}: {_row(parent.copies[0])}. Eagle {_in_eagle(parent, view)}"
     if not isinstance(id, str) or not id:
         return "none, so nothing caps it"
-    if is_object_id(id):
+    if is_notification_id(id):
         return f"notification {id}" + (
-            "" if view is None or id in view.notifications else ", which Eagle doesn't serve"
+            "" if view is None or id in view.notifications or not is_object_id(id) else ", which Eagle doesn't serve"
         )
     return f"project {id}, which isn't stored"
 
@@ -131,6 +140,6 @@ def _by_level(rows: Iterable[Row]) -> str:
 
 
 def _one_line(name: str) -> str:
-    """A terminal would obey the control characters in a name."""
+    """Shorten a name, and take out the control characters that a terminal would obey."""
     text = " ".join("".join(each if each.isprintable() else " " for each in name).split())
     return text if len(text) <= MAX_NAME else text[:MAX_NAME] + "…"

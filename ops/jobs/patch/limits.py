@@ -43,9 +43,7 @@ def require_allowed(container: str, before: Row, after: Row) -> None:
         "rule_keeps_keys": _changes_to_keys(container, before, after),
         "rule_never_widens": _widenings(change, before),
         "rule_keeps_level": _other_changes_of_access(change, before),
-        "rule_fits_index": filter(
-            None, (why_it_would_stop_the_indexer(container, after, name) for name in change.fields)
-        ),
+        "rule_fits_index": filter(None, [why_it_would_stop_the_indexer(container, after, change.fields)]),
     }
     for gate, reasons in checks.items():
         if reason := next(reasons, None):

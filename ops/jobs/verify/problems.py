@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from typing import Literal, get_args
 
 from ops.demi.orphans import HOW_TO_GET_TEXT_BACK
 from ops.model.earlier_formats import PARKED_HOLDS_ADVICE
-from ops.model.naming import has_sealed_level, row_cells
-from ops.model.origin import can_be_looked_up
 from ops.model.relinks import RELINK_ADVICE
-from ops.model.rows import Row
 
 Severity = Literal["exposed", "missing", "stale"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -20,112 +17,111 @@ Mender = Literal["verify", "seed", "reconcile_review", "rollout", "person"]
 @dataclass(frozen=True)
 class Problem:
     code: str
-    severity: Severity
     text: str
+    severity: Literal["missing", "stale"] = "stale"  # unless the finding is exposed
     mender: Mender = "verify"
     advice: str = ""  # for a person
+    may_expose: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
-    problem: Problem
-    container: str
-    id: str
-    cells: tuple[str, ...]  # Kind, Id, Name and Under
-    detail: str = ""
-    parent: str | None = None  # of a document
-
-    @classmethod
-    def of(cls, problem: Problem, container: str, row: Row, detail: str = "", *, is_sealed: bool = False) -> Self:
-        """Of a sealed row it keeps only the id."""
-        is_sealed = is_sealed or has_sealed_level(row)
-        parent = None if is_sealed or container != "documents" else row.get("projectId")
-        cells = row_cells(container, row, is_sealed=is_sealed)
-        return cls(problem, container, row["id"], cells, "" if is_sealed else detail, parent)
-
-    @classmethod
-    def of_a_whole(cls, problem: Problem, kind: str, name: str, detail: str) -> Self:
-        """Of an index or an indexer."""
-        return cls(problem, kind, name, (kind, name, "", ""), detail)
-
-    @property
-    def selector(self) -> str:
-        """What to give --ids. Eagle finds an id that reads as a number only in its project's list."""
-        is_unfindable = self.problem is NOT_STORED and not can_be_looked_up(self.id)
-        return self.parent if self.parent and is_unfindable else self.id
-
-    @property
-    def order(self) -> tuple[int, str, str]:
-        return SEVERITIES.index(self.problem.severity), self.problem.code, self.id
+def _too_visible(code: str, text: str, mender: Mender = "verify", advice: str = "") -> Problem:
+    return Problem(code, text, "stale", mender, advice, may_expose=True)
 
 
-# Eagle and the rows
-HIDDEN_IN_EAGLE = Problem("hidden_in_eagle", "exposed", "It is more visible than Eagle allows", "seed")
-FILE_REPLACED = Problem("file_replaced", "stale", "Eagle gives it another file key, which needs a review", "seed")
-GONE_FROM_EAGLE = Problem("gone_from_eagle", "exposed", "It is public, and Eagle doesn't serve it", "seed")
-NOT_STORED = Problem("not_stored", "missing", "Its source has it, and DEMI doesn't", "seed")
-SHOWN_IN_EAGLE = Problem("shown_in_eagle", "missing", "It is less visible than Eagle allows", "seed")
-DIFFERS_FROM_EAGLE = Problem("differs_from_eagle", "stale", "It differs from its source", "seed")
-RELINK = Problem("relink", "stale", "Track gives it another Eagle id, which needs a review", "seed")
-RELINK_BLOCKED = Problem(
-    "relink_blocked", "stale", "Track gives it another Eagle id, and no run may", "person", RELINK_ADVICE
+def _for_a_person(code: str, text: str, severity: Literal["missing", "stale"], advice: str) -> Problem:
+    return Problem(code, text, severity, "person", advice.rstrip("."))
+
+
+_RUN_THE_SCRIPT = "Run the app's seed-public-reads.js"
+
+# The sources and the rows
+HIDDEN_IN_EAGLE = _too_visible(
+    "hidden_in_eagle", "It is more visible than Eagle, or a hold on its twin, allows", "seed"
 )
-RELINK_CUT_OFF = Problem("relink_cut_off", "stale", "Its relink was cut off", "person", PARKED_HOLDS_ADVICE)
+GONE_FROM_EAGLE = _too_visible("gone_from_eagle", "It is public here, and Eagle doesn't serve it", "seed")
+MIRROR_GONE_FROM_EAGLE = replace(GONE_FROM_EAGLE, mender="verify")
+UNDER_A_HIDDEN_PARENT = _too_visible("under_hidden_parent", "Its project or notification should be hidden", "seed")
+UNDER_A_HIDDEN_NOTIFICATION = replace(UNDER_A_HIDDEN_PARENT, mender="verify")
+UNCONFIRMED = _too_visible(
+    "unconfirmed",
+    "Eagle's list lacks it, and Eagle can't be asked for an id that reads as a number",
+    "person",
+    "Look it up in Eagle's admin. If it is unpublished or gone, take it down, or unpublish it in DEMI's admin",
+)
+NOT_STORED = Problem("not_stored", "Its source has it, and DEMI doesn't", "missing", "seed")
+NOT_MIRRORED = replace(NOT_STORED, mender="person", advice=_RUN_THE_SCRIPT)
+SHOWN_IN_EAGLE = Problem("shown_in_eagle", "It is less visible than Eagle allows", "missing", "seed")
+MIRROR_SHOWN_IN_EAGLE = replace(SHOWN_IN_EAGLE, mender="person", advice=_RUN_THE_SCRIPT)
+NEVER_SEEDED = Problem("never_filled", "None of its source's rows is stored", "missing", "seed")
+NEVER_MIRRORED = replace(NEVER_SEEDED, mender="person", advice=_RUN_THE_SCRIPT)
+MISFILED = _for_a_person("misfiled", "It isn't filed under its project's row", "missing", _RUN_THE_SCRIPT)
+UNSTORABLE = _for_a_person("unstorable", "No row can be made of its record", "missing", "Correct it at its source")
+DIFFERS_FROM_EAGLE = Problem("differs_from_eagle", "It differs from its source", mender="seed")
+NOT_IN_THE_FILES = _for_a_person(
+    "not_in_files", "The boundary files lack it", "stale", "Update BOUNDARIES_DIR, or have the app's owners delete it"
+)
+FILE_REPLACED = Problem("file_replaced", "Eagle gives it another file key, which needs a review", mender="seed")
+RELINK = Problem("relink", "Track gives it another Eagle id, which needs a review", mender="seed")
+RELINK_BLOCKED = _for_a_person(
+    "relink_blocked", "Track gives it another Eagle id, and no run may", "stale", RELINK_ADVICE
+)
+RELINK_CUT_OFF = _for_a_person("relink_cut_off", "Its relink was cut off", "stale", PARKED_HOLDS_ADVICE)
+SEED_WOULD_FAIL = _for_a_person("seed_would_fail", "A seed would fail a gate", "stale", "Correct the source")
 
 # A row and its parent
-WIDER_THAN_PARENT = Problem("wider_than_parent", "exposed", "It is more visible than its parent")
-WIDER_THAN_COPY = Problem("wider_than_copy", "exposed", "An old copy is more visible than the current one")
-DELETED_BUT_SHOWN = Problem("deleted_but_shown", "exposed", "It is soft-deleted, and more than staff can see it")
-PUBLISHED_BUT_HIDDEN = Problem("published_but_hidden", "exposed", "isPublished is true, and read[] isn't public")
-PUBLIC_BUT_UNPUBLISHED = Problem("public_but_unpublished", "missing", "read[] is public, and isPublished isn't true")
-NO_READ = Problem("no_read", "missing", "It has no read[]", "seed")
+WIDER_THAN_PARENT = _too_visible("wider_than_parent", "It is more visible than its parent")
+WIDER_THAN_OWN_ACL = _too_visible("wider_than_own_acl", "It is more visible than its own ACL in sources")
+WIDER_THAN_COPY = _too_visible("wider_than_copy", "An old copy is more visible than the current one")
+DELETED_BUT_SHOWN = _too_visible("deleted_but_shown", "It is soft-deleted, and its read[] is above staff")
+AWAITS_CASCADE = _for_a_person(
+    "awaits_cascade",
+    "Its parent is public again, and the app hasn't raised it",
+    "missing",
+    "Have staff lower its project's level in DEMI's admin and raise it again, which makes the app cascade",
+)
+PUBLISHED_BUT_HIDDEN = Problem("published_but_hidden", "isPublished is true, and read[] isn't public")
+PUBLIC_BUT_UNPUBLISHED = Problem("public_but_unpublished", "read[] is public, and isPublished isn't true")
+NO_READ = Problem("no_read", "It has no read[]", "missing", "seed")
 NO_READ_OF_ITS_OWN = replace(NO_READ, mender="person", advice="Set its level in DEMI")
-NO_PARENT = Problem(
-    "no_parent", "missing", "Its project has no row", "person", "Seed its project, or restore the run that deleted that"
+NO_PARENT = _for_a_person(
+    "no_parent", "Its project has no row", "missing", "Seed its project, or restore the run that deleted that"
 )
-TWO_COPIES = Problem("two_copies", "stale", "It has a copy under another project", "seed")
-DELETE_CUT_OFF = Problem("delete_cut_off", "stale", "Its delete was cut off", "reconcile_review")
-FLAG_STUCK = Problem("flag_stuck", "stale", "Its re-stamp was never finished")
+TWO_COPIES = Problem("two_copies", "It has a copy under another project", mender="seed")
+DELETE_CUT_OFF = Problem("delete_cut_off", "Its delete was cut off", mender="reconcile_review")
+FLAG_STUCK = Problem("flag_stuck", "Its re-stamp was never finished")
 
-# A document and its chunks
-TEXT_TOO_WIDE = Problem("text_too_wide", "exposed", "Its chunks are more visible than its hold allows")
-SEALED_TEXT = Problem(
-    "sealed_text",
-    "exposed",
-    "It is sealed, and its chunks aren't",
-    "person",
-    "No run writes under a seal. Seal it again",
+# A document and its chunks. Search checks each hit's document, so a chunk by itself exposes nothing.
+TEXT_TOO_WIDE = Problem("text_too_wide", "Its chunks are more visible than its hold allows")
+SEALED_TEXT = _for_a_person("sealed_text", "It is sealed, and its chunks aren't", "stale", "Have staff seal it again")
+TEXT_WITHOUT_ROW = _for_a_person(
+    "text_without_row", "It has chunks and no row", "stale", "Seed or restore it, or have the app purge it"
 )
-TEXT_WITHOUT_ROW = Problem(
-    "text_without_row", "stale", "It has chunks and no row", "person", "Seed or restore it, or have the app purge it"
-)
-PUBLIC_TEXT_WITHOUT_ROW = replace(TEXT_WITHOUT_ROW, code="public_text_without_row", severity="exposed")
-TEXT_TOO_NARROW = Problem("text_too_narrow", "missing", "Its chunks are less visible than it is")
-NO_TEXT = Problem("no_text", "missing", "It is extracted, and lacks chunks", "person", HOW_TO_GET_TEXT_BACK.rstrip("."))
-TEXT_FLAG = Problem("text_flag", "stale", "isPublished on its chunks disagrees with their read[]")
-STAMPS = Problem("stamps", "stale", "Its chunks don't carry its parent fields")
+TEXT_TOO_NARROW = Problem("text_too_narrow", "Its chunks are less visible than it is", "missing")
+NO_TEXT = _for_a_person("no_text", "It is extracted, and lacks chunks", "missing", HOW_TO_GET_TEXT_BACK)
+TEXT_FLAG = Problem("text_flag", "isPublished on its chunks disagrees with their read[]")
+STAMPS = Problem("stamps", "Its chunks don't carry its parent fields")
 
-# Cosmos and the indexes
-INDEX_WIDER = Problem("index_wider", "exposed", "Search shows it to more people than Cosmos does")
-TEXT_INDEX_WIDER = Problem("text_index_wider", "exposed", "Search shows its text to more people than Cosmos does")
-PUBLIC_INDEX_ONLY = Problem("public_index_only", "exposed", "It is public in search, and has no row")
-PUBLIC_TEXT_INDEX_ONLY = Problem(
-    "public_text_index_only", "exposed", "Search has public text of it that no chunk holds"
+# Cosmos and the indexes. The public is served rows of the projects and documents indexes as they are.
+INDEX_WIDER = _too_visible("index_wider", "Its index row is more visible than its row in Cosmos")
+INDEX_ONLY = Problem("index_only", "It has an index row, and no row in Cosmos")
+PUBLIC_INDEX_ONLY = _too_visible("public_index_only", "It has a public index row, and no row in Cosmos")
+NOT_INDEXED = Problem("not_indexed", "It has no index row", "missing")
+INDEX_NARROWER = Problem("index_narrower", "Its index row is less visible than its row in Cosmos", "missing")
+INDEX_DIFFERS = Problem("index_differs", "Its index row differs from Cosmos")
+STOPS_THE_INDEXER = _for_a_person(
+    "stops_indexer", "A value doesn't fit its index column", "missing", "Correct it at its source, or with a rule"
 )
-NOT_INDEXED = Problem("not_indexed", "missing", "It isn't in search")
-TEXT_NOT_INDEXED = Problem("text_not_indexed", "missing", "Some of its text isn't in search")
-INDEX_NARROWER = Problem("index_narrower", "missing", "Search shows it to fewer people than Cosmos does")
+TEXT_INDEX_WIDER = Problem("text_index_wider", "Rows in the chunks index are more visible than its chunks")
+TEXT_INDEX_ONLY = Problem("text_index_only", "Rows in the chunks index have no chunk in Cosmos (orphans)")
+TEXT_NOT_INDEXED = Problem("text_not_indexed", "Some of its chunks aren't in the chunks index", "missing")
 TEXT_INDEX_NARROWER = Problem(
-    "text_index_narrower", "missing", "Search shows its text to fewer people than Cosmos does"
+    "text_index_narrower", "Rows in the chunks index are less visible than its chunks", "missing"
 )
-INDEX_ONLY = Problem("index_only", "stale", "It is in search, and has no row")
-TEXT_INDEX_ONLY = Problem("text_index_only", "stale", "Search has text of it that no chunk holds")
-INDEX_DIFFERS = Problem("index_differs", "stale", "Its index row differs from Cosmos")
-TEXT_INDEX_DIFFERS = Problem("text_index_differs", "stale", "The index rows of its text differ from Cosmos")
+TEXT_INDEX_DIFFERS = Problem("text_index_differs", "Rows in the chunks index differ from its chunks")
 
 # An index as a whole
-INDEXER = Problem("indexer", "stale", "Changes aren't reaching the index", "person", "Mend it in the search service")
-NOT_ROLLED_OUT = Problem("not_rolled_out", "stale", "The index lacks the parent fields", "rollout")
-NAMELESS_ROWS = Problem(
-    "nameless_rows", "stale", "Some rows name no document or chunk", "person", "Find what wrote them, and delete them"
+INDEXER = _for_a_person("indexer", "Changes aren't reaching the index", "stale", "Mend it in the search service")
+NOT_ROLLED_OUT = Problem("not_rolled_out", "The index lacks the parent fields", mender="rollout")
+NAMELESS_ROWS = _for_a_person(
+    "nameless_rows", "Some rows name no document or chunk", "stale", "Find what wrote them, and delete them"
 )

@@ -7,19 +7,24 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ops.engine import Totals
+from ops.jobs.verify.eagle import selector_of
+from ops.jobs.verify.findings import Finding
 from ops.jobs.verify.outcome import Remedy, VerifyCounters, VerifyOutcome
 from ops.jobs.verify.parameters import VerifyParameters
-from ops.jobs.verify.planning import BY_THE_PLAN, RepairPlan
-from ops.jobs.verify.problems import Finding
+from ops.jobs.verify.problems import PUBLIC_INDEX_ONLY
+from ops.jobs.verify.repair_plan import BY_THE_PLAN, RepairPlan
+from ops.model.origin import DATASETS
 from ops.runs.closing import clipped
 from ops.runs.run import Run
 
 MAX_PRINTED = 5
 MAX_IDS_IN_A_COMMAND = 8
+IF_IT_IS_URGENT = "If it is a privacy breach, take it down now. That holds it hidden, whatever Eagle says:"
 _NOTES = {
     "verify": "Once this report is approved, mend what lies inside DEMI:",
     "seed": "See what a seed would change in the rows that differ from Eagle:",
     "reconcile_review": "Review the deletes that were cut off:",
+    "boundaries": "See what a seed would change in the boundaries:",
     "rollout": "See what the rollout needs next:",
 }
 
@@ -27,7 +32,7 @@ _NOTES = {
 def conclude(
     run: Run, outcome: VerifyOutcome, options: VerifyParameters, findings: Sequence[Finding], plan: RepairPlan
 ) -> None:
-    """The engine has already given its own headline and next command, which stand for a run that didn't pass."""
+    """Give the run its headline and its next commands. The engine's own command stands if it didn't pass."""
     assert outcome.counters is not None
     result = run.result
     has_changes = not (outcome.landed or outcome.planned or Totals()).is_empty
@@ -35,14 +40,15 @@ def conclude(
     result.headline = " ".join(_headline(outcome, outcome.counters, of_the_rows, result.live))
     has_mended = result.live and result.status == "passed"
     left = [each for each in findings if not (has_mended and plan.how_to_mend(each) == BY_THE_PLAN)]
-    result.open_findings = dict(Counter(each.problem.severity for each in left))
+    result.open_findings = dict(Counter(each.severity for each in left))
     for finding in findings[:MAX_PRINTED]:
-        state = (
-            "MENDED" if has_mended and plan.how_to_mend(finding) == BY_THE_PLAN else finding.problem.severity.upper()
-        )
+        state = "MENDED" if has_mended and plan.how_to_mend(finding) == BY_THE_PLAN else finding.severity.upper()
         run.log.info(clipped(f"{state} {finding.cells[0]} {finding.id}: {finding.problem.text}.", 160))
     if len(findings) > MAX_PRINTED:
         run.log.info(f"findings.csv has {len(findings) - MAX_PRINTED:,} more.")
+    if command := takedown_command(run, left):
+        outcome.takedown = command
+        run.log.info(f"{IF_IT_IS_URGENT} {command}")
     if result.status != "passed":
         return
     outcome.remedies = _remedies(run, outcome, options, left, plan)
@@ -61,9 +67,18 @@ def conclude(
         run.suggest("Mend what couldn't be read, and verify again." if outcome.unknowns else if_clean)
 
 
+def takedown_command(run: Run, findings: Sequence[Finding]) -> str | None:
+    """Return the takedown of the exposed projects and documents that have a row, for a person to fill in."""
+    stored = (each for each in findings if each.container in DATASETS and each.problem is not PUBLIC_INDEX_ONLY)
+    ids = sorted({finding.id for finding in stored if finding.is_exposed})
+    listed = ",".join(ids) if len(ids) <= MAX_IDS_IN_A_COMMAND else "IDS"
+    return run.command("takedown", "--ids", listed, "--reason", "WHY", "--live") if ids else None
+
+
 def _headline(outcome: VerifyOutcome, counters: VerifyCounters, of_the_rows: str, is_live: bool) -> Iterator[str]:
-    """Its sentences. `of_the_rows` is the engine's headline."""
+    """Yield the headline's sentences. `of_the_rows` is the engine's headline."""
     looked_at = {"project": counters.projects, "document": counters.documents, "chunk": counters.chunks}
+    looked_at["other row"] = counters.other_rows or None
     *first, last = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in looked_at.items() if count is not None)
     skipped = f", leaving out {' and '.join(outcome.skipped)}" if outcome.skipped else ""
     scope = f"{', '.join(first)} and {last}{skipped}"
@@ -73,7 +88,9 @@ def _headline(outcome: VerifyOutcome, counters: VerifyCounters, of_the_rows: str
     elif outcome.unknowns:
         yield f"Found nothing in what could be read of {scope}."
     else:
-        yield f"Nothing is wrong in {scope}."
+        yield f"Nothing {'else ' * bool(counters.accepted)}is wrong in {scope}."
+    if counters.accepted:
+        yield f"Accepted findings: {counters.accepted:,}."
     if outcome.problems and counters.new is not None and not is_live:
         yield f"New since the last verify: {counters.new:,}."
     if of_the_rows:
@@ -83,34 +100,36 @@ def _headline(outcome: VerifyOutcome, counters: VerifyCounters, of_the_rows: str
 def _remedies(
     run: Run, outcome: VerifyOutcome, options: VerifyParameters, findings: Sequence[Finding], plan: RepairPlan
 ) -> list[Remedy]:
-    """In the order of their worst finding. Among the exposed, the plan comes first, since it waits for nobody."""
+    """Return the commands, in the order of their worst finding. Among equals, the plan is first."""
     by_job: dict[str, list[Finding]] = {}
     for finding in sorted(findings, key=lambda each: (each.order[0], each.problem.mender != "verify")):
         mender = finding.problem.mender
         if mender != "person" and (mender != "verify" or plan.how_to_mend(finding) == BY_THE_PLAN):
-            by_job.setdefault(mender, []).append(finding)
+            by_job.setdefault("boundaries" if finding.container == "boundaries" else mender, []).append(finding)
     remedies = []
     for job, its in by_job.items():
         arguments: Sequence[object] = ["status"]
         if job == "verify":
             arguments = ["--live", "--plan", run.folder.path, "--digest", outcome.digest]
+        elif job == "boundaries":
+            arguments = ["--only", "boundaries"]
         elif job != "rollout":
             arguments = [*_scope(run, outcome, job, its), *options.flags(only=["keep_ids"])]
-        remedies.append(Remedy(note=_NOTES[job], command=run.command(job, *arguments)))
+        remedies.append(Remedy(note=_NOTES[job], command=run.command(its[0].problem.mender, *arguments)))
     return remedies
 
 
 def _scope(run: Run, outcome: VerifyOutcome, job: str, findings: Sequence[Finding]) -> list[object]:
-    """A project stands for its documents, so it brings the exclusions along."""
-    projects = {each.selector for each in findings if each.container == "projects" or each.selector != each.id}
-    ids = {finding.selector for finding in findings if finding.parent not in projects} | projects
+    """Return the flags that choose these rows. A project stands for its documents, so it brings the exclusions."""
+    projects = {selector_of(each) for each in findings if each.container == "projects" or selector_of(each) != each.id}
+    ids = {selector_of(finding) for finding in findings if finding.parent not in projects} | projects
     scope = ["--ids", _listed(ids, run.folder.path / f"{job}.ids")]
     excluded = (outcome.options or {}).get("exclude")
     return [*scope, "--exclude", _listed(excluded, run.folder.path / "exclude.ids")] if projects and excluded else scope
 
 
 def _listed(ids: Collection[str], file: Path) -> object:
-    """As a list, or in the file if they are many."""
+    """Return the ids as a list, or write them to the file and return that, if they are many."""
     if len(ids) <= MAX_IDS_IN_A_COMMAND:
         return ",".join(sorted(ids))
     file.write_text("".join(f"{id}\n" for id in sorted(ids)), encoding="utf-8", errors="backslashreplace")

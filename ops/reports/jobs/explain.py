@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ops.jobs.explain.outcome import ExplainOutcome
-from ops.reports.blocks import Block, Grid, Section, Text
+from ops.jobs.verify.summary import IF_IT_IS_URGENT
+from ops.reports.blocks import Block, Command, Grid, Section, Text
 from ops.runs.outcome import SavedRun
 from ops.runs.result import Cell
 
@@ -20,6 +21,8 @@ def broken(run: SavedRun[ExplainOutcome]) -> Iterator[Block]:
     if rows:
         exposed = [number for number, each in enumerate(links) if each.severity == "exposed"]
         yield Grid("", ["Severity", "Row", "Problem", "Detail"], rows, marked=exposed)
+    if run.outcome.takedown:
+        yield Command(IF_IT_IS_URGENT, run.outcome.takedown)
 
 
 def layers(run: SavedRun[ExplainOutcome]) -> Iterator[Block]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ops.jobs.verify.outcome import VerifyOutcome
-from ops.jobs.verify.planning import BY_THE_PLAN
+from ops.jobs.verify.repair_plan import BY_THE_PLAN
+from ops.jobs.verify.summary import IF_IT_IS_URGENT
 from ops.reports.blocks import Block, Command, Grid, Section, Selection, Text, listing
 from ops.reports.changes import changes, counter_list, not_changed, planned_against_landed, visibility
 from ops.runs.outcome import SavedRun
@@ -17,9 +18,11 @@ MEANINGS = {
     "documents": "Documents",
     "chunks": "Chunks",
     "indexRows": "Rows of the three indexes",
-    "exposed": "Findings of something that is visible where it shouldn't be",
+    "otherRows": "Notifications, updates, comment periods, comments, list items and boundaries",
+    "exposed": "Findings of something that Eagle or staff have hidden, and that the public can read",
     "missing": "Findings of something that people can't find, and should",
     "stale": "Other findings",
+    "accepted": "Findings that a person has accepted. They are counted nowhere else",
     "new": "Findings that the last verify didn't have",
     "gone": "Findings of the last verify that are gone",
     "onTheirWay": "Rows with which the app or an indexer has yet to catch up. These are no findings",
@@ -44,14 +47,18 @@ def findings(run: SavedRun[VerifyOutcome]) -> Iterator[Block | None]:
         yield Text("These are as the run found them, before it wrote.")
     if rows:
         yield Grid("", ["Severity", "Problem", "Rows", "Mended by"], rows, marked=exposed, opens=opens)
+    if run.outcome.takedown:
+        yield Command(IF_IT_IS_URGENT, run.outcome.takedown)
     if run.outcome.previous and rows:
         yield Text(f"New is measured against the verify in {run.outcome.previous}.")
     still_exposed = {"Severity": ["exposed"], "Mend": [problems[number].mend for number in exposed]}
     yield listing(run.result, "findings", "Each finding", vital=_is_exposed, marked_where=still_exposed)
+    yield listing(run.result, "accepted", vital=_is_exposed)
+    yield listing(run.result, "accepted_unmatched")
 
 
 def remedies(run: SavedRun[VerifyOutcome]) -> Iterator[Block]:
-    """The first is on the first screen."""
+    """Yield every command but the first, which is on the first screen."""
     for remedy in (run.outcome.remedies or [])[1:]:
         yield Command(remedy.note, remedy.command)
 
@@ -71,7 +78,7 @@ def _is_exposed(finding: Sequence[Cell]) -> bool:
 
 
 def _is_a_delete(repair: Sequence[Cell]) -> bool:
-    return str(repair[-1]).startswith("Delete")
+    return repair[-1] == "unindex"
 
 
 SECTIONS: dict[str, Section] = {

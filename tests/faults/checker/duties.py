@@ -24,6 +24,7 @@ def broken_by_any_run(watch):
         is_republished = watch.run.parameters.get("republish") and each.cause in exposure.EAGLES_CAUSES
         is_excused = each.awaits_a_cascade and is_unknowable(watch.state, each)
         is_kept = each.cause == exposure.EAGLE_HIDES_ITS_PARENT and watch.scope.keeps(each.sight.id, watch.state)
+        is_excused = is_excused or _is_for_verify_to_find(watch, each)
         if is_new and not (is_republished or is_kept or is_excused or _waits_for_a_parent_out_of_scope(watch, each)):
             yield Violation(f"exposed a row although {each.cause}", str(each))
     for id in sorted(exposure.visible_ids(watch.state) - due_before):
@@ -31,6 +32,15 @@ def broken_by_any_run(watch):
             yield Violation("published a row outside its scope, or left it for the cascade to publish", id)
     if watch.run.job == "seed" and watch.run.review:
         yield from _written_in_part(watch)
+
+
+def _is_for_verify_to_find(watch, exposed):
+    """Whether the row came into view with its parent, and no run had found that Eagle hides it.
+
+    Excuse: only verify compares the mirrored containers, and the app's own cascade would show such a row too.
+    """
+    lifted = any(each.row["id"] == exposed.sight.id and "opsHidden" in each.fields for each, _, _ in watch.landed)
+    return exposed.cause == exposure.EAGLE_HIDES_A_MIRRORED_ROW and not lifted
 
 
 def is_unknowable(state, exposed):
@@ -82,6 +92,8 @@ def _hides_what_was_hidden_before_it_began(watch, result):
 def _is_the_seeds_to_hide(watch, exposed):
     state, id = watch.state, exposed.sight.id
     stored = [row for row in state.rows(exposed.sight.container) if row["id"] == id]
+    if exposed.cause == exposure.EAGLE_HIDES_A_MIRRORED_ROW:
+        return False
     if not stored or watch.scope.leaves_out(id, state):  # an index row with nothing behind it is verify's to delete
         return False
     # Excuse: the app may widen a row after the run's last look at it.
@@ -164,7 +176,7 @@ def served_documents(state):
     return [
         record
         for id, record in state.eagle.items()
-        if "project" in record and not is_update_image(record)
+        if "internalURL" in record and not is_update_image(record)
         if state.eagle_level(id) == state.eagle_level(record["project"]) == acl.PUBLIC
     ]
 

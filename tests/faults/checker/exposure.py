@@ -6,13 +6,15 @@ from tests.app import acl
 from tests.app.cascade import cascade
 from tests.app.demi import identity
 from tests.app.public import Sight, public_view
-from tests.faults.checker.state import key_of
+from tests.faults.checker.runs import Violation
+from tests.faults.checker.state import CHILDREN, key_of
 
 EAGLE_HIDES_IT = "Eagle hides it"
 EAGLE_HIDES_ITS_PARENT = "Eagle hides its parent"
 STAFF_HID_IT = "staff hid it"
 STAFF_HID_ITS_PROJECT = "staff hid its project"
-EAGLES_CAUSES = (EAGLE_HIDES_IT, EAGLE_HIDES_ITS_PARENT)
+EAGLE_HIDES_A_MIRRORED_ROW = "Eagle hides it, or its comment period, or the notification that it is an update of"
+EAGLES_CAUSES = (EAGLE_HIDES_IT, EAGLE_HIDES_ITS_PARENT, EAGLE_HIDES_A_MIRRORED_ROW)
 
 
 @dataclass(frozen=True, order=True)
@@ -67,13 +69,29 @@ def causes_to_hide(state, decisions, container, id):
 
 
 def _causes_to_hide_a_child(state, decisions, container, row):
-    if acl.level(acl.childs_own_read(row)) < acl.PUBLIC:
-        yield STAFF_HID_IT
-    if "projectId" in row:
-        yield from _causes_from_above(state, decisions, row)
-    elif parent := state.parent(container, row):
-        above = "commentPeriods" if container == "comments" else container
-        yield from _causes_to_hide_a_child(state, decisions, above, parent)
+    if (
+        row.get("sourceSystem", "eagle") == "eagle"
+        and row.get("eagleId")
+        and state.eagle_level(row["eagleId"]) < acl.PUBLIC
+    ):
+        yield EAGLE_HIDES_A_MIRRORED_ROW
+    if container == "updates":
+        yield from _causes_above_an_update(state, decisions, row.get("projectId"))
+    elif container in CHILDREN:
+        if acl.level(acl.childs_own_read(row)) < acl.PUBLIC:
+            yield STAFF_HID_IT
+        if container != "comments" and "projectId" in row:
+            yield from _causes_from_above(state, decisions, row)
+        elif parent := state.parent(container, row):
+            above = "commentPeriods" if container == "comments" else container
+            yield from _causes_to_hide_a_child(state, decisions, above, parent)
+
+
+def _causes_above_an_update(state, decisions, eagle_id):
+    if notification := state.tables["notifications"].get(eagle_id):
+        yield from _causes_to_hide_a_child(state, decisions, "notifications", notification)
+    elif project := state.current("projects", eagle_id):
+        yield from _causes_to_hide_a_project(state, decisions, project, EAGLE_HIDES_ITS_PARENT, STAFF_HID_ITS_PROJECT)
 
 
 def _causes_from_above(state, decisions, row):
@@ -89,3 +107,19 @@ def _causes_to_hide_a_project(state, decisions, project, eagles, staffs):
         yield eagles
     if decisions.holds.get(id, acl.PUBLIC) < acl.PUBLIC:
         yield staffs
+
+
+def disagreements(state, decisions, named):
+    """Yield where verify's exposed ids, `named`, differ from ours.
+
+    Excuse: a hidden row that only its exposed parent's cascade would show needs no finding beside that parent's.
+    """
+    found = exposures(state, decisions)
+    of_a_parent = (EAGLE_HIDES_ITS_PARENT, STAFF_HID_ITS_PROJECT)
+    with_their_parent = {each.sight.id for each in found if each.awaits_a_cascade and each.cause in of_a_parent}
+    with_their_parent |= {row["id"] for row in state.rows("comments") if row["periodId"] in named}
+    for each in sorted(found):
+        if each.sight.id not in named and not (each.awaits_a_cascade and each.sight.id in with_their_parent):
+            yield Violation(f"didn't call a row exposed although {each.cause}", str(each))
+    for id in sorted(named - {each.sight.id for each in found}):
+        yield Violation("called a row exposed that isn't", id)

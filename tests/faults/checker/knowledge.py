@@ -36,7 +36,8 @@ class Knowledge:
     def hear(self, request, reply):
         if request.service == "eagle" and reply.status == 200:
             asked = set(request.query.get("and[_id]", ()))
-            listed = {record["_id"] for record in reply.body[0]["searchResults"]}
+            records = reply.body if "period" in request.query else reply.body[0]["searchResults"]
+            listed = {record["_id"] for record in records}
             self._asked |= asked
             self._listed |= listed
             self._outdated = {id: by_id for id, by_id in self._outdated.items() if id not in asked | listed}

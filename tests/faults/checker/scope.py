@@ -42,7 +42,7 @@ def _lineage(id, state):
     parents |= {row.get("projectId") for row in state.find("documents", id)}
     parents.add(state.tables["documents index"].get(id, {}).get("projectId"))
     parents |= {row.get("projectId") for row in state.rows("chunks index") if row["documentId"] == id}
-    for table in CHILDREN:
+    for table in (*CHILDREN, "updates"):
         if row := state.tables[table].get(id):
             parents.add((state.parent(table, row) or {}).get("id") or row.get("projectId"))
     project = state.tables["projects"].get(id)

@@ -7,9 +7,19 @@ from tests.app import acl, rows
 from tests.app.demi import identity
 
 CHILDREN = ("commentPeriods", "comments", "groups", "inspections")
-CONTAINERS = ("projects", "documents", "chunks", *CHILDREN)
+MIRRORS = ("notifications", "updates", "lists")  # and two of the children: only the app fills these from Eagle
+CONTAINERS = ("projects", "documents", "chunks", *CHILDREN, *MIRRORS)
 INDEXES = ("projects index", "documents index", "chunks index")
-DATASETS = ("Project", "ProjectNotification", "Document")
+DATASETS = (
+    "Project",
+    "ProjectNotification",
+    "Document",
+    "RecentActivity",
+    "CommentPeriod",
+    "Comment",
+    "Organization",
+    "List",
+)
 
 MARK = "opsDelete"  # on a row whose delete has begun
 SYSTEM_FIELDS = {"_rid", "_self", "_etag", "_attachments", "_ts"}
@@ -114,7 +124,7 @@ class State:
 
     def eagle_level(self, id):
         """An anonymous caller learns only that a record isn't public, so staff is the most that it must assume."""
-        is_public = id in self.eagle and "public" in self.eagle[id]["read"]
+        is_public = id in self.eagle and "public" in self.eagle[id].get("read", ["public"])
         return acl.PUBLIC if is_public else acl.STAFF
 
 

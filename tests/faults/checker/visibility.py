@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tests.app import acl
 from tests.app.demi import identity
 from tests.faults.checker.knowledge import can_be_denied
-from tests.faults.checker.state import CHILDREN, level, own_level
+from tests.faults.checker.state import CHILDREN, MIRRORS, level, own_level
 
 NAMES = ("sealed", "team", "staff", "idir", "public")
 
@@ -57,7 +57,7 @@ class Visibility:
             Measure("published an index row", "projects index", _shown, self._index_limits("projects")),
             Measure("published an index row", "documents index", _shown, self._index_limits("documents")),
             Measure("published an index row", "chunks index", _shown, self._indexed_chunk_limits),
-            *(Measure("published a child", table, _shown, self._child_limits(table)) for table in CHILDREN),
+            *(Measure("published a child", table, _shown, self._child_limits(table)) for table in CHILDREN + MIRRORS),
         ]
 
     def leaks(self, before, after, changes):

@@ -71,6 +71,24 @@ def add_what_the_app_makes(stage):
     for id in (ALDER_1, ALDER_2, LAST_BYSTANDER, CEDAR_1, NOTICE_1):
         stage.app.extract(stage.app.document(id))
     add_children(stage, "1")
+    stage.app.mirrors.run_seed_public_reads()
+    publish_news(stage, BIRCH)
+
+
+def news_of(parent):
+    """Return the ids of the update, the comment period and the comment that `publish_news` gives this Eagle id."""
+    return tuple(f"{kind}{parent[:21]}" for kind in ("ad1", "ad2", "ad3"))
+
+
+def publish_news(stage, parent):
+    update, period, comment = news_of(parent)
+    due = {"status": "published", "publishDate": "2020-01-01T00:00:00.000Z", "active": True}
+    for dataset, record in (
+        ("RecentActivity", {"_id": update, "project": parent, **due}),
+        ("CommentPeriod", {"_id": period, "project": parent}),
+        ("Comment", {"_id": comment, "period": period}),
+    ):
+        stage.eagle.save(dataset, record | {"read": PUBLISHED}, Push.UNSTAMPED)
 
 
 def add_children(stage, project_id, suffix=""):

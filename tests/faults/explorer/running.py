@@ -214,7 +214,9 @@ def _next_folder(home):
 def describe(request):
     if request.service == "eagle":
         asked = request.query.get("and[_id]")
-        return f"eagle {request.query['dataset'][0]} {'by id: ' + ' '.join(asked) if asked else 'page'}"
+        return (
+            f"eagle {request.query.get('dataset', ['Comment'])[0]} {'by id: ' + ' '.join(asked) if asked else 'page'}"
+        )
     path = unquote(request.path).removeprefix("/dbs/demi/colls/").replace("/docs", "")
     body = request.json if request.body else {}
     if request.service == "cosmos" and isinstance(body, list):

@@ -74,6 +74,7 @@ class Stage:
         self.eagle = Eagle(self.sandbox, self.app)
         self.track = Track(self.sandbox)
         self.variables = self.sandbox.variables | self.sandbox.audit_variables | {"ENVIRONMENT": "dev"}
+        del self.variables["BOUNDARIES_DIR"]  # nothing else writes to the boundaries, so they are left out
         self.intercept = unwatched
         self.history = {}  # each run that has ended, by its folder's path
         names = {"cosmos": "COSMOS_ENDPOINT", "search": "SEARCH_ENDPOINT", "eagle": "EAGLE_API_BASE"}

@@ -24,8 +24,8 @@ def act(weight):
 
 
 def _a_push(day):
-    """Half of them are lost, since those are what gives a run its work."""
-    return day.random.choice([Push.STAMPED, Push.UNSTAMPED, Push.LOST, Push.LOST])
+    """Unless the day is calm, half of them are lost, since those are what gives a run its work."""
+    return day.random.choice([Push.STAMPED, Push.UNSTAMPED, *([] if day.is_calm else [Push.LOST] * 2)])
 
 
 def _eagle_edits(day, dataset, id, push=None, **values):
@@ -113,6 +113,12 @@ def eagle_hides_or_publishes_a_notification(day):
     _hide_or_publish(day, "ProjectNotification", day.random.choice(NOTIFICATIONS))
 
 
+@act(weight=6)
+def eagle_hides_or_publishes_an_update_a_period_or_a_comment(day):
+    datasets = ("RecentActivity", "CommentPeriod", "Comment")
+    _hide_or_publish(day, *day.random.choice(list(zip(datasets, registry.news_of(day.parent), strict=True))))
+
+
 def _hide_or_publish(day, dataset, id):
     if record := day.stage.eagle.get(dataset, id):
         _eagle_edits(day, dataset, id, read=UNPUBLISHED if "public" in record["read"] else PUBLISHED)
@@ -125,6 +131,8 @@ def eagle_edits_a_project(day):
 
 @act(weight=1)
 def eagle_deletes_cedar_and_pushes_nothing(day):
+    if day.is_calm:
+        return
     for record in list(day.stage.sandbox.eagle.rows("Document")):
         if record["project"] == CEDAR:
             day.stage.eagle.delete_document(record["_id"])

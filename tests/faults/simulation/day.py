@@ -5,16 +5,21 @@ from random import Random
 
 from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
-from tests.faults.checker import account, outcome, settled, text
+from tests.faults.checker import account, exposure, outcome, settled, text
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.state import State
 from tests.faults.explorer.exploring import forget_deleted_work
+from tests.faults.explorer.registry import CEDAR
 from tests.faults.explorer.running import Running, execute, is_write, take_down_meanwhile
 from tests.faults.simulation.acts import ACTS
-from tests.faults.simulation.registry import FAMILIES, PROJECTS
+from tests.faults.simulation.registry import FAMILIES, NOTIFICATIONS, PROJECTS
 from tests.faults.simulation.steps import STEPS, Command
+from tests.jobs.verify.helpers import parse
+from tests.support import table
 
 STEPS_A_DAY = 7
+CALM_EVERY = 10
+MAX_NIGHTS = 4
 PAUSE_S = 70  # before each run: longer than Eagle's proxy keeps an answer
 OPERATORS = ("ana", "ben")
 _FAULTS = {"kill": 6, "kill-before": 2, "lost-reply": 1, "lost-reply-then-outage": 1}
@@ -30,6 +35,7 @@ class Day:
         self.random = Random(f"day {seed}")
         self.parent = self.random.choices(list(FAMILIES), [3, 5, 1])[0]
         self.documents = list(FAMILIES[self.parent])
+        self.is_calm = seed % CALM_EVERY == 0  # every push arrives, and the only run is the nightly check
         self.plans = []  # the command and the folder of each dry run that has something to apply
         self.undoable = []  # the folders of the live runs that wrote
         self.cut_off = []  # the commands that were killed, or met an outage
@@ -62,11 +68,16 @@ class Day:
         for number in range(STEPS_A_DAY):
             for _ in range(self.random.randint(0, 3) if number else 4):
                 self._perform(self._draw(ACTS))
+            if self.is_calm:
+                self._calm_night()
+                continue
             if self.chance(0.5):
                 self._run_indexers()
             while (command := self._draw(STEPS)(self)) is None:
                 pass
-            self._run(command, self._draw(_FAULTS) if command.live and self.chance(0.3) else None)
+            self._run(command, self._draw(_FAULTS) if command.live and self.chance(0.3) else None, is_by_day=True)
+        if self.chance(0.5):
+            self._do_as_verify_says()
         self._evening()
         return list(dict.fromkeys(self._violations))
 
@@ -99,19 +110,20 @@ class Day:
         self._say("*** the indexers run")
         self.stage.sandbox.search.run_indexers()
 
-    def _run(self, command, fault=None):
+    def _run(self, command, fault=None, *, is_by_day=False):
         stage = self.stage
         stage.wait(PAUSE_S)
         home = self._homes / self.random.choice(OPERATORS)
         at = int(self.random.expovariate(0.35))
         running = Running(stage, command.job, command.parameters, home, trace=self._trace, live=command.live)
         self._say("", f"{home.name}/{running.folder.name}: {command}")
-        is_met_by_a_takedown = command.live and command.job is Seed and not fault and self.chance(0.15)
+        is_met_by_a_takedown = is_by_day and command.live and command.job is Seed and not fault and self.chance(0.25)
         act = self._take_down_meanwhile if is_met_by_a_takedown else None
         running.run(at if fault or act else None, fault, act, among=is_write)
         self._note(command, running)
         self._report(command.job.name, [*running.violations(), *self._wrongs_of_the_day(command, running)])
         self._forget_what_went_with_its_row()
+        return running.result
 
     def _take_down_meanwhile(self):
         self._say(f"     *** another operator takes {(id := self.a_record())} down")
@@ -151,6 +163,52 @@ class Day:
             if fresh.status == "passed" and fresh.drift:
                 yield Violation("said that all is done, and a fresh dry run finds more", fresh.headline)
 
+    def _nightly_check(self):
+        """Run a whole verify once the indexers have run. It must call exposed just what the checker does."""
+        self._run_indexers()
+        self.stage.wait(PAUSE_S)
+        job = execute(self.stage, Verify, {"check": True, "comments": True}, self._homes / "nightly")
+        findings = table(job, "findings")
+        self._say(f"verify --check: {job.result.headline} {job.result.message}", *job.result.attention)
+        self._say(*(f"     {row['Severity']} {row['Id']} {row['Code']}: {row['Mend']}" for row in findings))
+        if job.result.status != "passed" or job.outcome.unknowns:
+            self._report("verify", [Violation("couldn't judge everything", job.result.message)])
+        exposed = {row["Id"] for row in findings if row["Severity"] == "exposed"}
+        self._report(
+            "verify", list(exposure.disagreements(State.of(self.stage.sandbox), self.stage.app.decisions, exposed))
+        )
+        return job, findings
+
+    def _calm_night(self):
+        """Excuse: the app cascades nothing from a hidden notification, and leaves a held project's twin public."""
+        _, findings = self._nightly_check()
+        has_a_twin = len(self.stage.app.find("projects", eagleId=CEDAR)) > 1
+        if not (self.parent in NOTIFICATIONS or has_a_twin):
+            exposed = (row for row in findings if row["Severity"] == "exposed" and row["Code"] != "under_hidden_parent")
+            false_alarms = [row["Id"] for row in exposed if row["Under"] not in NOTIFICATIONS]
+            self._report("verify", [Violation("said exposed, though every push arrived", id) for id in false_alarms])
+
+    def _do_as_verify_says(self):
+        """Follow its commands, night after night. That must end with none, and only a person's tasks left."""
+        for _ in range(MAX_NIGHTS):
+            job, findings = self._nightly_check()
+            if not job.outcome.remedies:
+                unowned = [row for row in findings if row["Mend"].startswith(("demi-ops", "Not ", "This plan"))]
+                self._report(
+                    "verify", [Violation("left a finding to nobody", f"{row['Id']} {row['Code']}") for row in unowned]
+                )
+                return
+            for remedy in job.outcome.remedies:
+                self._follow(remedy.command)
+        self._report("verify", [Violation("still had commands to give", str(job.outcome.remedies))])
+
+    def _follow(self, command):
+        job_type, parameters = parse(command)
+        is_live = parameters.pop("live", False)
+        result = self._run(Command(job_type, parameters, is_live))
+        if not is_live and "--live" in (result["next_command"] or ""):
+            self._follow(result["next_command"])
+
     def _evening(self):
         """A reconcile, the cascades that are due and verify's repairs must leave DEMI as Eagle and staff have it."""
         self._say("", "The evening.")
@@ -161,7 +219,7 @@ class Day:
         self._run_indexers()
         if self._unsettled():
             self.plans.clear()
-            self._run(Command(Verify, live=False))
+            self._run(Command(Verify, {"comments": True}, live=False))
             for _, folder in self.plans:
                 self._run(Command(Verify, {"plan": str(folder)}))
             self._run_indexers()

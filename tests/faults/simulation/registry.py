@@ -40,6 +40,8 @@ def morning(stage):
     registry.add_comment_period(stage, f"eagle-{CEDAR}", "-of-cedar")
     registry.add_comment_period(stage, NOTIFICATION, "-of-elm")
     registry.add_comment_period(stage, BARE_NOTIFICATION, "-of-fir")
+    for parent in FAMILIES:
+        registry.publish_news(stage, parent)
     run_earlier(stage, Seed, live=True)
     registry.let_the_indexers_catch_up(stage)
     return stage.save()

@@ -103,7 +103,7 @@ def run_again_what_was_cut_off(day):
 @step(weight=2)
 def verify(day):
     """Only a scoped verify may write without a plan."""
-    command = Command(Verify, _selectors(day) | _switch(day, "skip_eagle", 0.3), live=False)
+    command = Command(Verify, _selectors(day) | (_switch(day, "skip_eagle", 0.3) or {"comments": True}), live=False)
     is_scoped = command.parameters.keys() & {"project", "ids"}
     return replace(command, live=True) if is_scoped else command
 

@@ -42,7 +42,6 @@ class Kind:
     conditions: tuple
     when: When = When.BEFORE_THE_LAST_PULL
     is_harmless: bool = False
-    exposes: bool = False
     needs_a_person: bool = False
 
 
@@ -249,7 +248,7 @@ def a_project_was_unpublished(scene, row):
 # Projects, in Eagle and Track and in Cosmos
 
 
-@kind("projects", plain, exposes=True)
+@kind("projects", plain)
 def eagle_hides_a_project(scene, row):
     scene.eagle.edit("Project", row["eagleId"], read=UNPUBLISHED)
     return [row["id"], *scene.documents_under(row["id"], lambda _, document: level(document) > acl.STAFF)]
@@ -279,7 +278,7 @@ def track_gains_a_project(scene, row):
     return [str(id)]
 
 
-@kind("documents", public, under_a_notification, exposes=True)
+@kind("documents", public, under_a_notification)
 def eagle_hides_a_notification(scene, row):
     scene.eagle.edit("ProjectNotification", row["projectId"], read=UNPUBLISHED)
     return scene.documents_under(row["projectId"], lambda _, document: level(document) > acl.STAFF)
@@ -318,14 +317,14 @@ def _has_something_public(table):
     return lambda scene, row: any(_too_visible_under(scene, table, row))
 
 
-@kind("projects", plain, _has_something_public("projects"), exposes=True)
+@kind("projects", plain, _has_something_public("projects"))
 def a_takedown_never_cascades(scene, row):
     scene.app.decisions.holds[row["eagleId"]] = acl.STAFF
     scene.cosmos.put("projects", row | HIDDEN | {"levelHeldAt": scene.app.now()})
     return list(_too_visible_under(scene, "projects", row))
 
 
-@kind("projects", plain, exposes=True)
+@kind("projects", plain)
 def a_deleted_project_stays_public(scene, row):
     scene.cosmos.put("projects", row | {"isDeleted": True})
     return [row["id"], *_too_visible_under(scene, "projects", row)]
@@ -336,7 +335,7 @@ def a_public_project_is_unflagged(scene, row):
     scene.cosmos.put("projects", row | {"isPublished": False})
 
 
-@kind("projects", hidden, exposes=True)
+@kind("projects", hidden)
 def a_hidden_project_is_flagged(scene, row):
     scene.cosmos.put("projects", row | {"isPublished": True})
 
@@ -354,7 +353,7 @@ def _add_kinds_for_children(table):
         scene.cosmos.put(table, row | SHOWN)
 
     conditions = (hidden, under_a_hidden_parent(table))
-    KINDS.append(Kind(f"one_of_the_{table}_is_shown", shown, table, conditions, exposes=True))
+    KINDS.append(Kind(f"one_of_the_{table}_is_shown", shown, table, conditions))
 
 
 for _table in CHILDREN:
@@ -371,12 +370,12 @@ def _hide_alone(scene, table, row):
     return list(_too_visible_under(scene, table, row))
 
 
-@kind("commentPeriods", public, _under_a_stored_project, _has_something_public("commentPeriods"), exposes=True)
+@kind("commentPeriods", public, _under_a_stored_project, _has_something_public("commentPeriods"))
 def a_period_is_hidden_without_its_comments(scene, row):
     return _hide_alone(scene, "commentPeriods", row)
 
 
-@kind("inspections", public, _under_a_stored_project, _has_something_public("inspections"), exposes=True)
+@kind("inspections", public, _under_a_stored_project, _has_something_public("inspections"))
 def an_inspection_is_hidden_without_its_parts(scene, row):
     return _hide_alone(scene, "inspections", row)
 
@@ -384,12 +383,12 @@ def an_inspection_is_hidden_without_its_parts(scene, row):
 # Documents in Eagle
 
 
-@kind("documents", plain, exposes=True)
+@kind("documents", plain)
 def eagle_hides_a_document(scene, row):
     scene.eagle.edit("Document", row["id"], read=UNPUBLISHED)
 
 
-@kind("documents", plain, exposes=True)
+@kind("documents", plain)
 def eagle_deletes_a_document(scene, row):
     scene.eagle.delete_document(row["id"])
 
@@ -432,7 +431,7 @@ def a_push_hides_the_row_and_not_its_text(scene, row):
     scene.eagle.edit("Document", row["id"], Push.STAMPED, read=UNPUBLISHED)
 
 
-@kind("documents", plain, with_public_text, exposes=True)
+@kind("documents", plain, with_public_text)
 def a_takedown_stops_at_the_row(scene, row):
     scene.app.decisions.holds[row["id"]] = acl.STAFF
     scene.cosmos.put("documents", row | HIDDEN | {"ownRead": HIDDEN["read"], "levelHeldAt": scene.app.now()})
@@ -445,12 +444,12 @@ def a_document_row_is_lost(scene, row):
         del scene.app.decisions.work[key]
 
 
-@kind("documents", hidden, writable, unheld, under_a_hidden_parent("documents"), exposes=True)
+@kind("documents", hidden, writable, unheld, under_a_hidden_parent("documents"))
 def a_document_is_wider_than_its_project(scene, row):
     scene.cosmos.put("documents", row | SHOWN)
 
 
-@kind("documents", plain, exposes=True)
+@kind("documents", plain)
 def a_deleted_document_stays_public(scene, row):
     scene.eagle.delete_document(row["id"])
     scene.cosmos.put("documents", row | {"isDeleted": True})
@@ -461,7 +460,7 @@ def a_public_document_is_unflagged(scene, row):
     scene.cosmos.put("documents", row | {"isPublished": False})
 
 
-@kind("documents", hidden, exposes=True)
+@kind("documents", hidden)
 def a_hidden_document_is_flagged(scene, row):
     scene.cosmos.put("documents", row | {"isPublished": True})
 
@@ -499,7 +498,7 @@ def a_move_is_cut_off(scene, row):
     _move_halfway(scene, row, {})
 
 
-@kind("documents", plain, exposes=True)
+@kind("documents", plain)
 def a_takedown_misses_the_old_copy(scene, row):
     scene.app.decisions.holds[row["id"]] = acl.STAFF
     _move_halfway(scene, row, HIDDEN | {"ownRead": HIDDEN["read"], "levelHeldAt": scene.app.now()})
@@ -515,7 +514,7 @@ def a_delete_is_cut_off(scene, row):
 # Chunks
 
 
-@kind("documents", hidden, lambda scene, row: not unheld(scene, row), with_hidden_text, exposes=True)
+@kind("documents", hidden, lambda scene, row: not unheld(scene, row), with_hidden_text)
 def text_is_too_wide(scene, row):
     scene.set_chunks(row, SHOWN)
 
@@ -547,12 +546,12 @@ def the_text_is_lost(scene, row):
         scene.cosmos.delete("chunks", chunk["id"], row["id"])
 
 
-@kind("documents", lambda scene, row: acl.is_sealed(row), with_text, exposes=True, needs_a_person=True)
+@kind("documents", lambda scene, row: acl.is_sealed(row), with_text, needs_a_person=True)
 def a_seal_misses_some_text(scene, row):
     scene.set_chunks(row, SHOWN)
 
 
-@kind("documents", plain, with_public_text, exposes=True, needs_a_person=True)
+@kind("documents", plain, with_public_text, needs_a_person=True)
 def text_outlives_its_row(scene, row):
     scene.eagle.delete_document(row["id"])
     scene.cosmos.delete("documents", row["id"], row["projectId"])
@@ -584,11 +583,10 @@ def _add_kinds_for_the_index(table):
         setting(SHOWN),
         lambda scene, row: "read" in row and level(row) < acl.PUBLIC,
         _alone,
-        exposes=True,
     )
     add("hides_a_row", setting(HIDDEN), plain)
     add("unflags_a_row", setting({"isPublished": False}), plain, lambda scene, row: row["isPublished"])
-    add("gains_a_public_row", gaining(SHOWN), exposes=True)
+    add("gains_a_public_row", gaining(SHOWN))
     add("gains_a_hidden_row", gaining(HIDDEN))
 
 
@@ -611,7 +609,6 @@ def search_loses_some_text(scene, row):
     with_text,
     indexed,
     lambda scene, row: not public(scene, scene.state.chunks(row["id"])[0]),
-    exposes=True,
     **SINCE,
 )
 def search_shows_hidden_text(scene, row):
@@ -636,7 +633,7 @@ def _add_indexed_text(scene, row, id, read):
     return [id]
 
 
-@kind("documents", plain, with_text, indexed, exposes=True, **SINCE)
+@kind("documents", plain, with_text, indexed, **SINCE)
 def search_keeps_a_page_that_is_gone(scene, row):
     return _add_indexed_text(scene, row, row["id"], SHOWN["read"])
 
@@ -652,7 +649,7 @@ def search_has_text_without_a_name(scene, row):
     return ["chunks"]
 
 
-@kind("documents", plain, untouched, with_public_text, exposes=True, **SINCE)
+@kind("documents", plain, untouched, with_public_text, **SINCE)
 def a_takedown_awaits_the_indexer(scene, row):
     scene.app.take_down_document(row)
 

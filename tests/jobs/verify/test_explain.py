@@ -130,12 +130,6 @@ def test_text_that_a_verify_took_out_of_search_is_traced_to_that_run(current, id
     assert change.what == f"deleted its index row; deleted {count} index rows of its text"
 
 
-def test_a_notification_is_told_as_one(current):
-    id = world.notification_with_a_document(current)
-
-    assert run(Explain, current, id=id).result.headline.startswith(f"Notification {id}. It has no row of its own")
-
-
 def test_unstamped_text_leads_to_the_rollout(aged):
     job = run(Explain, aged, id="5a000004df5a2586eee7863f")
 

@@ -37,13 +37,13 @@ def test_one_missing_and_one_extra_row_are_found_although_the_counts_agree(curre
     assert found(job) == sorted(
         [
             (ids[0], "text_not_indexed"),
-            (ids[1], "public_text_index_only"),
+            (ids[1], "text_index_only"),
             (ids[2], "not_indexed"),
             (GHOST, "public_index_only"),
         ]
     )
-    assert [row["Severity"] for row in table(job, "findings")] == ["exposed", "exposed", "missing", "missing"]
-    assert (job.result.status, job.result.drift, job.result.alert_counts["exposed"]) == ("passed", 4, 2)
+    assert [row["Severity"] for row in table(job, "findings")] == ["exposed", "missing", "missing", "stale"]
+    assert (job.result.status, job.result.drift, job.result.alert_counts["exposed"]) == ("passed", 4, 1)
     assert GHOST in report(job)
 
 

@@ -11,7 +11,7 @@ from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
 from tests.app import acl
 from tests.app.sources import PUBLISHED
-from tests.faults.checker import outcome
+from tests.faults.checker import exposure, outcome
 from tests.faults.checker.state import State, subject
 from tests.faults.explorer import registry
 from tests.faults.explorer.exploring import run_earlier, settle
@@ -45,6 +45,8 @@ def healthy():
         for id in ("10", "11", "13"):
             registry.add_children(stage, id, f"-of-{id}")
         registry.add_children(stage, "10", "-more")
+        for parent in (*projects[:4], registry.NOTIFICATION):
+            registry.publish_news(stage, parent)
         app.take_down_project(app.project(projects[0]))
         app.take_down_document(app.document(ids[1]))
         app.take_down_document(app.document(ids[2]), acl.STAFF)
@@ -71,7 +73,7 @@ class Operator:
         self._origin = State.of(stage.sandbox)
 
     def look(self, job_type=Verify, parameters=None):
-        job = execute(self._stage, job_type, parameters or {}, self._folder())
+        job = execute(self._stage, job_type, {"comments": True} if parameters is None else parameters, self._folder())
         assert job.result.status == "passed", job.result.message
         print(job.name, job.result.headline)
         for row in table(job, "findings"):
@@ -113,8 +115,8 @@ def test_verify_names_exactly_what_is_damaged_and_its_commands_mend_it(healthy, 
     job = operator.look()
 
     assert ids_in(job) == set(scene.damaged)
-    exposed = {id for id, kinds in scene.damaged.items() if all(each.exposes for each in kinds)}
-    assert exposed <= ids_in(job, Severity="exposed")
+    state, exposed = State.of(scene.stage.sandbox), ids_in(job, Severity="exposed")
+    assert list(exposure.disagreements(state, scene.app.decisions, exposed)) == []
 
     scene.mend_the_search_service()
     for _ in range(MAX_ROUNDS):

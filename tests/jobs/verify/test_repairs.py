@@ -85,7 +85,7 @@ def test_no_repair_deletes_a_chunk_or_a_row_or_queues_an_extraction(current, ids
     assert world.document(current, ids[1])["contentExtracted"]
     assert not any(row["isPublished"] for row in world.copies(current, ids[2]))
     assert found(run(Verify, current, skip_eagle=True)) == [
-        (ids[0], "public_text_without_row"),
+        (ids[0], "text_without_row"),
         (ids[1], "no_text"),
         (ids[2], "two_copies"),
     ]
@@ -113,7 +113,7 @@ def test_wrong_stamps_are_mended_and_a_lost_value_leaves_the_index(current, ids)
     follow(dry.result.next_command, current)
     current.search.run_indexers()
 
-    assert found(dry) == [(ids[0], "stamps"), (ids[1], "text_index_differs")]
+    assert found(dry) == [(ids[0], "stamps"), (ids[1], "index_differs"), (ids[1], "text_index_differs")]
     assert run(Verify, current, skip_eagle=True).result.drift == 0
 
 

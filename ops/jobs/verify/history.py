@@ -7,24 +7,32 @@ from contextlib import closing
 
 from ops.engine import Entry, Journal
 from ops.errors import Refused
-from ops.jobs.explain.outcome import EarlierChange
 from ops.model.changes import differing_fields
 from ops.runs.catalog import JOBS
 from ops.runs.outcome import JobOutcome
+from ops.runs.result import Part
 from ops.runs.run import Run
 
 MAX_FIELDS_NAMED = 6
 
 
+class EarlierChange(Part):
+    when: str
+    job: str
+    user: str | None
+    what: str
+    run: str
+
+
 def earlier_changes(run: Run, container: str, id: str) -> Iterator[EarlierChange]:
-    """The newest first."""
+    """Yield what each earlier run did to the row, the newest first."""
     for earlier in run.earlier(JobOutcome, *JOBS):
         result, path = earlier.result, earlier.folder.path
         if not Journal.is_in(path):
             continue
         try:
             with closing(Journal.open(path)) as journal:
-                what = "; ".join(_changes(journal, container, id, is_whole=result.status == "passed"))
+                what = "; ".join(_changes(journal, container, id, has_passed=result.status == "passed"))
         except Refused as error:
             what = f"unknown: {error}"
         if what:
@@ -32,11 +40,11 @@ def earlier_changes(run: Run, container: str, id: str) -> Iterator[EarlierChange
             yield EarlierChange(when=when, job=result.job.replace("_", "-"), user=result.user, what=what, run=str(path))
 
 
-def _changes(journal: Journal, container: str, id: str, *, is_whole: bool) -> Iterator[str]:
-    """A run that broke off may have landed a write that its journal doesn't mark."""
-    entries = [entry for entry in journal.history(container, id) if entry.landed or not is_whole]
+def _changes(journal: Journal, container: str, id: str, *, has_passed: bool) -> Iterator[str]:
+    """Describe one journal's writes. A run that broke off may have landed a write that its journal doesn't mark."""
+    entries = [entry for entry in journal.history(container, id) if entry.landed or entry.is_in_doubt or not has_passed]
     if entries and (what := _of_the_row(entries)):
-        yield what if is_whole or entries[-1].landed else f"{what}, if that landed"
+        yield what if entries[-1].landed else f"{what}, if that landed"
     if journal.has_deleted_index_row(container, id):
         yield "deleted its index row"
     if container == "documents" and (chunks := journal.count_chunks_of(id)):

@@ -1,0 +1,49 @@
+"""Comment periods, comments, groups and inspections, against their own ACL and their parent."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from ops.demi.children import ChildWalk
+from ops.jobs.verify import problems
+from ops.jobs.verify.findings import Diagnosis, Finding
+from ops.model import acl
+from ops.model.changes import Change
+from ops.model.exposure import STAFF_ONLY, audience, limited_to
+from ops.model.naming import visibility
+from ops.model.parents import Parents
+from ops.model.rows import Row
+from ops.runs.services import Services
+
+
+def examine_children(
+    services: Services, parents: Parents, parent_ids: Collection[str], denied: Collection[tuple[str, str]]
+) -> Iterator[Diagnosis]:
+    """Yield each child of these parents that a cascade would change. Eagle has `denied` some, by container and id."""
+
+    def as_its_own_acl_says(container: str, row: Row, parents: Parents) -> Row:
+        own = audience(container, limited_to(container, row, STAFF_ONLY) if (container, row["id"]) in denied else row)
+        return acl.with_read(row, own.after_cascade) if acl.access_differs(own.after_cascade, row["read"]) else row
+
+    walk = ChildWalk(services, parents, reads_public_projects=True, reads_public_children=True, catches_up=True)
+    walk.wanted = as_its_own_acl_says
+    for change in walk.changes(parent_ids):
+        if (change.container, change.id) not in denied and (diagnosis := _diagnosis(change, parents)):
+            yield diagnosis
+
+
+def _diagnosis(change: Change, parents: Parents) -> Diagnosis | None:
+    container, row, wanted = change.container, change.stored_copies[0], change.row
+    levels = f"{visibility(row)}, and should be {visibility(wanted)}"
+    if change.narrows:
+        readers = audience(container, row)
+        is_its_own = acl.is_wider(row["read"], readers.after_cascade)
+        problem = problems.WIDER_THAN_OWN_ACL if is_its_own else problems.WIDER_THAN_PARENT
+        finding = Finding.of(problem, container, row, levels, is_exposed=acl.is_public(readers.now))
+        return Diagnosis(finding, [change], copies=[row])
+    is_cascaded = (
+        row.get("projectId") in parents.projects or container == "inspections"
+    )  # nothing is, by a notification
+    if is_cascaded and acl.is_public(wanted["read"]):
+        return Diagnosis(Finding.of(problems.AWAITS_CASCADE, container, row, levels), copies=[row])
+    return None
