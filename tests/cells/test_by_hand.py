@@ -118,6 +118,16 @@ def test_a_verify_lists_the_rows_of_each_count_and_gives_every_remedy_as_a_noteb
     assert (latest()[1].live, latest()[1].counters["documents"]["updated"]) == (False, 1)
 
 
+def test_a_next_step_for_another_program_stays_a_command(open_notebook, empty):
+    run(Seed, empty, live=True, project="1")
+    takedown = open_notebook("takedown")
+    takedown.begin(f"live = True\nreason = 'A test'\nids = {world.documents(empty, '1')[0]['id']!r}")
+
+    shown = takedown.run(*takedown.steps, takedown.last)
+
+    assert (f"<pre>{latest()[1].next_command}</pre>" in shown, cells_offered(shown)) == (True, [])
+
+
 def test_the_apply_cell_of_a_live_verify_counts_its_repairs(open_notebook, empty):
     ids = [f"{number:024x}" for number in range(10, 13)]
     for id in ids:

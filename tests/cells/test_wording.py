@@ -55,9 +55,10 @@ def test_a_command_within_a_message_names_its_notebook():
     )
 
 
-def test_prose_that_only_looks_like_a_command_stays_as_it_is():
-    message = "This demi-ops reads Sam's file with --env dev."
-
+@pytest.mark.parametrize(
+    "message", ["This demi-ops reads Sam's file with --env dev.", "Run demi-ops seed with --env dev"]
+)
+def test_prose_that_only_looks_like_a_command_stays_as_it_is(message):
     assert commands_as_notebooks(message) == message
 
 

@@ -101,9 +101,9 @@ def test_row_2500_of_3000_is_found_with_both_its_values_at_either_width(patching
         row = rows_of(page, "planned_updated")
         expect(row).to_have_count(1)
         for tag, value in (("del", f'"{name}"'), ("ins", f'"{name}, revised"')):
-            expect(row.locator(tag)).to_have_text(value)
+            expect(row.locator(tag).first).to_have_text(value)
             row.scroll_into_view_if_needed()
-            expect(row.locator(tag)).to_be_in_viewport(ratio=1)
+            expect(row.locator(tag).first).to_be_in_viewport(ratio=1)
         assert not page.evaluate(SCROLLS_SIDEWAYS)
 
 
@@ -113,7 +113,10 @@ def test_a_list_is_searched_by_project_filtered_and_sorted_with_its_rare_changes
     rows = rows_of(page, "planned_updated")
     expect(page.locator("#lists")).to_have_attribute("type", "application/gzip")
     expect(page.locator(".groups li")).to_have_text(
-        ["s3Key emptied: 1 document in 1 project", "displayName changed: 300 documents in 2 projects"]
+        [
+            "s3Key emptied: 1 document in 1 project",
+            "displayName changed, displayNameSort filled: 300 documents in 2 projects",
+        ]
     )
     expect(rows.first).to_contain_text('s3Key: "a.pdf" → null')
 

@@ -128,8 +128,8 @@ def test_a_dry_runs_report_follows_its_plan_being_applied_and_links_to_those_run
         publish(lives[-1])
         pages.append(dry.run.folder.report_file.read_text().split("</header>")[0])
 
-    assert ("◆ Partly applied" in pages[0], "--live" in pages[0]) == (True, True)
-    assert ("● Applied" in pages[1], "--live" in pages[1], "● Applied" in index_row(dry)) == (True, False, True)
+    assert ("◆ Partly applied" in pages[0], "Next:" in pages[0]) == (True, True)
+    assert ("● Applied" in pages[1], "Next:" in pages[1], "● Applied" in index_row(dry)) == (True, False, True)
     assert f'Applied by <a href="../{lives[1].path.name}/report.html"' in pages[1]
     assert f'Reviewed in <a href="../{dry.run.folder.path.name}/report.html"' in lives[1].report_file.read_text()
     assert 'href="../index.html"' in pages[1]

@@ -41,6 +41,8 @@ def parameters_for(job, sandbox):
         given["run"] = run(Seed, sandbox, live=True, only="boundaries,projects").run.folder.path
     if job in ("verify", "explain"):
         given["ids" if job == "verify" else "id"] = world.extracted(sandbox)[0]
+    if job == "takedown":
+        given |= {"ids": world.extracted(sandbox)[1], "reason": "A test"}
     if job == "patch":
         given["rule"] = ROOT / "examples/flag_published_chunks.py"
     if job == "backfill":

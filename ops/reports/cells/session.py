@@ -88,16 +88,17 @@ class Session:
     def show_the_end(self) -> None:
         """Show the verdict, each next step as a notebook's parameters cell, and a link to the report."""
         result, folder = self.job.result, self.job.run.folder
+        next_step = self._next_step()
         shown = result.model_copy(
             update={
                 "message": commands_as_notebooks(result.message),
                 "next_note": commands_as_notebooks(result.next_note),
-                "next_command": None,
+                "next_command": None if next_step else result.next_command,
             }
         )
         page = render(
             "cell_end.html",
-            next_step=self._next_step(),
+            next_step=next_step,
             other_steps=self._other_steps(),
             report=folder.report_file,
             link=link_to(folder.report_file),
@@ -105,8 +106,8 @@ class Session:
             **heading(shown, folder),
         )
         lines = closing_lines(shown, folder.path)
-        if result.next_command:
-            lines.append(f"Next: {commands_as_notebooks(result.next_command)}")
+        if next_step:
+            lines.append(f"Next: {commands_as_notebooks(str(result.next_command))}")
         self.warn_of_writing()
         self.display(page, "\n".join([*lines, f"Report: {folder.report_file}"]))
 
@@ -143,10 +144,9 @@ class Session:
         return " ".join(sentences)
 
     def _next_step(self) -> NotebookStep | None:
-        if not (command := self.job.result.next_command):
-            return None
+        command = self.job.result.next_command or ""
         step = notebook_step(command)
-        if step.notebook != f"{self.job.name}.ipynb":
+        if step is None or step.notebook != f"{self.job.name}.ipynb":
             return step
         return notebook_step(command, kept={name: self._began_with[name] for name in KEPT_FOR_THE_NEXT_RUN})
 

@@ -29,12 +29,14 @@ _FLAG = re.compile(
 )
 
 
-def notebook_step(command: str, note: str = "", kept: Mapping[str, str] | None = None) -> NotebookStep:
+def notebook_step(command: str, note: str = "", kept: Mapping[str, str] | None = None) -> NotebookStep | None:
     """Turn a command into a notebook's whole parameters cell, so that no value from an earlier run survives.
 
-    `kept` has Python values for parameters that the command doesn't give.
+    `kept` has Python values for parameters that the command doesn't give. Another program's command gives None.
     """
-    job, values = _parse(command)
+    if not (parsed := _parse(command)):
+        return None
+    job, values = parsed
     fields = job_named(job).parameters_type.model_fields
     defaults = {name: repr(fields[name].default) for name in sorted(fields, key=lambda name: name != "live")}
     rest = {name: value for name, value in (defaults | dict(kept or {})).items() if name not in values}
@@ -45,21 +47,26 @@ def notebook_step(command: str, note: str = "", kept: Mapping[str, str] | None =
 
 
 def steps_named_in(message: str) -> list[NotebookStep]:
-    return [notebook_step(command, "The step named above:") for command in re.findall(_COMMAND, message)]
+    steps = (notebook_step(command, "The step named above:") for command in re.findall(_COMMAND, message))
+    return list(filter(None, steps))
 
 
-def _parse(command: str) -> tuple[str, dict[str, str]]:
-    """Return a command's job, and the Python for each parameter that it gives."""
+def _parse(command: str) -> tuple[str, dict[str, str]] | None:
+    """Return a command's job and the Python for each parameter that it gives, or None if it is no job's command."""
+    if not re.fullmatch(_COMMAND, command):
+        return None
     _, name, *rest = shlex.split(command)
     job, words = name.replace("-", "_"), iter(rest)
     fields = job_named(job).parameters_type.model_fields
     names = {flag_of(name): name for name in fields}
     values = {}
     for word in words:
-        if word not in names:
-            values[str(JOBS[job].argument)] = _as_python(word)
-        else:
+        if word in names:
             values[names[word]] = "True" if fields[names[word]].annotation is bool else _as_python(next(words))
+        elif (argument := JOBS[job].argument) and not values:
+            values[argument] = _as_python(word)
+        else:
+            return None
     return job, values
 
 
@@ -84,7 +91,9 @@ def commands_as_notebooks(message: str) -> str:
     """Reword each whole command as its notebook and parameters."""
 
     def reword(match: re.Match[str]) -> str:
-        job, values = _parse(match[0])
+        if not (parsed := _parse(match[0])):
+            return match[0]
+        job, values = parsed
         return f"{job}.ipynb ({''.join(f'{name} = {value}, ' for name, value in values.items())}the rest at defaults)"
 
     return re.sub(_COMMAND, reword, message)
@@ -104,8 +113,8 @@ def block_for_a_notebook(model: type[Parameters], block: Block) -> Block:
     match block:
         case Text():
             return replace(block, text=reword(block.text))
-        case Command() if re.fullmatch(_COMMAND, block.command):
-            return notebook_step(block.command, reword(block.note))
+        case Command():
+            return notebook_step(block.command, reword(block.note)) or block
         case Grid(name=None):
             return replace(block, rows=[list(map(reword_cell, block.columns, row)) for row in block.rows])
     return block

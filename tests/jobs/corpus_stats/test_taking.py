@@ -195,7 +195,7 @@ def test_a_read_that_ends_early_fails_the_run(demi):
 
     assert job.result.status == "failed"
     assert "0 of its 1 documents" in job.result.message
-    assert not job.snapshot_folder.exists()
+    assert not (job.run.folder.path / "snapshot").exists()
 
 
 def test_a_write_by_the_app_during_the_read_is_a_note_and_no_failure(demi):
