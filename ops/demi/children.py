@@ -100,6 +100,14 @@ def named_parent_ids(services: Services) -> set[str]:
     return {id for row in rows if isinstance(id := row.get("projectId"), str) and id}
 
 
+def root_parents(services: Services, container: str, rows: Sequence[Row]) -> dict[str, object]:
+    """Return, by each child's id, the projectId at the top of its family. An inspection's parts don't carry it."""
+    above, key = ("commentPeriods", "periodId") if container == "comments" else ("inspections", "inspection")
+    ids = {row.get(key) for row in rows if "projectId" not in row or container == "comments"}
+    tops = {row["id"]: row.get("projectId") for row in services.container(above).among("id", ids, "c.id, c.projectId")}
+    return {row["id"]: tops.get(row.get(key)) or row.get("projectId") for row in rows}
+
+
 def periods_left_hidden(services: Services, notification_ids: Collection[str]) -> Iterator[Row]:
     """Yield the comment periods under these notifications that are hidden, although their own ACL is public."""
     periods = services.container("commentPeriods")

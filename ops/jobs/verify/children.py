@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from ops.demi.children import ChildWalk
 from ops.jobs.verify import problems
@@ -17,7 +18,11 @@ from ops.runs.services import Services
 
 
 def examine_children(
-    services: Services, parents: Parents, parent_ids: Collection[str], denied: Collection[tuple[str, str]]
+    services: Services,
+    parents: Parents,
+    parent_ids: set[str],
+    denied: Collection[tuple[str, str]],
+    public_in_eagle: Collection[str],
 ) -> Iterator[Diagnosis]:
     """Yield each child of these parents that a cascade would change. Eagle has `denied` some, by container and id."""
 
@@ -25,21 +30,32 @@ def examine_children(
         own = audience(container, limited_to(container, row, STAFF_ONLY) if (container, row["id"]) in denied else row)
         return acl.with_read(row, own.after_cascade) if acl.access_differs(own.after_cascade, row["read"]) else row
 
-    walk = ChildWalk(services, parents, reads_public_projects=True, reads_public_children=True, catches_up=True)
-    walk.wanted = as_its_own_acl_says
-    for change in walk.changes(parent_ids):
-        if (change.container, change.id) not in denied and (diagnosis := _diagnosis(change, parents)):
-            yield diagnosis
+    def changes(parents: Parents, ids: set[str]) -> Iterator[Change]:
+        walk = ChildWalk(services, parents, reads_public_projects=True, reads_public_children=True, catches_up=True)
+        walk.wanted = as_its_own_acl_says
+        return walk.changes(ids)
+
+    # A child that is only ahead of a project which a seed is about to publish exposes nothing.
+    opening = {id for id in parent_ids if id in public_in_eagle and not parents.is_public(id)}
+    opened = replace(
+        parents, projects={**parents.projects, **dict.fromkeys(opening, {"read": acl.read_for(acl.PUBLIC)})}
+    )
+    still_too_visible = {change.id for change in changes(opened, opening) if change.narrows}
+    for ids, may_expose in ((parent_ids - opening, None), (opening, still_too_visible)):
+        for change in changes(parents, ids):
+            diagnosis = _diagnosis(change, parents, may_expose is None or change.id in may_expose)
+            if diagnosis and (change.container, change.id) not in denied:
+                yield diagnosis
 
 
-def _diagnosis(change: Change, parents: Parents) -> Diagnosis | None:
+def _diagnosis(change: Change, parents: Parents, may_expose: bool) -> Diagnosis | None:
     container, row, wanted = change.container, change.stored_copies[0], change.row
     levels = f"{visibility(row)}, and should be {visibility(wanted)}"
     if change.narrows:
         readers = audience(container, row)
         is_its_own = acl.is_wider(row["read"], readers.after_cascade)
         problem = problems.WIDER_THAN_OWN_ACL if is_its_own else problems.WIDER_THAN_PARENT
-        finding = Finding.of(problem, container, row, levels, is_exposed=acl.is_public(readers.now))
+        finding = Finding.of(problem, container, row, levels, is_exposed=may_expose and acl.is_public(readers.now))
         return Diagnosis(finding, [change], copies=[row])
     is_cascaded = (
         row.get("projectId") in parents.projects or container == "inspections"

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from ops.clients.eagle import IDS_PER_LOOKUP
+from ops.demi.children import root_parents
 from ops.demi.fetch import Fetch
 from ops.demi.selectors import SelectorResolver
 from ops.demi.source_gates import registry_checks, source_fields_check
@@ -130,15 +131,13 @@ def _findings(diff: EagleDiff, fetch: Fetch) -> Iterator[Finding]:
 
 def _children_of_hidden_parents(diff: EagleDiff, fetch: Fetch) -> Iterator[Finding]:
     """Yield the comment periods and other children that a seed would cap, each under the parent that leads to it."""
-    inspections: dict[object, object] = {}  # an inspection's elements and items name no project
     for container in CHILD_CONTAINERS:
-        changes = sorted(diff.plan.writes(container), key=lambda change: "projectId" not in change.row)
-        for change in (each for each in changes if fetch.selection.admits(container, each.row)):
-            if container == "inspections":
-                inspections.setdefault(change.partition, change.row.get("projectId"))
-            row = {"projectId": inspections.get(change.partition)} | change.row
-            is_exposed = _is_public(change.before) and not _is_public(row)
-            yield Finding.of(problems.UNDER_A_HIDDEN_PARENT, container, row, is_exposed=is_exposed)
+        changes = [each for each in diff.plan.writes(container) if fetch.selection.admits(container, each.row)]
+        roots = root_parents(fetch.run.services, container, [change.row for change in changes])
+        for change in changes:
+            is_exposed = _is_public(change.before) and not _is_public(change.row)
+            finding = Finding.of(problems.UNDER_A_HIDDEN_PARENT, container, change.row, is_exposed=is_exposed)
+            yield replace(finding, parent=str(roots[change.id]))
 
 
 def _public_ids(diff: EagleDiff, fetch: Fetch, closing_projects: set[str]) -> set[str]:

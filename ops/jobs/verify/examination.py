@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from ops.demi.layers import Layers
 from ops.jobs.verify import problems
 from ops.jobs.verify.findings import Diagnosis, Finding
-from ops.jobs.verify.planner import Mend, mends_of
+from ops.jobs.verify.planner import Mend, mended, mends_of
 from ops.jobs.verify.problems import Problem
 from ops.model import acl
 from ops.model.changes import Change
@@ -114,28 +114,32 @@ class Examination:
 
     def _examine_rows(self) -> Row | None:
         """Examine each copy, and return the current one as it should be."""
-        container, copies = self.layers.container, self.layers.copies
-        current = None
+        container, copies, parents = self.layers.container, self.layers.copies, self._context.parents
+        if not copies:
+            return None
+        current = mended(container, self._current, copies, parents)
         for row in copies:
-            mends = mends_of(container, row, copies, self._context.parents)
-            wanted = mends[-1].after if mends else row
+            mends = mends_of(container, row, copies, parents)
             for mend in mends:
+                wanted = mends[-1].after
                 levels = (
                     f"{visibility(row)}, and should be {visibility(wanted)}" if row["read"] != wanted["read"] else ""
                 )
+                is_exposed = self._ends_an_exposure(mend) and not acl.is_public(current.get("read"))
                 only_hides = mend.problem is not problems.PUBLIC_BUT_UNPUBLISHED
-                changes = [Change(container, row, wanted)]
                 self._find(
-                    mend.problem, levels, changes, is_exposed=self._ends_an_exposure(mend), only_hides=only_hides
+                    mend.problem, levels, [Change(container, row, wanted)], is_exposed=is_exposed, only_hides=only_hides
                 )
-            if row is self._current:
-                current = wanted
-        if current and not self._is_sealed:
+        if not self._is_sealed:
             self._examine_loose_ends(current)
         return current
 
     def _ends_an_exposure(self, mend: Mend) -> bool:
-        container, is_open = self.layers.container, self._context.parents.is_open_to_the_public
+        context, container = self._context, self.layers.container
+        is_open = context.parents.is_open_to_the_public
+        is_only_early = mend.before.get("projectId") in context.public_in_eagle and self._may_show_more
+        if mend.problem is problems.WIDER_THAN_PARENT and is_only_early:
+            return False  # a seed is about to publish its project
         if is_open(container, mend.before):
             return not is_open(container, mend.after)
         # A soft-deleted document is served by no read of its row. Search's check of a hit ignores isDeleted, though.

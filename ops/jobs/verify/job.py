@@ -95,7 +95,7 @@ class Verify(PlannedJob[VerifyParameters]):
     def summarize(self) -> None:
         if self._plan and self.outcome.counters:
             super().summarize()
-            conclude(self.run, self.outcome, self.options, self._findings, self._plan)
+            conclude(self.run, self.outcome, self.options, self._findings, self._plan, self.how_to_undo)
 
     def _read_accepted(self) -> Accepted:
         """Read the accept file. A plan keeps its own entries, whatever has become of the file since."""

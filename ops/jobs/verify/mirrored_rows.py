@@ -31,7 +31,9 @@ class MirroredRows:
         self._earlier, self._later = timestamp(now - CLOCK_MARGIN), timestamp(now + CLOCK_MARGIN)
         self._stored: dict[Mirror, dict[str, Row]] = {NOTIFICATIONS: {}, PERIODS: {}}
         self._served = {*view.served_projects, *view.notifications}
-        self._denied_notifications: set[str] = set()
+        self._hidden_by_the_plan = {
+            id for id, row in projects.items() if row.get("isDeleted")
+        }  # and denied notifications
 
     def add_stored(self, mirror: Mirror, rows: list[Row]) -> None:
         if mirror in self._stored:
@@ -41,7 +43,7 @@ class MirroredRows:
         self._served.update(records if mirror is PERIODS else ())
 
     def add_denied(self, container: str, row: Row) -> None:
-        self._denied_notifications.update([row["id"]] if container == "notifications" else ())
+        self._hidden_by_the_plan.update([row["id"]] if container == "notifications" else ())
 
     def periods_with_eagles_comments(self) -> dict[str, Row]:
         periods = self._stored[PERIODS].items()
@@ -98,7 +100,11 @@ class MirroredRows:
             period = self._stored[PERIODS][record["period"]]
             return stub | {"periodId": period["id"], "projectId": period.get("projectId")}
         home = self._home_of(record) if mirror in (PERIODS, UPDATES) else None
-        return None if mirror is PERIODS and home is None else stub | {"projectId": home}
+        return (
+            None
+            if home is None and (mirror is PERIODS or (mirror is UPDATES and parent_ref(record)))
+            else stub | {"projectId": home}
+        )
 
     def _parents(self, container: str, row: Row) -> list[Row]:
         """Return the stored rows that stand over this one. A project and its twin share their updates."""
@@ -126,8 +132,8 @@ class MirroredRows:
         is_capped = container != "commentPeriods" or row.get("projectId") in self._projects  # a notification caps none
         if parents and is_capped and not any(map(_is_public, parents)):
             return False
-        parent_id = self.parent_in_eagle(container, row)
-        is_closing = any(each["id"] in self._view.closing_projects for each in parents)
+        parent_id = row.get("projectId") if container == "updates" else self.parent_in_eagle(container, row)
+        is_closing = any(each["id"] in self._view.closing_projects | self._hidden_by_the_plan for each in parents)
         is_hidden = not acl.is_public(audience(container, row).now)
         is_not_due = container == "updates" and not is_due(row, self._later)
         return (is_hidden or is_not_due) and not is_closing and (parent_id is None or parent_id in self._served)
@@ -142,9 +148,9 @@ class MirroredRows:
         open_parents = [each["id"] for each in self._parents("updates", update) if _is_public(each)]
         if not (open_parents and _is_public(update) and is_due(update, self._later)):
             return
-        if self._denied_notifications.issuperset(open_parents):
+        if self._hidden_by_the_plan.issuperset(open_parents):
             capped = acl.with_read(update, acl.read_for(acl.STAFF))
-            finding = Finding.of(problems.UNDER_A_HIDDEN_NOTIFICATION, "updates", update, is_exposed=True)
+            finding = Finding.of(problems.UNDER_A_PARENT_THAT_THE_PLAN_HIDES, "updates", update, is_exposed=True)
             yield Diagnosis(finding, [Change("updates", update, capped)], copies=[update])
         elif self._view.closing_projects.issuperset(open_parents):
             named = update | {"projectId": open_parents[0]}

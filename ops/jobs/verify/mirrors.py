@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
 from ops.demi.mirrors import ask_about, served_records
+from ops.demi.rows import read_projects
 from ops.demi.same_eagle import SameEagle
 from ops.errors import Failed
 from ops.jobs.verify import problems
@@ -37,11 +38,12 @@ class MirrorComparison:
         self.checked: Counter[Mirror] = Counter()
         self.served_ids: set[str] = set()  # of the selected records
 
-    def compare(
-        self, mirrors: Collection[Mirror], selection: Selection, projects: Mapping[str, Row]
-    ) -> list[Diagnosis]:
+    def compare(self, mirrors: Collection[Mirror], selection: Selection) -> list[Diagnosis]:
         """Return how the selected rows of these mirrors differ from Eagle. One that can't be compared is unknown."""
+        if not mirrors:
+            return []
         wanted = {*mirrors, *(parent for each in mirrors for parent in _PARENTS.get(each, ()))}
+        projects = read_projects(self._services.container("projects"))
         rows = MirroredRows(projects, self._view, self._keep, datetime.now(UTC))
         diagnoses: list[Diagnosis] = []
         for mirror in (each for each in MIRRORS if each in wanted):

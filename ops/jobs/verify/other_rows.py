@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from ops.demi.children import named_parent_ids
+from ops.demi.children import named_parent_ids, root_parents
 from ops.demi.sources import read_boundaries
 from ops.errors import Failed
 from ops.jobs.verify import problems
@@ -87,12 +87,12 @@ class OtherRows:
     def _examine(
         self, mirrors: set[Mirror], selection: Selection, parents: Parents, parent_ids: set[str]
     ) -> list[Diagnosis]:
-        of_eagle = self.mirrors.compare(mirrors, selection, parents.projects) if self.mirrors else []
+        of_eagle = self.mirrors.compare(mirrors, selection) if self.mirrors else []
         denied = {(each.finding.container, each.finding.id) for each in of_eagle if each.changes}
-        closing = self._view.closing_projects if self._view else set()
+        closing, public = (self._view.closing_projects, self._view.public_ids) if self._view else ((), ())
         of_parents = [
             each
-            for each in examine_children(self._services, parents, parent_ids, denied)
+            for each in examine_children(self._services, parents, parent_ids, denied, public)
             if selection.chooses(each.finding.container, *each.copies)
             if each.finding.problem is not problems.AWAITS_CASCADE
             or (each.finding.parent not in closing and selection.admits(each.finding.container, *each.copies))
@@ -104,16 +104,9 @@ class OtherRows:
 
     def _roots_of(self, rows: list[tuple[str, Row]]) -> set[str]:
         """Return the projects and notifications that these rows are under."""
-        children = [(name, row) for name, row in rows if name in CHILD_CONTAINERS]
-        above: list[Row] = []
-        for name, container, key in (
-            ("comments", "commentPeriods", "periodId"),
-            ("inspections", "inspections", "inspection"),
-        ):
-            ids = {row.get(key) for each, row in children if each == name}
-            above += self._services.container(container).among("id", ids, "c.projectId")
-        parent_ids = (row.get("projectId") for row in [*above, *(row for _, row in children)])
-        return {id for id in parent_ids if isinstance(id, str) and id in self.parent_ids}
+        by_container = {name: [row for each, row in rows if each == name] for name in CHILD_CONTAINERS}
+        roots = (root_parents(self._services, name, children) for name, children in by_container.items())
+        return self.parent_ids.intersection(str(id) for each in roots for id in each.values())
 
     def _compare_boundaries(self, selection: Selection) -> Iterator[Diagnosis]:
         if not self._services.settings.boundaries_dir:

@@ -41,7 +41,7 @@ HIDDEN_IN_EAGLE = _too_visible(
 GONE_FROM_EAGLE = _too_visible("gone_from_eagle", "It is public here, and Eagle doesn't serve it", "seed")
 MIRROR_GONE_FROM_EAGLE = replace(GONE_FROM_EAGLE, mender="verify")
 UNDER_A_HIDDEN_PARENT = _too_visible("under_hidden_parent", "Its project or notification should be hidden", "seed")
-UNDER_A_HIDDEN_NOTIFICATION = replace(UNDER_A_HIDDEN_PARENT, mender="verify")
+UNDER_A_PARENT_THAT_THE_PLAN_HIDES = replace(UNDER_A_HIDDEN_PARENT, mender="verify")
 UNCONFIRMED = _too_visible(
     "unconfirmed",
     "Eagle's list lacks it, and Eagle can't be asked for an id that reads as a number",

@@ -30,7 +30,12 @@ _NOTES = {
 
 
 def conclude(
-    run: Run, outcome: VerifyOutcome, options: VerifyParameters, findings: Sequence[Finding], plan: RepairPlan
+    run: Run,
+    outcome: VerifyOutcome,
+    options: VerifyParameters,
+    findings: Sequence[Finding],
+    plan: RepairPlan,
+    how_to_undo: str,
 ) -> None:
     """Give the run its headline and its next commands. The engine's own command stands if it didn't pass."""
     assert outcome.counters is not None
@@ -58,7 +63,7 @@ def conclude(
         result.next_note = outcome.remedies[0].note
         result.next_command = outcome.remedies[0].command
     elif result.live and findings:
-        note = f"To undo it, begin with {run.command('restore', run.folder.path)}. To look again:"
+        note = f"{how_to_undo}. To look again:" if how_to_undo else "To look again:"
         run.suggest(note, "verify", "--check", *options.flags(without=("live", "plan", "digest", "note")))
     elif findings:
         run.suggest("No command of ours mends these. The report says what to do about each.")

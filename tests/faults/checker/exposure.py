@@ -97,7 +97,9 @@ def _causes_above_an_update(state, decisions, eagle_id):
 def _causes_from_above(state, decisions, row):
     """A notification has no row here, and nor has a project that was deleted."""
     parent_id = row.get("projectId")
-    parent = state.tables["projects"].get(parent_id) or {"id": str(parent_id).removeprefix("eagle-")}
+    indexed = state.tables["projects index"].get(parent_id, {})  # all that may be left of a lost Track row
+    eagle_id = indexed.get("legacyEagleId") or str(parent_id).removeprefix("eagle-")
+    parent = state.tables["projects"].get(parent_id) or {"id": eagle_id}
     return _causes_to_hide_a_project(state, decisions, parent, EAGLE_HIDES_ITS_PARENT, STAFF_HID_ITS_PROJECT)
 
 
@@ -105,7 +107,7 @@ def _causes_to_hide_a_project(state, decisions, project, eagles, staffs):
     id = identity("projects", project)
     if not project.get("demiOwnedAt") and state.eagle_level(id) < acl.PUBLIC:
         yield eagles
-    if decisions.holds.get(id, acl.PUBLIC) < acl.PUBLIC:
+    if decisions.holds.get(id, acl.PUBLIC) < acl.PUBLIC or project.get("isDeleted"):
         yield staffs
 
 

@@ -27,7 +27,7 @@ class Scope:
         return bool(self._kept and self._kept & self._names_of(id, state))
 
     def _names_of(self, id, state):
-        return set().union(*(_lineage(id, each) for each in (*self._earlier_states, state)))
+        return set().union(*(lineage(id, each) for each in (*self._earlier_states, state)))
 
 
 def _names(given):
@@ -36,7 +36,7 @@ def _names(given):
     return set(Path(text).read_text().split() if "/" in text else filter(None, text.split(",")))
 
 
-def _lineage(id, state):
+def lineage(id, state):
     """Return every name that stands for this id: its own, its parents', and those of the rows of one Eagle project."""
     parents = {state.eagle.get(id, {}).get("project")}
     parents |= {row.get("projectId") for row in state.find("documents", id)}
@@ -48,4 +48,4 @@ def _lineage(id, state):
     project = state.tables["projects"].get(id)
     eagle_id = identity("projects", project) if project else id
     names = {id, eagle_id, *(row["id"] for row in state.find("projects", eagle_id))}
-    return names.union(*(_lineage(parent, state) for parent in parents - {None}))
+    return names.union(*(lineage(parent, state) for parent in parents - {None}))

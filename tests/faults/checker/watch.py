@@ -213,7 +213,9 @@ class Watch:
             self._report("set a hold", str(change))
         if change.table != "documents" or level(change.after) >= level(change.before):
             return
-        under_a_notification = change.after.get("projectId") in self.state.notifications
+        under_a_notification = change.after.get("projectId") in self.state.notifications and not change.before.get(
+            "isDeleted"
+        )
         if under_a_notification and self.run.job in ("patch", "list_ids", "verify", "backfill"):
             self._report("hid a notification's document", str(change))
         if change.after.get("opsHidden") and not self.run.review and self.run.job == "seed":

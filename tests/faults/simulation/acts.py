@@ -170,7 +170,8 @@ def staff_take_down_or_release_a_document(day):
     if (document := _stored_document(day)) and not document.get("isDeleted"):
         with suppress(Refused):
             if document.get("levelHeldAt"):
-                day.stage.app.release_document(document)
+                if _may_be_released(day, "Document", document["id"]):
+                    day.stage.app.release_document(document)
             else:
                 day.stage.app.take_down_document(document, day.random.choice([acl.STAFF, acl.STAFF, acl.TEAM]))
 
@@ -180,9 +181,15 @@ def staff_take_down_or_release_a_project(day):
     if project := day.stage.app.project(day.a_project()):
         with suppress(Refused):
             if project.get("levelHeldAt"):
-                day.stage.app.release_project(project)
+                if _may_be_released(day, "Project", project["eagleId"]):
+                    day.stage.app.release_project(project)
             else:
                 day.stage.app.take_down_project(project)
+
+
+def _may_be_released(day, dataset, id):
+    """The app lets staff publish what Eagle hides, which exposes it. On a calm day they don't."""
+    return not day.is_calm or "public" in (day.stage.eagle.get(dataset, id) or {"read": []})["read"]
 
 
 @act(weight=1)

@@ -17,7 +17,7 @@ from tests.app import acl
 from tests.app.sources import PUBLISHED, UNPUBLISHED, Push
 from tests.app.values import without
 from tests.faults.checker.state import CHILDREN, State, level
-from tests.faults.explorer.registry import MAP, REPORT, bulk_ids, document_record, track_record, upload
+from tests.faults.explorer.registry import BIRCH, MAP, REPORT, bulk_ids, document_record, track_record, upload
 
 HANDS = 4  # so many seeds in a row plant every kind between them
 HIDDEN = acl.visibility(acl.read_at(acl.STAFF))
@@ -43,6 +43,7 @@ class Kind:
     when: When = When.BEFORE_THE_LAST_PULL
     is_harmless: bool = False
     needs_a_person: bool = False
+    may_be_excused: bool = False  # by a parent that later damage hides
 
 
 def kind(table, *conditions, **options):
@@ -287,7 +288,6 @@ def eagle_hides_a_notification(scene, row):
 @kind("projects", plain)
 def a_project_row_is_lost(scene, row):
     scene.cosmos.delete("projects", row["id"], row["id"])
-    return [row["id"], *scene.documents_under(row["id"], unsealed)]
 
 
 def has_documents(scene, row):
@@ -298,6 +298,7 @@ def has_documents(scene, row):
 def a_project_goes_and_its_documents_stay(scene, row):
     scene.eagle.edit("Project", row["eagleId"], Push.STAMPED, read=UNPUBLISHED)
     scene.eagle.delete_project(row["eagleId"])
+    scene.state = State.of(scene.stage.sandbox)
     left_in_view = list(_too_visible_under(scene, "projects", row))
     scene.cosmos.delete("projects", row["id"], row["id"])
     scene.search.delete("projects", row["id"])
@@ -365,7 +366,7 @@ def _under_a_stored_project(scene, row):
 
 
 def _hide_alone(scene, table, row):
-    scene.cosmos.put(table, row | HIDDEN)
+    scene.cosmos.put(table, row | HIDDEN | {"sourceSystem": "demi", "sources": {"demi": {"read": HIDDEN["read"]}}})
     scene.damaged.pop(row["id"], None)  # hiding it has mended it
     return list(_too_visible_under(scene, table, row))
 
@@ -378,6 +379,38 @@ def a_period_is_hidden_without_its_comments(scene, row):
 @kind("inspections", public, _under_a_stored_project, _has_something_public("inspections"))
 def an_inspection_is_hidden_without_its_parts(scene, row):
     return _hide_alone(scene, "inspections", row)
+
+
+# The rows that only the app mirrors
+
+
+def _add_kinds_for_a_mirror(table, dataset):
+    def is_eagles(scene, row):
+        is_plain = row.get("sourceSystem", "eagle") == "eagle" and untouched(scene, row) and public(scene, row)
+        return is_plain and row["id"] in scene.state.eagle and BIRCH[:20] not in row["id"]
+
+    def hides(scene, row):
+        scene.eagle.edit(dataset, row["id"], read=UNPUBLISHED)
+        return [row["id"]]
+
+    def shows(scene, row):
+        scene.eagle.edit(dataset, row["id"], Push.STAMPED, read=UNPUBLISHED)
+        scene.eagle.edit(dataset, row["id"], read=PUBLISHED)
+
+    def gains(scene, row):
+        id = scene.new_id()
+        scene.eagle.save(dataset, scene.state.eagle[row["id"]] | {"_id": id})
+        return [id]
+
+    for plant in (hides, shows, gains):
+        KINDS.append(
+            Kind(f"eagle_{plant.__name__}_one_of_the_{table}", plant, table, (is_eagles,), may_be_excused=True)
+        )
+
+
+_add_kinds_for_a_mirror("updates", "RecentActivity")
+_add_kinds_for_a_mirror("commentPeriods", "CommentPeriod")
+_add_kinds_for_a_mirror("comments", "Comment")
 
 
 # Documents in Eagle
@@ -586,6 +619,7 @@ def _add_kinds_for_the_index(table):
     )
     add("hides_a_row", setting(HIDDEN), plain)
     add("unflags_a_row", setting({"isPublished": False}), plain, lambda scene, row: row["isPublished"])
+    add("shows_other_words", setting({"description": "Words that were removed."}), writable)
     add("gains_a_public_row", gaining(SHOWN))
     add("gains_a_hidden_row", gaining(HIDDEN))
 

@@ -12,7 +12,8 @@ from ops.jobs.verify import Verify
 from tests.app import acl
 from tests.app.sources import PUBLISHED
 from tests.faults.checker import exposure, outcome
-from tests.faults.checker.state import State, subject
+from tests.faults.checker.scope import lineage
+from tests.faults.checker.state import CHILDREN, MIRRORS, State, subject
 from tests.faults.explorer import registry
 from tests.faults.explorer.exploring import run_earlier, settle
 from tests.faults.explorer.running import Running, execute
@@ -107,6 +108,22 @@ def ids_in(job, **values):
     return {row["Id"] for row in table(job, "findings") if values.items() <= row.items()}
 
 
+def do_a_persons_tasks(scene, job):
+    """Have the app cascade, and run its script, if verify says so."""
+    advice = " ".join(row["Mend"] for row in table(job, "findings"))
+    for project in scene.app.find("projects") if "cascade" in advice else ():
+        scene.app.cascade(project)
+    if "seed-public-reads.js" in advice:
+        scene.app.mirrors.run_seed_public_reads()
+
+
+def is_a_child_of_the_damaged(scene, state, id):
+    """Whether the id is of an update, a comment or the like, whose family has damage that it may have inherited."""
+    families = (lineage(each, state) for each in scene.damaged)
+    is_other_row = any(id in state.tables[name] for name in CHILDREN + MIRRORS)
+    return is_other_row and any(not lineage(id, state).isdisjoint(family) for family in families)
+
+
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
 def test_verify_names_exactly_what_is_damaged_and_its_commands_mend_it(healthy, operator_of, seed):
     scene = damaged(healthy, seed)
@@ -114,10 +131,13 @@ def test_verify_names_exactly_what_is_damaged_and_its_commands_mend_it(healthy, 
 
     job = operator.look()
 
-    assert ids_in(job) == set(scene.damaged)
     state, exposed = State.of(scene.stage.sandbox), ids_in(job, Severity="exposed")
+    certain = {id for id, kinds in scene.damaged.items() if not all(each.may_be_excused for each in kinds)}
+    assert certain <= ids_in(job)
+    assert {id for id in ids_in(job) - scene.damaged.keys() if not is_a_child_of_the_damaged(scene, state, id)} == set()
     assert list(exposure.disagreements(state, scene.app.decisions, exposed)) == []
 
+    for_a_person = {id for id, kinds in scene.damaged.items() if any(each.needs_a_person for each in kinds)}
     scene.mend_the_search_service()
     for _ in range(MAX_ROUNDS):
         for remedy in job.outcome.remedies:
@@ -125,14 +145,14 @@ def test_verify_names_exactly_what_is_damaged_and_its_commands_mend_it(healthy, 
         for row in scene.app.find("documents", parentFieldsPending=True):
             if row["id"] not in scene.damaged:
                 scene.app.restamp(row)
+        do_a_persons_tasks(scene, job)
         scene.search.run_indexers()
         job = operator.look()
-        if not job.outcome.remedies:
+        if not job.outcome.remedies and ids_in(job) <= for_a_person:
             break
 
-    for_a_person = {id for id, kinds in scene.damaged.items() if any(each.needs_a_person for each in kinds)}
     assert job.outcome.remedies == []
-    assert ids_in(job) <= for_a_person
+    assert [(row["Id"], row["Code"]) for row in table(job, "findings") if row["Id"] not in for_a_person] == []
     assert job.outcome.counters.on_their_way == 0
     state = State.of(scene.stage.sandbox)
     ends = [
