@@ -46,6 +46,17 @@ def test_without_check_a_dry_run_that_finds_work_exits_0(without_a_kernel):
     assert (done.exit_code, last_line(done.stdout)["drift"]) == (0, "12")
 
 
+def test_a_check_whose_kernel_dies_at_the_start_still_matches_the_alert_for_a_leak(monkeypatch):
+    def die(*arguments):
+        raise RuntimeError("Kernel died before replying to kernel_info")
+
+    monkeypatch.setattr("ops.cli.launch._run_notebook", die)
+
+    done = CliRunner().invoke(app, ["verify", "--check"])
+
+    assert (done.exit_code, last_line(done.stdout)["exposed"]) == (1, "unknown")
+
+
 def test_a_check_that_compared_nothing_fails(without_a_kernel, monkeypatch):
     monkeypatch.delenv("COSMOS_ENDPOINT")
 

@@ -37,9 +37,8 @@ def examine_children(
 
     # A child that is only ahead of a project which a seed is about to publish exposes nothing.
     opening = {id for id in parent_ids if id in public_in_eagle and not parents.is_public(id)}
-    opened = replace(
-        parents, projects={**parents.projects, **dict.fromkeys(opening, {"read": acl.read_for(acl.PUBLIC)})}
-    )
+    public = {id: {"read": acl.read_for(acl.PUBLIC)} for id in opening}
+    opened = replace(parents, projects={**parents.projects, **public})
     still_too_visible = {change.id for change in changes(opened, opening) if change.narrows}
     for ids, may_expose in ((parent_ids - opening, None), (opening, still_too_visible)):
         for change in changes(parents, ids):

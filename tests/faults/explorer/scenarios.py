@@ -35,6 +35,8 @@ from tests.faults.explorer.registry import (
     bulk_ids,
     document_record,
     let_the_indexers_catch_up,
+    news_of,
+    publish_news,
     track_gains_cedar,
     track_record,
     upload,
@@ -624,6 +626,21 @@ def _index_rows(stage, *ids):
 @scenario(job=Verify)
 def verify_caps_rows(stage, earlier):
     _hold_the_row_only(stage, "projects", stage.app.project(ALDER))
+    return {"plan": earlier(Verify)}
+
+
+@scenario(job=Verify)
+def verify_hides_what_eagle_denies(stage, earlier):
+    """An update, a period with its comment, and a notification with its update."""
+    for parent in (ALDER, BARE_NOTIFICATION):
+        publish_news(stage, parent)
+    update, period, _ = news_of(ALDER)
+    for dataset, id in (
+        ("RecentActivity", update),
+        ("CommentPeriod", period),
+        ("ProjectNotification", BARE_NOTIFICATION),
+    ):
+        stage.eagle.edit(dataset, id, read=UNPUBLISHED)
     return {"plan": earlier(Verify)}
 
 

@@ -1,6 +1,7 @@
 import shlex
 
 from ops.cli.launch import job_named
+from ops.jobs.verify import Verify
 from tests import world
 from tests.app import acl
 from tests.support import run, table
@@ -10,6 +11,10 @@ GHOST = "f" * 24
 
 def found(job):
     return sorted((row["Id"], row["Code"]) for row in table(job, "findings"))
+
+
+def severities(job):
+    return {(row["Id"], row["Code"]): row["Severity"] for row in table(job, "findings")}
 
 
 def parse(command):
@@ -28,6 +33,20 @@ def follow(command, sandbox):
     done = run(job_type, sandbox, **parameters)
     assert done.result.status == "passed", done.result.message
     return done
+
+
+def obey(sandbox, **parameters):
+    """Follow verify's commands to their live runs until it gives none, and return the last verify."""
+    for _ in range(4):
+        sandbox.search.run_indexers()
+        job = run(Verify, sandbox, **parameters)
+        if not job.outcome.remedies:
+            return job
+        for remedy in job.outcome.remedies:
+            done = follow(remedy.command, sandbox).result
+            if not done.live and "--live" in (done.next_command or ""):
+                follow(done.next_command, sandbox)
+    raise AssertionError(f"It still says: {job.outcome.remedies}")
 
 
 def take_down_the_row_only(sandbox, id):
