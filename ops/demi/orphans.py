@@ -11,8 +11,8 @@ from ops.model.rows import Row
 from ops.runs.services import Services
 
 HOW_TO_GET_TEXT_BACK = (
-    "If a demi-ops run deleted the chunks, restore that run. Otherwise have them extracted again from the file, "
-    "which prod never does by itself."
+    "Run demi-ops recover, which takes the text from the chunks index, or from a backup or a dump with --from. "
+    "If a demi-ops run deleted the chunks, restore that run."
 )
 
 

@@ -17,6 +17,7 @@ from ops.engine.account import wording
 from ops.engine.account.landed import add_journal
 from ops.engine.account.lists import Account, Book, Reasons
 from ops.engine.apply.context import ApplyContext
+from ops.engine.apply.new_text import TextSource
 from ops.engine.apply.phases import Phases, SavedData
 from ops.engine.apply.search_sync import INDEX_OF
 from ops.engine.outcome import EngineOutcome
@@ -133,14 +134,14 @@ class PlannedJob(Job[P]):
         """Record the engine's gates. `deletable` is, by container, how many rows the job could ever delete."""
         check_plan(self.run, self.draft, deletable or {})
 
-    def apply_plan(self, saved: SavedData | None = None) -> None:
-        """Carry out the plan, if the run is live and its gates have passed. `saved` has its put-backs' content."""
+    def apply_plan(self, saved: SavedData | None = None, source: TextSource | None = None) -> None:
+        """Carry out the plan, if the run is live and its gates have passed. The arguments have its put-backs' data."""
         if not self.run.may_write:
             return
         context = ApplyContext(self.run, self.draft)
         self.outcome.chunks = {}
         try:
-            Phases(context, self.outcome.chunks, self.announce_delete).run(saved)
+            Phases(context, self.outcome.chunks, self.announce_delete).run(saved, source)
         except BaseException:
             with suppress(OSError, sqlite3.Error):  # on a full disk. `demi-ops render` makes the account later
                 self._account_for(context, has_finished=False)

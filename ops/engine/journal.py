@@ -15,6 +15,7 @@ from ops.engine import notes
 from ops.errors import Failed
 from ops.model.changes import Action, Change, Note
 from ops.model.deletion import with_text_reclaimed
+from ops.model.recovery import Addition
 from ops.model.rows import Row, partition_of
 from ops.runs.run import Run
 from ops.runs.store import create_store, dump, load, open_store, pack, partition_text, unpack, version_of
@@ -32,18 +33,21 @@ CREATE TABLE tallies (name TEXT PRIMARY KEY, count INTEGER);
 {notes.SCHEMA}
 """
 _INSERT = "INSERT INTO entries (container, id, partition, before, after, chunks, purpose) VALUES (?, ?, ?, ?, ?, ?, ?)"
+_ADDED = "added chunks"  # in the place of a container. Like an index's, this name has a space in it
 
 Purpose = Action | Literal["move cancelled", "delete mark", "text saved", "text claimed", "index row deleted"]
 Fate = Literal[
     "landed",
     "not written",  # it met a conflict, was rejected, or was never sent
     "already gone",  # another writer had removed the old copy of a move
-    "withdrawn",  # the new copy of a move landed, and we removed it again
+    "withdrawn",  # the new copy of a move, or a document's new text, landed, and we removed it again
 ]
 _TOOK_EFFECT: tuple[Fate, ...] = ("landed", "already gone", "withdrawn")
 Tally = Literal[
     "texts_put_back",
     "chunks_put_back",
+    "texts_removed",
+    "chunks_removed",
     "index_rows_put_back",
     "index_rows_narrowed",
     "index_rows_cleared",
@@ -116,6 +120,14 @@ class Journal:
             for row in rows:
                 self._insert(_index_name(container), row["id"], "", pack(row), None, None, "index row deleted")
 
+    def record_additions(self, additions: Iterable[Addition]) -> list[int]:
+        """Put on disk which chunks are about to be created, and return each addition's entry."""
+        with self._transaction():
+            return [
+                self._insert(_ADDED, each.row["id"], "", pack(each.row), dump(_without_row(each)), None, "created")
+                for each in additions
+            ]
+
     def settle(self, fates: Mapping[int, Fate]) -> None:
         """Record what became of these entries. This never raises."""
         self._unsaved_fates |= fates
@@ -169,7 +181,7 @@ class Journal:
 
     def containers(self) -> list[str]:
         """Return the Cosmos containers that the run wrote to, in the order in which it began on them."""
-        query = "SELECT container FROM entries WHERE container NOT LIKE '% index' GROUP BY 1 ORDER BY min(number)"
+        query = "SELECT container FROM entries WHERE container NOT LIKE '% %' GROUP BY 1 ORDER BY min(number)"
         return [name for (name,) in self._db.execute(query)]
 
     def histories(self, container: str) -> Iterator[tuple[str, list[Entry]]]:
@@ -185,6 +197,11 @@ class Journal:
     def notes(self) -> Iterator[Note]:
         yield from notes.read(self._db)
         yield from self._unsaved_notes
+
+    def additions(self) -> Iterator[tuple[Addition, Fate | None]]:
+        """Yield the chunks that the run set out to add to each document, with what became of them."""
+        for _, [entry] in self.histories(_ADDED):
+            yield Addition(entry.before or {}, **entry.after or {}), entry.fate
 
     def deleted_index_rows(self, container: str) -> Iterator[Row]:
         return (entries[0].before or {} for _, entries in self.histories(_index_name(container)))
@@ -238,6 +255,10 @@ class Journal:
                 has_landed = bool(landed) or fate in _TOOK_EFFECT
                 entries.append(Entry(partition, unpack(before), unpack(after), has_landed, purpose, fate))
             yield id, entries
+
+
+def _without_row(addition: Addition) -> Row:
+    return {"digests": addition.digests, "indexed": addition.indexed}
 
 
 def _index_name(container: str) -> str:

@@ -14,6 +14,8 @@ OtherWork = Literal[
     "followedUp",
     "textsPutBack",
     "chunksPutBack",
+    "textsRemoved",
+    "chunksRemoved",
     "indexRowsPutBack",
     "indexRowsNarrowed",
     "indexRowsCleared",

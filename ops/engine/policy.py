@@ -47,6 +47,7 @@ class Policies:
     EDIT_FROM_EAGLE = Policy(planner_needs_eagle=True)
     FOLLOW_EAGLE = Policy(planner_needs_eagle=True, hides_denied=True, checks_parents_exist=True)
     REPAIR = Policy(looks_under_public_projects=True, finishes_flags=False, finishes_earlier_writes=False)
+    ADD_TEXT = Policy(finishes_flags=False, finishes_earlier_writes=False)
     UNDO = Policy(
         move_needs_proof=True,
         delete_needs_proof=False,
@@ -70,6 +71,8 @@ class Bounds:
     """These rows, and the children of these parents, aren't hidden for being gone from Eagle."""
     include_unpublished: bool = False
     """A document may be deleted although Eagle hides its parent."""
+    held_too: frozenset[str] = frozenset()
+    """These documents and projects may be given new text although they are held."""
     max_surplus: int | None = None
     reviewed: Plan | None = None
     is_for_review: bool = False

@@ -13,8 +13,9 @@ from typing import Final
 from ops.model import acl
 from ops.model.chunks import ParentFields, is_flagged, lacks_text, wanted_chunk_read, without_item_hash
 from ops.model.documents import EXTRACTION, NOT_EXTRACTED
+from ops.model.extraction import last_extracted_at
 from ops.model.rows import Row
-from ops.model.values import as_object, to_timestamp
+from ops.model.values import as_object
 
 DELETE_MARK: Final = "opsDelete"
 _SAVED_IN_DELETE_MARK: Final = ("read", "isDeleted", "levelHeldAt", *NOT_EXTRACTED)
@@ -84,7 +85,7 @@ def can_put_text_back(old_row: Row, saved: Sequence[Row], row: Row, present: Seq
     """Say whether chunks saved from `old_row` may go back: `row` isn't sealed, under delete or extracted since."""
     has_new_text = row.get("contentExtracted") and row.get("contentExtractedAt") != old_row.get("contentExtractedAt")
     is_writable = not acl.is_sealed(row) and not is_being_deleted(row)
-    return is_writable and not has_new_text and _last_extracted_at(present) <= _last_extracted_at(saved)
+    return is_writable and not has_new_text and last_extracted_at(present) <= last_extracted_at(saved)
 
 
 def with_extraction_of(old_row: Row, row: Row) -> Row:
@@ -99,7 +100,3 @@ def chunk_to_put_back(chunk: Row, old_row: Row, row: Row, fields: ParentFields) 
     if (read := wanted_chunk_read(restored, row)) is not None:
         restored = acl.with_read(restored, read)
     return chunk if restored == chunk else without_item_hash(restored)
-
-
-def _last_extracted_at(chunks: Sequence[Row]) -> str:
-    return max((to_timestamp(chunk.get("extractedAt")) or "" for chunk in chunks), default="")

@@ -29,8 +29,14 @@ class Repair:
 class PutBack:
     """Saved data that is to be stored again: a document's chunks, or one row of an index."""
 
-    kind: Literal["text", "index row"]
+    kind: Literal[
+        "text",  # chunks that a run deleted, from its journal
+        "index row",
+        "new text",  # chunks that a document lacks, from a source outside the journal
+        "removal",  # of the new text that a run added
+    ]
     container: str
     id: str
-    chunks: int = 0  # how many the document lacks
+    chunks: int = 0  # how many the document lacks, or is to lose
     claim: Change | None = None  # the update that marks the document extracted, unless another change covers the row
+    fingerprint: str = ""  # of new text and of its row. A review covers the put-back only while this is the same

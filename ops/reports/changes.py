@@ -58,6 +58,7 @@ def changes(run: SavedRun[EngineOutcome]) -> Iterator[Block | None]:
         yield changed_rows(run, action)
     yield listing(run.result, f"{_book(run)}_followed_up")
     yield listing(run.result, "planned_text_deleted")
+    yield listing(run.result, "planned_chunks_deleted")
     yield listing(run.result, "twins")
 
 

@@ -24,6 +24,8 @@ JOBS = {
     "seed": CatalogEntry("Seed", "Fill projects, documents and boundaries from Track and Eagle."),
     "reconcile_review": CatalogEntry("Reconcile review", "Show what a reconciling seed would delete. It can't write."),
     "restore": CatalogEntry("Restore", "Undo a live run from its journal.", argument="run"),
+    "backup": CatalogEntry("Backup", "Save the chunks to a folder or a Blob container. It writes nothing to DEMI."),
+    "recover": CatalogEntry("Recover", "Give documents the text that they lack, from a backup, a dump or the index."),
     "backfill": CatalogEntry(
         "Chunk backfill", "Copy each document's parent fields onto its chunks, and purge orphaned index rows."
     ),

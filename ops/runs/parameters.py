@@ -83,7 +83,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def flag_of(name: str) -> str:
-    return "--env" if name == "environment" else "--" + name.replace("_", "-")
+    """Return a parameter's flag. A name that Python reserves has an underscore after it, as in `from_`."""
+    return "--env" if name == "environment" else "--" + name.rstrip("_").replace("_", "-")
 
 
 class Parameters(BaseModel):

@@ -66,8 +66,8 @@ class Selectors(BaseModel):
         exclude = given.exclude if isinstance(given, SelectorParameters) else None
         return cls(
             project=given.project and checked_id(given.project, "project"),
-            ids=None if given.ids is None else _read_ids("ids", given.ids),
-            exclude=None if exclude is None else _read_ids("exclude", exclude),
+            ids=None if given.ids is None else read_ids("ids", given.ids),
+            exclude=None if exclude is None else read_ids("exclude", exclude),
         )
 
     @property
@@ -86,7 +86,8 @@ class Selectors(BaseModel):
         return Selectors(project=scope.project, ids=scope.ids, exclude=exclude or None)
 
 
-def _read_ids(name: str, text: str) -> tuple[str, ...]:
+def read_ids(name: str, text: str) -> tuple[str, ...]:
+    """Return the ids that a parameter of the type `Ids` names, as a list or in a file."""
     if text.startswith("/"):
         try:
             ids = read_id_file(Path(text))

@@ -16,6 +16,7 @@ from azure.search.documents import SearchClient
 from ops.clients import cosmos, queue, search
 from ops.clients.audit import AuditTrail
 from ops.clients.azure import RoutedTransport, Transport
+from ops.clients.blobs import BlobStore
 from ops.clients.clocks import Clocks
 from ops.clients.cosmos_inspection import Account, Inspector, read_account
 from ops.clients.cosmos_writer import Writer
@@ -118,6 +119,10 @@ class Services:
         else:
             raise Refused("AzureWebJobsStorage__accountName isn't set, so the queue can't be found.")
         return queue.Queue(self.resources.enter_context(client))
+
+    def blob_store(self, url: str) -> BlobStore:
+        store = BlobStore(url, self.identity, self._transport("Blob Storage", self.retry))
+        return self.resources.enter_context(closing(store))
 
     @cached_property
     def identity(self) -> TokenCredential:

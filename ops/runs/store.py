@@ -54,7 +54,7 @@ def dump(value: object) -> bytes:
         return json.dumps(value).encode()
 
 
-def load(body: bytes) -> Any:
+def load(body: bytes | str) -> Any:
     try:
         return orjson.loads(body)
     except orjson.JSONDecodeError:

@@ -17,6 +17,8 @@ from ops.model.rows import with_fields_of
 _TALLIES: dict[Tally, OtherWork] = {
     "texts_put_back": "textsPutBack",
     "chunks_put_back": "chunksPutBack",
+    "texts_removed": "textsRemoved",
+    "chunks_removed": "chunksRemoved",
     "index_rows_put_back": "indexRowsPutBack",
     "index_rows_cleared": "indexRowsCleared",
     "repairs": "repairs",
@@ -54,17 +56,33 @@ def add_journal(account: Account, journal: Journal, plan: Plan, *, has_finished:
             _RowHistory(account, deletes.pop((container, id), None)).add(list(_attempts(container, entries)))
     for note in deletes.values():
         _add_loose_end(account, _DELETE_STAGES[note.kind], Change(note.container, note.row, None))
+    _add_new_text(account, journal, plan, noted, has_finished=has_finished)
     for tally, work in _TALLIES.items():
         account.count(work, journal.tallies[tally])
     if not account.totals.visibility.narrowed:  # otherwise it goes without saying
         account.count("indexRowsNarrowed", journal.tallies["index_rows_narrowed"])
     for change in () if has_finished else plan.changes():
         if (change.container, change.id) not in noted and not journal.history(change.container, change.id):
-            account.totals.never_sent += 1
-            cells = row_cells(change.container, change.row, change.before)
-            account.add_to(
-                "never_sent", "Planned changes that were never sent", ("Would have been",), *cells, change.action
-            )
+            _add_never_sent(account, row_cells(change.container, change.row, change.before), change.action)
+
+
+def _add_new_text(account: Account, journal: Journal, plan: Plan, noted: set[_Key], *, has_finished: bool) -> None:
+    begun = set()
+    for addition, fate in journal.additions():
+        row = addition.row
+        begun.add(row["id"])
+        if fate is None:
+            _add_loose_end(account, "inDoubt", Change("documents", row, row))
+        elif fate == "landed":
+            account.add_to("text", "Documents that were given chunks", (), *row_cells("documents", row))
+    for id in () if has_finished else (each.id for each in plan.put_backs() if each.kind == "new text"):
+        if id not in begun and ("documents", id) not in noted and not journal.history("documents", id):
+            _add_never_sent(account, row_cells("documents", {"id": id}), "given text")
+
+
+def _add_never_sent(account: Account, cells: tuple[str, ...], action: str) -> None:
+    account.totals.never_sent += 1
+    account.add_to("never_sent", "Planned changes that were never sent", ("Would have been",), *cells, action)
 
 
 class _RowHistory:

@@ -11,6 +11,7 @@ from ops.engine.plan.file import Plan
 from ops.model import acl
 from ops.model.changes import ACTIONS, Change, Note, NoteKind, was_moved_from
 from ops.model.naming import ROW_COLUMNS, has_sealed_level, kind_of, name_of, row_cells, visibility, what_differs
+from ops.model.repairs import PutBack
 from ops.model.rows import Row
 from ops.runs.tables import Tables, encodable
 
@@ -49,13 +50,22 @@ class Account:
         for change in plan.changes():
             self.add_change(change)
         for put_back in plan.put_backs():
-            self.count("textsPutBack" if put_back.kind == "text" else "indexRowsPutBack")
+            if put_back.kind == "removal":
+                self.add_removal(put_back)
+                continue
+            self.count("indexRowsPutBack" if put_back.kind == "index row" else "textsPutBack")
             self.count("chunksPutBack", put_back.chunks)
             if put_back.claim:
                 self.add_change(put_back.claim)
         self.count("repairs", plan.count_repairs())
         for note in plan.notes():
             self.add_note(note)
+
+    def add_removal(self, removal: PutBack) -> None:
+        self.count("textsRemoved")
+        self.count("chunksRemoved", removal.chunks)
+        table = self._tables.get("planned_chunks_deleted", "Documents that lose their recovered text", ("Id", "Chunks"))
+        table.add(removal.id, removal.chunks)
 
     def add_change(self, change: Change, *, is_repeat: bool = False) -> None:
         """Count and list a change. A later write to the same row `is_repeat`, and only its visibility counts."""

@@ -22,6 +22,8 @@ _OTHER_WORK: dict[OtherWork, tuple[str, str]] = {
     "followedUp": ("Documents whose chunks are to be followed up", "Documents whose chunks were followed up"),
     "textsPutBack": ("Documents to give their text back", "Documents given their text back"),
     "chunksPutBack": ("Chunks to put back", "Chunks put back"),
+    "textsRemoved": ("Documents to lose their recovered text", "Documents that lost their recovered text"),
+    "chunksRemoved": ("Chunks to delete", "Chunks deleted"),
     "indexRowsPutBack": ("Index rows to put back", "Index rows put back"),
     "indexRowsNarrowed": ("", "Index rows narrowed"),
     "indexRowsCleared": ("", "Index rows cleared of an emptied value"),

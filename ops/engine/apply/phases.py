@@ -12,13 +12,16 @@ from ops.engine.apply.confirmation import confirm
 from ops.engine.apply.context import ApplyContext
 from ops.engine.apply.deletes import Announce, Deletes
 from ops.engine.apply.follow_ups import FollowUps
+from ops.engine.apply.new_text import NewText, TextSource
 from ops.engine.apply.open_delete import end_open_delete
 from ops.engine.apply.repairs import Repairs
 from ops.engine.apply.search_sync import INDEX_OF, SearchSync
 from ops.engine.apply.text import DocumentText
+from ops.engine.apply.text_removal import TextRemoval
 from ops.engine.apply.updates import Updates
 from ops.errors import Failed, Interrupted, OpsError
 from ops.model.changes import Change
+from ops.model.recovery import Addition
 from ops.model.repairs import PutBack
 from ops.model.rows import Row
 from ops.runs.services import IndexName
@@ -32,6 +35,9 @@ class SavedData(Protocol):
 
     def index_rows(self) -> Iterable[tuple[IndexName, list[Row]]]:
         """Yield batches of index rows, each as visible as it may be now."""
+
+    def additions(self) -> Iterable[Addition]:
+        """Yield the new text that is to be removed again."""
 
 
 class Phases:
@@ -47,7 +53,7 @@ class Phases:
         self._updates = Updates(context, sender, self._caps, self._text)
         self._deletes = Deletes(context, self._updates, self._caps, self._text, self._search, announce)
 
-    def run(self, saved: SavedData | None) -> None:
+    def run(self, saved: SavedData | None, source: TextSource | None) -> None:
         if self._context.policy.finishes_earlier_writes:
             end_open_delete(self._context, self._deletes, self._text)
         self._deletes.mark_early(self._deletes_to_mark_before_narrowing())
@@ -55,6 +61,8 @@ class Phases:
             self._write()
             if saved:
                 self._put_back(saved)
+            if source:
+                NewText(self._context, source).add_all()
             self._delete()
             Repairs(self._context, self._search, self._follow_ups).make_all()
         except Interrupted:
@@ -108,6 +116,7 @@ class Phases:
             self._search.put_back(
                 index, [row for row in rows if self._plan.includes(PutBack("index row", index, row["id"]))]
             )
+        TextRemoval(context).undo_all(saved.additions())
 
     def _delete(self) -> None:
         """Make the deletes, children first. A row that stays after all is decided again, and may then be hidden."""

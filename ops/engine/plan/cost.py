@@ -13,6 +13,7 @@ from ops.model.changes import VISIBILITY, Change
 from ops.model.chunks import wanted_chunk_read
 from ops.model.deletion import DELETE_MARK
 from ops.model.follow_ups import may_write_chunks
+from ops.model.repairs import PutBack, Repair
 from ops.model.rows import Row
 from ops.runs.forecast import RU_PER_WRITE
 from ops.runs.run import Run
@@ -21,6 +22,7 @@ from ops.runs.store import dump
 # Cosmos charges about this to create a row, and twice as much to replace one.
 _RU_PER_ROW, _RU_PER_KB = 5.5, 0.3
 _RU_TO_READ_BACK = 1
+_RU_PER_NEW_CHUNK = _RU_PER_ROW + 3.5 * _RU_PER_KB
 _WRITES_OF = {"created": 1, "updated": 2, "moved": 4, "deleted": 3}  # in creates. A move and a delete have two steps
 
 
@@ -28,6 +30,13 @@ def row_charge(change: Change) -> float:
     """Estimate the request units that the change's own writes take."""
     size_kb = len(dump(change.row)) / 1024
     return _WRITES_OF[change.action] * (_RU_PER_ROW + _RU_PER_KB * size_kb) + _RU_TO_READ_BACK
+
+
+def work_charge(work: Repair | PutBack) -> float:
+    """Estimate the request units that a repair or a put-back takes."""
+    if isinstance(work, Repair):
+        return RU_PER_WRITE
+    return RU_PER_WRITE + work.chunks * (_RU_PER_NEW_CHUNK if work.kind == "new text" else RU_PER_WRITE)
 
 
 @dataclass

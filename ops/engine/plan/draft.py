@@ -8,7 +8,7 @@ from ops.clients.bounded import batched
 from ops.demi.children import ChildWalk
 from ops.demi.rows import FLAGGED, copies_of
 from ops.demi.same_eagle import SameEagle
-from ops.engine.plan.cost import row_charge
+from ops.engine.plan.cost import row_charge, work_charge
 from ops.engine.plan.denials import Denials
 from ops.engine.plan.file import Plan
 from ops.engine.plan.gates import Ceilings, RowGates
@@ -24,8 +24,9 @@ from ops.model.planner import Answers, Found, Planner
 from ops.model.repairs import PutBack, Repair
 from ops.model.rows import CHILD_CONTAINERS, Row, partition_of
 from ops.model.surplus import WhySpared
-from ops.runs.forecast import RU_PER_WRITE
 from ops.runs.run import Run
+
+_DEFERRED = {"new text": "would be given text", "removal": "would lose the chunks that the run added"}
 
 
 class Draft:
@@ -98,12 +99,13 @@ class Draft:
         self.ceilings.index_deletes[work.container] += work.kind == "unindex"
         reviewed = self.bounds.reviewed
         if reviewed is not None and work.kind != "narrow" and not reviewed.includes(work):
-            what = "would be repaired" if isinstance(work, Repair) else "would be put back"
+            what = "would be repaired" if isinstance(work, Repair) else _DEFERRED.get(work.kind, "would be put back")
             container = "projects" if work.container == "projects" else "documents"
             self.note(Note(container, {"id": work.id}, what, "deferred"))
             return False
         self.plan.add_work(work)
-        self.charge += RU_PER_WRITE * (1 + work.chunks if isinstance(work, PutBack) else 1)
+        self.ceilings.count_work(work)
+        self.charge += work_charge(work)
         return True
 
     def note(self, note: Note) -> None:

@@ -127,11 +127,11 @@ class Plan:
         return (Repair(kind, container, id, load(chunk_id)) for id, chunk_id in found)
 
     def put_backs(self) -> Iterator[PutBack]:
-        query = "SELECT container, id, existing, desired, source FROM changes WHERE action = 'put back' ORDER BY rowid"
-        for name, id, existing, desired, details in self._db.execute(query):
+        query = "SELECT container, id, partition, existing, desired, source FROM changes WHERE action = 'put back'"
+        for name, id, fingerprint, existing, desired, details in self._db.execute(f"{query} ORDER BY rowid"):
             kind, container = name.rsplit(" ", 1)
             claim = Change(container, load(existing), load(desired)) if desired else None
-            yield PutBack(kind, container, id, load(details)["chunks"], claim)
+            yield PutBack(kind, container, id, load(details)["chunks"], claim, load(fingerprint))
 
     def notes(self) -> Iterator[Note]:
         return notes.read(self._db)
@@ -166,4 +166,5 @@ class Plan:
 
 def _key(work: Repair | PutBack) -> tuple[str, str, str]:
     """Return the work's key in the table. No container has such a name, so it is never taken for a change."""
-    return f"{work.kind} {work.container}", work.id, partition_text(work.chunk_id if isinstance(work, Repair) else "")
+    detail = work.chunk_id if isinstance(work, Repair) else work.fingerprint
+    return f"{work.kind} {work.container}", work.id, partition_text(detail)

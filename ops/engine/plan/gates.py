@@ -11,6 +11,7 @@ from ops.model.ceiling import CEILING_FLOOR, ceiling
 from ops.model.changes import VISIBILITY, Change
 from ops.model.naming import ROW_COLUMNS, kind_of, row_cells, visibility
 from ops.model.origin import DATASETS
+from ops.model.repairs import PutBack, Repair
 from ops.model.rows import Row
 from ops.model.storage import why_unstorable
 from ops.runs.gates import GateCheck, Offenders
@@ -92,6 +93,10 @@ class Ceilings:
         if self._policy.checks_new_values:
             self._unreviewed.update((change.container, f"empty {name} on") for name in change.emptied_fields)
             self._unreviewed[change.container, "widen"] += change.widens
+
+    def count_work(self, work: Repair | PutBack) -> None:
+        if what := {"new text": "give text to", "removal": "delete the text of"}.get(work.kind):
+            self._unreviewed[work.container, what] += 1
 
     def count_hidden(self, container: str, rows: int) -> None:
         """Count rows that the job hides on its own authority. More than the ceiling need a reviewed plan."""

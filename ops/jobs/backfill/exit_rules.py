@@ -83,7 +83,8 @@ def suggest_after_pass(run: Run, walk: Walk, unmet: list[OrderCheck], *, resumed
     elif still_flagged:
         _suggest_pending(run, "The app flagged documents after the earlier run had walked their partitions.")
     elif walk.orphan_counts.kept:
-        run.suggest(f"The documents in lacking_text.csv need their text back. {HOW_TO_GET_TEXT_BACK}")
+        note = f"The documents in lacking_text.csv need their text back. {HOW_TO_GET_TEXT_BACK}"
+        run.suggest(note, "recover", *parameters.flags(only=("project", "ids")))
     elif resumed:
         run.suggest(
             "The partitions that this run walked need nothing more. Once a live run has finished the walk, "

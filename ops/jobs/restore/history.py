@@ -136,6 +136,7 @@ class History:
             yield from ((container, row) for row in self.rows(container))
         for index in INDEX_NAMES:
             yield from ((index, row) for row in self.journal.deleted_index_rows(index))
+        yield from (("documents", addition.row) for addition, _ in self.journal.additions())
 
     def _undo(self, container: str, id: str, copies: list[Row]) -> Iterator[Decision]:
         entries = self._entries(container, id)

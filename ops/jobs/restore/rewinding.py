@@ -22,7 +22,7 @@ from ops.model.changes import (
 )
 from ops.model.deletion import DELETE_MARK, is_being_deleted, without_delete_mark
 from ops.model.derived import DERIVED, with_derived
-from ops.model.documents import LIST_FIELDS, NOT_EXTRACTED, no_wider_than, own_read
+from ops.model.documents import EXTRACTION, LIST_FIELDS, NOT_EXTRACTED, no_wider_than, own_read
 from ops.model.origin import DATASETS
 from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, with_fields_of
 from ops.model.twins import HOLD_AND_SEAL_FIELDS
@@ -33,6 +33,7 @@ _TOGETHER = (
     VISIBILITY | {DELETE_MARK},
     frozenset({"displayName", "displayNameSort"}),
     frozenset({"s3Key", "fileSize", "fileExt", "mimeType", "uploadSha256"}),
+    EXTRACTION,
     frozenset({"eacDecision", "eacDecisionSort"}),
     *(frozenset(pair) for pair in LIST_FIELDS.items()),
 )

@@ -1,4 +1,4 @@
-"""What a run deleted and its journal can give back, besides rows: documents' chunks, and index rows."""
+"""What a journal can undo besides rows: the chunks and index rows that its run deleted, and the chunks it added."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from dataclasses import KW_ONLY, dataclass
 from ops.clients.bounded import batched
 from ops.demi.index_rows import odata_in
 from ops.demi.rows import copies_of
+from ops.demi.text import orphans_of, read_stored_text
 from ops.engine import Draft, Journal
 from ops.model import acl
-from ops.model.changes import Change
+from ops.model.changes import Change, Note, most_hidden
 from ops.model.chunks import chunk_limit, current_copy
 from ops.model.deletion import can_put_text_back, is_being_deleted, with_extraction_of
 from ops.model.earlier_formats import JOURNALLED_FILE_KEY
+from ops.model.recovery import Addition, removable
 from ops.model.repairs import PutBack
 from ops.model.rows import Row
 from ops.model.selection import Selection
@@ -36,6 +38,13 @@ class JournalledData:
         for index, rows in self.index_rows():
             for row in rows:
                 draft.add(PutBack("index row", index, row["id"]))
+        for additions in batched(self.additions(), 25):
+            self._add_removals(draft, additions)
+
+    def additions(self) -> Iterator[Addition]:
+        """Yield the selected new text that the run added, or may have."""
+        added = (addition for addition, fate in self.journal.additions() if fate in ("landed", None))
+        return (each for each in added if self.selection.admits("documents", each.row))
 
     def texts(self, document_ids: Iterable[str]) -> Iterator[tuple[Row, list[Row]]]:
         return filter(None, map(self.journal.deleted_text, document_ids))
@@ -75,6 +84,21 @@ class JournalledData:
         if not missing and not claim.fields:
             return None
         return PutBack("text", "documents", id, len(missing), claim if claim.fields and not planned else None)
+
+    def _add_removals(self, draft: Draft, additions: list[Addition]) -> None:
+        """Plan to delete the chunks that the run added, once the draft's rows have dropped their claims."""
+        stored = read_stored_text(self.services, [each.row["id"] for each in additions])
+        orphans = {row["documentId"] for row in orphans_of(self.services, additions, stored)}
+        for addition in additions:
+            id = addition.row["id"]
+            copies, chunks = stored[id].copies, stored[id].chunks
+            going = removable(addition, [each.row for each in draft.plan.of_row("documents", id)] or copies, chunks)
+            if any(map(acl.is_sealed, copies)):
+                draft.note(Note("documents", most_hidden(copies), "It is sealed, and keeps its chunks", "blocked"))
+            elif going or id in orphans:
+                draft.add(PutBack("removal", "documents", id, len(going)))
+            elif any(map(addition.made, chunks)):
+                draft.note(Note("documents", most_hidden(copies), "It has claimed its chunks since", "blocked"))
 
     def _capped_chunks(self, index_rows: list[Row]) -> Iterator[Row]:
         """Yield each row no wider than its document's hold, or than staff if the document has no row."""

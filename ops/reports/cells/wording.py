@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 import shlex
 from collections.abc import Mapping
@@ -106,7 +107,8 @@ def block_for_a_notebook(model: type[Parameters], block: Block) -> Block:
 
 
 def _parameter_of(flag: str) -> str:
-    return "environment" if flag == "--env" else flag.removeprefix("--").replace("-", "_")
+    name = "environment" if flag == "--env" else flag.removeprefix("--").replace("-", "_")
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def _as_python(value: str) -> str:

@@ -1,0 +1,168 @@
+"""Giving documents the chunks that they lack, from a source outside the journal.
+
+No etag guards a chunk against a change to its document. So each document is judged again once its chunks are written.
+Then it claims them, or they follow its row, or they are taken back.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from ops.clients.azure import may_have_been_carried_out
+from ops.clients.bounded import map_in_order
+from ops.clients.cosmos_writer import Create, Operation, Replace, WriteResult
+from ops.demi.index_rows import grouped
+from ops.demi.text import CHUNKS_AT_ONCE, indexed_chunks, read_stored_text
+from ops.engine.apply.breaker import Breaker
+from ops.engine.apply.context import KEPT_CHANGING, MAX_ROUNDS, ApplyContext
+from ops.engine.apply.text_removal import MAX_FAILED_DOCUMENTS, TextRemoval
+from ops.errors import Failed
+from ops.model.changes import Change, Note
+from ops.model.recovery import Addition, Recovery, SavedText, StoredText, chunk_under, decide_recovery
+from ops.model.rows import Row, timestamp
+
+WRITERS = 4
+
+
+class TextSource(Protocol):
+    def texts(self, document_ids: Sequence[str]) -> Mapping[str, SavedText]:
+        """Return each document's saved text, which has no chunks if the source lacks it."""
+
+
+@dataclass
+class _Begun:
+    """A document that has been given chunks."""
+
+    addition: Addition
+    entry: int
+
+
+class NewText:
+    def __init__(self, context: ApplyContext, source: TextSource) -> None:
+        self._context = context
+        self._source = source
+        self._fields = context.services.settings.parent_fields
+        self._begun: dict[str, _Begun] = {}
+        self._cosmos = Breaker(MAX_FAILED_DOCUMENTS)
+        self._search = Breaker()
+
+    def add_all(self) -> None:
+        context = self._context
+        sizes = {each.id: max(each.chunks, 5) for each in context.plan.put_backs() if each.kind == "new text"}
+        with context.run.progress("Documents given their text", len(sizes)) as progress:
+            for ids in grouped(sizes, CHUNKS_AT_ONCE):
+                self._add(self._source.texts(ids))
+                context.journal.save()
+                if self._cosmos.is_open:
+                    raise Failed(f"{MAX_FAILED_DOCUMENTS} documents in a row failed. {context.last_error}")
+                progress.advance(len(ids))
+
+    def _add(self, texts: Mapping[str, SavedText]) -> None:
+        self._begun.clear()
+        ids = list(texts)
+        for attempt in range(MAX_ROUNDS):
+            stored = read_stored_text(self._context.services, ids)
+            due = [each for id in ids if (each := self._still_due(id, stored[id], texts[id], may_begin=not attempt))]
+            self._journal([each for each in due if each.missing])
+            operations = {each.row["id"]: self._operations(each, stored[each.row["id"]]) for each in due}
+            written = self._write_chunks([each.row for each in due if operations[each.row["id"]]], operations)
+            if not (ids := written + self._claim([each for each in due if not operations[each.row["id"]]])):
+                return
+        for id in ids:
+            self._fail(stored[id].copies[0], KEPT_CHANGING)
+
+    def _still_due(self, id: str, stored: StoredText, text: SavedText, *, may_begin: bool) -> Recovery | None:
+        """Return the recovery if it is still the one that was planned. Otherwise take back what it has added."""
+        context = self._context
+        now = timestamp(context.run.result.started_at)
+        decision = Note("documents", {"id": id}, "It has been deleted")
+        if stored.copies:
+            judged = decide_recovery(stored, text, context.bounds.held_too, self._fields, now)
+            # Guard: new text is judged again
+            if (
+                isinstance(judged, Recovery)
+                and context.plan.includes(judged.work)
+                and (may_begin or not judged.missing)
+            ):
+                return judged
+            changed = Note("documents", stored.copies[0], "It or its saved text changed after the plan was made")
+            decision = judged if isinstance(judged, Note) else changed
+        context.journal.note(replace(decision, kind="overtaken"))
+        if begun := self._begun.pop(id, None):
+            TextRemoval(context).take_back(begun.addition, begun.entry)
+        return None
+
+    def _journal(self, recoveries: list[Recovery]) -> None:
+        if recoveries:
+            indexed = self._indexed(recoveries)
+            additions = [Addition.of(each, indexed) for each in recoveries]
+            for addition, entry in zip(additions, self._context.journal.record_additions(additions), strict=True):
+                self._begun[addition.row["id"]] = _Begun(addition, entry)
+
+    def _indexed(self, recoveries: list[Recovery]) -> set[str]:
+        """Return the chunks that have an index row. If search can't say, return all, so that no undo deletes one."""
+        context, has_warned = self._context, self._search.is_open
+        try:
+            with self._search.attempt():
+                if not context.services.has_search:
+                    raise Failed("SEARCH_ENDPOINT isn't set.")
+                return {row["chunkId"] for row in indexed_chunks(context.services, (r.row["id"] for r in recoveries))}
+        except Failed as error:
+            if not has_warned:
+                context.run.warn(f"Search couldn't be read, so a restore of this run will delete no index row. {error}")
+            return {chunk["id"] for each in recoveries for chunk in each.missing}
+
+    def _operations(self, recovery: Recovery, stored: StoredText) -> list[Operation]:
+        """Return the creates of the missing chunks, and the updates of those of ours that their row has left behind."""
+        row, begun = recovery.row, self._begun.get(recovery.row["id"])
+        operations: list[Operation] = [Create(chunk_under(row, chunk, self._fields)) for chunk in recovery.missing]
+        for chunk in stored.chunks if begun else ():
+            if (wanted := chunk_under(row, chunk, self._fields)) is not chunk and begun and begun.addition.made(chunk):
+                operations.append(Replace(wanted, chunk["_etag"]))
+        return operations
+
+    def _write_chunks(self, rows: list[Row], operations: Mapping[str, list[Operation]]) -> list[str]:
+        """Send these documents' operations, and return the ids of those to judge again."""
+        context, again = self._context, []
+
+        def send(row: Row) -> list[WriteResult]:
+            return context.rows.write_unjournalled("chunks", row["id"], operations[row["id"]])
+
+        for row, outcomes in zip(rows, map_in_order(send, rows, WRITERS), strict=True):
+            if isinstance(operations[row["id"]][0], Create):
+                self._settle(self._begun[row["id"]], outcomes)
+            if error := next((each.error for each in outcomes if not each.landed and not each.conflicted), ""):
+                self._fail(row, f"Its chunks couldn't be written. {error}")
+            else:
+                again.append(row["id"])
+            self._cosmos.record(error)
+        return again
+
+    def _settle(self, begun: _Begun, outcomes: list[WriteResult]) -> None:
+        journal = self._context.journal
+        created = sum(each.landed or (each.conflicted and each.was_resent) for each in outcomes)
+        journal.tallies["chunks_put_back"] += created
+        if not any(may_have_been_carried_out(each.status) for each in outcomes):
+            journal.settle({begun.entry: "landed" if created else "not written"})
+
+    def _claim(self, recoveries: list[Recovery]) -> list[str]:
+        """Have these documents, whose chunks are all there, claim them. Return the ids of those that met a conflict."""
+        context, again = self._context, []
+        dated = {"updatedAt": context.updated_at}
+        claims = [replace(each.claim, desired=each.claim.row | dated) for each in recoveries if each.claim]
+        context.journal.tallies["texts_put_back"] += len(recoveries) - len(claims)
+        for _, batch in itertools.groupby(claims, key=lambda claim: claim.partition):
+            for write in context.write(list(batch), "text claimed"):
+                context.journal.tallies["texts_put_back"] += write.outcome.landed
+                if write.outcome.conflicted:
+                    again.append(write.change.id)
+                elif not write.outcome.landed:
+                    self._fail(write.change.row, f"It has its chunks, but couldn't claim them. {write.outcome.error}")
+        return again
+
+    def _fail(self, row: Row, cause: str) -> None:
+        self._context.run.stop.check()
+        self._context.fail(Change("documents", row, row), cause)

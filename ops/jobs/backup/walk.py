@@ -1,0 +1,147 @@
+"""The walk that brings a catalog up to date: it reads the chunks that may have changed, and saves them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ops.backups.archive import Archive
+from ops.backups.catalog import Catalog, Entry
+from ops.clients.bounded import batched, map_in_order
+from ops.demi.text import chunks_by_document, miscounted
+from ops.jobs.backup.listing import SAVED_FIELDS, Listing, current
+from ops.model.extraction import claimed_chunks, is_same_extraction, is_whole_text
+from ops.model.rows import Row
+from ops.runs.run import Run
+
+CHUNKS_IN_A_FILE = 1000  # about 1 MB, which is all that the recovery of one document reads
+DOCUMENTS_IN_A_COUNT = 100
+READERS = 3
+
+_Document = tuple[Entry, Row]
+
+
+class Walk:
+    def __init__(self, run: Run, archive: Archive, number: int, catalog: Catalog, forgotten: frozenset[str]) -> None:
+        """`catalog` has what is saved so far, and `number` is that of the backup to be."""
+        self._run = run
+        self._archive = archive
+        self._number = number
+        self._catalog = catalog
+        self._forgotten = forgotten
+        self._chunks = run.services.container("chunks")
+        self._sequence = itertools.count(archive.next_checkpoint(number))
+        self.listing = Listing(run)
+        self.chunks_read = 0
+
+    def save_all(self) -> int:
+        """Save what DEMI has. Return how many of its chunks no document accounts for, even after a search for them."""
+        listing = self.listing
+        listing.read()
+        gone = [entry.id for entry in self._catalog if not listing.copies(entry.id)]
+        self._save(itertools.chain(listing.ids(), gone))
+        listing.read()  # for whatever was extracted, purged, moved, held or sealed meanwhile
+        self._save(listing.changed())
+        if self._unaccounted_chunks():
+            owners: Iterable[object] = self._chunks.query("SELECT DISTINCT VALUE c.documentId FROM c")
+            self._save(id for id in owners if isinstance(id, str) and not self._catalog.get(id).stored)
+            return self._unaccounted_chunks()
+        return 0
+
+    def entries(self) -> Iterator[Entry]:
+        """Yield the finished entries. A restriction that DEMI has lost is kept for as long as DEMI lacks the text."""
+        for entry, row in map(self._with_its_row, self._catalog):
+            if has_its_saved_text(entry, row) and entry.stored == entry.chunks:
+                in_place = self.listing.restrictions.in_place(self.listing.copies(entry.id))
+                yield replace(entry, fields=_saved_fields(row), restrictions=tuple(in_place))
+            else:
+                yield replace(entry, fields=_saved_fields(row)) if row and not entry.chunks else entry
+
+    def row(self, id: str) -> Row:
+        return current(self.listing.copies(id))
+
+    def _unaccounted_chunks(self) -> int:
+        return max(self._chunks.count() - self._catalog.stored(), 0)
+
+    def _save(self, ids: Iterable[str]) -> None:
+        with self._run.progress("Chunks read") as progress:
+            groups = zip(self._sequence, _in_files(self._to_read(ids)), strict=False)
+            for entries in map_in_order(lambda each: self._save_file(*each), groups, READERS):
+                self._catalog.put(entries)
+                self.chunks_read += (count := sum(entry.stored for entry in entries))
+                progress.advance(count)
+
+    def _to_read(self, ids: Iterable[str]) -> Iterator[_Document]:
+        """Yield the documents whose chunks must be read: those that were extracted since, or whose count is off."""
+        for batch in batched(ids, DOCUMENTS_IN_A_COUNT):
+            self._run.safe_point()
+            documents = [self._with_its_row(self._catalog.get(id)) for id in batch]
+            self._catalog.put(entry for entry, _ in documents)
+            expected = {entry.id: entry.stored for entry, row in documents if _is_settled(entry, row)}
+            unchanged = expected.keys() - set(miscounted(self._chunks, expected))
+            yield from (each for each in documents if each[0].id not in unchanged)
+
+    def _with_its_row(self, entry: Entry) -> _Document:
+        """Give an entry its project and its restrictions as they are listed, with any that DEMI has lost."""
+        copies, restrictions = self.listing.copies(entry.id), self.listing.restrictions
+        row = current(copies)
+        project_id = row.get("projectId", entry.project_id)
+        known = (*restrictions.in_place(copies), *restrictions.lost(entry.restrictions, copies))
+        return replace(entry, project_id=project_id if isinstance(project_id, str) else None, restrictions=known), row
+
+    def _save_file(self, sequence: int, documents: list[_Document]) -> list[Entry]:
+        """Read these documents' chunks, write those that are worth saving to one file, and return the new entries."""
+        self._run.stop.check()
+        stored = chunks_by_document(self._chunks, (entry.id for entry, _ in documents))
+        entries = {entry.id: replace(entry, stored=len(stored[entry.id])) for entry, _ in documents}
+        saving = [
+            (entry.id, row)
+            for entry, row in documents
+            if entry.id not in self._forgotten and _is_worth_saving(entry, row, stored[entry.id])
+        ]
+        if saving:
+            file = self._archive.write_chunks([chunk for id, _ in saving for chunk in stored[id]])
+            for id, row in saving:
+                count, is_whole = len(stored[id]), is_whole_text(row, stored[id])
+                entries[id] = replace(
+                    entries[id], file=file, chunks=count, is_whole=is_whole, fields=_saved_fields(row)
+                )
+            self._archive.write_checkpoint(self._number, sequence, (entries[id] for id, _ in saving))
+        return list(entries.values())
+
+
+def has_its_saved_text(entry: Entry, row: Row) -> bool:
+    """Say whether the entry has, whole, the extraction that the row claims."""
+    return entry.is_whole and is_same_extraction(entry.fields, row)
+
+
+def _is_settled(entry: Entry, row: Row) -> bool:
+    """Say whether a count is enough to show that the entry is still right."""
+    return has_its_saved_text(entry, row) or not (claimed_chunks(row) or entry.stored)
+
+
+def _is_worth_saving(entry: Entry, row: Row, chunks: list[Row]) -> bool:
+    """A whole text replaces any other. Part of one is better only than less, and never replaces a whole one."""
+    if chunks and is_whole_text(row, chunks):
+        return not has_its_saved_text(entry, row)
+    return not entry.is_whole and len(chunks) > entry.chunks
+
+
+def _saved_fields(row: Row) -> Row:
+    return {name: row[name] for name in SAVED_FIELDS if name in row}
+
+
+def _in_files(documents: Iterable[_Document]) -> Iterator[list[_Document]]:
+    """Group documents by the chunks that they are likely to have. A larger document has a file to itself."""
+    group: list[_Document] = []
+    total = 0
+    for entry, row in documents:
+        size = max(claimed_chunks(row), entry.stored, 5)
+        if group and total + size > CHUNKS_IN_A_FILE:
+            yield group
+            group, total = [], 0
+        group.append((entry, row))
+        total += size
+    if group:
+        yield group

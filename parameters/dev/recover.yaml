@@ -1,0 +1,6 @@
+# A dry recover on dev.
+environment: dev
+live: false
+
+# What the backup's `to` was given, or a dump's file. Without it, the text comes from the chunks index.
+# from_: backups
