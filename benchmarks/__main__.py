@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import backfill, pacing, patch, report, scoped, seed, verify
+from benchmarks import backfill, backup, pacing, patch, report, scoped, seed, verify
 from benchmarks.corpora import Corpora
 from benchmarks.figures import HEADER, Figure, hardware, table_row
 from benchmarks.measuring import Invalid, Runner
@@ -24,6 +24,8 @@ TIMED: dict[str, Benchmark] = {
     "backfill-throttled": pacing.alone,
     "verify": verify.everything,
     "backfill-dry": backfill.dry,
+    "backup": backup.backups,
+    "recover": backup.recoveries,
     "seed-speed": seed.speed,
     "seed-rate-limit": seed.rate_limit,
     "seed-cpu": seed.cpu,

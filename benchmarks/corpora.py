@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 from pydantic import BaseModel
 
+from benchmarks.prose import chunk_text
 from ops.clients.bounded import batched
 from ops.sandbox import Corpus, Sandbox
 from ops.sandbox.corpus.draw import REAL_PROJECTS
@@ -70,6 +72,14 @@ class Corpora:
         """Every layer agrees: Eagle, the rows, their chunks and the indexes."""
         return self._built("stamped", self._corpus(times, CHUNKS_PER_DOCUMENT), lambda document: [document])
 
+    def with_long_text(self, times: float = 1) -> Built:
+        """As `stamped`, with chunks of a realistic 3 KB."""
+        return self._built("long-text", self._corpus(times, CHUNKS_PER_DOCUMENT), _lengthen)
+
+    def with_lost_text(self) -> Built:
+        """Each document claims its chunks, and neither Cosmos nor search has one."""
+        return self._built("lost-text", self._corpus(1, CHUNKS_PER_DOCUMENT), lambda each: [replace(each, chunks=[])])
+
     def unstamped(self, times: float = 1) -> Built:
         """The index is rolled out, and no chunk has its parent fields."""
         return self._built("unstamped", self._corpus(times, CHUNKS_PER_DOCUMENT), _unstamp)
@@ -125,6 +135,11 @@ def _outdate(document: Document) -> list[Document]:
         return [document]
     gone = f"f{document.number:023x}"  # Eagle can't deny an id that reads as a number
     return [document, replace(document, row=row | {"id": gone, "eagleId": gone})]
+
+
+def _lengthen(document: Document) -> list[Document]:
+    random = Random(document.number)
+    return [replace(document, chunks=[chunk | {"content": chunk_text(random)} for chunk in document.chunks])]
 
 
 def _forget_list_ids(document: Document) -> list[Document]:

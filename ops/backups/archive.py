@@ -7,11 +7,14 @@ from __future__ import annotations
 
 import hashlib
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from typing import Final, TypeVar
 
 import pyarrow as pa
+import pyarrow.json as pj
 import pyarrow.parquet as pq
 from pydantic import AwareDatetime
 
@@ -22,17 +25,16 @@ from ops.errors import Failed, Refused
 from ops.model.rows import SYSTEM_FIELDS, Row
 from ops.runs.result import Part
 from ops.runs.store import dump, load
-from ops.runs.tables import encodable
 
 FORMAT: Final = 1
 HEADER: Final = "store.json"
 _MANIFEST = re.compile(r"manifests/(\d{6})\.json")
-_CHUNKS = pa.schema({"documentId": "string", "id": "string", "content": "large_string", "fields": "string"})
+_CHUNKS = pa.schema({"documentId": "string", "id": "string", "content": "string", "fields": "string"})
 _DOCUMENTS = pa.schema(
     {"id": "string", "projectId": "string", "file": "string", "chunks": "int64", "whole": "bool"}
     | {"fields": "string", "restrictions": "string", "stored": "int64"}
 )
-_OWN_COLUMNS = SYSTEM_FIELDS | {"documentId", "id", "content"}
+_NOT_IN_FIELDS = SYSTEM_FIELDS | {"documentId", "id", "content"}
 _ROWS_AT_ONCE = 2000
 
 
@@ -97,7 +99,7 @@ class Archive:
 
     def write_catalog(self, entries: Iterable[Entry]) -> str:
         """Write a documents file, and return its name."""
-        return self._write("documents", _DOCUMENTS, batched((each.as_record() for each in entries), _ROWS_AT_ONCE))
+        return self._write("documents", _DOCUMENTS, map(_documents_table, batched(entries, _ROWS_AT_ONCE)))
 
     def chunks(self, file: str) -> list[Row]:
         """Return a file's chunks, each as Cosmos had it but for the system fields."""
@@ -109,7 +111,7 @@ class Archive:
 
     def write_chunks(self, chunks: Sequence[Row]) -> str:
         """Write a chunks file, and return its name."""
-        return self._write("chunks", _CHUNKS, [list(map(_as_record, chunks))])
+        return self._write("chunks", _CHUNKS, [_chunks_table(chunks)])
 
     def is_intact(self, file: str) -> bool:
         with suppress(Damaged):
@@ -136,11 +138,11 @@ class Archive:
         backup = r"\d{6}" if number is None else f"{number:06}"
         return [name for name in self.store.names("unfinished") if re.fullmatch(rf"\w+/{backup}-\d+\.json", name)]
 
-    def _write(self, folder: str, schema: pa.Schema, batches: Iterable[list[Row]]) -> str:
+    def _write(self, folder: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:
         sink = pa.BufferOutputStream()
         with pq.ParquetWriter(sink, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
-            for records in batches:
-                writer.write_table(pa.Table.from_pylist(records, schema))
+            for table in tables:
+                writer.write_table(table)
         content = sink.getvalue().to_pybytes()
         name = _name_of(folder, content)
         self.store.write(name, content)
@@ -169,15 +171,33 @@ def _name_of(folder: str, content: bytes) -> str:
     return f"{folder}/{hashlib.sha256(content).hexdigest()}.parquet"
 
 
-def _as_record(chunk: Row) -> Row:
-    fields = {name: value for name, value in chunk.items() if name not in _OWN_COLUMNS}
-    content = chunk.get("content")
-    text = (content if content.isascii() else encodable(content)) if isinstance(content, str) else None
-    if "content" in chunk and (text is None or text != content):  # Parquet's text can't have half a surrogate pair
-        fields["content"] = content
-    return {"documentId": chunk["documentId"], "id": chunk["id"], "content": text, "fields": dump(fields)}
+# Neither table is made with `pa.array`, which would import pandas, and that takes 50 MB.
+
+
+def _documents_table(entries: list[Entry]) -> pa.Table:
+    lines = b"\n".join(dump(each.as_record()) for each in entries)
+    one_block = pj.ReadOptions(use_threads=False, block_size=len(lines) + 1)
+    return pj.read_json(pa.BufferReader(lines), one_block, pj.ParseOptions(explicit_schema=_DOCUMENTS))
+
+
+def _chunks_table(chunks: Sequence[Row]) -> pa.Table:
+    columns = []
+    for cells in zip(*map(_cells, chunks), strict=True):
+        offsets = array("i", accumulate(map(len, cells), initial=0))
+        columns.append(pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))))
+    return pa.Table.from_arrays(columns, schema=_CHUNKS)
+
+
+def _cells(chunk: Row) -> tuple[bytes, ...]:
+    fields = {name: value for name, value in chunk.items() if name not in _NOT_IN_FIELDS}
+    try:
+        content = chunk["content"].encode()
+    except (KeyError, AttributeError, UnicodeEncodeError):  # JSON can have half a surrogate pair, and Parquet can't
+        fields["content"] = chunk.get("content")
+        content = str(fields["content"] or "").encode(errors="replace")
+    return chunk["documentId"].encode(), chunk["id"].encode(), content, dump(fields)
 
 
 def _as_chunk(record: Row) -> Row:
     fields: Row = load(record.pop("fields"))
-    return {name: value for name, value in record.items() if value is not None} | fields
+    return record | fields

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import orjson
+import requests
 from azure.core.exceptions import (
     AzureError,
     ClientAuthenticationError,
@@ -32,6 +33,9 @@ READ_SESSION_NOT_AVAILABLE = "1002"  # Cosmos substatus: the replica is behind. 
 RESENT = "x-demi-ops-resent"  # a header that we add to a reply when an earlier attempt may also have been applied
 PROBE_ID = "demi-ops-probe"  # no row has this id or partition key. A request for it costs 1 RU, and isn't paced
 _NETWORK_RULE_MESSAGES = ("not allowed by applicable rules", "firewall")  # only these tell it from any other 403
+
+# requests reads a reply 10 KB at a time, and for a page of whole chunks that takes a tenth of a backup's CPU.
+requests.models.CONTENT_CHUNK_SIZE = 2**20
 
 
 class ServiceError(Failed):

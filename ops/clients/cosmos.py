@@ -106,13 +106,17 @@ class Container:
                 return None
 
     def pages(
-        self, query: str, parameters: Mapping[str, Any] | None = None, partition: Partition | Scope = ALL
+        self,
+        query: str,
+        parameters: Mapping[str, Any] | None = None,
+        partition: Partition | Scope = ALL,
+        page_size: int | None = None,
     ) -> Iterator[list[Row]]:
         """Yield a query's results page by page. Values go in `parameters`, as {"@id": id}, never into the text."""
         scope = {"enable_cross_partition_query": True} if partition is ALL else {"partition_key": sdk_key(partition)}
         bound = [{"name": name, "value": value} for name, value in (parameters or {}).items()]
         is_select_all = query.startswith("SELECT *")
-        page_size = WHOLE_ROWS_PAGE_SIZE if is_select_all else PAGE_SIZE
+        page_size = page_size or (WHOLE_ROWS_PAGE_SIZE if is_select_all else PAGE_SIZE)
         with self._errors("query"):
             found = self._proxy.query_items(
                 query,
@@ -143,12 +147,15 @@ class Container:
         """Return the rows with these ids, from every partition."""
         return list(self.among("id", ids, fields))
 
-    def among(self, field: str, values: Iterable[object], fields: str = "*", where: str = "") -> Iterator[Row]:
+    def among(
+        self, field: str, values: Iterable[object], fields: str = "*", where: str = "", page_size: int | None = None
+    ) -> Iterator[Row]:
         """Yield the rows whose `field` has one of these values. It uses IN, which Cosmos serves from its index."""
         for batch in batched(dict.fromkeys(values), VALUES_IN_A_QUERY):
             bound = {f"@v{number}": value for number, value in enumerate(batch)}
             condition = f"c.{field} IN ({', '.join(bound)})" + (f" AND ({where})" if where else "")
-            yield from self.query(f"SELECT {fields} FROM c WHERE {condition}", bound)
+            for page in self.pages(f"SELECT {fields} FROM c WHERE {condition}", bound, page_size=page_size):
+                yield from page
 
     @cached_property
     def _definition(self) -> Row | None:

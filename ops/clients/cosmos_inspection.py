@@ -63,7 +63,11 @@ class Inspector(Container):
             self._execute_batch(PROBE_ID, [("read", (PROBE_ID,), {})])
 
     def pages(
-        self, query: str, parameters: Mapping[str, Any] | None = None, partition: Partition | Scope = ALL
+        self,
+        query: str,
+        parameters: Mapping[str, Any] | None = None,
+        partition: Partition | Scope = ALL,
+        page_size: int | None = None,
     ) -> Iterator[list[Row]]:
         """Yield the query's results if they fit in one page, and otherwise nothing."""
         scope = {"enable_cross_partition_query": True} if partition is ALL else {"partition_key": sdk_key(partition)}

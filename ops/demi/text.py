@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ops.clients.cosmos import Container
+from ops.clients.cosmos import PAGE_SIZE, Container
 from ops.demi.index_rows import odata_in, rows_matching
 from ops.demi.rows import copies_of, read_projects, select_list
 from ops.model.recovery import Addition, StoredText
@@ -18,8 +18,9 @@ _PROJECT_COLUMNS = select_list("id", "eagleId", "read", "levelHeldAt", "sealedAt
 
 
 def chunks_by_document(chunks: Container, ids: Iterable[str], columns: str = "*") -> defaultdict[str, list[Row]]:
+    """Read these documents' chunks. They are all kept, so smaller pages would save no memory."""
     found = defaultdict(list)
-    for chunk in chunks.among("documentId", ids, columns):
+    for chunk in chunks.among("documentId", ids, columns, page_size=PAGE_SIZE):
         found[chunk["documentId"]].append(chunk)
     return found
 

@@ -92,17 +92,20 @@ def decide_recovery(
     """Say what a stored document needs of the text, or why it is left alone. Holds on `held_too` give way."""
     row = most_hidden(stored.copies)
     if why := next(_restricted(stored, text, held_too), None) or next(_obstacles(stored, text, fields), None):
-        return Note("documents", row_to_name(stored.copies, stored.restrictions, text.restrictions), why, "blocked")
+        named = row_to_name(stored.copies, stored.restrictions, text.restrictions, text.chunks)
+        return Note("documents", named, why, "blocked")
     present = {chunk["id"] for chunk in stored.chunks}
     missing = [chunk for chunk in text.chunks if chunk["id"] not in present]
     claim = _claim(row, text, now)
     return Recovery(row, text, missing, claim, list(_doubts(row, text, has_new_claim=claim is not None)))
 
 
-def row_to_name(copies: Sequence[Row], restrictions: Restrictions, saved: Sequence[Restriction]) -> Row:
+def row_to_name(
+    copies: Sequence[Row], restrictions: Restrictions, saved: Sequence[Restriction], chunks: Sequence[Row] = ()
+) -> Row:
     """Return the row for a report to name. If the document is sealed, or was, that has only its id."""
     row = most_hidden(copies)
-    is_sealed = has_seal([*restrictions.in_place(copies), *saved])
+    is_sealed = has_seal([*restrictions.in_place(copies), *saved]) or any(map(has_sealed_level, chunks))
     return {"id": row["id"], "read": acl.read_for(acl.SEALED)} if is_sealed else row
 
 

@@ -19,6 +19,7 @@ from ops.demi.text import CHUNKS_AT_ONCE, indexed_chunks, read_stored_text
 from ops.engine.apply.breaker import Breaker
 from ops.engine.apply.context import KEPT_CHANGING, MAX_ROUNDS, ApplyContext
 from ops.engine.apply.text_removal import MAX_FAILED_DOCUMENTS, TextRemoval
+from ops.engine.journal import Fate
 from ops.errors import Failed
 from ops.model.changes import Change, Note
 from ops.model.recovery import Addition, Recovery, SavedText, StoredText, chunk_under, decide_recovery
@@ -131,9 +132,9 @@ class NewText:
         def send(row: Row) -> list[WriteResult]:
             return context.rows.write_unjournalled("chunks", row["id"], operations[row["id"]])
 
-        for row, outcomes in zip(rows, map_in_order(send, rows, WRITERS), strict=True):
-            if isinstance(operations[row["id"]][0], Create):
-                self._settle(self._begun[row["id"]], outcomes)
+        sent = list(zip(rows, map_in_order(send, rows, WRITERS), strict=True))
+        self._settle({row["id"]: outcomes for row, outcomes in sent if isinstance(operations[row["id"]][0], Create)})
+        for row, outcomes in sent:
             if error := next((each.error for each in outcomes if not each.landed and not each.conflicted), ""):
                 self._fail(row, f"Its chunks couldn't be written. {error}")
             else:
@@ -141,12 +142,15 @@ class NewText:
             self._cosmos.record(error)
         return again
 
-    def _settle(self, begun: _Begun, outcomes: list[WriteResult]) -> None:
-        journal = self._context.journal
-        created = sum(each.landed or (each.conflicted and each.was_resent) for each in outcomes)
-        journal.tallies["chunks_put_back"] += created
-        if not any(may_have_been_carried_out(each.status) for each in outcomes):
-            journal.settle({begun.entry: "landed" if created else "not written"})
+    def _settle(self, creates: Mapping[str, list[WriteResult]]) -> None:
+        """Journal what became of each document's creates, unless one of them got no answer."""
+        journal, fates = self._context.journal, dict[int, Fate]()
+        for id, outcomes in creates.items():
+            created = sum(each.landed or (each.conflicted and each.was_resent) for each in outcomes)
+            journal.tallies["chunks_put_back"] += created
+            if not any(may_have_been_carried_out(each.status) for each in outcomes):
+                fates[self._begun[id].entry] = "landed" if created else "not written"
+        journal.settle(fates)
 
     def _claim(self, recoveries: list[Recovery]) -> list[str]:
         """Have these documents, whose chunks are all there, claim them. Return the ids of those that met a conflict."""

@@ -17,7 +17,7 @@ from ops.runs.run import Run
 
 CHUNKS_IN_A_FILE = 1000  # about 1 MB, which is all that the recovery of one document reads
 DOCUMENTS_IN_A_COUNT = 100
-READERS = 3
+READERS = 2  # each takes about 40 MB
 
 _Document = tuple[Entry, Row]
 
@@ -79,6 +79,8 @@ class Walk:
             documents = [self._with_its_row(self._catalog.get(id)) for id in batch]
             self._catalog.put(entry for entry, _ in documents)
             expected = {entry.id: entry.stored for entry, row in documents if _is_settled(entry, row)}
+            if len(expected) < len(documents) and not any(expected.values()):
+                expected = {}  # documents without chunks cost nothing to read along with the others
             unchanged = expected.keys() - set(miscounted(self._chunks, expected))
             yield from (each for each in documents if each[0].id not in unchanged)
 
@@ -108,6 +110,8 @@ class Walk:
                     entries[id], file=file, chunks=count, is_whole=is_whole, fields=_saved_fields(row)
                 )
             self._archive.write_checkpoint(self._number, sequence, (entries[id] for id, _ in saving))
+        for chunk in itertools.chain.from_iterable(stored.values()):
+            chunk.clear()  # the SDK keeps a query's last page in a cycle, until the next full collection of garbage
         return list(entries.values())
 
 
