@@ -26,6 +26,7 @@ OtherWork = Literal[
     "deletedByAnother",
     "movesCalledOff",
     "inDoubt",
+    "inDoubtPublic",
 ]
 
 

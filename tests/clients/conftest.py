@@ -1,5 +1,3 @@
-import ssl
-
 import pytest
 
 from ops.clients import cosmos
@@ -7,7 +5,6 @@ from ops.clients.azure import Transport
 from ops.clients.cosmos_writer import Writer
 from ops.clients.meter import Meter
 from ops.clients.retry import RetryPolicy
-from tests.clients.helpers import write_certificate
 
 
 @pytest.fixture
@@ -32,11 +29,3 @@ def database(empty, waits, meter):
 @pytest.fixture
 def documents(database):
     return Writer(database.get_container_client("documents"))
-
-
-@pytest.fixture
-def tls(tmp_path):
-    """A server's context for 127.0.0.1. Its self-signed certificate is in test.pem."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(write_certificate(tmp_path / "test.pem"))
-    return context

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from ops.sandbox.faults import any_write, cosmos_write, eagle_lookup, eagle_page, search_write
+from ops.sandbox.faults import any_write, cosmos_query, cosmos_write, eagle_lookup, eagle_page, search_write
 from tests.faults.explorer.exploring import Exploration, Interleaving, settle
 from tests.faults.explorer.scenarios import SCENARIOS
 from tests.faults.explorer.stage import Stage
@@ -60,7 +60,16 @@ AIMED = {
     "a rerun hides the second copy": ("denied-with-two-copies", FIRST, cosmos_write("documents"), "kill", None),
     "a rerun clears an emptied description": ("patch-empties-description", FIRST, cosmos_write(), "kill", None),
     "a patch's rerun finishes a re-stamp": ("patch-documents", FIRST, cosmos_write("documents"), "kill", None),
-    "a patch's rerun finishes a narrowing": ("patch-hides-project", FIRST, cosmos_write("projects"), "kill", None),
+    "a rerun finishes a takedown": ("takedown-of-a-project", FIRST, cosmos_write("projects"), "kill", None),
+    "a takedown outlasts a publication": (
+        "republish-document",
+        FIRST,
+        cosmos_write("documents"),
+        None,
+        "takedown-of-the-document",
+    ),
+    "and a move": ("move", EACH, cosmos_write("documents"), None, "takedown-of-the-document"),
+    "and a first link": ("twin", FIRST, cosmos_write("projects"), None, "takedown-of-the-project"),
     "a denial of its project is remembered": ("reviewed-plan", LAST, eagle_page("List"), None, "hide-project-unpushed"),
     "a lagging replica hides no child": ("restore-publication", FIRST, cosmos_write(), None, "publish-project"),
     "a delete is conditional": ("delete", LAST, cosmos_write("documents"), None, "publish-document"),
@@ -102,6 +111,16 @@ AIMED = {
         cosmos_write("documents"),
         None,
         "move-document",
+    ),
+    "a takedown stops a recovery": ("recover", FIRST, cosmos_write("chunks"), None, "take-down-document"),
+    "and so does an extraction": ("recover-unclaimed", FIRST, cosmos_write("chunks"), None, "extract-document"),
+    "an undo spares a new extraction": ("restore-recovery", EACH, cosmos_write("chunks"), None, "extract-document"),
+    "a backup saves what is extracted meanwhile": (
+        "first-backup",
+        FIRST,
+        cosmos_query("chunks"),
+        None,
+        "extract-document",
     ),
     "a read sees the run's own writes": ("delete", EACH, cosmos_write(), "lost-reply", None),
 }

@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from ops.clients.azure import may_have_been_carried_out
 from ops.clients.bounded import map_in_order
 from ops.clients.cosmos_writer import Create, Operation, Replace, WriteResult
 from ops.demi.index_rows import grouped
@@ -146,9 +145,9 @@ class NewText:
         """Journal what became of each document's creates, unless one of them got no answer."""
         journal, fates = self._context.journal, dict[int, Fate]()
         for id, outcomes in creates.items():
-            created = sum(each.landed or (each.conflicted and each.was_resent) for each in outcomes)
+            created = sum(each.landed or (each.conflicted and each.is_in_doubt) for each in outcomes)
             journal.tallies["chunks_put_back"] += created
-            if not any(may_have_been_carried_out(each.status) for each in outcomes):
+            if not any(each.is_in_doubt and not (each.landed or each.conflicted) for each in outcomes):
                 fates[self._begun[id].entry] = "landed" if created else "not written"
         journal.settle(fates)
 

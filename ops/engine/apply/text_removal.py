@@ -62,7 +62,7 @@ class TextRemoval:
             if not is_ours:
                 self._journal(next(iter(stored.copies), addition.row), chunks)
             outcomes = context.rows.write_unjournalled("chunks", id, [Delete(c["id"], c["_etag"]) for c in chunks])
-            deleted = sum(each.landed or (each.conflicted and each.was_resent) for each in outcomes)
+            deleted = sum(each.landed or (each.conflicted and each.is_in_doubt) for each in outcomes)
             removed += deleted
             context.journal.tallies["chunks_removed"] += 0 if is_ours else deleted
             context.rows.require_answers(outcomes)

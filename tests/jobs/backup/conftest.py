@@ -4,7 +4,7 @@ from ops.jobs.backup import walk
 from ops.sandbox import Corpus
 from tests import world
 
-TINY = Corpus(documents=24, projects=8)
+TINY = Corpus(documents=24, projects=8, largest_project_share=0.4)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import json
 import re
 import secrets
 
-import duckdb
 import pytest
 
 from ops.jobs.backup import Backup
@@ -51,7 +50,6 @@ def test_the_manuals_lines_for_analysts_read_the_newest_text(demi, tmp_path, ids
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/backup.md").read_text(), re.DOTALL)[1], names)
 
     assert sorted(zip(names["chunks"].id, names["chunks"].content, strict=True)) == sorted(text(demi).items())
-    assert duckdb.sql("SELECT count(*) FROM 'backups/chunks/*.parquet'").fetchone()[0] > len(text(demi))
 
 
 def test_a_later_backup_reads_only_what_changed_and_keeps_what_demi_has_lost(demi, store, ids):

@@ -17,8 +17,8 @@ from azure.storage.blob import BlobLeaseClient, ContainerClient
 from ops.clients import blobs
 from ops.jobs.backup import Backup
 from ops.jobs.recover import Recover
-from tests.clients.helpers import write_certificate
 from tests.jobs.backup.helpers import back_up, lose, recover, text
+from tests.keyless import write_certificate
 from tests.support import ROOT, run, variables
 
 AZURITE = shutil.which("azurite-blob", path=ROOT / ".ci/tools/node_modules/.bin") or shutil.which("azurite-blob")

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 
 import pytest
 
@@ -55,12 +56,14 @@ def test_a_gzipped_dump_with_repeated_lines_gives_its_text_and_nothing_of_its_ac
         assert [chunk[name] for name in theirs] == [row["read"], "1", row["typeId"], None]
 
 
-def test_a_dump_is_not_used_for_a_later_extraction_of_as_many_chunks_or_for_what_was_sealed(demi, ids, tmp_path):
+def test_a_dump_is_not_used_for_a_later_extraction_of_as_many_chunks_or_for_what_was_sealed(
+    demi, ids, tmp_path, monkeypatch
+):
     app, sealed = App(demi), world.document(demi, ids[1])
     app.extract(world.document(demi, ids[0]))
     app.seal_document(sealed)
     path = dump(demi, tmp_path / "dump.ndjson")
-    demi.cosmos.advance(60)
+    monkeypatch.setattr(demi.cosmos, "clock", lambda: time.time() + 60)
     app.extract(world.document(demi, ids[0]) | {"s3Key": "other.pdf"})
     demi.cosmos.put("documents", sealed)
     lose(demi, *ids[:2])
