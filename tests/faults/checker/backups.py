@@ -87,22 +87,19 @@ def wrongs_of_a_recovery(watch):
 
 
 def leaves_only_text_that_belongs(watch, result):
+    """No etag guards a new chunk. So the run must mend each that was wrong for its document as that then was."""
     state = watch.state
-    added = {
-        change.key: change.after for change, _, _ in watch.landed if change.table == "chunks" and not change.before
-    }
-    for key, written in added.items():
-        chunk, id = state.tables["chunks"].get(key), written["documentId"]
-        # Excuse: the app may write a document after the run's last look at it.
-        if chunk is None or watch.knowledge.has_not_seen(id):
+    for change, then, _ in watch.landed:
+        chunk = state.tables["chunks"].get(change.key) if change.table == "chunks" and not change.before else None
+        if chunk is None:
             continue
-        document = state.current("documents", id)
-        if _restrictions(state, id) and id not in watch.run.parameters.get("ids", ""):
-            yield Violation("gave text to a document that is sealed, soft-deleted or held", key)
-        if len(state.chunks(id)) != document["contentPageCount"]:
-            yield Violation("left chunks that their document doesn't claim", key)
-        if level(chunk) != level(document):
-            yield Violation("left a chunk at another level than its document", key)
+        id = chunk["documentId"]
+        if _restrictions(then, id) and id not in watch.run.parameters.get("ids", ""):
+            yield Violation("gave text to a document that is sealed, soft-deleted or held", change.key)
+        if len(state.chunks(id)) != state.current("documents", id)["contentPageCount"]:
+            yield Violation("left chunks that their document doesn't claim", change.key)
+        if level(chunk) not in [level(each.current("documents", id)) for each in (then, state)]:
+            yield Violation("left a chunk at another level than its document", change.key)
 
 
 def brings_back_what_is_claimed(watch, result):

@@ -52,11 +52,13 @@ def _may_take_text(watch, before, change):
     # Excuse: an etag guards one row, so no write to a chunk can be made to depend on its document's mark.
     if watch.knowledge.has_not_seen(id) and id in watch.deletes_begun:
         return True
-    if change.table == "chunks index":
-        return change.key in before.tables["chunks"] or not lacks_text(before, id)
     undone = watch.run.undone
-    added = [*(each for each, _, _ in watch.landed), *(undone.changes if undone else ())]
-    return any(each.table == "chunks" and each.key == change.key and not each.before for each in added)
+    writes = [*(each for each, _, _ in watch.landed), *(undone.changes if undone else ())]
+    was_added = any(each.table == "chunks" and each.key == change.key and not each.before for each in writes)
+    if change.table == "chunks index":
+        came_with_it = was_added and change.key not in (undone.before if undone else watch.start).tables["chunks index"]
+        return came_with_it or change.key in before.tables["chunks"] or not lacks_text(before, id)
+    return was_added
 
 
 def chunks_left_hidden(state, ids):

@@ -231,12 +231,15 @@ class Watch:
 
     def _brings_back_a_lack(self, id):
         """Cosmos had lost the chunks before the row was deleted. The claim is what keeps their index rows."""
+        if self.run.job == "recover":  # it has taken back its own chunks
+            return text.lacks_text(self.start, id)
         return self.run.undone is not None and text.lacks_text(self.run.undone.before, id)
 
     def _check_losses(self, before, change):
         if change.table in ("chunks", "chunks index") and not change.after:
             is_last_copy = change.table == "chunks" or change.key not in before.tables["chunks"]
-            if is_last_copy:
+            # A recovery's source still has what it takes back.
+            if is_last_copy and not (self.run.job == "recover" and change.key in self._created_chunks()):
                 self._require_in_journal(change, change.before["content"])
             if is_last_copy and change.table == "chunks index" and self.run.job in ("backfill", "verify"):
                 self._count_loss("deleted orphans", change.key)

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import time
 
 import pytest
 
@@ -63,7 +62,8 @@ def test_a_dump_is_not_used_for_a_later_extraction_of_as_many_chunks_or_for_what
     app.extract(world.document(demi, ids[0]))
     app.seal_document(sealed)
     path = dump(demi, tmp_path / "dump.ndjson")
-    monkeypatch.setattr(demi.cosmos, "clock", lambda: time.time() + 60)
+    later = demi.cosmos.now() + 60
+    monkeypatch.setattr(demi.cosmos, "clock", lambda: later)
     app.extract(world.document(demi, ids[0]) | {"s3Key": "other.pdf"})
     demi.cosmos.put("documents", sealed)
     lose(demi, *ids[:2])

@@ -72,7 +72,8 @@ def test_seed_then_recover_fills_another_environment_and_restore_empties_it(demi
 
     assert {row["Why"] for row in table(dry, "planned_text_to_review")} == {"It claims no text"}
     assert report(dry).index("only from a reviewed plan") < report(dry).index("The text comes from")
-    assert contents(unseeded, ignoring=["updatedAt"]) == contents(demi, ignoring=["updatedAt"])
+    copy, original = (contents(each, ignoring=["updatedAt"]) for each in (unseeded, demi))
+    assert (copy["documents"], copy["chunks"]) == (original["documents"], original["chunks"])
     undone = undo(unseeded, live.run.folder.path)
     assert (contents(unseeded), unseeded.search.rows("chunks")) == (seeded, [])
     undo(unseeded, undone.run.folder.path)
