@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import Delete
+from ops.clients.search import MAX_PAGE
+from ops.demi.index_rows import odata_in
 from ops.demi.text import orphans_of, read_stored_text
 from ops.engine.apply.breaker import Breaker
 from ops.engine.apply.context import KEPT_CHANGING, MAX_ROUNDS, ApplyContext
@@ -52,7 +55,7 @@ class TextRemoval:
                 return removed
             chunks = removable(addition, stored.copies, stored.chunks)
             if not chunks:
-                self._unindex(addition, stored)
+                self._unindex(addition, stored, is_ours=is_ours)
                 context.journal.tallies["texts_removed"] += not is_ours
                 return removed
             # An ingest skips a chunk whose hash it knows, and no etag would show that the chunk is now the app's.
@@ -75,10 +78,13 @@ class TextRemoval:
             found = next((entry.before for entry in journal.history("documents", row["id"]) if entry.before), row)
             journal.record([Change("documents", found, found)], "text saved", chunks)
 
-    def _unindex(self, addition: Addition, stored: StoredText) -> None:
+    def _unindex(self, addition: Addition, stored: StoredText, *, is_ours: bool) -> None:
         """Delete the orphans that are left, and have the indexer pull any chunk that has taken the place of one."""
         context, id = self._context, addition.row["id"]
         if orphans := orphans_of(context.services, [addition], {id: stored}):
-            require_accepted(context.search.delete("chunks", [row["id"] for row in orphans]), "delete", "chunks")
             unindexed = {row["chunkId"] for row in orphans}
+            _, saved = context.journal.deleted_text(id) or ({}, [])
+            for ids in batched(() if is_ours else sorted(unindexed - {chunk["id"] for chunk in saved}), MAX_PAGE):
+                context.search.journal("chunks", context.services.index("chunks").find_whole(odata_in("chunkId", ids)))
+            require_accepted(context.search.delete("chunks", [row["id"] for row in orphans]), "delete", "chunks")
             context.rows.touch("chunks", [chunk for chunk in context.chunks_of(id) if chunk["id"] in unindexed])
