@@ -86,6 +86,18 @@ def reconcile_and_restore() -> None:
         sandbox.eagle.put_many("Document", records)
 
 
+def back_up_and_recover() -> None:
+    before, store = containers(), shlex.quote(str(SANDBOX / "backups"))
+    run(f"demi-ops backup --to {store}")
+    with Sandbox(SANDBOX) as sandbox:
+        lost = {row["id"] for row in public_with_text(before["documents"])[::50]}
+        for chunk in (chunk for chunk in before["chunks"] if chunk["documentId"] in lost):
+            sandbox.cosmos.delete("chunks", chunk["id"], chunk["documentId"])
+    dry, _ = run(f"demi-ops recover --from {store}")
+    run(dry.next_command)
+    expect(containers() == before, "the lost chunks are back as they were.")
+
+
 def verify_and_mend() -> None:
     """Leave a taken-down document's text public, lose a document from search, and leave an index row with no row."""
     with Sandbox(SANDBOX) as sandbox:
@@ -126,6 +138,7 @@ if __name__ == "__main__":
     seed()
     roll_out()
     reconcile_and_restore()
+    back_up_and_recover()
     run("demi-ops corpus-stats")
     take_down_and_release()
     verify_and_mend()

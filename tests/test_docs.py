@@ -35,6 +35,8 @@ OWN_PAGES = {
     "explain": "reference/verify",
     "patch": "reference/patch",
     "takedown": "takedown",
+    "backup": "backup",
+    "recover": "backup",
     "public_config": "public-config",
     "corpus_stats": "exploring",
 }

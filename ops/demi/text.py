@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ops.clients.cosmos import PAGE_SIZE, Container
-from ops.demi.index_rows import odata_in, rows_matching
+from ops.demi.index_rows import grouped, odata_in, rows_matching
 from ops.demi.rows import copies_of, read_projects, select_list
 from ops.model.recovery import Addition, StoredText
 from ops.model.restrictions import Restrictions
@@ -14,6 +14,7 @@ from ops.model.rows import Row
 from ops.runs.services import Services
 
 CHUNKS_AT_ONCE = 500
+LEAST_WEIGHT = 5  # of a document in a group of chunks, so that one query can name all the group's documents
 _PROJECT_COLUMNS = select_list("id", "eagleId", "read", "levelHeldAt", "sealedAt", "updatedAt")
 
 
@@ -23,6 +24,11 @@ def chunks_by_document(chunks: Container, ids: Iterable[str], columns: str = "*"
     for chunk in chunks.among("documentId", ids, columns, page_size=PAGE_SIZE):
         found[chunk["documentId"]].append(chunk)
     return found
+
+
+def in_groups(chunk_counts: Mapping[str, int], limit: int = CHUNKS_AT_ONCE) -> list[list[str]]:
+    """Split document ids into groups whose chunks can be in memory together."""
+    return grouped({id: max(count, LEAST_WEIGHT) for id, count in chunk_counts.items()}, limit)
 
 
 def read_restrictions(services: Services) -> Restrictions:

@@ -82,7 +82,7 @@ GUARDS = (
         "{}",
         "tests/jobs/seed/test_reconcile.py::test_a_document_that_eagle_serves_again_after_the_plan_stays",
     ),
-    Guard("new text is judged again", "True", f"{_AIMED}[a takedown stops a recovery]"),
+    Guard("new text is taken back", "False", f"{_AIMED}[a takedown stops a recovery]"),
     Guard("the selectors", "True", f"{_UNDISTURBED}[struck-under-a-narrowing]"),
     Guard("the ceiling on index deletes", "None", f"{_UNDISTURBED}[too-many-index-rows]"),
     Guard(

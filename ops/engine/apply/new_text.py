@@ -13,14 +13,14 @@ from typing import Protocol
 
 from ops.clients.bounded import map_in_order
 from ops.clients.cosmos_writer import Create, Operation, Replace, WriteResult
-from ops.demi.index_rows import grouped
-from ops.demi.text import CHUNKS_AT_ONCE, indexed_chunks, read_stored_text
+from ops.demi.text import in_groups, indexed_chunks, read_stored_text
 from ops.engine.apply.breaker import Breaker
 from ops.engine.apply.context import KEPT_CHANGING, MAX_ROUNDS, ApplyContext
 from ops.engine.apply.text_removal import MAX_FAILED_DOCUMENTS, TextRemoval
 from ops.engine.journal import Fate
 from ops.errors import Failed
 from ops.model.changes import Change, Note
+from ops.model.extraction import claimed_chunks
 from ops.model.recovery import Addition, Recovery, SavedText, StoredText, chunk_under, decide_recovery
 from ops.model.rows import Row, timestamp
 
@@ -51,9 +51,10 @@ class NewText:
 
     def add_all(self) -> None:
         context = self._context
-        sizes = {each.id: max(each.chunks, 5) for each in context.plan.put_backs() if each.kind == "new text"}
+        planned = (each for each in context.plan.put_backs() if each.kind == "new text")
+        sizes = {each.id: claimed_chunks(each.claim.row) if each.claim else each.chunks for each in planned}
         with context.run.progress("Documents given their text", len(sizes)) as progress:
-            for ids in grouped(sizes, CHUNKS_AT_ONCE):
+            for ids in in_groups(sizes):
                 self._add(self._source.texts(ids))
                 context.journal.save()
                 if self._cosmos.is_open:
@@ -78,19 +79,15 @@ class NewText:
         """Return the recovery if it is still the one that was planned. Otherwise take back what it has added."""
         context = self._context
         now = timestamp(context.run.result.started_at)
-        decision = Note("documents", {"id": id}, "It has been deleted")
+        decision: Recovery | Note = Note("documents", {"id": id}, "It has been deleted")
         if stored.copies:
-            judged = decide_recovery(stored, text, context.bounds.held_too, self._fields, now)
-            # Guard: new text is judged again
-            if (
-                isinstance(judged, Recovery)
-                and context.plan.includes(judged.work)
-                and (may_begin or not judged.missing)
-            ):
-                return judged
-            changed = Note("documents", stored.copies[0], "It or its saved text changed after the plan was made")
-            decision = judged if isinstance(judged, Note) else changed
+            decision = decide_recovery(stored, text, context.bounds.held_too, self._fields, now)
+        if isinstance(decision, Recovery):
+            if context.plan.includes(decision.work) and (may_begin or not decision.missing):
+                return decision
+            decision = Note("documents", decision.row, "It or its saved text changed after the plan was made")
         context.journal.note(replace(decision, kind="overtaken"))
+        # Guard: new text is taken back
         if begun := self._begun.pop(id, None):
             TextRemoval(context).take_back(begun.addition, begun.entry)
         return None
@@ -119,8 +116,8 @@ class NewText:
         """Return the creates of the missing chunks, and the updates of those of ours that their row has left behind."""
         row, begun = recovery.row, self._begun.get(recovery.row["id"])
         operations: list[Operation] = [Create(chunk_under(row, chunk, self._fields)) for chunk in recovery.missing]
-        for chunk in stored.chunks if begun else ():
-            if (wanted := chunk_under(row, chunk, self._fields)) is not chunk and begun and begun.addition.made(chunk):
+        for chunk in filter(begun.addition.made, stored.chunks) if begun else ():
+            if (wanted := chunk_under(row, chunk, self._fields)) is not chunk:
                 operations.append(Replace(wanted, chunk["_etag"]))
         return operations
 

@@ -20,6 +20,7 @@ class BackupCounters(Part):
     replaced: int = 0
     only_in_backup: int = 0
     lacking_text: int = 0
+    lost: int = 0
     unsaved: int = 0
     chunks_read: int = 0
 
@@ -66,6 +67,7 @@ class Account:
             if not self._is_first:
                 self._changes.add(*cells, "Saved again" if earlier.file else "New text", entry.chunks)
         elif entry.stored < min(entry.chunks, earlier.stored):
+            counters.lost += bool(row)
             self._changes.add(*cells, "Gone from DEMI, and kept in the backup", earlier.stored - entry.stored)
         if entry.stored < claimed:
             counters.lacking_text += 1

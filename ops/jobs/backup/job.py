@@ -56,7 +56,7 @@ class Backup(Job[BackupParameters]):
         self._place = self.outcome.store = self.parameters.to or str(work_folder() / "backups")
         if not forget:
             del self.result.parameters["live"]  # or the report would call a backup a dry run
-            self.result.alert_counts = dict.fromkeys(("lacking", "unsaved"))
+            self.result.alert_counts = dict.fromkeys(("lacking", "lost", "unsaved"))
 
     @step
     def read_store(self) -> None:
@@ -162,10 +162,11 @@ class Backup(Job[BackupParameters]):
         self._number = (self.outcome.previous or 0) + 1
         self._catalog = catalog = Catalog(run.resources, self._earlier)
         files = sorted({entry.file for entry in catalog if entry.file})
+        self._checked: set[str] = set()
         with run.progress("Saved files checked", len(files)) as progress:
-            self._checked = set()
             for file, is_intact in zip(files, map_in_order(archive.is_intact, files, READERS), strict=True):
-                self._checked.update([file] if is_intact else [])
+                if is_intact:
+                    self._checked.add(file)
                 progress.advance()
         if damaged := sorted(set(files) - self._checked):
             run.call_attention(
@@ -218,13 +219,19 @@ class Backup(Job[BackupParameters]):
             f"{plural(counters.documents, 'document')}. New: {counters.added:,}. Saved again: {counters.replaced:,}. "
             f"No longer in DEMI: {counters.only_in_backup:,}."
         )
-        self.result.alert_counts = {"lacking": counters.lacking_text, "unsaved": counters.unsaved}
+        self.result.alert_counts = {
+            "lacking": counters.lacking_text,
+            "lost": counters.lost,
+            "unsaved": counters.unsaved,
+        }
         if counters.unsaved:
             run.warn(f"Documents whose text isn't saved whole: {counters.unsaved:,}. The next backup tries again.")
         if account.still_stored:
             run.warn(
                 f"Forgotten documents whose text is still in DEMI, and isn't saved: {len(account.still_stored):,}."
             )
+        if counters.lost:  # a purge resets the claim too, so these may lack nothing
+            run.call_attention(f"Stored documents that have lost chunks since the last backup: {counters.lost:,}.")
         if counters.lacking_text:
             run.call_attention(
                 f"Documents that claim text that they lack: {counters.lacking_text:,}. "
@@ -233,6 +240,6 @@ class Backup(Job[BackupParameters]):
         if unerased := ",".join(sorted(self._header.unerased)):
             run.call_attention("A forget was cut off, so the store may still have that text.")
             run.suggest("To finish it:", self.name, "--to", self._place, "--forget", unerased, "--live")
-        elif counters.lacking_text:
-            source = ("--from", self._place) if account.recoverable else ()
+        elif counters.lacking_text or counters.lost:
+            source = ("--from", self._place) if account.recoverable or counters.lost else ()
             run.suggest("To see what can be brought back:", "recover", *source)

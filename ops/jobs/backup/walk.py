@@ -9,7 +9,7 @@ from dataclasses import replace
 from ops.backups.archive import Archive
 from ops.backups.catalog import Catalog, Entry
 from ops.clients.bounded import batched, map_in_order
-from ops.demi.text import chunks_by_document, miscounted
+from ops.demi.text import LEAST_WEIGHT, chunks_by_document, miscounted
 from ops.jobs.backup.listing import SAVED_FIELDS, Listing, current
 from ops.model.extraction import claimed_chunks, is_same_extraction, is_whole_text
 from ops.model.rows import Row
@@ -141,7 +141,7 @@ def _in_files(documents: Iterable[_Document]) -> Iterator[list[_Document]]:
     group: list[_Document] = []
     total = 0
     for entry, row in documents:
-        size = max(claimed_chunks(row), entry.stored, 5)
+        size = max(claimed_chunks(row), entry.stored, LEAST_WEIGHT)
         if group and total + size > CHUNKS_IN_A_FILE:
             yield group
             group, total = [], 0

@@ -7,21 +7,21 @@ from collections import defaultdict
 from pydantic import Field
 
 from ops.backups.stores import Place
-from ops.demi.index_rows import grouped
 from ops.demi.listings import Listings
-from ops.demi.text import CHUNKS_AT_ONCE, chunks_by_document, read_restrictions, read_stored_text
+from ops.demi.text import chunks_by_document, in_groups, read_restrictions, read_stored_text
 from ops.engine import Draft, EngineOutcome, PlannedJob, PlannedParameters, Policies, Totals
 from ops.jobs.recover.sources import BackupSource, open_source
 from ops.model import acl
 from ops.model.changes import Note
 from ops.model.extraction import claimed_chunks
 from ops.model.naming import ROW_COLUMNS, row_cells, visibility
-from ops.model.recovery import Recovery, decide_recovery, row_to_name
+from ops.model.recovery import Recovery, StoredText, decide_recovery, row_to_name
 from ops.model.rows import by_id, timestamp
 from ops.runs.files import replace_file
 from ops.runs.job import step
 from ops.runs.result import Part
 
+CHUNKS_IN_A_COMPARISON = 1000
 MAX_IDS_IN_A_COMMAND = 2  # more go in a file, since a closing line is clipped
 
 
@@ -82,16 +82,16 @@ class Recover(PlannedJob[RecoverParameters]):
         held_too = self._named_in_ids()
         draft = self.begin_plan(Policies.ADD_TEXT, ("documents",), lambda found: (), held_too=held_too)
         fields, now = self.run.services.settings.parent_fields, timestamp(self.result.started_at)
-        sizes = self._source.sizes(list(self._wanting))
-        weights = {id: max(size, 5) for id, size in sizes.items() if size or self._wanting[id]}
-        self.outcome.counters.need_review = 0
-        with self.run.progress("Documents compared with the source", len(weights)) as progress:
-            for ids in grouped(weights, 2 * CHUNKS_AT_ONCE):
+        sizes = {id: size for id, size in self._source.sizes(list(self._wanting)).items() if size or self._wanting[id]}
+        self._doubted = self._held = 0
+        with self.run.progress("Documents compared with the source", len(sizes)) as progress:
+            for ids in in_groups(sizes, CHUNKS_IN_A_COMPARISON):
                 texts = {id: text for id, text in self._source.texts(ids).items() if text.chunks or self._wanting[id]}
                 for id, stored in read_stored_text(self.run.services, list(texts)).items() if texts else ():
-                    if stored.copies and len(stored.chunks) < (claimed_chunks(stored.copies[0]) or float("inf")):
-                        self._propose(draft, decide_recovery(stored, texts[id], held_too, fields, now))
+                    if stored.copies and not 0 < claimed_chunks(stored.copies[0]) <= len(stored.chunks):
+                        self._propose(draft, stored, decide_recovery(stored, texts[id], held_too, fields, now))
                 progress.advance(len(ids))
+        self.outcome.counters.need_review = self._doubted
         self._list_text_without_a_document()
         self._list_lost_holds()
         self.finish_plan()
@@ -118,7 +118,7 @@ class Recover(PlannedJob[RecoverParameters]):
         by_eagle_id = self.run.services.container("documents").among("eagleId", sorted(names), "c.id")
         return chosen.parents.union(names, (row["id"] for row in by_eagle_id))
 
-    def _propose(self, draft: Draft, decision: Recovery | Note) -> None:
+    def _propose(self, draft: Draft, stored: StoredText, decision: Recovery | Note) -> None:
         if isinstance(decision, Note):
             draft.note(decision)
             return
@@ -133,7 +133,8 @@ class Recover(PlannedJob[RecoverParameters]):
                 self.run.table("planned_text_to_review", title, (*columns, "Why")).add(*cells, why)
             else:
                 self.run.table("planned_text", "Documents that get the text that they claim", columns).add(*cells)
-        self.outcome.counters.need_review = (self.outcome.counters.need_review or 0) + bool(why)
+            self._held += bool(stored.restrictions.in_place(stored.copies))
+        self._doubted += bool(why)
 
     def _list_text_without_a_document(self) -> None:
         if self.selection.chosen is None:
@@ -174,6 +175,8 @@ class Recover(PlannedJob[RecoverParameters]):
                 "Review them first, since text may have been purged on purpose."
             )
         if counters.need_review and not isinstance(self._source, BackupSource):
-            run.warn("Only a backup can prove that a text is whole, or show a hold that DEMI has lost.")
+            run.warn("Only a backup can prove that an unclaimed text is whole, or show a hold that DEMI has lost.")
+        if self._held:
+            run.warn(f"Held documents that get text, because --ids names them or their project: {self._held:,}.")
         if counters.without_document:
             run.warn(f"Documents that have saved text and no row: {counters.without_document:,}. A seed may add them.")

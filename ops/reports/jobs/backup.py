@@ -17,6 +17,7 @@ MEANINGS = {
     "replaced": "Documents that were saved again",
     "onlyInBackup": "Documents that have more chunks in the backup than in DEMI",
     "lackingText": "Documents that claim text that they lack",
+    "lost": "Stored documents that have lost chunks since the last backup",
     "unsaved": "Documents whose text isn't saved whole",
     "chunksRead": "Chunks that this run read from Cosmos",
 }

@@ -19,7 +19,7 @@ def wrongs(state, decisions):
         *outcome.text_out_of_line(state),
         *outcome.missing_from_search(state),
     ]
-    # Excuse: no job puts back chunks that Cosmos itself has lost. Excuse: nobody may write a sealed row.
+    # Excuse: only a recover puts back lost chunks, and a day runs none. Excuse: nobody may write a sealed row.
     sealed = {row["id"] for row in state.rows("documents") if acl.is_sealed(row)}
     yield from (end for end in ends if end.kind != outcome.LACKS_TEXT and subject(end.detail) not in sealed)
 

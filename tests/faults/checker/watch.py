@@ -121,7 +121,9 @@ class Watch:
                 return
             # Excuse: the app guards a stamp by its date and not by an etag, so a seal can't stop one. It shows nothing.
             is_stamp = change.before and change.after and change.fields <= STAMPS | {"itemHash"}
-            takes_back_its_own = (not change.after or change.fields == {"itemHash"}) and change.key in self._created_chunks()
+            takes_back_its_own = (
+                not change.after or change.fields == {"itemHash"}
+            ) and change.key in self._created_chunks()
             is_taken_down = self.run.job == "takedown" and _shows_no_more(change, than=change.before)
             if (
                 not takes_back_its_own

@@ -137,7 +137,9 @@ def test_what_is_sealed_deleted_or_held_is_left_alone_and_ids_overrides_only_a_h
     assert recover(demi, store, project="2").result.counters["documents"] == 0
     assert recover(demi, store, ids="1,2").result.counters["documents"] == 1
 
-    assert left_alone(recover(demi, store, live=True, ids=lost)).keys() == set(ids[:2])
+    named = recover(demi, store, live=True, ids=lost)
+    assert left_alone(named).keys() == set(ids[:2])
+    assert named.result.warnings == ["Held documents that get text, because --ids names them or their project: 2."]
     assert text(demi).keys() == {key for key in earlier if not key.startswith(tuple(ids[:2]))}
     assert {tuple(chunk["read"]) for id in lost for chunk in world.chunks(demi, id)} == {("staff",)}
 
