@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -18,7 +19,7 @@ from ops.engine.apply.breaker import Breaker
 from ops.engine.apply.context import KEPT_CHANGING, MAX_ROUNDS, ApplyContext
 from ops.engine.apply.text_removal import MAX_FAILED_DOCUMENTS, TextRemoval
 from ops.engine.journal import Fate
-from ops.errors import Failed
+from ops.errors import Failed, OpsError
 from ops.model.changes import Change, Note
 from ops.model.extraction import claimed_chunks
 from ops.model.recovery import Addition, Recovery, SavedText, StoredText, chunk_under, decide_recovery
@@ -45,6 +46,8 @@ class NewText:
         self._context = context
         self._source = source
         self._fields = context.services.settings.parent_fields
+        self._open: dict[str, SavedText] = {}  # of the documents that must be judged again
+        self._turns: dict[str, int] = {}  # how many each of those has had
         self._begun: dict[str, _Begun] = {}
         self._cosmos = Breaker(MAX_FAILED_DOCUMENTS)
         self._search = Breaker()
@@ -53,27 +56,40 @@ class NewText:
         context = self._context
         planned = (each for each in context.plan.put_backs() if each.kind == "new text")
         sizes = {each.id: claimed_chunks(each.claim.row) if each.claim else each.chunks for each in planned}
-        with context.run.progress("Documents given their text", len(sizes)) as progress:
-            for ids in in_groups(sizes):
-                self._add(self._source.texts(ids))
-                context.journal.save()
-                if self._cosmos.is_open:
-                    raise Failed(f"{MAX_FAILED_DOCUMENTS} documents in a row failed. {context.last_error}")
-                progress.advance(len(ids))
+        try:
+            with context.run.progress("Documents given their text", len(sizes)) as progress:
+                for ids in in_groups(sizes):
+                    self._take_a_turn(self._source.texts(ids))
+                    if self._cosmos.is_open:
+                        raise Failed(f"{MAX_FAILED_DOCUMENTS} documents in a row failed. {context.last_error}")
+                    progress.advance(len(ids))
+        except OpsError:
+            with suppress(OpsError):  # a run that is stopped still judges what it has written
+                self._finish()
+            raise
+        self._finish()
 
-    def _add(self, texts: Mapping[str, SavedText]) -> None:
-        self._begun.clear()
-        ids = list(texts)
-        for attempt in range(MAX_ROUNDS):
-            stored = read_stored_text(self._context.services, ids)
-            due = [each for id in ids if (each := self._still_due(id, stored[id], texts[id], may_begin=not attempt))]
-            self._journal([each for each in due if each.missing])
-            operations = {each.row["id"]: self._operations(each, stored[each.row["id"]]) for each in due}
-            written = self._write_chunks([each.row for each in due if operations[each.row["id"]]], operations)
-            if not (ids := written + self._claim([each for each in due if not operations[each.row["id"]]])):
-                return
-        for id in ids:
-            self._fail(stored[id].copies[0], KEPT_CHANGING)
+    def _finish(self) -> None:
+        while self._open:
+            self._take_a_turn({})
+
+    def _take_a_turn(self, new: Mapping[str, SavedText]) -> None:
+        """Judge the new documents and the open ones, which share one read, and send each what it needs next."""
+        texts, self._open = {**self._open, **new}, {}
+        stored = read_stored_text(self._context.services, list(texts))
+        due = [each for id in texts if (each := self._still_due(id, stored[id], texts[id], may_begin=id in new))]
+        self._journal([each for each in due if each.missing])
+        operations = {each.row["id"]: self._operations(each, stored[each.row["id"]]) for each in due}
+        again = self._claim([each for each in due if not operations[each.row["id"]]])
+        again += self._write_chunks([each.row for each in due if operations[each.row["id"]]], operations)
+        self._turns = {id: self._turns.get(id, 0) + 1 for id in again}
+        self._begun = {id: begun for id, begun in self._begun.items() if id in self._turns}
+        for id, turns in self._turns.items():
+            if turns < MAX_ROUNDS:
+                self._open[id] = texts[id]
+            else:
+                self._fail(stored[id].copies[0], KEPT_CHANGING)
+        self._context.journal.save()
 
     def _still_due(self, id: str, stored: StoredText, text: SavedText, *, may_begin: bool) -> Recovery | None:
         """Return the recovery if it is still the one that was planned. Otherwise take back what it has added."""

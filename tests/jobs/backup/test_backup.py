@@ -70,7 +70,7 @@ def test_a_later_backup_reads_only_what_changed_and_keeps_what_demi_has_lost(dem
     assert {row["Id"]: row["Change"] for row in table(job, "changes")} == gone | {again: "Saved again"}
     assert [(row["Id"], row["Saved whole"]) for row in table(job, "lacking_text")] == [(lost, "yes")]
     assert job.result.next_command == f"demi-ops recover --from {store} --env dev"
-    assert job.result.alert_counts == {"lacking": 1, "lost": 2, "unsaved": 1}
+    assert job.result.alert_counts == {"lacking": 1, "lost": 2, "unsaved": 0}
     third = back_up(demi, store)
     assert (third.result.counters["chunksRead"], table(third, "changes")) == (0, [])
     assert third.result.counters["onlyInBackup"] == 3

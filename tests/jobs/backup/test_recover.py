@@ -9,7 +9,7 @@ from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
 from ops.reports.dead_runs import complete_if_dead
 from ops.runs.folder import RunFolder
-from ops.sandbox.faults import before, cosmos_write
+from ops.sandbox.faults import answer, before, cosmos_write
 from tests import world
 from tests.app import acl
 from tests.app.demi import App
@@ -23,7 +23,7 @@ from tests.jobs.backup.helpers import (
     recover_after_a_review,
     text,
 )
-from tests.support import contents, failed_gates, report, run, table, writes
+from tests.support import contents, failed_gates, report, run, table, variables, writes
 
 
 def left_alone(job):
@@ -250,3 +250,34 @@ def test_the_backfill_gives_the_command_for_lost_text(demi, ids):
     lose(demi, ids[0])
 
     assert run(Backfill, demi, ids=ids[0]).result.next_command == f"demi-ops recover --ids {ids[0]} --env dev"
+
+
+def test_a_run_that_is_stopped_takes_back_what_met_a_takedown_and_lists_what_it_never_sent(demi, store, ids):
+    for id in ids[:2]:
+        App(demi).extract(world.document(demi, id), chunks_per_page=130)  # so that each has a turn of its own
+    back_up(demi, store)
+    lose(demi, *ids[:2])
+    job = Recover({"from_": store, "live": True}, variables(demi))
+
+    def take_down_and_stop():
+        App(demi).take_down_document(world.document(demi, ids[0]))
+        job.run.stop.request("a signal")
+
+    demi.faults.on(cosmos_write("chunks"), before(take_down_and_stop))
+    for step in Recover.steps():
+        getattr(job, step)()
+
+    assert (job.result.status, text(demi, ids[0]), text(demi, ids[1])) == ("interrupted", {}, {})
+    assert [row["Id"] for row in table(job, "landed_never_sent")] == [ids[1]]
+
+
+def test_a_document_that_cosmos_refuses_fails_the_run_and_the_others_get_their_text(demi, store, ids):
+    earlier = text(demi, ids[1])
+    back_up(demi, store)
+    lose(demi, *ids[:2])
+    demi.faults.on(cosmos_write("chunks", ids[0]), answer(400, {"message": "Invalid"}), times=None)
+
+    job = run(Recover, demi, from_=store, live=True)
+
+    assert (failed_gates(job), text(demi, ids[1])) == (["writes_landed"], earlier)
+    assert [row["Id"] for row in table(job, "failed_writes")] == [ids[0]]
