@@ -12,8 +12,8 @@ from ops.engine.outcome import OtherWork
 from ops.engine.plan.file import Plan
 from ops.model import acl
 from ops.model.changes import MOVE_MARKERS, Change, Note, NoteKind
-from ops.model.naming import row_cells, visibility
-from ops.model.rows import with_fields_of
+from ops.model.naming import has_sealed_level, row_cells, visibility
+from ops.model.rows import Row, with_fields_of
 
 _TALLIES: dict[Tally, OtherWork] = {
     "texts_put_back": "textsPutBack",
@@ -95,6 +95,7 @@ class _RowHistory:
         self._account = account
         self._counted: dict[object, set[str]] = {}  # the actions so far, by partition. A document's copies are one row
         self._begun_move: Change | None = None  # its new copy has landed, and its old copy is still stored
+        self._unmarked: dict[object, Row | None] = {}  # by partition, the row before its delete mark hid it
         self._loose_end = (_DELETE_STAGES[delete.kind], Change(delete.container, delete.row, None)) if delete else None
         self._was_delete_called_off = delete is not None and delete.kind == "delete_called_off"
 
@@ -107,17 +108,22 @@ class _RowHistory:
         if self._begun_move:  # a move counts once its new copy has landed
             self._count(self._begun_move)
             self._loose_end = "halfMoved", self._begun_move
-        if self._loose_end:
+        in_doubt = {each.change.partition: each.change for each in attempts if each.row is None}.values()
+        may_be_deleted = any(change.desired is None for change in in_doubt)  # then its delete may well be finished
+        if self._loose_end and not (may_be_deleted and self._loose_end[0] == "halfDeleted"):
             _add_loose_end(self._account, *self._loose_end)
-        for change in {each.change.partition: each.change for each in attempts if each.row is None}.values():
+        for change in in_doubt:
             _add_in_doubt(self._account, change)
 
     def _add_landed(self, attempt: _Attempt) -> None:
         change = attempt.change
         if attempt.purpose == "delete mark":
             self._loose_end = self._loose_end or ("halfDeleted", change)
+            self._unmarked.setdefault(change.partition, change.existing)
         elif change.fields or attempt.purpose != "text claimed":
-            self._count(change)
+            unmarked = self._unmarked.get(change.partition)
+            is_marked_delete = unmarked and change.desired is None and not has_sealed_level(change.existing)
+            self._count(replace(change, existing=unmarked) if is_marked_delete else change)
             if change.desired is None and not self._was_delete_called_off:
                 self._loose_end = None
 
