@@ -165,7 +165,7 @@ def _writes(result: Result, ending: str) -> str:
         so_far = "It had begun to write" if result.began_writing else "It may have begun to write since"
         return f"This is what it had saved by {result.saved_at or result.started_at:%H:%M:%S} UTC. {so_far}."
     if not result.began_writing:
-        return "Nothing was written."
+        return nothing_written(result)
     if result.cut_off and is_counted_from_the_journal(result):
         return "It had begun to write. The counts come from its journal."
     if ending == "died" or result.cut_off:
@@ -174,6 +174,12 @@ def _writes(result: Result, ending: str) -> str:
             "and what it planned may not have."
         )
     return "" if ending == "passed" else "It had begun to write. The counts are what landed."
+
+
+def nothing_written(result: Result) -> str:
+    """Say that the run didn't write. A job that never can may still have written files of its own, as a backup does."""
+    is_read_only = result.parameters and "live" not in result.parameters
+    return "Nothing was written to DEMI." if is_read_only else "Nothing was written."
 
 
 def is_counted_from_the_journal(result: Result) -> bool:

@@ -16,6 +16,7 @@ from ops.reports.cells.jupyterlab import RUN_FOLDER_KEY, link_to
 from ops.reports.cells.parameters import parameters_as_text, require_no_saved_edit, require_unchanged
 from ops.reports.cells.wording import block_for_a_notebook, commands_as_notebooks, notebook_step, steps_named_in
 from ops.reports.html import blocks_of, heading, render
+from ops.reports.verdict import nothing_written
 from ops.runs.closing import closing_lines
 from ops.runs.job import Job, OutOfOrder
 from ops.runs.origin import open_notebook
@@ -138,7 +139,7 @@ class Session:
         sentences += [f"The gate {gate.name} has failed." for gate in self.job.result.failed_gates]
         if not self.job.steps_left:
             if not self.job.result.began_writing:
-                sentences.append("Nothing was written.")
+                sentences.append(nothing_written(self.job.result))
             sentences.append("The cell with conclude() ends the run and writes its report.")
         return " ".join(sentences)
 

@@ -6,6 +6,7 @@ from ops.jobs.backfill import Backfill
 from ops.jobs.recover import Recover
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.jobs.takedown import Takedown
 from ops.jobs.verify import Verify
 from ops.reports.dead_runs import complete_if_dead
 from ops.runs.folder import RunFolder
@@ -164,6 +165,10 @@ def test_a_hold_that_a_seed_lost_outlives_later_backups_and_gets_its_takedown_co
     ]
     assert job.outcome.takedowns[0] in job.result.attention[0]
     assert sealed["displayName"] not in report(job)
+
+    run(Takedown, unseeded, ids=f"2,{held['id']}", reason="Lost hold", live=True)
+    assert recover_after_a_review(unseeded, store, ids=f"2,{held['id']}").outcome.takedowns == []
+    assert (text(unseeded, held["id"]), world.public_sees(unseeded, held["id"])) == (text(demi, held["id"]), set())
 
 
 def test_a_hold_that_staff_lifted_gets_no_takedown_and_gives_way_after_the_next_backup(demi, store, ids):
