@@ -8,14 +8,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ops.jobs.backfill import Backfill
+from ops.jobs.backup import Backup
 from ops.jobs.list_ids import ListIds
 from ops.jobs.patch import Patch
+from ops.jobs.recover import Recover
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.jobs.takedown import Takedown
 from ops.jobs.verify import Verify
 from tests.app import acl
 from tests.app.chunks import patched
+from tests.app.rows import UNEXTRACTED
 from tests.app.sources import PUBLISHED, UNPUBLISHED, Push
 from tests.faults.explorer.registry import (
     ALDER,
@@ -697,3 +700,71 @@ def too_many_index_rows(stage, earlier):
         stage.sandbox.search.put("documents", {"id": id, "displayName": "Rowless", "projectId": "2"} | SHOWN)
     stage.sandbox.search.delete("documents", ALDER_1)
     return {"plan": earlier(Verify, skip_eagle=True)}
+
+
+# Backups of the text, and its recovery.
+
+
+def _new_store(stage):
+    store = stage.new_home() / "store"
+    store.mkdir(parents=True)
+    return str(store)
+
+
+def _backed_up(stage, earlier):
+    """ALDER_1 has more chunks than the app's next extraction makes, so that a mix of the two would show."""
+    stage.app.extract(stage.app.document(ALDER_1), chunks_per_page=2)
+    earlier(Backup, to=(store := _new_store(stage)))
+    return store
+
+
+def _lose_chunks(stage, id, count=None, *, in_search_too=True):
+    indexed = {row["chunkId"]: row["id"] for _, row in _index_rows(stage, id) if "chunkId" in row}
+    for chunk in stage.app.find("chunks", documentId=id)[:count]:
+        stage.sandbox.cosmos.delete("chunks", chunk["id"], id)
+        if in_search_too:
+            stage.sandbox.search.delete("chunks", indexed[chunk["id"]])
+
+
+@scenario(job=Backup)
+def first_backup(stage, earlier):
+    stage.app.extract(stage.app.document(ALDER_1), chunks_per_page=2)
+    return {"to": _new_store(stage)}
+
+
+@scenario(job=Backup)
+def later_backup(stage, earlier):
+    store = _backed_up(stage, earlier)
+    stage.app.extract(stage.app.document(CEDAR_1), chunks_per_page=3)
+    _lose_chunks(stage, ALDER_2, 1)
+    return {"to": store}
+
+
+@scenario(job=Recover)
+def recover(stage, earlier):
+    """One document has lost all of its chunks, another has lost one, and a third is held."""
+    store = _backed_up(stage, earlier)
+    stage.app.take_down_document(stage.app.document(CEDAR_1))
+    for id, count in ((ALDER_1, None), (ALDER_2, 1), (CEDAR_1, None)):
+        _lose_chunks(stage, id, count)
+    return {"from_": store}
+
+
+@scenario(job=Recover)
+def recover_unclaimed(stage, earlier):
+    """The row is as a seed would make it."""
+    store = _backed_up(stage, earlier)
+    _lose_chunks(stage, ALDER_1)
+    stage.app.edit("documents", stage.app.document(ALDER_1), **UNEXTRACTED)
+    stage.app.decisions.work.clear()  # the recovery is meant to replace it
+    return {"plan": earlier(Recover, from_=store)}
+
+
+@scenario(job=Recover, **ON_CEDAR)
+def recover_from_the_index(stage, earlier):
+    _lose_chunks(stage, CEDAR_1, in_search_too=False)
+
+
+@scenario(job=Restore)
+def restore_recovery(stage, earlier):
+    return {"run": earlier(Recover, live=True, **recover_unclaimed(stage, earlier))}
