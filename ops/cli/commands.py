@@ -41,6 +41,15 @@ def job_command(job: str) -> Any:
     return command_for(job_named(job).parameters_type, JOBS[job].summary, JOBS[job].argument)
 
 
+def _are_plain_ids(words: list[str], left_over: list[str]) -> bool:
+    """Say whether these words can't be the rest of a text without quotes, as the 22 of --reason s. 22 would be."""
+    texts = (number for number, word in enumerate(words) if word.partition("=")[0] in ("--reason", "--note"))
+    following = (words[number + (1 if "=" in words[number] else 2) :][:1] for number in texts)
+    return not any(word.startswith("-") for word in left_over) and all(
+        each[0].startswith("-") for each in following if each
+    )
+
+
 def _run_job(context: typer.Context) -> None:
     job = str(context.info_name).replace("-", "_")
     words = context.args
@@ -49,7 +58,7 @@ def _run_job(context: typer.Context) -> None:
     flags = {name: value for name, value in parsed.params.items() if value is not None and value is not False}
     file = flags.pop("file", None)
     left_over = parsed.args
-    if JOBS[job].takes_ids and left_over and not any(word.startswith("-") for word in left_over):
+    if JOBS[job].takes_ids and left_over and _are_plain_ids(words, left_over):
         flags["ids"], left_over = [*filter(None, [flags.get("ids")]), *left_over], []
     raise typer.Exit(launch(job, flags, file, usage_fault(command, words, left_over)))
 

@@ -70,7 +70,8 @@ def usage_fault(command: Any, words: Sequence[str], left_over: Sequence[str]) ->
     if switches := [word for word in words if _is_a_switch_with_a_value(word, takes_value)]:
         return f"The switch {switches[0].partition('=')[0]} takes no value."
     if left_over:
-        return f"Unexpected argument {left_over[0]!r:.40}. {_hint(words, left_over[0], values)}"
+        stray = next((word for word in left_over if _flag_with_the_value_before(word, words, values)), left_over[0])
+        return f"Unexpected argument {stray!r:.40}. {_hint(stray, words, values)}"
     return ""
 
 
@@ -83,12 +84,19 @@ def _is_a_switch_with_a_value(word: str, takes_value: Mapping[str, bool]) -> boo
     return bool(equals) and takes_value.get(flag) is False
 
 
-def _hint(words: Sequence[str], stray: str, values: Mapping[str, str]) -> str:
-    before = words[words.index(stray) - 1] if stray in words[1:] else ""
-    for flag, value in values.items():
-        if before in (value, f"{flag}={value}"):
-            return f"{flag} takes one value. Write a list without spaces, as in a,b, and put other text in quotes."
-    if before.startswith("--"):
+def _word_before(stray: str, words: Sequence[str]) -> str:
+    return words[words.index(stray) - 1] if stray in words[1:] else ""
+
+
+def _flag_with_the_value_before(stray: str, words: Sequence[str], values: Mapping[str, str]) -> str | None:
+    before = _word_before(stray, words)
+    return next((flag for flag, value in values.items() if before and before in (value, f"{flag}={value}")), None)
+
+
+def _hint(stray: str, words: Sequence[str], values: Mapping[str, str]) -> str:
+    if flag := _flag_with_the_value_before(stray, words, values):
+        return f"{flag} takes one value. Write a list without spaces, as in a,b, and put other text in quotes."
+    if (before := _word_before(stray, words)).startswith("--"):
         return f"The switch {before} takes no value."
     return "A value goes after its flag. --help lists the flags."
 

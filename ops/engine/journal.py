@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from ops.errors import Failed
 from ops.model.changes import Action, Change, Note
 from ops.model.deletion import with_text_reclaimed
 from ops.model.recovery import Addition
+from ops.model.repairs import Work, key_of
 from ops.model.rows import Row, partition_of
 from ops.runs.run import Run
 from ops.runs.store import create_store, dump, load, open_store, pack, partition_text, unpack, version_of
@@ -29,6 +30,7 @@ CREATE TABLE entries (
 );
 CREATE INDEX by_row ON entries (container, id);
 CREATE TABLE fates (number INTEGER PRIMARY KEY, fate TEXT);
+CREATE TABLE work (name TEXT, id TEXT, detail TEXT, is_done INTEGER, PRIMARY KEY (name, id, detail));
 CREATE TABLE tallies (name TEXT PRIMARY KEY, count INTEGER);
 {notes.SCHEMA}
 """
@@ -52,6 +54,7 @@ Tally = Literal[
     "index_rows_narrowed",
     "index_rows_cleared",
     "repairs",
+    "follow_ups",
 ]
 
 
@@ -86,6 +89,7 @@ class Journal:
         # These wait in memory while the disk is full, so that the run's own account is whole all the same.
         self._unsaved_fates: dict[int, Fate] = {}
         self._unsaved_notes: list[Note] = []
+        self._unsaved_work: dict[tuple[str, str, str], bool] = {}
         self.tallies: Counter[Tally] = Counter(
             dict(self._db.execute("SELECT * FROM tallies") if self._has_fates else ())
         )
@@ -138,6 +142,18 @@ class Journal:
         self._unsaved_fates |= fates
         self.save()
 
+    @contextmanager
+    def doing(self, work: Collection[Work]) -> Iterator[None]:
+        """Record that the run has begun this work, and then that it has ended it, unless the block raises."""
+        self._record_work(work, is_done=False)
+        yield
+        self._record_work(work, is_done=True)
+
+    def _record_work(self, work: Collection[Work], *, is_done: bool) -> None:
+        self._unsaved_work |= dict.fromkeys(map(key_of, work), is_done)
+        if work:
+            self.save()
+
     def note(self, note: Note) -> None:
         """Record why a planned change wasn't made. It reaches the disk with the next write."""
         self._unsaved_notes.append(note)
@@ -155,6 +171,8 @@ class Journal:
                 self._db.executemany("UPDATE entries SET landed = 1 WHERE number = ?", landed)
                 self._db.executemany("REPLACE INTO fates VALUES (?, ?)", self._unsaved_fates.items())
                 self._db.executemany("REPLACE INTO tallies VALUES (?, ?)", self.tallies.items())
+                work = [(*key, is_done) for key, is_done in self._unsaved_work.items()]
+                self._db.executemany("REPLACE INTO work VALUES (?, ?, ?, ?)", work)
                 for note in self._unsaved_notes:
                     notes.insert(self._db, note)
                 yield
@@ -165,6 +183,7 @@ class Journal:
             ) from error
         self._unsaved_fates.clear()
         self._unsaved_notes.clear()
+        self._unsaved_work.clear()
 
     def _insert_change(self, change: Change, purpose: Purpose | None, text: bytes | None) -> EntryNumbers:
         purpose = purpose or ("move cancelled" if change.cancels_a_move else change.action)
@@ -198,6 +217,12 @@ class Journal:
 
     def count(self, container: str) -> int:
         return self._count("container = ?", container)
+
+    def has_done(self, work: Work) -> bool | None:
+        """Say whether the run ended this work, or return None if it never began it."""
+        query = "SELECT is_done FROM work WHERE name = ? AND id = ? AND detail = ?"
+        saved = self._db.execute(query, key_of(work)).fetchone()
+        return self._unsaved_work.get(key_of(work), saved and bool(saved[0]))
 
     def notes(self) -> Iterator[Note]:
         yield from notes.read(self._db)

@@ -20,6 +20,7 @@ OtherWork = Literal[
     "indexRowsNarrowed",
     "indexRowsCleared",
     "repairs",
+    "halfDone",
     "halfMoved",
     "halfDeleted",
     "deletesCalledOff",

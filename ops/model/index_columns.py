@@ -46,8 +46,11 @@ COLUMNS: Final = {
 
 def _is_point(value: Any) -> bool:
     match value:
-        case {"type": "Point", "coordinates": [int() | float() as longitude, int() | float() as latitude]}:
-            return abs(longitude) <= 180 and abs(latitude) <= 90
+        case {"type": "Point", "coordinates": [longitude, latitude]} if {type(longitude), type(latitude)} <= {
+            int,
+            float,
+        }:
+            return bool(abs(longitude) <= 180 and abs(latitude) <= 90)
     return False
 
 
@@ -56,7 +59,12 @@ class ColumnType(NamedTuple):
     fits: Callable[[Any], bool]
 
 
-_TEXT: Final = ColumnType("text", lambda value: isinstance(value, str))
+_LONG_TEXT: Final = ColumnType("text", lambda value: isinstance(value, str))
+_TEXT: Final = ColumnType(  # the limit of a column that can be filtered or sorted
+    "text of at most 32,766 bytes",
+    lambda value: isinstance(value, str) and len(value.encode(errors="replace")) <= 32_766,
+)
+_OBJECT: Final = ColumnType("an object", lambda value: isinstance(value, dict))
 _TEXTS: Final = ColumnType("a list of texts", lambda value: isinstance(value, list) and all(map(_TEXT.fits, value)))
 _BOOLEAN: Final = ColumnType("True or False", lambda value: isinstance(value, bool))
 _INT32: Final = ColumnType("a whole number under 2^31", lambda value: type(value) is int and abs(value) < 2**31)
@@ -71,6 +79,8 @@ FIELD_TYPES: Final = {
         **dict.fromkeys(("decisionDate", "dateUpdated"), _DATE),
         "centroid": _POINT,
         "phaseIds": _TEXTS,
+        "vis": _OBJECT,
+        "activeWork": _OBJECT,
         "read": _TEXTS,
         "isPublished": _BOOLEAN,
     },
@@ -82,13 +92,14 @@ FIELD_TYPES: Final = {
         "read": _TEXTS,
     },
     "chunks": {
-        **dict.fromkeys(("content", "projectId", *LIST_FIELDS.values()), _TEXT),
+        **dict.fromkeys(("projectId", *LIST_FIELDS.values()), _TEXT),
+        "content": _LONG_TEXT,
         "pageNumber": _INT32,
         "parentFieldsVersion": _INT32,
         "read": _TEXTS,
     },
-    "updates": {"eagleId": _TEXT, "read": _TEXTS},
-    "notifications": {"eagleId": _TEXT, "read": _TEXTS},
+    "updates": {"eagleId": _TEXT, "headline": _LONG_TEXT, "content": _LONG_TEXT, "read": _TEXTS},
+    "notifications": {"eagleId": _TEXT, "name": _TEXT, "description": _LONG_TEXT, "read": _TEXTS},
 }
 
 

@@ -9,6 +9,7 @@ from ops.model.changes import Change
 
 RepairKind = Literal[
     "narrow",  # merge a narrower read into the index rows that are too visible
+    "narrow orphans",  # cap at staff the index rows that a hidden project has, and that have no row in Cosmos
     "reindex",  # have the indexer pull the rows that the index lacks
     "unindex",  # delete an index row that has no row in Cosmos
     "restamp",  # copy the document's parent fields onto its chunks
@@ -40,3 +41,11 @@ class PutBack:
     chunks: int = 0  # how many the document lacks, or is to lose
     claim: Change | None = None  # the update that marks the document extracted, unless another change covers the row
     fingerprint: str = ""  # of new text and of its row. A review covers the put-back only while this is the same
+
+
+Work = Repair | PutBack
+
+
+def key_of(work: Work) -> tuple[str, str, str]:
+    """Return what tells this work from all other, in a plan and in a journal."""
+    return f"{work.kind} {work.container}", work.id, work.chunk_id if isinstance(work, Repair) else work.fingerprint

@@ -84,6 +84,14 @@ def capped_at_its_own_hold(change: Change) -> Change:
     return change
 
 
+def capped_at_its_own_acl(change: Change) -> Change:
+    """Keep a comment period or other child from widening past the ACL that its owner has given it by now."""
+    if not change.widens:
+        return change
+    own = own_acl(change.container, change.row)
+    return limited(change, Audience(acl.widest([own, (change.before or {}).get("read")]), own))
+
+
 def held_projects(parents: Parents, changes: Iterable[Change]) -> list[Row]:
     """Return the project rows that have a hold or a seal. Undoing a takedown lifts its twin's hold too."""
     lifted = {each.id: each.row for each in changes if each.container == "projects" and _takes_back_a_hold(each)}

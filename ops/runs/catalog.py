@@ -15,7 +15,9 @@ class CatalogEntry(NamedTuple):
 
 JOBS = {
     "takedown": CatalogEntry(
-        "Takedown", "Hide documents or projects from the public in every layer, and hold them there.", takes_ids=True
+        "Takedown",
+        "Hide documents or projects from the public in every layer, and hold them there. Give ids or links first.",
+        takes_ids=True,
     ),
     "verify": CatalogEntry(
         "Verify",

@@ -16,7 +16,7 @@ from ops.errors import Refused
 # Headings, as `_normalized` spells them. If a file has several, the earliest in this list is read.
 _OWN_HEADINGS = ("id", "documentid", "docid", "eagleid", "document")
 _PROJECT_HEADINGS = ("projectid", "project")
-_FILE_HEADINGS = ("displayname", "documentname", "documentfilename", "filename")
+_FILE_HEADINGS = ("displayname", "documentname", "documentfilename", "filename", "title")
 _OTHER_ID_HEADING = re.compile(r"((\b|_)(?i:gu|uu)?(?i:ids?)|[a-z](Ids?|IDs?))$")  # as in Record ID, but not Paid
 _LAGGING_ROWS_HEADINGS = ["Cause", "Chunk", "Project"]  # the rollout's list of lagging rows, repaired by project
 _DELIMITERS = ",;\t"  # as spreadsheets save a list, in one locale or another

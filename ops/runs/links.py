@@ -12,12 +12,16 @@ _ID = r"((?:eagle-)?[0-9a-f]{24}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?!
 _OF_A_DOCUMENT = (rf"{_ID}::p\d+::c\d+", rf"\b(?:documents?|docs?|docIds?|documentId)[/=]{_ID}")
 _OF_A_PROJECT = rf"\b(?:p|projects?|projectId)[/=](?:{_ID}|(\d{{1,9}})(?![\w-]))"
 _LINK = re.compile(r"[<\"']*(https?://|[\w-]+(\.[\w-]+)+(:\d+)?/|/(p|api)/)", re.IGNORECASE)
+_BETWEEN_LINKS = re.compile(r"[,;]*\s+|[,;]+(?=[<\"']*https?://)", re.IGNORECASE)
+_ENDS_IN_ANOTHER_ID = re.compile(rf"[,;](?:{_ID}|\d+)$", re.IGNORECASE)
+# What may follow a project's id, in a link that is about the project itself. Any other page may have been cut short.
+_PROJECTS_OWN_PAGE = re.compile(r"(/(project-details|overview))?/?([?#;].*)?")
 
 
-def id_in(pasted: str) -> str:
+def id_in(pasted: str, *, takes_any_project_page: bool = True) -> str:
     """Return the id that a link is about. A chunk's id stands for its document.
 
-    A link that has another id beside a project's is never about the project.
+    A link that has another id beside a project's, or goes deeper than one of its pages, is never about the project.
     """
     text = unquote(pasted.strip().strip("<>\"'"))
     if "/" not in text:
@@ -26,40 +30,41 @@ def id_in(pasted: str) -> str:
         if ids := _find(pattern, text):
             return _only(ids)
     projects = _find(_OF_A_PROJECT, text)
-    rest = re.sub(_OF_A_PROJECT, "", text, flags=re.IGNORECASE)
-    if others := _find(rf"(?<![0-9a-f]){_ID}", rest) - projects:
+    if others := _find(rf"(?<![0-9a-f]){_ID}", re.sub(_OF_A_PROJECT, "", text, flags=re.IGNORECASE)) - projects:
         return _only(others)
-    if projects and re.search(r"/\d+(?![\w.-])", rest):
-        raise Refused(
-            "That link has a number beside its project's id, so it is about something else. Give the id itself."
-        )
-    if projects:
+    if not projects:
+        raise Refused("That link has no document's or project's id. Give the id itself.")
+    page = re.split(_OF_A_PROJECT, text, flags=re.IGNORECASE)[-1]
+    if _PROJECTS_OWN_PAGE.fullmatch(page) or (takes_any_project_page and re.fullmatch(r"/[a-z-]+/?([?#;].*)?", page)):
         return _only(projects)
-    raise Refused("That link has no document's or project's id. Give the id itself.")
+    raise Refused(
+        f"That link goes on to {page:.60}, so it may be about something under its project, or be cut short. "
+        f"Give the whole link. For the whole project, give {_only(projects)}."
+    )
 
 
 def with_links_as_ids(value: object) -> object:
-    """Replace each link in a list of ids with its id. A file's path passes as it is."""
-    if not isinstance(value, str | list | tuple):
-        return value
-    # A comma within a link belongs to it, unless another link follows.
-    items = re.split(r"\s+|,(?=\s|[<\"']*https?:)", value.strip()) if isinstance(value, str) else value
-    items = [part for item in filter(None, items) for part in _parts(item)]
-    if not any(isinstance(item, str) and (_LINK.match(item) or "::" in item) for item in items):
-        return value if isinstance(value, str) and "/" in value else items if len(items) != 1 else items[0]
+    """Replace each link in a list of ids with its id. A list without a link, or a file's path, passes as it is."""
+    given = value if isinstance(value, list | tuple) else [value]
+    words = [word for item in given for word in _BETWEEN_LINKS.split(str(item).strip()) if word]
+    if not any(_LINK.match(word) or "::" in word for word in words):
+        return given[0] if len(given) == 1 else value
     try:
-        return [id_in(str(item)) for item in items]
+        return [id for word in words for id in _ids_in(word)]
     except Refused as error:
         raise ValueError(f"can't be read. {error}") from error
 
 
-def _parts(item: object) -> list[object]:
-    """Split at its commas an item that is no link. After a link, a comma may begin further ids."""
-    if not isinstance(item, str):
-        return [item]
-    if not _LINK.match(item):
-        return list(filter(None, item.split(",")))
-    return [item] if "?" in item or ";" in item else list(filter(None, item.split(",")))
+def _ids_in(word: str) -> list[str]:
+    if not _LINK.match(word):
+        if "/" in word:
+            raise Refused(f"{word!r:.60} is neither an id nor a whole link. Was a link broken across two lines?")
+        return [id_in(part) for part in word.split(",") if part]
+    if _ENDS_IN_ANOTHER_ID.search(word):
+        raise Refused(
+            f"What follows the last comma of {word!r:.200} may be another id. Put a space before it if it is."
+        )
+    return [id_in(word, takes_any_project_page=False)]
 
 
 def _find(pattern: str, text: str) -> set[str]:

@@ -4,9 +4,11 @@ import pytest
 
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.jobs.verify import Verify
 from ops.sandbox.faults import after, answer, before, cosmos_write, lose_reply, throttle
 from tests import world
-from tests.support import run, table, variables
+from tests.jobs.verify.helpers import GHOST, plant_index_row
+from tests.support import run, table, variables, writes
 from tests.world import STAFF
 
 REGISTRY = {"only": "projects,documents"}
@@ -78,3 +80,49 @@ def test_a_reviewed_delete_that_a_failed_write_held_up_is_made_by_the_same_comma
 
     assert failed.result.details["landed"]["notes"]["documents"] == {"failed": 1, "blocked": 1}
     assert world.traces(current, ids[0]) == (0, 0, 0)
+
+
+def test_a_put_back_that_a_seal_stops_is_reported(current, ids):
+    current.eagle.delete("Document", ids[0])
+    folder = run(Seed, current, live=True, reconcile=True, **REGISTRY).run.folder.path
+    seal = {"read": ["compliance"], "sealedAt": world.EARLIER}
+    current.faults.on(cosmos_write("chunks"), before(lambda: world.app_writes(current, "documents", ids[0], **seal)))
+
+    restore = run(Restore, current, live=True, run=folder, republish=True)
+
+    assert "Its text wasn't put back" in restore.result.next_note
+
+
+def test_a_put_back_whose_replies_are_all_lost_isnt_reported_as_nothing(current, ids):
+    current.eagle.delete("Document", ids[0])
+    folder = run(Seed, current, live=True, reconcile=True, **REGISTRY).run.folder.path
+    current.faults.on(cosmos_write("chunks"), lose_reply(), times=None)
+
+    restore = run(Restore, current, live=True, run=folder, republish=True)
+
+    assert "Repairs and put-backs that were begun and not finished: 1." in restore.result.headline
+
+
+def test_a_pending_restamp_that_fails_isnt_counted_as_finished(current, ids):
+    world.app_writes(current, "documents", ids[0], parentFieldsPending=True, parentFieldsPendingAt=world.EARLIER)
+    current.cosmos.put_many(
+        "chunks", [chunk | {"typeId": "stale", "parentStampedAt": None} for chunk in world.chunks(current, ids[0])]
+    )
+    current.faults.on(cosmos_write("chunks"), answer(403, {"message": "No."}), times=None)
+
+    assert "finished: 1" not in run(Seed, current, live=True, **REGISTRY).result.headline
+    current.faults.clear()
+    assert run(Seed, current, live=True, **REGISTRY).result.headline == "Pending re-stamps finished: 1."
+
+
+def test_a_repair_that_is_no_longer_due_isnt_counted(current):
+    plant_index_row(current)
+    verify = Verify({"live": True, "ids": GHOST}, variables(current))
+    for step in verify.steps()[:-1]:
+        getattr(verify, step)()
+    current.search.delete("documents", GHOST)
+
+    verify.apply()
+    verify.finish()
+
+    assert (verify.result.counters["repairs"], writes(current)) == (0, [])

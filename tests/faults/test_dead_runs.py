@@ -10,22 +10,25 @@ import pytest
 from ops.jobs.patch import Patch
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.jobs.verify import Verify
 from ops.reports.dead_runs import complete_record, report_dead_runs
 from ops.runs.folder import runs_in, runs_root
 from ops.sandbox import Corpus
-from ops.sandbox.faults import any_write, before, cosmos_write, eagle_lookup
+from ops.sandbox.faults import any_write, before, cosmos_write, eagle_lookup, search_write
 from tests import world
 from tests.app.sources import UNPUBLISHED
+from tests.jobs.verify.helpers import GHOST, plant_index_row
 from tests.support import command, run, run_until_killed, variables
 
 TINY = Corpus(documents=24, projects=10)
+NEW = "f" * 24
 BOOKKEEPING = ("_", "updatedAt", "parentFields", "movedFrom")
 
 
 def a_create_an_update_a_narrowing_and_a_move(sandbox):
     moved, edited = world.extracted(sandbox)[:2]
     denied = next(row["id"] for row in world.documents(sandbox, "2") if row["isPublished"])
-    sandbox.eagle.put("Document", sandbox.eagle.get("Document", edited) | {"_id": "f" * 24})
+    sandbox.eagle.put("Document", sandbox.eagle.get("Document", edited) | {"_id": NEW})
     world.eagle_edits(sandbox, "Document", edited, description="Corrected")
     world.eagle_edits(sandbox, "Document", denied, read=UNPUBLISHED)
     world.eagle_edits(sandbox, "Document", moved, project=world.project(sandbox, "2")["eagleId"])
@@ -72,12 +75,19 @@ def assert_true_to_the_database(folder, was, after):
     landed = listed(folder, result, *(f"landed_{action}" for action in actions))
     unfinished = listed(folder, result, "landed_partly")
     in_doubt = listed(folder, result, "landed_partly", What="no answer")
-    never_sent = listed(folder, result, "landed_never_sent")
+    never_sent = listed(folder, result, "landed_never_sent") - listed(
+        folder, result, "landed_never_sent", **{"Would have been": "put back"}
+    )
     counts = result.details["landed"]["actions"].values()
 
     assert landed | (unfinished - in_doubt) <= changed <= landed | unfinished
     assert never_sent.isdisjoint(changed | landed | unfinished)
     assert landed | unfinished | never_sent == listed(folder, result, *(f"planned_{action}" for action in actions))
+    text_to_come = listed(folder, result, "landed_never_sent", **{"Would have been": "put back"})
+    text_to_come |= listed(folder, result, "landed_partly", What="put-backs")
+    assert {id for id in landed if not was[id] and after[id][0].get("contentExtracted") is False} - {
+        NEW
+    } <= text_to_come
     assert len(landed) == sum(sum(each.values()) for each in counts)
     assert listed(folder, result, "landed_deleted") <= {id for id in changed if not after[id]}
     assert result.headline in folder.report_file.read_text()
@@ -144,3 +154,15 @@ def test_a_run_that_died_after_its_last_write_has_its_headline(current):
     complete_record(folder, result)
 
     assert result.headline == "Updated 1 document."
+
+
+def test_a_killed_verify_lists_its_unfinished_and_unsent_repairs(current):
+    plant_index_row(current)
+    current.search.delete("documents", id := world.extracted(current)[0])
+    plan = run(Verify, current, skip_eagle=True).run.folder.path
+    assert run_until_killed(Verify, current, search_write("documents"), live=True, plan=plan)
+
+    report_dead_runs(runs_root())
+
+    folder, result = runs_in(runs_root())[0]
+    assert [listed(folder, result, name) for name in ("landed_partly", "landed_never_sent")] == [{GHOST}, {id}]

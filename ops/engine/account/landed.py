@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from ops.engine.plan.file import Plan
 from ops.model import acl
 from ops.model.changes import MOVE_MARKERS, Change, Note, NoteKind
 from ops.model.naming import has_sealed_level, row_cells, visibility
+from ops.model.repairs import Repair
 from ops.model.rows import Row, with_fields_of
 
 _TALLIES: dict[Tally, OtherWork] = {
@@ -23,6 +25,7 @@ _TALLIES: dict[Tally, OtherWork] = {
     "index_rows_put_back": "indexRowsPutBack",
     "index_rows_cleared": "indexRowsCleared",
     "repairs": "repairs",
+    "follow_ups": "followedUp",
 }
 _DELETE_STAGES: dict[NoteKind, OtherWork] = {
     "delete_begun": "halfDeleted",
@@ -58,6 +61,7 @@ def add_journal(account: Account, journal: Journal, plan: Plan, *, has_finished:
     for note in deletes.values():
         _add_loose_end(account, _DELETE_STAGES[note.kind], Change(note.container, note.row, None))
     _add_new_text(account, journal, plan, noted, has_finished=has_finished)
+    _add_unfinished_work(account, journal, plan, has_finished=has_finished)
     for tally, work in _TALLIES.items():
         account.count(work, journal.tallies[tally])
     if not account.totals.visibility.narrowed:  # otherwise it goes without saying
@@ -80,6 +84,18 @@ def _add_new_text(account: Account, journal: Journal, plan: Plan, noted: set[_Ke
     for id in () if has_finished else (each.id for each in plan.put_backs() if each.kind == "new text"):
         if id not in begun and ("documents", id) not in noted and not journal.history("documents", id):
             _add_never_sent(account, row_cells("documents", {"id": id}), "given text")
+
+
+def _add_unfinished_work(account: Account, journal: Journal, plan: Plan, *, has_finished: bool) -> None:
+    """List the repairs and put-backs that were begun and not ended, and those that a run never got to."""
+    owed = (Repair("restamp", "chunks", each.id) for each in plan.changes() if each.is_noop)
+    for work in itertools.chain((each for each in plan.work() if each.kind != "new text"), owed):
+        container = "projects" if work.container == "projects" else "documents"
+        row, has_done = {"id": work.id}, journal.has_done(work)
+        if has_done is False:
+            _add_loose_end(account, "halfDone", Change(container, row, row), f": {work.kind}")
+        elif has_done is None and not has_finished and plan.includes(work):
+            _add_never_sent(account, row_cells(container, row), "repaired" if isinstance(work, Repair) else "put back")
 
 
 def _add_never_sent(account: Account, cells: tuple[str, ...], action: str) -> None:

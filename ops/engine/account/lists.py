@@ -76,7 +76,7 @@ class Account:
         if container == "projects":
             self._name_project(row, before)
         if change.is_noop:
-            self.count("followedUp")
+            self.count("followedUp", self.book == "planned")  # the journal's tally has those that were finished
             self.add_to("followed_up", "Documents whose chunks an earlier write left unfinished", (), *cells)
             return
         if action == "deleted":

@@ -10,6 +10,7 @@ from ops.model.changes import ACTIONS, NoteKind
 from ops.model.naming import counted
 
 LOOSE_ENDS: dict[OtherWork, str] = {
+    "halfDone": "Repairs and put-backs that were begun and not finished",
     "halfMoved": "Moves whose old copy may still be stored",
     "halfDeleted": "Deletes that were begun and not finished",
     "deletesCalledOff": "Deletes that were begun and called off",
@@ -19,7 +20,7 @@ LOOSE_ENDS: dict[OtherWork, str] = {
 }
 # For each kind of work, what a plan says and what a live run says.
 _OTHER_WORK: dict[OtherWork, tuple[str, str]] = {
-    "followedUp": ("Documents whose chunks are to be followed up", "Documents whose chunks were followed up"),
+    "followedUp": ("Documents whose pending re-stamp is to be finished", "Pending re-stamps finished"),
     "textsPutBack": ("Documents to give their text back", "Documents given their text back"),
     "chunksPutBack": ("Chunks to put back", "Chunks put back"),
     "textsRemoved": ("Documents to lose their recovered text", "Documents that lost their recovered text"),

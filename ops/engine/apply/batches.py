@@ -13,6 +13,7 @@ from ops.engine.apply.search_sync import SearchSync
 from ops.errors import Failed
 from ops.model.changes import Change
 from ops.model.follow_ups import has_follow_ups, with_follow_ups
+from ops.model.repairs import Repair
 
 MAX_FAILED_BATCHES = 3
 
@@ -49,7 +50,11 @@ class BatchSender:
         context.run.stop.check()
         if restamps:
             unfinished = [each.change.id for each in writes if each.outcome.landed and has_follow_ups(each.change.row)]
-            self._follow_ups.finish(unfinished, misaligned.intersection(unfinished))
+            # A no-op is written only for the sake of what an earlier write left unfinished.
+            owed = [Repair("restamp", "chunks", each.id) for each in batch if each.is_noop and each.id in unfinished]
+            with context.journal.doing(owed):
+                failed = self._follow_ups.finish(unfinished, misaligned.intersection(unfinished))
+                context.journal.tallies["follow_ups"] += sum(each.id not in failed for each in owed)
         return [change for change, each in zip(batch, writes, strict=True) if each.outcome.conflicted]
 
     def _as_sent(self, change: Change, misaligned: set[str]) -> Change:

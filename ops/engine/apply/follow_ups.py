@@ -38,8 +38,11 @@ class FollowUps:
             chunk["documentId"] for chunk in chunks if wanted_chunk_read(chunk, rows[chunk["documentId"]]) is not None
         }
 
-    def finish(self, written: list[str], misaligned: set[str]) -> None:
-        """Follow up these documents. The chunks of `misaligned` get their read even if the app has cleared our flag."""
+    def finish(self, written: list[str], misaligned: set[str]) -> set[str]:
+        """Finish these documents' chunks and markers, and return the ids that failed.
+
+        The chunks of `misaligned` get their read even if the app has cleared our flag.
+        """
         run = self._context.run
         documents = self._unfinished(written)
         flagged = {row["id"]: row for row in documents if is_flagged(row)}
@@ -56,6 +59,7 @@ class FollowUps:
                 *row_cells("documents", flagged.get(id, {"id": id}))
             )
         self._remove_markers([row["id"] for row in documents if row.get("movedFromEtag")])
+        return failed
 
     def restamp(self, documents: Sequence[Row]) -> set[str]:
         """Re-stamp these documents' chunks, and return the ids that failed."""

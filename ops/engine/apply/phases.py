@@ -20,7 +20,7 @@ from ops.engine.apply.text import DocumentText
 from ops.engine.apply.text_removal import TextRemoval
 from ops.engine.apply.updates import Updates
 from ops.errors import Failed, Interrupted, OpsError
-from ops.model.changes import Change
+from ops.model.changes import Change, Note
 from ops.model.recovery import Addition
 from ops.model.repairs import PutBack
 from ops.model.rows import Row
@@ -113,14 +113,17 @@ class Phases:
         context = self._context
         for then, chunks in saved.texts(each.id for each in self._plan.put_backs() if each.kind == "text"):
             try:
-                self._text.put_back(then, chunks)
+                with context.journal.doing([PutBack("text", "documents", then["id"])]):
+                    if not self._text.put_back(then, chunks):
+                        reason = "Its text wasn't put back, because it was sealed, deleted or extracted meanwhile"
+                        context.journal.note(Note("documents", {"id": then["id"]}, reason, "blocked"))
             except Failed as error:
                 context.fail(Change("documents", then, then), f"Its chunks couldn't be put back. {error}")
             context.run.safe_point()
         for index, rows in saved.index_rows():
-            self._search.put_back(
-                index, [row for row in rows if self._plan.includes(PutBack("index row", index, row["id"]))]
-            )
+            planned = {work: row for row in rows if self._plan.includes(work := PutBack("index row", index, row["id"]))}
+            with context.journal.doing(planned):
+                self._search.put_back(index, list(planned.values()))
         TextRemoval(context).undo_all(saved.additions())
 
     def _delete(self) -> None:

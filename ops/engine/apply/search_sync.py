@@ -126,7 +126,7 @@ class SearchSync:
         refused = context.search.upload(index, rows)
         context.journal.tallies["index_rows_put_back"] += len(rows) - len(refused)
         context.journal.save()
-        require_accepted(refused, "take back", index)
+        require_accepted(refused, "upload", index)
         if index == "chunks":
             ids = {row["chunkId"] for row in rows}
             chunks = context.fresh("chunks").among("documentId", (row["documentId"] for row in rows))

@@ -61,8 +61,8 @@ class DocumentText:
             else replace(change, desired=with_fields_of(change.row, reclaimed, NOT_EXTRACTED))
         )
 
-    def put_back(self, then: Row, saved: Sequence[Row]) -> None:
-        """Give a document the `saved` chunks that it had when its row was `then`, unless it has newer text.
+    def put_back(self, then: Row, saved: Sequence[Row]) -> bool:
+        """Give a document the `saved` chunks that it had when its row was `then`. Return False if it may not.
 
         The row is marked extracted last, under an etag that was read before the chunks were written.
         """
@@ -72,13 +72,15 @@ class DocumentText:
             copies = context.copies("documents", [id])[id]
             present = context.chunks_of(id)
             if len(copies) != 1 or not can_put_text_back(then, saved, copies[0], present):
-                self._take_back(id, [chunk for chunk in present if created.get(chunk["id"]) == chunk["_etag"]])
-                return
+                self._delete_restored_chunks(
+                    id, [chunk for chunk in present if created.get(chunk["id"]) == chunk["_etag"]]
+                )
+                return False
             row = copies[0]
             claim = Change("documents", row, with_extraction_of(then, row))
             if self._write_chunks(then, saved, row, present, created) and context.write_one(claim, "text claimed"):
                 context.journal.tallies["texts_put_back"] += 1
-                return
+                return True
         raise Failed(f"Another writer changed it during each of {MAX_ROUNDS} attempts to put its text back.")
 
     def _write_chunks(
@@ -100,7 +102,7 @@ class DocumentText:
         context.rows.require_answers(outcomes)
         return all(outcome.landed for outcome in outcomes)
 
-    def _take_back(self, id: str, chunks: list[Row]) -> None:
+    def _delete_restored_chunks(self, id: str, chunks: list[Row]) -> None:
         """Delete the chunks that we have just put back, because their document changed meanwhile."""
         context = self._context
         if not chunks:

@@ -36,9 +36,9 @@ class TextRemoval:
         """Make the plan's removals. The chunks are journalled first, since their source may be gone by now."""
         context, breaker = self._context, Breaker(MAX_FAILED_DOCUMENTS)
         for addition in additions:
-            if context.plan.includes(PutBack("removal", "documents", addition.row["id"])):
+            if context.plan.includes(work := PutBack("removal", "documents", addition.row["id"])):
                 try:
-                    with breaker.attempt():
+                    with breaker.attempt(), context.journal.doing([work]):
                         self._remove(addition, is_ours=False)
                 except Failed as error:
                     context.fail(Change("documents", addition.row, addition.row), f"Its text wasn't removed. {error}")

@@ -20,6 +20,7 @@ from ops.engine.apply.caps import Caps
 from ops.engine.apply.context import KEPT_CHANGING, MAX_ROUNDS, ApplyContext
 from ops.engine.apply.text import DocumentText
 from ops.errors import Failed
+from ops.model import acl
 from ops.model.changes import Change, Decision, Note
 from ops.model.origin import can_be_looked_up, eagle_id
 from ops.model.parents import Parents
@@ -171,8 +172,11 @@ class Updates:
 
     def _read_parents(self, project_ids: Iterable[object]) -> Parents:
         """Read these projects again, and return them with all the others as they were last read."""
-        context = self._context
-        for id, rows in context.copies("projects", [id for id in project_ids if isinstance(id, str)]).items():
+        context, ids = self._context, {id for id in project_ids if isinstance(id, str)}
+        # A twin's hold counts too, and this run may have lifted it.
+        eagle_ids = {self._projects[id].get("eagleId") for id in ids & self._projects.keys()} - {None}
+        ids |= {id for id, row in self._projects.items() if acl.is_held(row) and row.get("eagleId") in eagle_ids}
+        for id, rows in context.copies("projects", sorted(ids)).items():
             self._projects.pop(id, None)
             if rows:
                 self._projects[id] = rows[0]
@@ -186,7 +190,9 @@ def _etags(rows: Iterable[Row]) -> list[str]:
 def _shortfall(change: Change, copies: list[Row], decisions: list[Decision]) -> str:
     """Say why the row won't get the values that the change planned. The result is empty if it will, or has them."""
     instead = [each for each in decisions if isinstance(each, Change) and not each.is_noop]
-    planned = {name: change.row.get(name) for name in (change.fields if change.before else ["id"])}
+    fields = set(change.fields) if change.before else {"id"}
+    # isPublished only follows read, and a re-stamp that raised a chunk first has set both.
+    planned = {name: change.row.get(name) for name in fields - ({"isPublished"} if "read" in fields else set())}
     if any(planned == {name: row.get(name) for name in planned} for row in [each.row for each in instead] or copies):
         return ""
     if note := next((each for each in decisions if isinstance(each, Note)), None):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from ops.clients.bounded import batched
@@ -17,6 +18,7 @@ from ops.engine.plan.lost_projects import lost_projects
 from ops.engine.plan.proof import Proof
 from ops.engine.plan.rules import HIDDEN_NOTIFICATION, Rules
 from ops.engine.policy import Bounds, Policy
+from ops.errors import Failed
 from ops.model.ceiling import ceiling
 from ops.model.changes import Change, Decision, Note
 from ops.model.naming import has_sealed_level
@@ -101,7 +103,7 @@ class Draft:
         """Add a repair or a put-back, and return whether it went in. Only a narrowing may be missing from a review."""
         self.ceilings.index_deletes[work.container] += work.kind == "unindex"
         reviewed = self.bounds.reviewed
-        if reviewed is not None and work.kind != "narrow" and not reviewed.includes(work):
+        if reviewed is not None and not work.kind.startswith("narrow") and not reviewed.includes(work):
             what = "would be repaired" if isinstance(work, Repair) else _DEFERRED.get(work.kind, "would be put back")
             container = "projects" if work.container == "projects" else "documents"
             self.note(Note(container, {"id": work.id}, what, "deferred"))
@@ -159,7 +161,9 @@ class Draft:
             self._cap_under_opening_projects()
             # Guard: any run finishes a re-stamp
             self._add_flagged_documents()
-            self._cap_children()
+            # A container that can't be read must not hold up a takedown. The apply reads it again, and then fails.
+            with suppress(Failed) if self.policy.hides_cosmos_first else nullcontext():
+                self._cap_children()
         self.indexes_over_the_ceiling = self.ceilings.indexes_over_the_ceiling()
         for container in self.indexes_over_the_ceiling:  # not a gate, so that the other repairs can still be made
             # Guard: the ceiling on index deletes

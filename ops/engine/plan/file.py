@@ -11,7 +11,7 @@ from typing import Self
 
 from ops.engine import notes
 from ops.model.changes import Change, Note, NoteKind
-from ops.model.repairs import PutBack, Repair, RepairKind
+from ops.model.repairs import PutBack, Repair, RepairKind, Work, key_of
 from ops.model.rows import Partition, Row
 from ops.runs.run import Run
 from ops.runs.store import create_store, dump, load, open_store, pack, partition_text, unpack, version_of
@@ -63,7 +63,7 @@ class Plan:
         # A repeated key fails a gate, so it doesn't matter which of the two is kept.
         self._db.execute(_INSERT, (*key, change.action, change.narrows, *rows))
 
-    def add_work(self, work: Repair | PutBack) -> None:
+    def add_work(self, work: Work) -> None:
         if isinstance(work, Repair):
             self._db.execute(_INSERT, (*_key(work), "repair", 0, None, None, None))
         else:
@@ -117,7 +117,7 @@ class Plan:
         changes = self.of_row("documents", document["id"])
         return any(each.desired is None or each.partition != document["projectId"] for each in changes)
 
-    def includes(self, work: Repair | PutBack) -> bool:
+    def includes(self, work: Work) -> bool:
         if isinstance(work, PutBack) and version_of(self._db) == 1:
             return True  # its report showed the put-backs, but the file didn't hold them
         return self._count("container = ? AND id = ? AND partition = ?", *_key(work)) > 0
@@ -132,6 +132,14 @@ class Plan:
             kind, container = name.rsplit(" ", 1)
             claim = Change(container, load(existing), load(desired)) if desired else None
             yield PutBack(kind, container, id, load(details)["chunks"], claim, load(fingerprint))
+
+    def work(self) -> Iterator[Work]:
+        yield from self.put_backs()
+        for name, id, chunk_id in self._db.execute(
+            "SELECT container, id, partition FROM changes WHERE action = 'repair'"
+        ):
+            kind, container = name.rsplit(" ", 1)
+            yield Repair(kind, container, id, load(chunk_id))
 
     def notes(self) -> Iterator[Note]:
         return notes.read(self._db)
@@ -169,7 +177,7 @@ class Plan:
         return (Change(container, *map(unpack, rows)) for container, *rows in self._db.execute(query, values))
 
 
-def _key(work: Repair | PutBack) -> tuple[str, str, str]:
+def _key(work: Work) -> tuple[str, str, str]:
     """Return the work's key in the table. No container has such a name, so it is never taken for a change."""
-    detail = work.chunk_id if isinstance(work, Repair) else work.fingerprint
-    return f"{work.kind} {work.container}", work.id, partition_text(detail)
+    name, id, detail = key_of(work)
+    return name, id, partition_text(detail)

@@ -113,6 +113,8 @@ class Rules:
         if change.container == "documents" and change.desired is not None:
             change = replace(change, desired=self._denials.applied_to(change.desired))
         change = vetting.capped_at_other_copies(change, found.copies.get(change.id, []))
+        if change.container not in DATASETS:
+            change = vetting.capped_at_its_own_acl(change)
         if self._policy.checks_new_values:
             change = vetting.capped_at_its_own_hold(change)
         change = vetting.capped_at_a_twins_hold(change, found.parents, held_projects)

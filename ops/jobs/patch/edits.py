@@ -55,6 +55,8 @@ def _merged(stored: Row, edits: Mapping[object, object]) -> Row:
     for name, value in edits.items():
         if not isinstance(name, str):
             raise TypeError(f"a field's name must be text, not {name!r}")
+        if "." in name and name not in stored:
+            raise ValueError(f"{name} has a dot, and is inside another field. Give its whole path as one name instead")
         if value is REMOVE:
             merged.pop(name, None)
         elif not isinstance(value, Mapping):

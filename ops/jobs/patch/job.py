@@ -107,9 +107,8 @@ class Patch(PlannedJob[PatchParameters]):
             copies = by_id(row for row in rows if row["id"] in changed)
             made = draft.propose(Found(container, copies, draft.parents), changes)
             for change in made:
-                draft.count_emptied(
-                    container, set(lost_fields(change.before or {}, change.row)) - {*change.emptied_fields}
-                )
+                lost = {*lost_fields(change.before or {}, change.row), *_rewritten_text(change)}
+                draft.count_emptied(container, lost - {*change.emptied_fields})
             scanned += len(page)
             unseen += len(page) - len(shown)
             proposed += len(changes)
@@ -198,3 +197,8 @@ class Patch(PlannedJob[PatchParameters]):
         found = self.run.services.container(name).among("id", written_since, "c._etag", self._rule.where)
         matching |= {row["_etag"] for row in found}
         return [row for row in rows if row["_etag"] in matching]
+
+
+def _rewritten_text(change: Change) -> list[str]:
+    """Return a chunk's content if the change replaces it. Nothing extracts that text again, so it counts as lost."""
+    return ["content"] if change.container == "chunks" and "content" in change.fields else []

@@ -118,7 +118,7 @@ def _declarations(names: dict[str, Any], name: str) -> tuple[str, str, Callable[
 
 
 def _looks_like_a_where(name: str, value: object) -> bool:
-    is_condition = isinstance(value, str) and re.search(r"\bc[.\[]", value) is not None
+    is_condition = isinstance(value, str) and re.search(r"(?<![\w.])c(\.[A-Za-z_]|\[)", value) is not None
     return name.lower() == "where" or (is_condition and not name.startswith("__"))
 
 

@@ -142,6 +142,8 @@ class History:
 
     def _undo(self, container: str, id: str, copies: list[Row]) -> Iterator[Decision]:
         entries = self._entries(container, id)
+        if self.is_of_a_takedown and container == "projects" and copies and not entries:
+            entries = self._entries(container, twin_id(copies[0].get("eagleId")))  # a Track row has taken over its hold
         if entries and container in REGISTRY:
             has_text = container == "documents" and self.journal.deleted_text(id) is not None
             yield from undo(container, entries, copies, has_text=has_text, set_its_holds=self.is_of_a_takedown)

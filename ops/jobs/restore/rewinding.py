@@ -28,6 +28,7 @@ from ops.model.documents import EXTRACTION, LIST_FIELDS, NOT_EXTRACTED, no_wider
 from ops.model.origin import DATASETS
 from ops.model.rows import ABSENT, SYSTEM_FIELDS, Row, partition_of, with_fields_of
 from ops.model.twins import HOLD_AND_SEAL_FIELDS
+from ops.model.values import to_number
 from ops.runs.store import partition_text
 
 # Each group is undone whole or not at all. Half of one would be a row that neither Eagle nor the app ever had.
@@ -60,6 +61,8 @@ def undo(
     if set_its_holds and container == "projects":
         entries = [replace(each, before=_as_an_edit(each.before), after=_as_an_edit(each.after)) for each in entries]
     try:
+        if set_its_holds and container in DATASETS:
+            entries = _as_if_written_to(container, entries, copies)
         change = _undoing(container, entries, copies)
     except _CannotUndo as reason:
         rows = copies or [row for entry in entries if (row := entry.before or entry.after)]
@@ -80,9 +83,20 @@ def undo(
         row = row | {name: (change.before or {}).get(name, blank) for name, blank in NOT_EXTRACTED.items()}
     if container == "projects" and written_since and row.keys() >= DERIVED and change.fields:
         row = with_derived(row)
-    if set_its_holds and change.fields and "syncVersion" in row:
-        row = row | {"syncVersion": row["syncVersion"] + 1}  # it never goes back, or the app wouldn't tell Eagle
+    if set_its_holds and change.fields and (version := to_number(row.get("syncVersion"))):
+        row = row | {"syncVersion": version + 1}  # it never goes back, or the app wouldn't tell Eagle
     yield Change(container, change.existing, row, change.source)
+
+
+def _as_if_written_to(container: str, entries: Sequence[Entry], copies: Sequence[Row]) -> Sequence[Entry]:
+    """Return a takedown's writes to one copy, aimed at the copy that is stored now. A move takes the hold along."""
+    if len(copies) > 1:
+        raise _CannotUndo("It has two copies. Have a seed of its id leave one, and restore again")
+    for copy in copies:
+        partition = partition_text(partition_of(container, copy))
+        own = [each for each in entries if each.partition == partition]
+        return own or [replace(each, partition=partition) for each in entries if each.partition == entries[0].partition]
+    return entries
 
 
 def _as_an_edit(project: Row | None) -> Row | None:
@@ -212,7 +226,8 @@ def _not_undone(entries: Sequence[Entry], row: Row) -> set[str]:
     first = next(_without_delete_marks(each.before, each.after or each.before)[0] for each in entries if each.before)
     later = [without_delete_mark(entry.after) for entry in entries if entry.after]
     changed = {name for after in later for name in differing_fields(first, after)}
-    return changed.intersection(differing_fields(first, row))
+    is_flag_right = row.get("isPublished") is acl.is_public(row.get("read"))  # an old chunk had none
+    return changed.intersection(differing_fields(first, row)) - ({"isPublished"} if is_flag_right else set())
 
 
 def _with_bookkeeping_of(row: Row, stored: Row | None) -> Row:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from ops.clients.audit import AuditTrail
-from ops.clients.audit import Takedown as AuditedTakedown
 from ops.demi.rows import read_projects
 from ops.engine import Draft, PlannedJob, Policies
 from ops.errors import Failed, Refused
+from ops.jobs.takedown.audit import audit_events
 from ops.jobs.takedown.outcome import TakedownCounters, TakedownOutcome
 from ops.jobs.takedown.parameters import TakedownParameters
 from ops.jobs.takedown.planner import TakedownPlanner, new_hold
 from ops.jobs.takedown.read_back import LayerCount, PublicView
 from ops.jobs.takedown.records import Record, find_records, notifications_among
 from ops.model import acl
-from ops.model.naming import ROW_COLUMNS, kind_of, plural, row_cells
+from ops.model.naming import ROW_COLUMNS, plural, row_cells
 from ops.model.repairs import Repair
 from ops.model.rows import CHILD_CONTAINERS, Row, by_id
 from ops.model.selection import Named, Selection
@@ -87,18 +87,22 @@ class Takedown(PlannedJob[TakedownParameters]):
         """Ask every layer what it serves of each record to the public. A live run fails unless that is nothing."""
         assert self.outcome.counters is not None
         run, view = self.run, PublicView(self.run.services)
-        title = "What the public can read " + ("afterwards" if run.result.began_writing else "now")
+        title = "Layers that were read " + ("back afterwards" if run.result.began_writing else "as they are now")
         table = run.table("layers", title, (*ROW_COLUMNS[:3], "Layer", "Public rows"))
-        counts = []
+        counts: list[LayerCount] = []
         for record in self._records:
-            for each in self._settled_counts(view, record):
-                table.add(*row_cells(record.container, record.row_to_name)[:3], each.layer, each.public)
-                counts.append(each.public)
-        public, unread = sum(filter(None, counts)), counts.count(None)
+            cells = row_cells(record.container, record.row_to_name)[:3]
+            counts += (layers := self._settled_counts(view, record))
+            for each in layers:
+                table.add(*cells, each.layer, each.public)
+            shown = sum(each.public or 0 for each in layers)
+            run.log.info(f"{cells[0].capitalize()} {cells[1]} {cells[2]!r:.80}: public rows in all layers: {shown:,}.")
+        public, unread = sum(each.public or 0 for each in counts), sum(each.public is None for each in counts)
         self.outcome.counters.public_rows, self.outcome.counters.unread_layers = public, unread
         if run.result.began_writing:
             run.gate("hidden_everywhere", "Rows that the public can still read", public, table="layers")
-            remedy = f"Cosmos is hidden all the same, but search may still show the records. {view.error}"
+            is_hidden = not any(each.public for each in counts if not each.is_index)
+            remedy = f"{'Cosmos is hidden all the same. ' * is_hidden}Search may still show the records. {view.error}"
             run.gate("layers_read", "Layers that couldn't be read back", unread, remedy=remedy)
         elif unread:
             run.warn(f"Search couldn't be read, so a live run would hide only what is in Cosmos. {view.error}")
@@ -165,24 +169,27 @@ class Takedown(PlannedJob[TakedownParameters]):
         draft.count_hidden("projects", len(records))
         draft.decide("projects", by_id(row for record in records for row in record.rows))
         draft.limit({"id": id, "read": self._planner.limit} for id in eagle_ids)
-        if eagle_ids and updates.exists():
-            updates.catch_up()
-            draft.decide("updates", by_id(updates.among("projectId", eagle_ids)))
+        for id in sorted(self._parent_ids()) if self.run.services.has_search else ():
+            draft.add(Repair("narrow orphans", "documents", id))
+        with suppress(Failed):  # the holds go ahead, and the read-back fails
+            if eagle_ids and updates.exists():
+                updates.catch_up()
+                draft.decide("updates", by_id(updates.among("projectId", eagle_ids)))
 
     def _plan_documents(self, draft: Draft) -> None:
         records, services = self._of("documents"), self.run.services
         draft.count_hidden("documents", len(records))
         draft.decide("documents", {record.id: record.rows for record in records})
         draft.recheck_after_writing(record.id for record in records)
-        if records:
-            services.container("chunks").catch_up()
-        for record in records:
-            columns = "c.id, c.documentId, c.read, c.isPublished, c._etag"
-            draft.decide(
-                "chunks", by_id(services.container("chunks").query(f"SELECT {columns} FROM c", partition=record.id))
-            )
-            if services.has_search:
-                draft.add(Repair("narrow", "chunks", record.id))
+        for record in records if services.has_search else ():
+            draft.add(Repair("narrow", "chunks", record.id))
+        with suppress(Failed):  # the holds go ahead, and the read-back fails
+            chunks = services.container("chunks")
+            if records:
+                chunks.catch_up()
+            for record in records:
+                query = "SELECT c.id, c.documentId, c.read, c.isPublished, c._etag FROM c"
+                draft.decide("chunks", by_id(chunks.query(query, partition=record.id)))
 
     def _audit(self, trail: AuditTrail | None) -> None:
         """Send the audit event of each row that has this run's hold. The gate `audited` fails if one can't be sent."""
@@ -192,7 +199,7 @@ class Takedown(PlannedJob[TakedownParameters]):
                 "No audit event was sent, because AUDIT_DCR_ENDPOINT and AUDIT_DCR_IMMUTABLE_ID aren't both set."
             )
             return
-        events = [event for record in self._records for event in self._audit_events(record)]
+        events = list(audit_events(self.run, self.journal, self._records)) if self.journal else []
         error = ""
         try:
             trail.record_takedowns(events, str(self.options.reason), operator=f"{self.result.user}@{self.result.host}")
@@ -200,20 +207,6 @@ class Takedown(PlannedJob[TakedownParameters]):
         except Failed as failure:
             error = str(failure)
         self.run.gate("audited", "Takedowns that the audit trail lacks", len(events) if error else 0, remedy=error)
-
-    def _audit_events(self, record: Record) -> Iterator[AuditedTakedown]:
-        """Yield an event for each of the record's ids whose hold has landed, from its most visible copy's level."""
-        for id in sorted(record.row_ids):
-            entries = self.journal.history(record.container, id) if self.journal else []
-            writes = [
-                (acl.level(each.before.get("read")), each.after)
-                for each in entries
-                if each.landed and each.before and each.after
-            ]
-            if writes:
-                level, row = max(writes, key=lambda write: write[0])
-                project_id = row.get("projectId") if record.container == "documents" else id
-                yield AuditedTakedown(kind_of(record.container), id, project_id, level, acl.level(row["read"]))
 
     def _settled_counts(self, view: PublicView, record: Record) -> list[LayerCount]:
         """Read a record's layers. After a write, wait a little for an index that still shows it."""

@@ -45,12 +45,24 @@ class PublicView:
         yield self._in_search("The projects index", "projects", "id", ids)
         yield self._in_cosmos("Its documents", "documents", "projectId", parents)
         yield self._in_search("The documents index", "documents", "id", self._ids("documents", "projectId", parents))
+        yield self._orphans_in_search(parents)
         yield self._in_cosmos("Its comment periods", "commentPeriods", "projectId", parents)
         yield self._in_cosmos("Its comments", "comments", "periodId", self._ids("commentPeriods", "projectId", parents))
         yield self._in_cosmos("Its groups", "groups", "projectId", parents)
         inspections = self._ids("inspections", "projectId", parents, "inspection")
         yield self._in_cosmos("Its inspections", "inspections", "inspection", inspections)
         yield self._in_cosmos("Its updates", "updates", "projectId", eagle_ids)
+
+    def _orphans_in_search(self, parent_ids: Collection[str]) -> LayerCount:
+        """Count the public index rows under these projects that have no document in Cosmos."""
+        layer, under = "Index rows without a document", f"{odata_in('projectId', parent_ids)} and {PUBLIC_IN_SEARCH}"
+        try:
+            ids = None if self.error else {row["id"] for row in self._services.index("documents").walk(under, ["id"])}
+        except Failed as error:
+            self.error, ids = str(error), None
+        return LayerCount(
+            layer, None if ids is None else len(ids - {*self._ids("documents", "id", ids)}), is_index=True
+        )
 
     def _ids(self, name: str, field: str, values: Collection[str], key: str = "id", where: str = "") -> list[str]:
         container = self._services.container(name)

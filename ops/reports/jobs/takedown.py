@@ -20,7 +20,8 @@ def incident(run: SavedRun[TakedownOutcome]) -> Iterator[Block]:
     if outcome.options is None:
         return
     rows: list[list[Cell]] = [["Reason", outcome.options["reason"]], ["Who may still see it", outcome.options["level"]]]
-    if outcome.held_at and outcome.counters:
+    has_held = outcome.landed and any(outcome.landed.count(name, "updated") for name in ("projects", "documents"))
+    if outcome.held_at and outcome.counters and has_held:
         rows += [
             ["Held at", outcome.held_at],
             ["By", f"{result.user} on {result.host}"],
@@ -50,6 +51,7 @@ def what_is_left(run: SavedRun[TakedownOutcome]) -> Iterator[Block]:
     if run.result.began_writing:
         undo = command_line("restore", str(run.result.environment), run.folder.path)
         yield Command("To lift this takedown later, keep the run folder, and have this dry run reviewed:", undo)
+        yield Text("If the same record was taken down more than once, restore each of those runs, the latest first.")
 
 
 SECTIONS: dict[str, Section] = {

@@ -28,7 +28,9 @@ def test_a_nested_field_is_set_or_removed_alone(edits, sources):
     assert with_edits(ROW, edits) == ROW | {"sources": sources}
 
 
-@pytest.mark.parametrize("edits", [{"tags.0": "y"}, {"sources..name": "B"}, {1: "B"}, {"tags": [REMOVE]}])
+@pytest.mark.parametrize(
+    "edits", [{"tags.0": "y"}, {"sources..name": "B"}, {1: "B"}, {"sources": {"eagle.name": "B"}}, {"tags": [REMOVE]}]
+)
 def test_an_edit_that_names_no_field_is_an_error(edits):
     with pytest.raises((TypeError, ValueError)):
         with_edits(ROW, edits)
@@ -57,6 +59,12 @@ def test_removing_a_field_from_more_rows_than_the_ceiling_needs_a_plan(current, 
     current.cosmos.put_many("documents", [row | {"extra": {"note": "N"}} for row in world.documents(current)])
 
     assert failed_gates(run(Patch, current, rule=rule("documents", f"return {edits}"), live=True)) == ["needs_plan"]
+
+
+def test_rewriting_the_text_of_more_chunks_than_the_ceiling_needs_a_plan(current):
+    assert failed_gates(run(Patch, current, rule=rule("chunks", "return {'content': '-'}"), live=True)) == [
+        "needs_plan"
+    ]
 
 
 def test_the_sort_key_and_the_label_follow_as_a_seed_would_set_them(current):

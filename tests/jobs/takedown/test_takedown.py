@@ -1,16 +1,19 @@
 """A takedown hides a record in every layer, holds it there, and says what is left for a person."""
 
 import pytest
+from typer.testing import CliRunner
 
+from ops.cli import app
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.jobs.takedown import Takedown
 from ops.jobs.verify import Verify
-from ops.sandbox.faults import answer, before, cosmos_write, hang_up, search_write
+from ops.sandbox.faults import answer, before, cosmos_query, cosmos_write, hang_up, search_write
 from tests import world
 from tests.app.demi import App
-from tests.app.sources import Eagle, Push
+from tests.app.sources import UNPUBLISHED, Eagle, Push
 from tests.faults.checker.state import PENDING_PAIR
+from tests.jobs.verify.helpers import GHOST, plant_index_row
 from tests.support import command, contents, failed_gates, report, run, table, variables, writes
 from tests.world import PUBLIC, STAFF
 
@@ -195,6 +198,13 @@ def test_a_project_and_its_twin_come_down_together(current, named):
     assert {sight.id for sight in App(current).public_view()} & ids == set()
 
 
+def test_a_projects_index_row_that_has_no_document_is_hidden_and_kept(current):
+    plant_index_row(current)
+
+    assert take_down(current, "1").result.status == "passed"
+    assert [row["read"] for row in world.index_rows(current, GHOST)] == [STAFF]
+
+
 def test_a_project_that_demi_owns_is_marked_for_the_sync_to_eagle(current):
     world.app_writes(current, "projects", "1", demiOwnedAt=world.EARLIER, syncVersion=4)
 
@@ -277,6 +287,29 @@ def test_a_layer_that_still_shows_the_record_fails_the_run(current, id):
     assert world.public_sees(current, id) == set()
 
 
+@pytest.mark.parametrize(
+    ("container", "what"), [("chunks", "a document"), ("comments", "a project"), ("updates", "a project")]
+)
+def test_a_container_that_cant_be_read_doesnt_hold_up_the_hiding(current, id, container, what):
+    world.add_one_of_each(current)
+    current.faults.on(cosmos_query(container), answer(403), times=None)
+
+    job = take_down(current, id if what == "a document" else "1")
+
+    assert job.result.status == "failed"
+    assert job.result.next_command.startswith("demi-ops takedown")
+    assert world.public_sees(current, id) == set()
+
+
+def test_a_run_that_hid_nothing_claims_nothing(current, id):
+    current.faults.on(lambda request: request.service == "search" or cosmos_write()(request), answer(403), times=None)
+
+    page = report(take_down(current, id))
+
+    assert "Cosmos is hidden" not in page
+    assert "Held at" not in page
+
+
 # The record of the incident
 
 
@@ -307,6 +340,15 @@ def test_an_audit_trail_that_is_down_fails_the_run_after_the_hiding(current, id)
 
     assert failed_gates(take_down(current, id, current.audit_variables)) == ["audited"]
     assert world.public_sees(current, id) == set()
+
+
+def test_the_rerun_sends_the_event_that_the_first_run_couldnt(current, id):
+    outage = current.faults.on(lambda request: request.service == "audit", answer(403), times=2)
+    for _ in range(3):
+        take_down(current, id, current.audit_variables)
+
+    assert outage.fired == 2
+    assert [(each["Action"], each["Detail"]["from"]) for each in current.audit.events] == [("record.takedown", 4)]
 
 
 def test_the_report_ends_with_what_is_left_for_a_person(current, id):
@@ -366,6 +408,13 @@ def test_the_command_takes_links_as_plain_arguments(current, id):
     assert [bool(world.public_sees(current, each)) for each in (id, "2", "1")] == [False, False, True]
 
 
+@pytest.mark.parametrize("reason", [["--reason", "s.", "3"], ["--reason=s.", "3"]])
+def test_the_rest_of_a_reason_without_quotes_isnt_taken_for_an_id(current, id, reason):
+    done = CliRunner().invoke(app, ["takedown", id, *reason, "--live"], env=variables(current))
+
+    assert (done.exit_code, "quotes" in done.output, writes(current)) == (2, True, [])
+
+
 # Lifting it
 
 
@@ -390,11 +439,44 @@ def test_restore_lifts_it_from_a_project_and_its_twin(current):
     assert [world.project(current, id)["isPublished"] for id in ids] == [True, True]
 
 
+def test_restore_lifts_it_from_a_document_that_has_moved_and_a_track_row_that_has_taken_over(current):
+    twin = world.eagle_only_project(current)["id"]
+    id, other = (row["id"] for row in world.documents(current, twin)[:2])
+    folders = [take_down(current, each).run.folder.path for each in (id, twin)]
+    world.track_gains_the_eagle_only_project(current)
+    run(Seed, current, live=True)
+
+    for folder in reversed(folders):
+        assert run(Restore, current, run=folder, live=True, republish=True).result.warnings == []
+
+    assert [bool(world.public_sees(current, each)) for each in ("900", id, other)] == [True] * 3
+
+
+def test_restore_says_what_to_do_about_a_document_with_two_copies(current, id):
+    current.cosmos.put("documents", world.document(current, id) | {"projectId": "2"})
+
+    job = run(Restore, current, run=take_down(current, id).run.folder.path, live=True, republish=True)
+
+    assert "Have a seed of its id leave one" in job.result.next_note
+
+
+def test_lifting_a_projects_takedown_leaves_hidden_what_eagle_has_hidden_since(current):
+    rows = world.add_one_of_each(current)
+    folder = take_down(current, "1").run.folder.path
+    datasets = ("RecentActivity", "CommentPeriod", "Comment")
+    for dataset in datasets:
+        world.eagle(current).edit(dataset, rows[dataset]["id"], Push.STAMPED, read=UNPUBLISHED)
+
+    run(Restore, current, run=folder, live=True, republish=True)
+
+    assert [world.public_sees(current, rows[dataset]["id"]) for dataset in datasets] == [set()] * 3
+
+
 def test_a_reviewed_plan_lifts_it(current, id):
     dry = run(Restore, current, run=take_down(current, id).run.folder.path)
 
     assert "This lifts a takedown" in " ".join(dry.result.warnings)
-    assert run(Restore, current, plan=dry.run.folder.path, live=True).result.status == "passed"
+    assert run(Restore, current, plan=dry.run.folder.path, live=True).result.warnings == []
     assert "a read of its row" in world.public_sees(current, id)
 
 

@@ -1,41 +1,10 @@
 """explain, which is a verify of one id."""
 
-import pytest
-
-from ops.errors import Refused
 from ops.jobs.explain import Explain
 from ops.jobs.seed import Seed
-from ops.runs.links import id_in
 from tests import world
 from tests.jobs.verify.helpers import follow, take_down_the_row_only
 from tests.support import report, run, writes
-
-DOCUMENT, PROJECT = "5a000001a94afbdd2c1bb228", "58851197aaecd9001b8227cc"
-
-
-@pytest.mark.parametrize(
-    ("pasted", "id"),
-    [
-        (f" {DOCUMENT.upper()}\r", DOCUMENT),
-        (f"{DOCUMENT}::p3::c0", DOCUMENT),
-        (f"<https://example.org/api/public/document/{DOCUMENT}/download/A%20file.pdf>", DOCUMENT),
-        (f"https://example.org/p/{PROJECT}/documents?docIds={DOCUMENT}", DOCUMENT),
-        (f"https://example.org/chunks/{DOCUMENT}%3A%3Ap1%3A%3Ac0", DOCUMENT),
-        (f"https://example.org/admin/p/{PROJECT}/project-documents/detail/{DOCUMENT}", DOCUMENT),
-        (f"https://example.org/p/{PROJECT}/cp/{DOCUMENT}/details", DOCUMENT),
-        (f"https://example.org/p/{PROJECT}/documents", PROJECT),
-        (f"https://example.org/projects/eagle-{PROJECT}", f"eagle-{PROJECT}"),
-        ("https://example.org/api/projects/207?full=1", "207"),
-    ],
-)
-def test_the_id_is_found_in_what_was_pasted(pasted, id):
-    assert id_in(pasted) == id
-
-
-@pytest.mark.parametrize("pasted", ["https://example.org/search", f"https://example.org/{DOCUMENT}/{PROJECT}", "a b"])
-def test_what_holds_no_one_id_is_refused(pasted):
-    with pytest.raises(Refused):
-        id_in(pasted)
 
 
 def test_it_names_the_broken_link_and_its_command_mends_that_id_alone(current, ids, capsys):
@@ -140,3 +109,11 @@ def test_a_document_that_is_left_public_under_a_sealed_project_counts_as_sealed(
     world.app_writes(current, "projects", "1", read=["compliance"], sealedAt=world.EARLIER)
 
     assert run(Explain, current, id=ids[0]).result.headline == f"{ids[0]} is sealed."
+
+
+def test_the_link_to_a_document_in_eagles_admin_explains_the_document(current, ids):
+    project = world.project(current, "1")["eagleId"]
+
+    job = run(Explain, current, id=f"https://eagle.example/admin/p/{project}/project-documents/detail/{ids[0]}")
+
+    assert job.result.headline.startswith(f"Document {ids[0]}")

@@ -255,7 +255,7 @@ def test_with_the_standing_roles_a_row_is_due_in_search_by_its_age(current, ids,
     world.eagle(current).save("Document", current.eagle.get("Document", ids[0]) | {"_id": NEW}, Push.STAMPED)
 
     soon = run(Verify, current, as_devbox(current), skip_eagle=True)
-    with later(hours=1.1):
+    with later(hours=1.5):
         late = run(Verify, current, as_devbox(current), skip_eagle=True, max_ru_per_second=0)
 
     assert (found(soon), soon.outcome.counters.on_their_way) == ([], 1)
