@@ -112,6 +112,7 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"parameters file | {parameter_file.MAX_BYTES // 2**10} KB",
         f"Eagle dataset | {eagle.MAX_RECORDS:,} |",
         f"| {storage.MAX_ROW_BYTES:,} bytes",
+        f"partition key | {storage.MAX_PARTITION_KEY_BYTES} bytes",
         f"Azure | {azure.attempts}, of which {azure.error_attempts} ",
         f"Track | {web.attempts}, of which {web.error_attempts} ",
         f"asks for | {retry.LONGEST_HINT_S:.0f} s",

@@ -14,7 +14,7 @@ from ops.model.rows import Row, partition_field
 from ops.model.values import LARGEST_EXACT_INTEGER
 
 MAX_ID_BYTES: Final = 1023
-MAX_PARTITION_KEY_BYTES: Final = 2048
+MAX_PARTITION_KEY_BYTES: Final = 101  # DEMI's keys are of version 1, which ignores any later bytes
 MAX_DEPTH: Final = 128
 # 2 MB, less room for the system fields, the fields added when sending, and the batch envelope, which repeats the id.
 MAX_ROW_BYTES: Final = 2_000_000 - 16_000
