@@ -15,7 +15,8 @@ from ops.model.indexers import IndexerHistory
 from ops.model.rows import Row
 from ops.model.search_definitions import ETAG, NOUNS, Kind
 
-ROLE = "Search Service Contributor"
+READER_ROLE = "Reader"
+ADMIN_ROLE = "Search Service Contributor"
 IDENTITY_API_VERSION = "2024-05-01-preview"  # the stable version neither shows nor takes a data source's identity
 
 
@@ -42,15 +43,16 @@ class Definitions:
             "datasources": self._data_sources.get_data_source_connection,
             "indexers": self._indexers.get_indexer,
         }
-        with _errors(f"read the {NOUNS[kind]} {name}"), suppress(ResourceNotFoundError):
+        with _errors(f"read the {NOUNS[kind]} {name}", READER_ROLE), suppress(ResourceNotFoundError):
             return dict(readers[kind](name).as_dict())
         return None
 
     def indexers(self) -> list[Row]:
-        with _errors("list the indexers"):
+        with _errors("list the indexers", READER_ROLE):
             return [indexer.as_dict() for indexer in self._indexers.get_indexers()]
 
     def history(self, indexer: str) -> IndexerHistory:
+        # Reader likely allows this too. But every caller has just read a definition, so after a 403 it doesn't.
         with _errors(f"read the status of {indexer}"):
             return IndexerHistory.read(self._indexers.get_indexer_status(indexer).as_dict(), is_time_limit)
 
@@ -87,5 +89,5 @@ def is_time_limit(error_message: str) -> bool:
     return "execution time quota" in error_message.lower()
 
 
-def _errors(doing: str) -> AbstractContextManager[None]:
-    return plain_errors("AI Search", doing, ROLE)
+def _errors(doing: str, role: str = ADMIN_ROLE) -> AbstractContextManager[None]:
+    return plain_errors("AI Search", doing, role)

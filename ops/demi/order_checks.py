@@ -121,6 +121,7 @@ def _check_search(run: Run, whole_corpus: bool) -> OrderCheck:
         index = run.services.definitions.index(name)
         gaps, sources = _gaps(run.services.definitions, name, index, fields)
     except Failed as error:
+        run.missing_roles.add(error.missing_role)
         finding = f"The search definitions couldn't be read. {error}"
         if whole_corpus:
             return OrderCheck(subject, finding, False, run.command("rollout", "status"))

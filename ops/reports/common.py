@@ -1,12 +1,19 @@
-"""The sections that every report has: Gates and Parameters."""
+"""The sections that every report has: Missing roles, Gates and Parameters."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ops.reports.blocks import Block, Fold, Grid, Section, listing
+from ops.reports.blocks import Block, Command, Fold, Grid, Section, listing
+from ops.runs.grants import Grant
 from ops.runs.outcome import JobOutcome, SavedRun
 from ops.runs.result import Cell, Gate
+
+
+def missing_roles(run: SavedRun[JobOutcome]) -> Iterator[Block]:
+    for each in map(Grant.model_validate, run.result.details.get("grants") or ()):
+        yield Command(each.to_grant, each.grant)
+        yield Command(each.to_revoke, each.revoke)
 
 
 def gates(run: SavedRun[JobOutcome]) -> Iterator[Block | None]:
@@ -44,4 +51,4 @@ def _text(value: object) -> str:
     return ", ".join(value) if isinstance(value, list) else str(value)
 
 
-SECTIONS: dict[str, Section] = {"Gates": gates, "Parameters": parameters}
+SECTIONS: dict[str, Section] = {"Missing roles": missing_roles, "Gates": gates, "Parameters": parameters}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from shlex import join, quote
 
-from ops.clients import cosmos, queue, search, search_definitions
+from ops.clients import cosmos, queue, search
 from ops.clients.azure import account_name
+from ops.clients.search_definitions import ADMIN_ROLE, READER_ROLE
 from ops.runs.result import Part
-from ops.runs.run import Run
+from ops.runs.settings import Settings
 
 
 class Grant(Part):
@@ -16,17 +17,28 @@ class Grant(Part):
     grant: str
     revoke: str
 
+    @property
+    def to_grant(self) -> str:
+        # The devbox runs as the public API's identity, and this role can delete indexes and read the admin keys.
+        return f"To grant {self.role}{', for one command only' if self.role == ADMIN_ROLE else ''}:"
 
-def grants_for(run: Run, roles: Collection[str | None]) -> list[Grant]:
+    @property
+    def to_revoke(self) -> str:
+        return "Then revoke it at once, or the public API keeps it:" if self.role == ADMIN_ROLE else "To revoke it:"
+
+    def __str__(self) -> str:
+        return f"{self.to_grant} {self.grant}\n{self.to_revoke} {self.revoke}"
+
+
+def grants_for(settings: Settings, variables: Mapping[str, str], roles: Collection[str | None]) -> list[Grant]:
     """Build the commands for these roles, each the `missing_role` of an error."""
-    settings = run.target.settings
     group = settings.ds_rg or "RESOURCE_GROUP"
     providers = f"/subscriptions/{settings.ds_sub or 'SUBSCRIPTION_ID'}/resourceGroups/{group}/providers"
     service = f"{providers}/Microsoft.Search/searchServices/{account_name(settings.search_endpoint)}"
     storage = f"{providers}/Microsoft.Storage/storageAccounts/{settings.azurewebjobsstorage__accountname or 'ACCOUNT'}"
-    client = run.variables.get("AZURE_CLIENT_ID", "").strip() or "CLIENT_ID"
+    client = variables.get("AZURE_CLIENT_ID", "").strip() or "CLIENT_ID"
     commands = {}
-    for role, scope in {search_definitions.ROLE: service, search.ROLE: service, queue.ROLE: storage}.items():
+    for role, scope in {READER_ROLE: service, ADMIN_ROLE: service, search.ROLE: service, queue.ROLE: storage}.items():
         arguments = join(["--assignee", client, "--role", role, "--scope", scope])
         commands[role] = f"az role assignment create {arguments}", f"az role assignment delete {arguments}"
     # Cosmos has its own role assignments. They take an object id, and are revoked by the id that the grant prints.

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ops.runs.folder import RunFolder
 from ops.runs.forecast import Forecast
+from ops.runs.grants import Grant
 from ops.runs.result import Part, Result
 
 
@@ -17,6 +18,7 @@ class JobOutcome(Part):
 
     counters: Any = None
     forecast: Forecast | None = None
+    grants: list[Grant] | None = None
 
     @classmethod
     def of(cls, result: Result) -> Self:

@@ -18,6 +18,7 @@ from ops.runs.closing import alert_line, closing_lines, ensure_a_next_step, save
 from ops.runs.folder import RunFolder, runs_in, runs_root
 from ops.runs.forecast import RU_PER_WRITE, forecast
 from ops.runs.gates import GateCheck, Offenders
+from ops.runs.grants import grants_for
 from ops.runs.origin import open_notebook
 from ops.runs.outcome import JobOutcome, Outcome_co, SavedRun
 from ops.runs.parameters import Parameters, command_line
@@ -51,6 +52,7 @@ class Run:
         self.variables = variables
         self.stop = Stop()
         self.counted: list[Progress] = []  # in the latest step
+        self.missing_roles: set[str | None] = set()  # the run ends by showing how to grant and revoke each
         self._reword = reword
         self._worked_s = 0.0
         self._step_began = time.monotonic()
@@ -217,6 +219,8 @@ class Run:
     def record_error(self, error: BaseException) -> None:
         status: Status = "failed"
         message = str(error)
+        if isinstance(error, OpsError):
+            self.missing_roles.add(error.missing_role)
         match error:
             case Refused():
                 status = "refused"
@@ -239,6 +243,9 @@ class Run:
         ensure_a_next_step(result)
         self._reword_messages()
         try:
+            if any(self.missing_roles):
+                self.outcome.grants = grants_for(self.target.settings, self.variables, self.missing_roles)
+                self.log.info("\n".join(map(str, self.outcome.grants)))
             for line in closing_lines(result, self.folder.path):
                 self.log.info(line, extra=FILE_ONLY if self._reword else None)
             self.log.info(alert_line(result, self.folder.path), extra=FILE_ONLY)  # the command prints it last of all

@@ -37,14 +37,15 @@ def test_without_a_key_cosmos_gets_the_identitys_token_and_a_403_names_the_role(
 
     assert signatures == {"type=aad&ver=1.0&sig=static-token"}
     assert "lacks the role Cosmos DB Built-in Data Contributor" in seed.result.message
+    assert "az cosmosdb sql role assignment delete" in report(seed)
 
 
 def test_a_missing_role_comes_with_the_commands_that_grant_and_revoke_it(empty, without_roles):
     job = run(Rollout, empty, without_roles | {"AZURE_CLIENT_ID": "devbox"}, action="status")
 
     grants = {each["role"]: each["grant"] for each in job.result.details["grants"]}
-    assert grants.keys() >= {"Search Service Contributor", "Cosmos DB Built-in Data Contributor"}
-    assert grants["Search Service Contributor"].startswith("az role assignment create --assignee devbox --role 'Search")
+    assert grants.keys() >= {"Reader", "Cosmos DB Built-in Data Contributor"}
+    assert grants["Reader"].startswith("az role assignment create --assignee devbox --role Reader --scope")
     assert "az role assignment delete" in report(job)
 
 
@@ -53,14 +54,14 @@ def test_a_missing_role_that_ends_the_run_comes_with_its_grant(empty, without_ro
     job = run(Rollout, empty, without_roles, action=action)
 
     assert job.result.status == "failed"
-    assert [each.role for each in job.outcome.grants] == ["Search Service Contributor"]
+    assert [each.role for each in job.outcome.grants] == ["Reader"]
 
 
 def test_an_indexer_that_is_unread_for_lack_of_a_role_names_the_role(empty, without_roles):
     with open_services(empty, **without_roles) as services:
         indexer = read_indexer(services, "chunks")
 
-    assert (indexer.health, indexer.missing_role) == ("unread", "Search Service Contributor")
+    assert (indexer.health, indexer.missing_role) == ("unread", "Reader")
 
 
 def test_with_a_key_a_403_from_cosmos_gives_its_reason_and_blames_no_role(empty):

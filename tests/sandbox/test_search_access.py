@@ -16,7 +16,7 @@ def is_allowed(call, *arguments):
     try:
         call(*arguments)
     except ServiceError as error:
-        return False if (error.status, error.missing_role) == (403, "Search Service Contributor") else error
+        return False if error.status == 403 and error.missing_role else error
     return True
 
 

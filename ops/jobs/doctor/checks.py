@@ -11,6 +11,7 @@ from http import HTTPStatus
 
 from ops.clients.azure import ServiceError
 from ops.clients.retry import GaveUp
+from ops.clients.search_definitions import ADMIN_ROLE, READER_ROLE
 from ops.errors import OpsError
 from ops.jobs.doctor.outcome import Finding, State
 from ops.runs.stop import POLL_S
@@ -18,6 +19,14 @@ from ops.runs.stop import POLL_S
 LETS_OTHERS_RUN: tuple[State, ...] = ("ok", "note")
 REPORT_IT = "Run doctor again. If this persists, send result.json to the maintainers of demi-ops."
 NETWORK = "Run on the environment's devbox, and check its proxy and certificate variables."
+# The devbox lacks these roles by design, so a check that needs one is a note, with this remedy.
+OPTIONAL_ROLES: dict[str | None, str] = {
+    READER_ROLE: (
+        "So the indexes' fields, the data sources and the indexers' health weren't checked. Reader on the search "
+        "service shows the definitions. That it also shows an indexer's status is likely, but unconfirmed."
+    ),
+    ADMIN_ROLE: f"Reader doesn't show it. To check it, have {ADMIN_ROLE} granted for one run, and then revoked.",
+}
 
 
 class NoAnswer(OpsError):
@@ -80,6 +89,8 @@ def _examine(check: Check) -> Diagnosis:
     try:
         return check.examine()
     except OpsError as error:
+        if remedy := OPTIONAL_ROLES.get(error.missing_role):
+            return Diagnosis("note", str(error), remedy, error.missing_role)
         return Diagnosis("failed", str(error), check.remedy(error), error.missing_role)
     except Exception as error:  # an unexpected reply mustn't stop the other checks
         return Diagnosis("unknown", f"Unexpected {type(error).__name__}: {error}.", REPORT_IT)
@@ -91,8 +102,11 @@ def _result_at_deadline(check: Check, results: Mapping[str, Future[Diagnosis]], 
 
 
 def _skipped(check: Check, results: Mapping[str, Future[Diagnosis]]) -> Diagnosis | None:
-    for name in check.needs:
-        if name in results and not (results[name].done() and results[name].result().state in LETS_OTHERS_RUN):
+    for name in (each for each in check.needs if each in results):
+        needed = results[name].result() if results[name].done() else None
+        if needed and needed.missing_role in OPTIONAL_ROLES:
+            return Diagnosis("not shown", f"It needs the role {needed.missing_role}.", "", needed.missing_role)
+        if not needed or needed.state not in LETS_OTHERS_RUN:
             return Diagnosis("skipped", f"The check “{name}” must pass first.")
     return None
 

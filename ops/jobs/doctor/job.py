@@ -23,7 +23,7 @@ REQUEST_TIMEOUT_S = 15.0
 ATTEMPTS = 2
 LONGEST_WAIT_S = 2.0
 MAX_NAMED = 5
-_HEADLINE = {"note": "to note", "not shown": "that no read can show"}
+_HEADLINE = {"note": "to note"}
 
 
 class Doctor(Job[Parameters]):
@@ -104,7 +104,9 @@ class Doctor(Job[Parameters]):
             finding.remedy = self._redacted(finding.remedy)
             table.add(finding.check, finding.state, finding.found, finding.remedy)
         self.outcome.findings = findings
-        self.outcome.grants = grants_for(self.run, {each.missing_role for each in findings})
+        self.outcome.grants = grants_for(
+            self.run.target.settings, self._given, {each.missing_role for each in findings}
+        )
         states = Counter(finding.state for finding in findings)
         self.outcome.counters = DoctorCounters(
             ok=states["ok"],

@@ -17,7 +17,7 @@ State = Literal[  # in the headline's order
     "ok",
     "note",  # worth knowing, and no fault
     "not set",  # optional, and not configured
-    "not shown",  # no read can show it
+    "not shown",  # no read that this identity may make can show it
 ]
 PROBLEMS: tuple[State, ...] = ("failed", "unknown")
 PROBLEM_BYTES = 3000  # the rest of the last 4 KB of output is for the lines that end every run
@@ -59,7 +59,6 @@ class DoctorOutcome(JobOutcome):
     findings: list[Finding] | None = None
     queries: list[QueryCost] | None = None
     variables: dict[str, str] | None = None
-    grants: list[Grant] | None = None
 
 
 def as_text(findings: Sequence[Finding], grants: Sequence[Grant]) -> str:
@@ -70,8 +69,7 @@ def as_text(findings: Sequence[Finding], grants: Sequence[Grant]) -> str:
         for each in findings
         if each.state == state
     ]
-    lines += [f"To grant {each.role}: {each.grant}" for each in grants]
-    return "\n".join([*lines, *_problems(findings)])
+    return "\n".join([*lines, *map(str, grants), *_problems(findings)])
 
 
 def _problems(findings: Sequence[Finding]) -> list[str]:

@@ -75,7 +75,7 @@ def search_checks(run: Run) -> Iterator[Check]:
         yield check(f"Indexer of {which}", partial(_indexer, run, expected), needs=(f"Index {which}",))
         yield check(f"Data source of {which}", partial(_data_source, run, expected), needs=(f"Index {which}",))
         if run.services.has_cosmos:
-            needs = (f"Search rows: {which}", f"Data source of {which}", container_check(which))
+            needs = (f"Search rows: {which}", container_check(which))
             yield check(f"Origin of index {which}", partial(_origin, run, expected), needs=needs)
     yield check("Parent fields", partial(_parent_fields, run), needs=("Index chunks", usable("CHUNK")))
     if folder := settings.search_definitions_dir:

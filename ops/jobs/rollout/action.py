@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ops.errors import OpsError
 from ops.jobs.rollout.outcome import RolloutOutcome
 from ops.runs.parameters import CommaSeparated, Location, RunPath, Switch, Text, WritingParameters
 from ops.runs.run import Run
@@ -61,7 +60,6 @@ class Action:
         self.outcome = outcome
         self.folder = parameters.definitions or run.target.settings.search_definitions_dir
         self.drift: int | None = None
-        self.errors: list[OpsError] = []  # the report offers a grant for each role that one of these found missing
         self.prepare()
 
     def prepare(self) -> None: ...

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ops.clients.search_definitions import ADMIN_ROLE, READER_ROLE
 from ops.demi.definitions_folder import choose, read_folder
 from ops.demi.pipeline import sign_in_from
 from ops.errors import Refused
@@ -101,12 +102,15 @@ class ApplyAction(WatchAction):
         if self._plan and not self._plan.is_empty:
             plan = ("--plan", run.folder.path, "--digest", self.outcome.digest)
             flags = self.parameters.flags(without=("action", "plan", "digest", *_FROM_THE_PLAN))
-            run.suggest("Once this diff is reviewed, apply it.", "rollout", "apply", *flags, "--live", *plan)
+            note = f"Once this diff is reviewed, apply it. Grant {ADMIN_ROLE} for that command only, then revoke it."
+            run.suggest(note, "rollout", "apply", *flags, "--live", *plan)
         else:
             run.suggest("See which of the rollout's steps are left.", "rollout", "status")
 
     def _suggest_after_a_live_run(self) -> None:
         run = self.run
+        if READER_ROLE in run.missing_roles:  # Reader alone would only get the next run as far as its first PUT
+            run.missing_roles.add(ADMIN_ROLE)
         # The app's deploy is safe only if the gates checked the chunks index.
         may_deploy = self._plan and self._plan.covers(run.target.settings.search_index)
         if not self.suggest_after_the_runs(MAY_DEPLOY if may_deploy else "") and run.result.began_writing:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ops.errors import OpsError
 from ops.jobs.rollout.action import Action, RolloutParameters
 from ops.jobs.rollout.apply import ApplyAction
 from ops.jobs.rollout.outcome import RolloutOutcome
 from ops.jobs.rollout.status.action import StatusAction
 from ops.jobs.rollout.watch import WatchAction
-from ops.runs.grants import grants_for
 from ops.runs.job import Job, step
 
 ACTIONS: dict[str, type[Action]] = {"status": StatusAction, "apply": ApplyAction, "watch": WatchAction}
@@ -28,40 +24,31 @@ class Rollout(Job[RolloutParameters]):
         self.outcome.parent_fields = self.run.target.settings.parent_fields
         if self.parameters.action != "apply":
             del self.result.parameters["live"]  # so the report says "read only", and not "dry run"
+        self.outcome.grants = []
         self._action = ACTIONS[self.parameters.action](self.run, self.parameters, self.outcome)
 
     @step
     def read(self) -> None:
         """For status, judge every step. For watch, find the resets. For apply, compare the definitions."""
-        self._keeping_errors(self._action.read)
+        self._action.read()
 
     @step
     def check(self) -> None:
         """For apply, check the gates, and save the plan of a dry run that passes them."""
-        self._keeping_errors(self._action.check)
+        self._action.check()
 
     @step
     def apply(self) -> None:
         """For a live apply, PUT the definitions and reset their indexers."""
-        self._keeping_errors(self._action.apply)
+        self._action.apply()
 
     @step
     def wait(self) -> None:
         """For watch and a live apply, wait for the indexer run that follows each reset."""
-        self._keeping_errors(self._action.wait)
+        self._action.wait()
 
     def drift(self) -> int | None:
         return self._action.drift
 
     def summarize(self) -> None:
-        self.outcome.grants = grants_for(self.run, {error.missing_role for error in self._action.errors})
-        for each in self.outcome.grants:
-            self.run.log.info(f"Grant: {each.grant}\nRevoke: {each.revoke}")
         self._action.summarize()
-
-    def _keeping_errors(self, work: Callable[[], None]) -> None:
-        try:
-            work()
-        except OpsError as error:
-            self._action.errors.append(error)
-            raise

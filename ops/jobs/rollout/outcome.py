@@ -7,7 +7,6 @@ from typing import Literal, Self
 from pydantic import Field
 
 from ops.model.chunks import ParentFields
-from ops.runs.grants import Grant
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part
 
@@ -49,7 +48,6 @@ class StepReport(Part):
 class RolloutOutcome(JobOutcome):
     counters: ApplyCounters | StatusCounters | None = None
     parent_fields: ParentFields | None = None
-    grants: list[Grant] | None = None
 
     # status
     complete: bool | None = None

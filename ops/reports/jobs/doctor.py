@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ops.jobs.doctor.outcome import PROBLEMS, DoctorOutcome, State
-from ops.reports.blocks import Block, Command, Fold, Grid, Section, Text
+from ops.reports.blocks import Block, Fold, Grid, Section, Text
+from ops.reports.common import missing_roles
 from ops.runs.outcome import SavedRun
 from ops.runs.result import Cell
 
@@ -28,8 +29,6 @@ def _findings(run: SavedRun[DoctorOutcome], title: str, *states: State) -> Grid 
 
 def problems(run: SavedRun[DoctorOutcome]) -> Iterator[Block | None]:
     yield _findings(run, "", *PROBLEMS)
-    for grant in run.outcome.grants or ():
-        yield Command(f"Someone who may assign roles grants {grant.role} with:", grant.grant)
     if skipped := _findings(run, "", "skipped"):
         yield Fold(f"Checks skipped because of these problems: {len(skipped.rows)}", skipped)
 
@@ -37,7 +36,7 @@ def problems(run: SavedRun[DoctorOutcome]) -> Iterator[Block | None]:
 def to_know(run: SavedRun[DoctorOutcome]) -> Iterator[Block | None]:
     yield _findings(run, "Notes", "note")
     yield _findings(run, "Optional, and not set", "not set")
-    yield _findings(run, "What a read can't show", "not shown")
+    yield _findings(run, "What this run's reads couldn't show", "not shown")
 
 
 def queries(run: SavedRun[DoctorOutcome]) -> Iterator[Block]:
@@ -61,6 +60,7 @@ def variables(run: SavedRun[DoctorOutcome]) -> Iterator[Block]:
 SECTIONS: dict[str, Section] = {
     "Problems": problems,
     "To know": to_know,
+    "Missing roles": missing_roles,
     "Query costs": queries,
     "Passed checks": passed,
     "Variables": variables,

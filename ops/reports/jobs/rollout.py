@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ops.jobs.rollout.outcome import RolloutOutcome, StatusCounters
 from ops.reports.blocks import Block, Command, Grid, Section, Text, listing
 from ops.reports.charts import bars
+from ops.reports.common import missing_roles
 from ops.runs.outcome import SavedRun
 
 OUTCOME = RolloutOutcome
@@ -24,12 +25,6 @@ def steps(run: SavedRun[RolloutOutcome]) -> Iterator[Block]:
         rows = [[_STATES[step.state], step.name, step.evidence] for step in found]
         owed = [n for n, step in enumerate(found) if step.state == "owed"]
         yield Grid("", ["State", "Step", "Evidence"], rows, marked=owed)
-
-
-def roles(run: SavedRun[RolloutOutcome]) -> Iterator[Block]:
-    for grant in run.outcome.grants or ():
-        yield Command(f"Someone who may assign roles grants {grant.role} with:", grant.grant)
-        yield Command("Afterwards, they revoke the role with:", grant.revoke)
 
 
 def callers(run: SavedRun[RolloutOutcome]) -> Iterator[Block | None]:
@@ -70,7 +65,7 @@ def runs(run: SavedRun[RolloutOutcome]) -> Iterator[Block | None]:
 
 SECTIONS: dict[str, Section] = {
     "Steps": steps,
-    "Missing roles": roles,
+    "Missing roles": missing_roles,
     "What callers see": callers,
     "Rows that are behind": behind,
     "Poison queue": poison,

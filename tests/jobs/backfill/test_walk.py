@@ -136,7 +136,7 @@ def test_a_data_source_without_the_columns_refuses_even_a_repair(demi):
 def test_unreadable_definitions_refuse_a_corpus_walk_but_not_a_repair(demi):
     demi.add("a", token=TOKEN)
     demi.faults.on(lambda request: request.service == "search" and request.method == "GET", answer(403), times=None)
-    assert "Search Service Contributor" in demi.live().result.message
+    assert "definitions couldn't be read" in demi.live().result.message
     assert demi.live(pending=True).result.status == "passed"
 
 

@@ -276,7 +276,7 @@ def test_a_missing_role_is_named_with_the_identity_and_the_command_that_grants_i
     job = keyless(f"head.{claims.rstrip('=')}.the-signature")
 
     assert findings(job)["Sign-in"].found == "Signed in as client id client-1, object id object-1."
-    assert "Have Search Service Contributor granted" in findings(job)["Search definitions"].remedy
+    assert findings(job)["Search definitions"].missing_role == "Reader"
     assert "Have Search Index Data Contributor granted" in findings(job)["Search rows: chunks"].remedy
     output = capsys.readouterr().out
     assert "az role assignment create" in output[-3800:]

@@ -332,7 +332,7 @@ def test_a_failing_indexer_keeps_step_4_open_and_drift_is_noted(current):
 def test_what_cannot_be_read_is_unknown_with_the_cause(current):
     forbidden = answer(403, {"error": {"message": "Forbidden"}})
     for match, role, unknown, counter in [
-        (request_to("GET", "/index"), "Search Service Contributor", {"index", "data_source", "indexer"}, "stranded"),
+        (request_to("GET", "/index"), "Reader", {"index", "data_source", "indexer"}, "stranded"),
         (request_to("POST", "/docs/"), "Search Index Data Contributor", {"backfill", "indexer"}, "indexRows"),
         (
             cosmos_query(),

@@ -16,7 +16,7 @@ class StatusAction(Action):
     def read(self) -> None:
         run = self.run
         self._flags = self.parameters.flags(without=("action",))
-        self._survey = Survey(run, self.outcome, self.folder, self.errors)
+        self._survey = Survey(run, self.outcome, self.folder)
         self.outcome.complete = False
         steps = self._survey.judge_steps()
         self.outcome.steps = [
@@ -48,10 +48,12 @@ class StatusAction(Action):
     def _conclude_incomplete(self, still_open: dict[str, StepStatus], callers: str) -> None:
         run = self.run
         listed = ", ".join(f"“{STEPS[step]}” ({each.state})" for step, each in still_open.items())
-        run.call_attention(f"The rollout still needs {listed}.")
+        is_unknown = all(each.state == "unknown" for each in still_open.values())
+        run.call_attention(f"Status couldn't judge {listed}." if is_unknown else f"The rollout still needs {listed}.")
         # A step that only waits for the indexer comes last, since the indexer must follow any repair anyway.
         step, first = min(still_open.items(), key=lambda pair: pair[1].state == "waiting" and not pair[1].needs)
-        run.result.headline = f"The rollout isn't complete. The next step is “{STEPS[step]}” ({first.state}). {callers}"
+        verdict = f"The rollout isn't complete. The next step is “{STEPS[step]}” ({first.state})."
+        run.result.headline = f"{'Whether the rollout is complete is unknown.' if is_unknown else verdict} {callers}"
         Adviser(run, self._survey, self._flags).suggest_for(first)
 
 

@@ -17,7 +17,7 @@ from ops.demi.pipeline import ChunksPipeline, uses_another_identity
 from ops.demi.poison_queue import judge_messages, poison_queue_name
 from ops.demi.rows import FLAGGED
 from ops.demi.stamps import PARENT_FIELDS_ADVICE
-from ops.errors import Failed, OpsError, Refused
+from ops.errors import Failed, Refused
 from ops.jobs.rollout.outcome import RolloutOutcome, StatusCounters, StepState
 from ops.jobs.rollout.planning import DefinitionPlan, WantedDefinitions
 from ops.jobs.rollout.resets import ResetFiles, last_reset, progress_of
@@ -62,12 +62,10 @@ class StepStatus:
 class Survey:
     """Reads the environment and judges each step. Its public attributes are the facts that the advice depends on."""
 
-    def __init__(self, run: Run, outcome: RolloutOutcome, folder: Path | None, errors: list[OpsError]) -> None:
-        """The error of each read that fails is appended to `errors`."""
+    def __init__(self, run: Run, outcome: RolloutOutcome, folder: Path | None) -> None:
         self._run = run
         self._outcome = outcome
         self.earlier = EarlierRuns(run)
-        self._errors = errors
         self._fields = run.target.settings.parent_fields
         self._counters = outcome.counters = StatusCounters.unknown()
         self._steps: dict[str, StepStatus] = {}
@@ -118,7 +116,7 @@ class Survey:
         try:
             return read()
         except (Failed, Refused) as error:
-            self._errors.append(error)
+            self._run.missing_roles.add(error.missing_role)
             self._steps = dict.fromkeys(steps, StepStatus("unknown", str(error))) | self._steps
             return None
 
@@ -220,7 +218,7 @@ class Survey:
         try:
             plan = DefinitionPlan(self._run, WantedDefinitions(catalog))
         except (Failed, Refused) as error:
-            self._errors.append(error)
+            self._run.missing_roles.add(error.missing_role)
             self._run.call_attention(f"The definitions weren't compared with the folder. {error}")
             return
         differing = [f"the {put.title}" for put in plan.differing]
