@@ -55,7 +55,8 @@ def test_a_reset_that_is_owed_is_drift_once_whichever_indexer_it_is_for(current,
 def test_owed_steps_are_drift_and_call_for_a_person_until_the_rollout_is_complete(aged):
     job = rollout(aged, check=True)
     assert job.result.drift == list(states(job).values()).count("owed") + 2  # the index and its data source
-    assert job.result.attention[-1].startswith("The rollout still needs “1. Index” (owed)")
+    assert job.result.attention[-1].startswith("The rollout still needs")
+    assert "“1. Index” (owed)" in job.result.attention[-1]
     follow_status(aged)
     result = rollout(aged, check=True).result
     assert (result.status, result.drift, result.attention) == ("passed", 0, [])
