@@ -125,5 +125,16 @@ def estimate(forecast: Forecast | None) -> Text | None:
     duration = f"{forecast.seconds} s" if forecast.seconds < 120 else f"{round(forecast.seconds / 60)} minutes"
     return Text(
         f"Estimate, not a measurement: a live run would cost about {forecast.request_charge:,} request units "
-        f"(RU) and take {duration} or more, at {forecast.ru_per_second:,} RU a second."
+        f"(RU) and take {duration} or more, at {forecast.ru_per_second:,} RU a second.{_shutdown(forecast)}"
+    )
+
+
+def _shutdown(forecast: Forecast) -> str:
+    """Return the sentences on the devbox's nightly shutdown, or "" for a run that is too short to mind it."""
+    if forecast.seconds < 120:
+        return ""
+    hour, minute = divmod(max(19 * 3600 - forecast.seconds, 0) // 60, 60)
+    return (
+        f" If it begins after {hour:02}:{minute:02} Pacific, the devbox's 19:00 shutdown will cut it off. "
+        "That is safe: the same command then finishes it."
     )

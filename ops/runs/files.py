@@ -1,4 +1,4 @@
-"""Atomic file writes, which a kill can't leave half done."""
+"""File writes that a kill or a power cut can't leave half done."""
 
 from __future__ import annotations
 
@@ -19,3 +19,12 @@ def replace_file(path: Path, content: bytes) -> None:
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's content is on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

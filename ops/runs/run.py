@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from ops.errors import Interrupted, OpsError, Refused
 from ops.model.rows import BadRecord
 from ops.runs.closing import alert_line, closing_lines, ensure_a_next_step, save_a_long_command
+from ops.runs.files import sync
 from ops.runs.folder import RunFolder, runs_in, runs_root
 from ops.runs.forecast import RU_PER_WRITE, forecast
 from ops.runs.gates import GateCheck, Offenders
@@ -93,8 +94,12 @@ class Run:
         """Return the clients that write. There is no other way to them, and it is refused before the gates pass."""
         if not self.may_write:
             raise Refused("Only a live run whose gates have all passed may write.")
+        is_first = not self.result.began_writing
         self.result.began_writing = True
         self.save()
+        if is_first:  # after a power cut, the report and a restore need the plan as well as the journal
+            for path in (*self.folder.path.glob("plan.*"), *self.folder.path.glob("*.csv")):
+                sync(path)
         return Writers(self.services)
 
     def gate(

@@ -17,7 +17,7 @@ from ops.runs.disk import is_lock_error
 def create_store(path: Path | str, schema: str, version: int, *, durable: bool) -> sqlite3.Connection:
     """Create an SQLite file. A commit to a `durable` one survives a power cut, and to any other only a kill."""
     connection = sqlite3.connect(path, check_same_thread=False)  # threads that share one take turns
-    settings = "PRAGMA synchronous = FULL;" if durable else "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;"
+    settings = "PRAGMA synchronous = EXTRA;" if durable else "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;"
     connection.executescript(
         f"PRAGMA page_size = 16384; {settings} BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT"
     )
@@ -31,6 +31,7 @@ def open_store(path: Path, version: int) -> sqlite3.Connection:
     connection = sqlite3.connect(path)  # not read-only, since a kill may have left a commit to roll back
     try:
         found = version_of(connection)
+        connection.execute("PRAGMA synchronous = EXTRA")  # under FULL, a power cut can roll back the last commit
         (health,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
         if is_lock_error(error):

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from ops.jobs.seed import Seed
 from ops.runs.folder import runs_root
 from ops.sandbox.faults import after, cosmos_write
 from tests import world
 from tests.cli.helpers import last_line, only_run
-from tests.support import DEMI_OPS, variables, writes
+from tests.support import DEMI_OPS, run, variables, writes
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +56,22 @@ def test_a_run_that_is_signalled_as_its_reader_goes_has_true_counts_and_a_report
     assert 0 < result.counters["documents"]["created"] == len(world.documents(empty)) < 119
     assert "<title>Interrupted" in folder.report_file.read_text()
     assert last_line((folder.path / "run.log").read_text().split("Z ")[-1])["status"] == "interrupted"
+
+
+def test_a_shutdown_terminates_the_command_and_its_kernel_and_the_same_command_finishes_the_run(empty):
+    def shut_down():
+        os.kill(only_run()[1].pid, signal.SIGTERM)
+        signal_and_wait(process, signal.SIGTERM)
+
+    empty.faults.on(cosmos_write("documents"), after(shut_down))
+    process = live_seed(empty, subprocess.DEVNULL)
+    code = process.wait(timeout=120)
+
+    folder, result = only_run()
+    assert (code, result.status) == (130, "interrupted")
+    assert 0 < result.counters["documents"]["created"] == len(world.documents(empty)) < 119
+    assert "<title>Interrupted" in folder.report_file.read_text()
+    assert (run(Seed, empty, live=True).result.status, len(world.documents(empty))) == ("passed", 119)
 
 
 def test_a_signal_that_comes_before_the_kernel_has_started_stops_the_run_before_its_first_request(empty):
