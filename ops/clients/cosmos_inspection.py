@@ -32,6 +32,13 @@ def read_account(database: DatabaseProxy) -> Account:
     return Account((account.ConsistencyPolicy or {}).get("defaultConsistencyLevel"), len(account.WritableLocations))
 
 
+def regional_endpoints(database: DatabaseProxy) -> list[str]:
+    """Ask the account's own address for its regions' addresses, to which the SDK sends every other request."""
+    with plain_errors("Cosmos", "list its regions", ROLE):
+        account = database.client_connection.GetDatabaseAccount()
+    return [region["databaseAccountEndpoint"] for region in account.ReadableLocations]
+
+
 @dataclass(frozen=True)
 class PageCost:
     request_charge: float

@@ -17,7 +17,7 @@ from ops.clients import cosmos, queue, search
 from ops.clients.audit import AuditTrail
 from ops.clients.azure import RoutedTransport, Transport
 from ops.clients.clocks import Clocks
-from ops.clients.cosmos_inspection import Account, Inspector, read_account
+from ops.clients.cosmos_inspection import Account, Inspector, read_account, regional_endpoints
 from ops.clients.cosmos_writer import Writer
 from ops.clients.eagle import Eagle
 from ops.clients.meter import Meter
@@ -99,6 +99,9 @@ class Services:
 
     def cosmos_account(self) -> Account:
         return read_account(self._database)
+
+    def cosmos_regions(self) -> list[str]:
+        return regional_endpoints(self._database)
 
     def index(self, which: IndexName) -> search.Index:
         return search.Index(*self._search_client(which), self.search_retry)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
 
 from ops.clients import cosmos
 from ops.clients.azure import PROBE_ID, ServiceError
 from ops.clients.cosmos import Container
+from ops.clients.network import route_to
 from ops.demi.coverage import Range
 from ops.demi.order_checks import LABEL_WITHOUT_ID
 from ops.demi.rows import FLAGGED, FROM_EAGLE, sealed_ids
@@ -61,11 +62,26 @@ def cosmos_checks(services: Services) -> Iterator[Check]:
 
 
 def _reach(services: Services) -> Diagnosis:
-    services.cosmos_account()
     settings = services.settings
+    missed = _missed_by_no_proxy(services)
+    try:
+        services.cosmos_account()
+    except OpsError as error:
+        if missed:
+            return replace(missed, state="failed", found=f"{missed.found} {error}")
+        raise
     way = "COSMOS_KEY" if settings.cosmos_key else "this machine's identity"
     database = f"{settings.cosmos_nosql_database} at {settings.cosmos_endpoint}"
-    return Diagnosis("ok", f"Read the database {database} with {way}.")
+    return missed or Diagnosis("ok", f"Read the database {database} with {way}.")
+
+
+def _missed_by_no_proxy(services: Services) -> Diagnosis | None:
+    """Return a note if the account's own host is reached directly, and a region's host through a proxy."""
+    proxied = [route for route in map(route_to, services.cosmos_regions()) if route.proxy]
+    if not proxied or route_to(str(services.settings.cosmos_endpoint)).proxy:
+        return None
+    found = f"COSMOS_ENDPOINT is reached directly, but rows are read at {', '.join(map(str, proxied))}."
+    return Diagnosis("note", found, f"Add {','.join(route.host.split(':')[0] for route in proxied)} to no_proxy.")
 
 
 def _consistency(services: Services) -> Diagnosis:

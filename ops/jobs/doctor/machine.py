@@ -159,9 +159,9 @@ def _routes(run: Run) -> Diagnosis:
     settings = run.target.settings
     addresses = (settings.cosmos_endpoint, settings.search_endpoint, run.target.eagle_api_base, settings.track_api_base)
     routes = [route_to(address) for address in addresses if address]
-    proxied = ", ".join(str(route) for route in routes if route.proxy)
+    ways = ", ".join(str(route) if route.proxy else f"{route} (direct)" for route in routes)
     trusted = "".join({f" Certificates come from {route.trust.path}." for route in routes if route.trust})
-    return Diagnosis("ok", (f"Not reached directly: {proxied}." if proxied else "No proxy is used.") + trusted)
+    return Diagnosis("ok", f"Routes: {ways}.{trusted}")
 
 
 def _scopes(settings: Settings) -> list[str]:
