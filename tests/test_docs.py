@@ -102,7 +102,7 @@ def test_every_counter_and_gate_of_a_run_is_documented(aged, job):
 
 
 def test_every_variable_is_documented():
-    assert set(Settings.model_fields) <= {word.lower() for word in quoted_on("devbox", "reference/rollout")}
+    assert set(Settings.model_fields) <= {word.lower() for word in quoted_on("reference/settings", "reference/rollout")}
 
 
 def test_the_limits_and_format_versions_are_the_codes():
