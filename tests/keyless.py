@@ -24,9 +24,8 @@ class StaticCredential:
         return AccessToken(TOKEN, int(time.time()) + 3600)
 
 
-@pytest.fixture
-def tls(tmp_path):
-    """A server's context for 127.0.0.1. Its self-signed certificate is in test.pem."""
+def write_certificate(path):
+    """Write a self-signed certificate for 127.0.0.1 with its key, and return the path."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name.from_rfc4514_string("CN=test")
     now = datetime.now(UTC)
@@ -36,9 +35,15 @@ def tls(tmp_path):
     certificate = unsigned.add_extension(loopback, critical=False).sign(key, hashes.SHA256())
     pem = serialization.Encoding.PEM
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (tmp_path / "test.pem").write_bytes(private + certificate.public_bytes(pem))
+    path.write_bytes(private + certificate.public_bytes(pem))
+    return path
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """A server's context for 127.0.0.1. Its self-signed certificate is in test.pem."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "test.pem")
+    context.load_cert_chain(write_certificate(tmp_path / "test.pem"))
     return context
 
 

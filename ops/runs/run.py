@@ -250,7 +250,8 @@ class Run:
         try:
             if any(self.missing_roles):
                 self.outcome.grants = grants_for(self.target.settings, self.variables, self.missing_roles)
-                self.log.info("\n".join(map(str, self.outcome.grants)))
+                for grant in self.outcome.grants:
+                    self.log.info(str(grant))
             for line in closing_lines(result, self.folder.path):
                 self.log.info(line, extra=FILE_ONLY if self._reword else None)
             self.log.info(alert_line(result, self.folder.path), extra=FILE_ONLY)  # the command prints it last of all

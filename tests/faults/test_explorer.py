@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from ops.sandbox.faults import any_write, cosmos_write, eagle_lookup, eagle_page, search_write
+from ops.sandbox.faults import any_write, cosmos_query, cosmos_write, eagle_lookup, eagle_page, search_write
 from tests.faults.explorer.exploring import Exploration, Interleaving, settle
 from tests.faults.explorer.scenarios import SCENARIOS
 from tests.faults.explorer.stage import Stage
@@ -111,6 +111,16 @@ AIMED = {
         cosmos_write("documents"),
         None,
         "move-document",
+    ),
+    "a takedown stops a recovery": ("recover", FIRST, cosmos_write("chunks"), None, "take-down-document"),
+    "and so does an extraction": ("recover-unclaimed", FIRST, cosmos_write("chunks"), None, "extract-document"),
+    "an undo spares a new extraction": ("restore-recovery", EACH, cosmos_write("chunks"), None, "extract-document"),
+    "a backup saves what is extracted meanwhile": (
+        "first-backup",
+        FIRST,
+        cosmos_query("chunks"),
+        None,
+        "extract-document",
     ),
     "a read sees the run's own writes": ("delete", EACH, cosmos_write(), "lost-reply", None),
 }

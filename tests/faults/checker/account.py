@@ -84,7 +84,7 @@ def _counts(watch, result):
         named = {("chunks", "stamped"): counters.get("patched")}
     elif watch.run.job == "list_ids":
         named = {("documents", "updated"): counters.get("patched")}
-    elif watch.run.job in ("verify", "takedown"):
+    elif watch.run.job in ("verify", "takedown", "recover"):
         landed = (result["details"].get("landed") or {}).get("actions", {})
         named = {(table, action): landed.get(table, {}).get(action) for table in REGISTRY for action in ACTIONS}
     else:

@@ -1,14 +1,17 @@
 """The checks that every run must pass once it has ended, whichever test it is part of."""
 
-from tests.faults.checker import account, duties, outcome
+from tests.faults.checker import account, backups, duties, outcome
 from tests.faults.checker.runs import Violation
 
 
 def violations_of(watch, result, *, killed=False, search_was_down=False):
     """Return what a run did wrong at any write, left wrong at its end, or said that isn't true."""
     if not result["live"]:
-        return [Violation("wrote in a dry run", str(change)) for change, _, _ in watch.landed[:1]]
+        found = [Violation("wrote in a dry run", str(change)) for change, _, _ in watch.landed[:1]]
+        return found + list(backups.wrongs_of_a_backup(watch, result) if watch.run.job == "backup" else ())
     found = [*watch.violations, *account.untruths(watch, result, killed=killed), *duties.broken_by_any_run(watch)]
+    if watch.run.job == "recover":
+        found += backups.wrongs_of_a_recovery(watch)
     if not killed:
         found += [race for race, persists in watch.races if persists(watch.state)]
     if result["status"] == "passed":

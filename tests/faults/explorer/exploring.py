@@ -5,10 +5,12 @@ import shutil
 from copy import deepcopy
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from pathlib import Path
 
 import orjson
 
 from ops.jobs.backfill import Backfill
+from ops.jobs.backup import Backup
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
@@ -105,6 +107,9 @@ class Exploration:
         stage.sandbox.audit.events.clear()
         forget_deleted_work(stage)
         self._saved = stage.save()
+        self._store = Path(self._parameters["to"]) if scenario.job is Backup else None
+        if self._store:
+            shutil.copytree(self._store, self._store.with_name("as-prepared"))
         self._start = State.of(stage.sandbox)
         self._inherited = outcome.loose_ends(self._start, stage.app.decisions)
         self._reset(None)
@@ -115,7 +120,7 @@ class Exploration:
 
     def _work_not_done(self, watch):
         """A run that did nothing would keep every promise."""
-        if self._scenario.passes and not watch.landed:
+        if self._scenario.passes and not watch.landed and self._scenario.job is not Backup:
             yield Violation("run changed nothing", "")
         if (deleted := account.deleted_ids(watch)) != set(self._scenario.deletes):
             yield Violation("run didn't delete just what its scenario expects", f"it deleted {sorted(deleted)}")
@@ -171,12 +176,16 @@ class Exploration:
     def _reset(self, trace):
         self._stage.rewind(self._saved)
         shutil.rmtree(self._home, ignore_errors=True)
+        if self._store:
+            shutil.rmtree(self._store)
+            shutil.copytree(self._store.with_name("as-prepared"), self._store)
         self._trace = trace
         self._so_far = SoFar()
 
     def _running(self, job_type, parameters, user, earlier=()):
         self._say(f"{user}: {job_type.name} {parameters}")
-        return Running(self._stage, job_type, parameters, self._home / user, self._origin, earlier, self._trace)
+        home, live = self._home / user, job_type is not Backup
+        return Running(self._stage, job_type, parameters, home, self._origin, earlier, self._trace, live=live)
 
     def _perform(self, name):
         stage = self._stage
@@ -327,6 +336,7 @@ class Exploration:
             *(first.watch.knowledge.met_an_act, bool(first.watch.landed)),
             [sorted(map(str, each)) for each in vars(self._so_far).values() if isinstance(each, set)],
             account.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events),
+            sorted(path.name for path in self._store.glob("*/*")) if self._store else None,
         ]
         described = _SECOND.sub(b"", orjson.dumps(facts) + journal_of(first.folder))
         numbers = {}
