@@ -104,7 +104,7 @@ def test_every_counter_and_gate_of_a_run_is_documented(aged, job):
 
 
 def test_every_variable_is_documented():
-    assert set(Settings.model_fields) <= {word.lower() for word in quoted_on("devbox", "reference/rollout")}
+    assert set(Settings.model_fields) <= {word.lower() for word in quoted_on("reference/settings", "reference/rollout")}
 
 
 def test_the_limits_and_format_versions_are_the_codes():
@@ -114,6 +114,7 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"parameters file | {parameter_file.MAX_BYTES // 2**10} KB",
         f"Eagle dataset | {eagle.MAX_RECORDS:,} |",
         f"| {storage.MAX_ROW_BYTES:,} bytes",
+        f"partition key | {storage.MAX_PARTITION_KEY_BYTES} bytes",
         f"Azure | {azure.attempts}, of which {azure.error_attempts} ",
         f"Track | {web.attempts}, of which {web.error_attempts} ",
         f"asks for | {retry.LONGEST_HINT_S:.0f} s",
