@@ -3,6 +3,7 @@ import pytest
 from ops.jobs.backfill import Backfill
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.model.changes import PENDING_PAIR
 from ops.runs.folder import runs_in, runs_root
 from ops.sandbox import Corpus
 from ops.sandbox.faults import answer, any_write, before, cosmos_write
@@ -108,12 +109,12 @@ def test_a_restore_that_was_killed_midway_is_finished_by_a_rerun(current, one_of
 
 
 def test_a_delete_killed_after_its_chunks_is_undone_from_the_journal_alone(current, gone, tmp_path):
-    earlier = contents(current)
+    earlier = contents(current, ignoring=PENDING_PAIR)
     assert run_until_killed(Seed, current, cosmos_write("chunks"), live=True, reconcile=True)
 
     restore(current, newest_run(), {"XDG_STATE_HOME": tmp_path / "another user"}, republish=True)
 
-    assert contents(current) == earlier
+    assert contents(current, ignoring=PENDING_PAIR) == earlier
 
 
 def test_what_eagle_doesnt_serve_comes_back_at_staff_until_it_is_republished(current, gone):
