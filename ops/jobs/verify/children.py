@@ -30,16 +30,18 @@ def examine_children(
         own = audience(container, limited_to(container, row, STAFF_ONLY) if (container, row["id"]) in denied else row)
         return acl.with_read(row, own.after_cascade) if acl.access_differs(own.after_cascade, row["read"]) else row
 
-    def changes(parents: Parents, ids: set[str]) -> Iterator[Change]:
+    def changes(parents: Parents, ids: set[str], *, after_a_cascade: bool = False) -> Iterator[Change]:
         walk = ChildWalk(services, parents, reads_public_projects=True, reads_public_children=True, catches_up=True)
         walk.wanted = as_its_own_acl_says
+        if after_a_cascade:
+            walk.find_planned = lambda *_: None  # as in a plan, a parent's widening counts before it is stored
         return walk.changes(ids)
 
     # A child that is only ahead of a project which a seed is about to publish exposes nothing.
     opening = {id for id in parent_ids if id in public_in_eagle and not parents.is_public(id)}
     public = {id: {"read": acl.read_for(acl.PUBLIC)} for id in opening}
     opened = replace(parents, projects={**parents.projects, **public})
-    still_too_visible = {change.id for change in changes(opened, opening) if change.narrows}
+    still_too_visible = {change.id for change in changes(opened, opening, after_a_cascade=True) if change.narrows}
     for ids, may_expose in ((parent_ids - opening, None), (opening, still_too_visible)):
         for change in changes(parents, ids):
             diagnosis = _diagnosis(change, parents, may_expose is None or change.id in may_expose)

@@ -55,7 +55,14 @@ def causes_to_hide(state, decisions, container, id):
     """Yield each reason why the public mustn't get this row. One that only an index has is judged by that."""
     indexed = state.tables.get(f"{container} index", {}).get(id)
     if container == "projects":
-        row = state.tables["projects"].get(id) or {"id": id, "eagleId": indexed.get("legacyEagleId")}
+        row = state.tables["projects"].get(id)
+        if row is None:
+            eagle_id = indexed.get("legacyEagleId")
+            row = {
+                "id": id,
+                "eagleId": eagle_id,
+                "isDeleted": (state.current("projects", eagle_id) or {}).get("isDeleted"),
+            }
         yield from _causes_to_hide_a_project(state, decisions, row, EAGLE_HIDES_IT, STAFF_HID_IT)
     elif container == "documents":
         row = state.current("documents", id) or indexed | {"sourceSystem": "eagle"}

@@ -218,7 +218,8 @@ class Watch:
         under_a_notification = change.after.get("projectId") in self.state.notifications and not change.before.get(
             "isDeleted"
         )
-        if under_a_notification and self.run.job in ("patch", "list_ids", "verify", "backfill"):
+        follows_a_copy = any(level(row) <= level(change.after) for row in before.find("documents", id))
+        if under_a_notification and not follows_a_copy and self.run.job in ("patch", "list_ids", "verify", "backfill"):
             self._report("hid a notification's document", str(change))
         if change.after.get("opsHidden") and not self.run.review and self.run.job == "seed":
             self._count_loss("documents hidden for Eagle's denial", id)
