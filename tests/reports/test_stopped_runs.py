@@ -43,6 +43,8 @@ def parameters_for(job, sandbox):
         given["ids" if job == "verify" else "id"] = world.extracted(sandbox)[0]
     if job == "takedown":
         given |= {"ids": world.extracted(sandbox)[1], "reason": "A test"}
+    if job == "backup":
+        del given["live"]  # which is only for --forget
     if job == "patch":
         given["rule"] = ROOT / "examples/flag_published_chunks.py"
     if job == "backfill":

@@ -34,9 +34,7 @@ class BackupParameters(Parameters):
     @model_validator(mode="after")
     def _only_a_forget_is_live(self) -> Self:
         if (self.live or self.max_surplus) and self.forget is None:
-            raise ValueError(
-                "live and max_surplus are only for forget. A backup always saves, and never writes to DEMI"
-            )
+            raise ValueError("live and max_surplus are only for forget. A backup always saves")
         return self
 
     @property
@@ -47,6 +45,7 @@ class BackupParameters(Parameters):
 class Backup(Job[BackupParameters]):
     name = "backup"
     parameters_type = BackupParameters
+    writing_steps = ("save",)
     outcome_type = BackupOutcome
     outcome: BackupOutcome
 

@@ -11,6 +11,7 @@ import orjson
 
 from ops.jobs.backfill import Backfill
 from ops.jobs.backup import Backup
+from ops.jobs.recover import Recover
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
@@ -243,6 +244,9 @@ class Exploration:
             ends = self._missing_from_search(state)
             if republish and self._scenario.is_undone_exactly:
                 ends += self._not_as_before(state)
+            # Excuse: a recovery that couldn't read search can't know which index rows were a last copy, so all stay.
+            if self._scenario.job is Recover and any(each.search_was_down for each in runs):
+                ends = [end for end in ends if not re.match(r"chunks index \S+ is new", end.detail)]
             found += self._named("restore", ends)
         return found
 
@@ -336,6 +340,7 @@ class Exploration:
             *(first.watch.knowledge.met_an_act, bool(first.watch.landed)),
             [sorted(map(str, each)) for each in vars(self._so_far).values() if isinstance(each, set)],
             account.unaudited(self._so_far.deleted, self._stage.sandbox.audit.events),
+            first.search_was_down and self._scenario.job is Recover,
             sorted(path.name for path in self._store.glob("*/*")) if self._store else None,
         ]
         described = _SECOND.sub(b"", orjson.dumps(facts) + journal_of(first.folder))
