@@ -14,7 +14,7 @@ from ops.model.chunks import current_copy
 from ops.model.documents import own_read
 from ops.model.exposure import audience
 from ops.model.parents import Parents
-from ops.model.rows import Partition, Row, partition_of
+from ops.model.rows import Partition, Row, partition_of, with_fields_of
 from ops.model.twins import matched_eagle_id
 from ops.runs.services import Services
 
@@ -138,7 +138,8 @@ def parent_reads(
         stored.catch_up()
         for parent in stored.among("id", (id for each, id in links.values() if each == name)):
             planned = find_planned and find_planned(name, parent["id"], partition_of(name, parent))
-            parents.setdefault((name, parent["id"]), []).append(parent | planned.row if planned else parent)
+            as_planned = with_fields_of(parent, planned.row, planned.fields) if planned else parent
+            parents.setdefault((name, parent["id"]), []).append(as_planned)
     for name, id in links.values():
         if name == "projects" and (name, id) not in parents and (limit := projects.of(id)):
             parents[name, id] = [limit]

@@ -431,6 +431,15 @@ def test_restore_lifts_it_only_on_a_persons_word(current, id, what):
     assert contents(current, ignoring=bookkeeping) == was
 
 
+def test_lifting_it_under_a_held_project_gives_the_text_back_its_own_level(current, id):
+    take_down(current, world.document(current, id)["projectId"])
+
+    run(Restore, current, run=take_down(current, id).run.folder.path, live=True, republish=True)
+
+    assert all("public" in chunk["read"] for chunk in world.chunks(current, id))
+    assert world.public_sees(current, id) == set()
+
+
 def test_restore_lifts_it_from_a_project_and_its_twin(current):
     ids = with_a_twin(current)
 
