@@ -117,9 +117,12 @@ def fields_of_columns(container: str) -> set[str]:
 
 
 def emptied_columns(container: str, before: Row, after: Row) -> list[str]:
-    """Return the columns whose field had a value, and is now null or absent. The indexer may leave the old value."""
+    """Return the columns whose field had a value, and is now null or absent. The indexer may leave the old value.
+
+    Empty text counts as a value, since the index may still have the text from before it.
+    """
     paths = COLUMNS.get(container, {}).items()
-    return [name for name, path in paths if _value_at(before, path) and _value_at(after, path) is None]
+    return [name for name, path in paths if _value_at(before, path) is not None and _value_at(after, path) is None]
 
 
 def stale_columns(container: str, indexed: Row, row: Row) -> list[str]:

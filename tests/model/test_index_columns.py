@@ -15,6 +15,10 @@ def test_any_other_value_is_left_to_the_indexer(field, old, new):
     assert emptied_columns("documents", {field: old}, {field: new}) == []
 
 
+def test_empty_text_that_becomes_null_empties_a_column():
+    assert emptied_columns("documents", {"description": ""}, {"description": None}) == ["description"]
+
+
 def test_a_column_that_was_null_is_not_emptied():
     assert emptied_columns("documents", {"typeId": None}, {}) == []
 
