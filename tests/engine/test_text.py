@@ -15,6 +15,7 @@ from ops.sandbox.faults import cosmos_write, search_write
 from tests import world
 from tests.app.demi import App
 from tests.app.sources import PUBLISHED, UNPUBLISHED, Eagle, Push
+from tests.jobs.verify.helpers import follow
 from tests.support import report, run, run_until_cut_off, table, writes
 from tests.world import PUBLIC, STAFF, traces
 
@@ -136,8 +137,28 @@ def test_verify_and_explain_call_lost_chunks_missing_and_delete_nothing(current,
     job = run(Verify, current, live=True, ids=id)
 
     assert [(row["Code"], row["Severity"]) for row in table(job, "findings")] == [("no_text", "missing")]
-    assert run(Explain, current, id=id).result.next_command is None
     assert writes(current) == []
+
+
+@pytest.mark.parametrize("job", [Verify, Explain, Backfill])
+def test_the_command_that_a_job_gives_for_lost_text_brings_it_back(current, id, job):
+    text = {chunk["id"]: chunk["content"] for chunk in world.chunks(current, id)}
+    lose_chunks(current, id)
+
+    command = run(job, current, **{"id": id} if job is Explain else {}).result.next_command
+    follow(follow(command, current).result.next_command, current)
+
+    assert command.startswith("demi-ops recover ")
+    assert {chunk["id"]: chunk["content"] for chunk in world.chunks(current, id)} == text
+
+
+def test_verifys_command_for_lost_text_leaves_a_held_document_alone(current, id):
+    App(current).take_down_document(world.document(current, id))
+    lose_chunks(current, id)
+
+    dry = follow(run(Verify, current).result.next_command, current)
+
+    assert (dry.result.job, dry.result.counters["chunks"], dry.result.counters["leftAlone"]) == ("recover", 0, 1)
 
 
 def test_the_last_copy_goes_with_its_document_only_through_the_journal(current, id):

@@ -19,8 +19,8 @@ DAYS = {
 RACES = {"the same move": 30, "the same delete": 35, "a seed against a restore": 24}
 
 
-def without_etags(trace):
-    return re.sub(r"[0-9a-f]{32}", "", "\n".join(trace))
+def without_etags_and_homes(trace):
+    return re.sub(r"[0-9a-f]{32}|other-\d+", "", "\n".join(trace))
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_a_day_is_replayed_from_its_seed(live_through):
     live_through(1, first)
     live_through(1, second)
 
-    assert without_etags(first) == without_etags(second)
+    assert without_etags_and_homes(first) == without_etags_and_homes(second)
 
 
 def test_a_race_is_replayed_from_its_seed_and_its_runs_take_turns(race):

@@ -294,7 +294,7 @@ def test_a_live_verify_marks_only_what_is_still_exposed(current, read):
     expect(page.get_by_role("searchbox")).to_be_visible()
     expect(page.locator("tr.marked:visible")).to_contain_text(["Eagle doesn't serve it"] * 2)  # its count, and its row
     expect(page.locator("tr.marked:visible")).to_have_count(2)
-    expect(page.get_by_role("row", name="✓ This run")).to_contain_text("It is public in search")
+    expect(page.get_by_role("row", name="✓ This run")).to_contain_text("It has a public index row")
 
 
 def test_a_live_verify_that_mends_only_search_says_that_it_made_changes(current, read):

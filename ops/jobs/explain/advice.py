@@ -34,6 +34,8 @@ def _suggest_the_mend(run: Run, id: str, findings: list[Finding], flags: list[st
     scope = ("--ids", parents[0] if parents else id, *flags)
     if job == "reconcile_review":
         run.suggest("Review its delete. The review gives the command that makes it:", job, *scope)
+    elif job == "recover":
+        run.suggest(f"See what text can come back. {its[0].problem.advice}.", job, "--ids", id)
     elif its[0].container == "boundaries":
         run.suggest("See what a seed would change in the boundaries:", job, "--only", "boundaries")
     elif parents or any(each.id != id for each in its):

@@ -11,7 +11,7 @@ from ops.model.relinks import RELINK_ADVICE
 
 Severity = Literal["exposed", "missing", "stale"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-Mender = Literal["verify", "seed", "reconcile_review", "rollout", "person"]
+Mender = Literal["verify", "seed", "reconcile_review", "rollout", "recover", "person"]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,9 @@ TEXT_WITHOUT_ROW = _for_a_person(
     "text_without_row", "It has chunks and no row", "stale", "Seed or restore it, or have the app purge it"
 )
 TEXT_TOO_NARROW = Problem("text_too_narrow", "Its chunks are less visible than it is", "missing")
-NO_TEXT = _for_a_person("no_text", "It is extracted, and lacks chunks", "missing", HOW_TO_GET_TEXT_BACK)
+NO_TEXT = Problem(
+    "no_text", "It is extracted, and lacks chunks", "missing", "recover", HOW_TO_GET_TEXT_BACK.rstrip(".")
+)
 TEXT_FLAG = Problem("text_flag", "isPublished on its chunks disagrees with their read[]")
 STAMPS = Problem("stamps", "Its chunks don't carry its parent fields")
 

@@ -25,6 +25,7 @@ _NOTES = {
     "seed": "See what a seed would change in the rows that differ from Eagle:",
     "reconcile_review": "Review the deletes that were cut off:",
     "boundaries": "See what a seed would change in the boundaries:",
+    "recover": "See what text the chunks index can give back. Add --from to read a backup:",
     "rollout": "See what the rollout needs next:",
 }
 
@@ -118,6 +119,8 @@ def _remedies(
             arguments = ["--live", "--plan", run.folder.path, "--digest", outcome.digest]
         elif job == "boundaries":
             arguments = ["--only", "boundaries"]
+        elif job == "recover":  # not the findings' ids, since --ids overrides a hold
+            arguments = options.flags(only=["project", "ids", "exclude"])
         elif job != "rollout":
             arguments = [*_scope(run, outcome, job, its), *options.flags(only=["keep_ids"])]
         remedies.append(Remedy(note=_NOTES[job], command=run.command(its[0].problem.mender, *arguments)))

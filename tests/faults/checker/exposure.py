@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from tests.app import acl
 from tests.app.cascade import cascade
 from tests.app.demi import identity
-from tests.app.public import Sight, public_view
+from tests.app.public import Sight, is_update_image, public_view
 from tests.faults.checker.runs import Violation
 from tests.faults.checker.state import CHILDREN, key_of
 
@@ -122,8 +122,12 @@ def disagreements(state, decisions, named):
     """Yield where verify's exposed ids, `named`, differ from ours.
 
     Excuse: a hidden row that only its exposed parent's cascade would show needs no finding beside that parent's.
+    Excuse: an anonymous search never finds an Update's image, so nobody can tell that Eagle has hidden one.
     """
-    found = exposures(state, decisions)
+    images = {row["id"] for row in state.rows("documents") if is_update_image(row)}
+    found = {
+        each for each in exposures(state, decisions) if each.cause != EAGLE_HIDES_IT or each.sight.id not in images
+    }
     of_a_parent = (EAGLE_HIDES_ITS_PARENT, STAFF_HID_ITS_PROJECT)
     with_their_parent = {each.sight.id for each in found if each.awaits_a_cascade and each.cause in of_a_parent}
     with_their_parent |= {row["id"] for row in state.rows("comments") if row["periodId"] in named}

@@ -14,7 +14,7 @@ from tests.faults.explorer.running import Running, execute, is_write, take_down_
 from tests.faults.simulation.acts import ACTS
 from tests.faults.simulation.registry import FAMILIES, NOTIFICATIONS, PROJECTS
 from tests.faults.simulation.steps import STEPS, Command
-from tests.jobs.verify.helpers import parse
+from tests.jobs.verify.helpers import commands_to_follow, parse
 from tests.support import table
 
 STEPS_A_DAY = 7
@@ -190,16 +190,17 @@ class Day:
 
     def _do_as_verify_says(self):
         """Follow its commands, night after night. That must end with none, and only a person's tasks left."""
+        followed = set()
         for _ in range(MAX_NIGHTS):
             job, findings = self._nightly_check()
-            if not job.outcome.remedies:
+            if not (commands := commands_to_follow(job, followed)):
                 unowned = [row for row in findings if row["Mend"].startswith(("demi-ops", "Not ", "This plan"))]
                 self._report(
                     "verify", [Violation("left a finding to nobody", f"{row['Id']} {row['Code']}") for row in unowned]
                 )
                 return
-            for remedy in job.outcome.remedies:
-                self._follow(remedy.command)
+            for command in commands:
+                self._follow(command)
         self._report("verify", [Violation("still had commands to give", str(job.outcome.remedies))])
 
     def _follow(self, command):

@@ -35,15 +35,24 @@ def follow(command, sandbox):
     return done
 
 
+def commands_to_follow(job, followed):
+    """Return verify's commands, and add them to `followed`. Text that one recover couldn't find is a person's task."""
+    tried = {command for command in followed if command.startswith("demi-ops recover")}
+    commands = [remedy.command for remedy in job.outcome.remedies or () if remedy.command not in tried]
+    followed.update(commands)
+    return commands
+
+
 def obey(sandbox, **parameters):
     """Follow verify's commands to their live runs until it gives none, and return the last verify."""
+    followed = set()
     for _ in range(4):
         sandbox.search.run_indexers()
         job = run(Verify, sandbox, **parameters)
-        if not job.outcome.remedies:
+        if not (commands := commands_to_follow(job, followed)):
             return job
-        for remedy in job.outcome.remedies:
-            done = follow(remedy.command, sandbox).result
+        for command in commands:
+            done = follow(command, sandbox).result
             if not done.live and "--live" in (done.next_command or ""):
                 follow(done.next_command, sandbox)
     raise AssertionError(f"It still says: {job.outcome.remedies}")

@@ -19,7 +19,7 @@ from tests.faults.explorer.exploring import run_earlier, settle
 from tests.faults.explorer.running import Running, execute
 from tests.faults.explorer.stage import Stage
 from tests.jobs.verify.damage import HANDS, KINDS, Scene
-from tests.jobs.verify.helpers import parse
+from tests.jobs.verify.helpers import commands_to_follow, parse
 from tests.support import table
 
 FIRST, _, LAST = os.environ.get("DAMAGE_SEEDS", f"0-{HANDS - 1}").partition("-")
@@ -139,19 +139,21 @@ def test_verify_names_exactly_what_is_damaged_and_its_commands_mend_it(healthy, 
 
     for_a_person = {id for id, kinds in scene.damaged.items() if any(each.needs_a_person for each in kinds)}
     scene.mend_the_search_service()
+    followed = set()
+    commands = commands_to_follow(job, followed)
     for _ in range(MAX_ROUNDS):
-        for remedy in job.outcome.remedies:
-            operator.follow(remedy.command)
+        for command in commands:
+            operator.follow(command)
         for row in scene.app.find("documents", parentFieldsPending=True):
             if row["id"] not in scene.damaged:
                 scene.app.restamp(row)
         do_a_persons_tasks(scene, job)
         scene.search.run_indexers()
         job = operator.look()
-        if not job.outcome.remedies and ids_in(job) <= for_a_person:
+        if not (commands := commands_to_follow(job, followed)) and ids_in(job) <= for_a_person:
             break
 
-    assert job.outcome.remedies == []
+    assert commands == []
     assert [(row["Id"], row["Code"]) for row in table(job, "findings") if row["Id"] not in for_a_person] == []
     assert job.outcome.counters.on_their_way == 0
     state = State.of(scene.stage.sandbox)
