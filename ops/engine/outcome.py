@@ -66,10 +66,10 @@ class RunTotals(Totals):
 
 
 class ActionCounters(Part):
-    created: int | None = None
-    updated: int | None = None
-    moved: int | None = None
-    deleted: int | None = None
+    created: int | None = Field(default=None, description="Rows created")
+    updated: int | None = Field(default=None, description="Rows updated, or only capped at their parent")
+    moved: int | None = Field(default=None, description="Documents moved to another parent")
+    deleted: int | None = Field(default=None, description="Rows deleted")
 
     def show(self, totals: Totals | None, container: str) -> None:
         for action in ACTIONS:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from ops.demi.chosen_documents import read_chosen
 from ops.demi.listings import Listings
@@ -56,7 +56,7 @@ class ListIdsCounters(Part):
     patched: int | None = 0
     failed: int | None = 0
     request_charge: float | None = None
-    status_counts: dict[str, int] | None = None
+    status_counts: dict[str, int] | None = Field(default=None, description="Answers from Cosmos by HTTP status")
 
 
 class ListIdsOutcome(EngineOutcome):

@@ -37,8 +37,8 @@ class PublicConfigParameters(WritingParameters):
 
 
 class PublicConfigCounters(Part):
-    keys: dict[str, int]
-    written: int | None  # None if the write got no reply
+    keys: dict[str, int] = Field(description="Keys that are added, changed, removed and same")
+    written: int | None = Field(description="0 or 1. Null if the write got no reply")
 
 
 class PublicConfigOutcome(JobOutcome):

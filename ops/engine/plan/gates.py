@@ -64,12 +64,9 @@ class RowGates:
             "storable", self._unstorable.title, self._unstorable, remedy=f"{cause}Mend them at their source."
         )
         remedy = "Mend the stored row, or report a fault in demi-ops if the row is new."
-        for name, offenders in (
-            ("read_present", self._without_read),
-            ("partition_key_present", self._without_key),
-            ("published_matches_read", self._out_of_step),
-        ):
-            yield GateCheck(name, offenders.title, offenders, remedy=remedy)
+        yield GateCheck("read_present", self._without_read.title, self._without_read, remedy=remedy)
+        yield GateCheck("partition_key_present", self._without_key.title, self._without_key, remedy=remedy)
+        yield GateCheck("published_matches_read", self._out_of_step.title, self._out_of_step, remedy=remedy)
         remedy = (
             "No run may change these rows. Narrow them in DEMI first."
             if "documents" in self._bounds.containers

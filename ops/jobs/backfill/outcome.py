@@ -66,8 +66,8 @@ class BackfillCounters(StampCounts, WalkCounts, ScopeCounts):
     orphans_capped: int
     documents_losing_text: int | None = None
     orphans_skipped: int
-    orphans_skipped_reason: str | None
-    status_counts: dict[str, int]
+    orphans_skipped_reason: str | None = Field(description="Why a partition couldn't be scanned for orphans")
+    status_counts: dict[str, int] = Field(description="Answers from Cosmos by HTTP status, retries included")
     request_charge: float
     chunks_without_document: int | None = None
     unreached: int | None = None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pydantic import Field
+
 from ops.backups.catalog import Entry
 from ops.jobs.backup.walk import has_its_saved_text
 from ops.model.extraction import claimed_chunks
@@ -26,10 +28,10 @@ class BackupCounters(Part):
 
 
 class ForgetCounters(Part):
-    forgotten: int
-    chunks_erased: int
-    files: int
-    backups: int
+    forgotten: int = Field(description="Documents that a forget names")
+    chunks_erased: int = Field(description="Their chunks, in every backup")
+    files: int = Field(description="Files that a forget rewrites")
+    backups: int = Field(description="Backups that a forget rewrites")
 
 
 class BackupOutcome(JobOutcome):

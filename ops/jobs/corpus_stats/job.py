@@ -19,8 +19,10 @@ from ops.runs.paths import RunPath
 
 
 class CorpusCounters(Counts):  # snake_case in result.json, like the snapshot's columns
-    quality: dict[str, int | None] | None  # by check
-    changes: dict[str, Differences] | None  # by table
+    quality: dict[str, int | None] | None = Field(description="The rows that each quality check found")
+    changes: dict[str, Differences] | None = Field(
+        description="For projects and for documents, the ids that differ from the earlier snapshot"
+    )
 
 
 class EarlierSnapshot(BaseModel):

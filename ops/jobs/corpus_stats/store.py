@@ -12,7 +12,7 @@ from typing import Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from ops.clients.bounded import batched
 from ops.clients.decoding import read_json
@@ -30,13 +30,15 @@ ROWS_AT_ONCE = 10_000
 class Counts(BaseModel):
     """A snapshot's totals. The chunk counts are None if chunks weren't counted."""
 
-    projects: int
-    documents: int
-    districts: int
-    chunks: int | None = None
-    sealed_chunks: int | None = None
-    request_charge: float
-    chunk_request_charge: float | None = None
+    projects: int = Field(description="Projects, sealed ones included")
+    documents: int = Field(description="Documents, sealed ones included")
+    districts: int = Field(description="Districts")
+    chunks: int | None = Field(default=None, description="Chunks, sealed ones included")
+    sealed_chunks: int | None = Field(
+        default=None, description="Chunks of sealed documents, which the snapshot leaves out"
+    )
+    request_charge: float = Field(description="Request units (RU) that the snapshot cost")
+    chunk_request_charge: float | None = Field(default=None, description="Of those, the RU spent on chunks")
 
 
 class Manifest(BaseModel):

@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Literal
 
+from pydantic import Field
+
 from ops.runs.grants import Grant
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part
@@ -44,14 +46,14 @@ class QueryCost(Part):
 
 
 class DoctorCounters(Part):
-    ok: int
-    notes: int
-    not_set: int
-    not_shown: int
-    failed: int
-    unknown: int
-    skipped: int
-    request_charge: float
+    ok: int = Field(description="Checks that passed")
+    notes: int = Field(description="Things worth knowing, such as a rollout that is owed")
+    not_set: int = Field(description="Optional settings that are absent")
+    not_shown: int = Field(description="Checks that no read by this identity can settle")
+    failed: int = Field(description="Checks that found a fault, or couldn't reach their service")
+    unknown: int = Field(description="Checks that got no conclusive answer in time")
+    skipped: int = Field(description="Checks that need another that didn't pass")
+    request_charge: float = Field(description="Request units (RU) spent")
 
 
 class DoctorOutcome(JobOutcome):

@@ -11,9 +11,9 @@ LEFT_ALONE = ("left_alone", "blocked", "overtaken")
 
 
 class RestoreCounters(ActionCounters):
-    journalled: int | None = None
-    left_alone: int | None = None
-    restored: int | None = None  # of chunks alone: those that came back with their documents
+    journalled: int | None = Field(default=None, description="Ids in the undone run's journal")
+    left_alone: int | None = Field(default=None, description="Rows that can't be wholly undone")
+    restored: int | None = Field(default=None, description="Chunks that come back with their documents")
 
 
 class Undone(Part):

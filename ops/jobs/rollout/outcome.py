@@ -17,20 +17,28 @@ CallersSee = Literal["filter dropped", "partially applied", "complete"]
 class ApplyCounters(Part):
     """The PUTs and resets that were made, or in a dry run that would be."""
 
-    put: int
-    reset: int
+    put: int = Field(description="Definitions that apply PUTs")
+    reset: int = Field(description="Indexers that apply resets")
 
 
 class StatusCounters(Part):
-    index_rows: int | None = None
-    unstamped_in_index: int | None = None
-    stranded: int | None = None
-    missing_from_index: int | None = None
-    not_pulled_yet: int | None = None
-    pending: int | None = None
-    poison_total: int | None = None
-    poison_owed: int | None = None
-    request_charge: float | None = None
+    index_rows: int | None = Field(default=None, description="Rows in the chunks index")
+    unstamped_in_index: int | None = Field(
+        default=None, description="Of those, rows without the current parentFieldsVersion"
+    )
+    stranded: int | None = Field(
+        default=None, description="Sampled rows that stay null in the index, though Cosmos has a value"
+    )
+    missing_from_index: int | None = Field(
+        default=None, description="Sampled chunks that have no index row, and should"
+    )
+    not_pulled_yet: int | None = Field(default=None, description="Chunks that await the indexer")
+    pending: int | None = Field(default=None, description="Documents flagged as pending")
+    poison_total: int | None = Field(default=None, description="Messages in the poison queue")
+    poison_owed: int | None = Field(
+        default=None, description="Of those seen, messages whose document still needs a repair"
+    )
+    request_charge: float | None = Field(default=None, description="Request units (RU) spent")
 
     @classmethod
     def unknown(cls) -> Self:

@@ -9,12 +9,12 @@ from ops.runs.result import Part
 
 
 class StageCounters(ActionCounters):
-    fetched: int | None = None
-    unchanged: int | None = None
-    dropped: int | None = None
-    surplus: int | None = None
-    held: int | None = None
-    deferred: int | None = None
+    fetched: int | None = Field(default=None, description="Rows from the sources")
+    unchanged: int | None = Field(default=None, description="Fetched rows that the plan doesn't change")
+    dropped: int | None = Field(default=None, description="Documents without a parent")
+    surplus: int | None = Field(default=None, description="In a reconcile, rows that Eagle has lost")
+    held: int | None = Field(default=None, description="In a reconcile, missing rows that are spared")
+    deferred: int | None = Field(default=None, description="Changes that wait for a reviewed plan")
 
 
 class Facts(Part):

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from pydantic import Field
+
 from ops.engine import EngineOutcome
 from ops.runs.result import Part
 
 
 class TakedownCounters(Part):
-    documents: int
-    projects: int
-    public_rows: int | None = None  # in all layers together: now in a dry run, and afterwards in a live one
-    unread_layers: int | None = None
-    audit_events: int = 0
+    documents: int = Field(description="Documents named")
+    projects: int = Field(description="Projects named")
+    public_rows: int | None = Field(
+        default=None, description="Rows that the public can read in any layer, as the run ends"
+    )
+    unread_layers: int | None = Field(default=None, description="Layers that couldn't be read")
+    audit_events: int = Field(default=0, description="Audit events sent")
 
 
 class TakedownOutcome(EngineOutcome):
