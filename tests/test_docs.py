@@ -1,6 +1,5 @@
-"""The manual names everything that the code has, and its figures are the code's."""
+"""The manual's commands, figures and links are true. script/lint checks its generated tables."""
 
-import ast
 import re
 
 import pytest
@@ -10,16 +9,18 @@ from ops.cli import app
 from ops.cli.commands import job_command
 from ops.cli.launch import job_named
 from ops.clients import decoding, eagle, retry
+from ops.demi import same_eagle
 from ops.demi import source_gates as gates
 from ops.engine import journal
 from ops.engine.apply.context import MAX_ROUNDS
 from ops.engine.plan import file as plan
 from ops.jobs.seed import losses
+from ops.jobs.takedown.parameters import MAX_REASON
 from ops.model import ceiling, storage
 from ops.model.earlier_formats import OPEN_DELETE_FORMAT
 from ops.runs import parameter_file, result, services
 from ops.runs.settings import Settings
-from tests.support import JOBS, ROOT, run
+from tests.support import JOBS, ROOT
 
 PATHS = {
     path.relative_to(ROOT).as_posix().removeprefix("docs/").removesuffix(".md"): path
@@ -27,19 +28,6 @@ PATHS = {
 }
 PAGES = {page: path.read_text() for page, path in PATHS.items()}
 MANUAL = "\n".join(PAGES.values())
-OWN_PAGES = {
-    "backfill": "reference/backfill",
-    "rollout": "reference/rollout",
-    "doctor": "reference/doctor",
-    "verify": "reference/verify",
-    "explain": "reference/verify",
-    "patch": "reference/patch",
-    "takedown": "takedown",
-    "backup": "backup",
-    "recover": "backup",
-    "public_config": "public-config",
-    "corpus_stats": "exploring",
-}
 COMMANDS = typer.main.get_command(app).commands | {job.replace("_", "-"): job_command(job) for job in JOBS}
 
 
@@ -49,19 +37,22 @@ def quoted_on(*pages):
     return {word for span in spans for word in re.findall(r"[\w-]+", span)}
 
 
-def pages_of(job):
-    return "reference", OWN_PAGES.get(job, "reference")
-
-
 def flags_of(command):
     own = {name for parameter in command.params for name in parameter.opts if name.startswith("-")}
     return own.union(*map(flags_of, getattr(command, "commands", {}).values()))
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_and_flag_is_documented(name):
+def test_every_command_is_documented(name):
     assert f"demi-ops {name}" in MANUAL
-    assert flags_of(COMMANDS[name]) <= quoted_on(*pages_of(name.replace("-", "_")))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_job_has_its_generated_tables_and_any_other_command_its_flags(name):
+    if (job := name.replace("-", "_")) in JOBS:
+        assert re.search(rf'\[\[\[cog tables\.job\([^)]*"{job}"', MANUAL)
+    else:
+        assert flags_of(COMMANDS[name]) <= quoted_on("reference")
 
 
 def test_every_command_line_in_the_manual_uses_real_flags():
@@ -77,34 +68,8 @@ def test_a_jobs_flags_are_its_parameters(job):
     assert offered == set(job_named(job).parameters_type.model_fields)
 
 
-def test_every_gate_is_documented():
-    nodes = (node for path in ROOT.glob("ops/**/*.py") for node in ast.walk(ast.parse(path.read_text())))
-    calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("gate"))
-    names = {call.args[0].value for call in calls if call.args and isinstance(call.args[0], ast.Constant)}
-
-    assert len(names) > 20
-    assert names <= quoted_on("reference", *OWN_PAGES.values())
-
-
-@pytest.mark.parametrize("job", JOBS)
-def test_every_counter_and_gate_of_a_run_is_documented(aged, job):
-    def names_in(counters):
-        for name, value in counters.items():
-            yield name
-            yield from names_in(value) if isinstance(value, dict) and name != "statusCounts" else ()
-
-    aged.eagle.config = aged.eagle.config | {"ENVIRONMENT": "dev"}
-    undone = job == "restore" and run(job_named("list_ids"), aged, live=True).run.folder.path
-    given = {"restore": {"run": undone}, "patch": {"rule": ROOT / "examples/trim_sectors.py"}, "explain": {"id": "1"}}
-    given["takedown"] = {"ids": "1", "reason": "A breach."}
-    ran = run(job_named(job), aged, **given.get(job, {})).result
-
-    assert ran.status == "passed"
-    assert {*names_in(ran.counters), *(gate.name for gate in ran.gates)} <= quoted_on(*pages_of(job))
-
-
 def test_every_variable_is_documented():
-    assert set(Settings.model_fields) <= {word.lower() for word in quoted_on("reference/settings", "reference/rollout")}
+    assert set(Settings.model_fields) <= {word.lower() for word in quoted_on("reference/settings")}
 
 
 def test_the_limits_and_format_versions_are_the_codes():
@@ -120,13 +85,15 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"asks for | {retry.LONGEST_HINT_S:.0f} s",
         f"keep changing | {MAX_ROUNDS} |",
         f"a dry run counts | {losses.MAX_ROWS_MEASURED:,} |",
-        f"Track id of {gates.FIRST_SYNTHETIC_ID:,} or more",
-        f"More than {gates.MAX_REPEATED_NAMES} project names",
+        f"`duplicate_names` allows {gates.MAX_REPEATED_NAMES},",
+        f"largest of half, {same_eagle.FEWEST_STRANGERS} and",
+        f"a sample of {same_eagle.SAMPLE_SIZE}.",
+        f"reason | {MAX_REASON:,} characters",
         f"largest of {ceiling.CEILING_FLOOR}, {ceiling.CEILING_PERCENT}% ",
         f"`result.json` | {result.FORMAT},",
         f"`{plan.FILE}` | {plan.FORMAT},",
         f"`{journal.FILE}` | {journal.FORMAT},",
-        f"`open-delete.json` | {OPEN_DELETE_FORMAT},",
+        f"`open-delete.json` (format {OPEN_DELETE_FORMAT})",
     ]
 
     assert [statement for statement in statements if statement not in MANUAL] == []

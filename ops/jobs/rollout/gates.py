@@ -93,7 +93,7 @@ def _parent_fields(run: Run, plan: DefinitionPlan) -> None:
         f"They are {', '.join(lacking)}. A parent field is a filterable Edm.String. "
         "Bring the definitions folder up to date, and don't deploy the app yet."
     )
-    measure = f"Parent fields that the {index} index still couldn't filter on"
+    measure = "Parent fields that the chunks index still couldn't filter on"
     run.gate("parent_fields", measure, len(lacking), remedy=remedy)
 
 
