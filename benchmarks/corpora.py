@@ -18,9 +18,10 @@ from benchmarks.prose import chunk_text
 from ops.clients.bounded import batched
 from ops.sandbox import Corpus, Sandbox
 from ops.sandbox.corpus.draw import REAL_PROJECTS
+from ops.sandbox.mirrored import mirrored_rows
 from ops.sandbox.seeded import LIST_ID_FIELDS, Document, Seeded, stamp
 
-FORMAT = 2  # part of each folder's name. Raise it when what is built changes
+FORMAT = 3  # part of each folder's name. Raise it when what is built changes
 REAL_DOCUMENTS = 60_661
 CHUNKS_PER_DOCUMENT = 18.7  # makes 1.13 million
 SURPLUS_EVERY = 1000
@@ -116,6 +117,8 @@ def _fill(folder: Path, corpus: Corpus, wear: Wear | None) -> Census:
             return Census(served=corpus.documents, unseeded=sum(1 for _ in seeded.documents()))
         sandbox.cosmos.put_many("projects", seeded.projects.values())
         sandbox.cosmos.put_many("boundaries", seeded.boundaries())
+        for container, rows in mirrored_rows(seeded):
+            sandbox.cosmos.put_many(container, rows)
         for batch in batched(seeded.documents(), 1000):
             stored = [worn for document in batch for worn in wear(document)]
             sandbox.cosmos.put_many("documents", (document.row for document in stored))

@@ -16,6 +16,7 @@ PROJECT = "f" * 24
 DOCUMENTS = [f"{'e' * 20}{number:04x}" for number in range(100)]
 CHUNKS_PER_DOCUMENT = 19
 MAX_EAGLE_REQUESTS = 15
+MAX_GROWTH = 0.1  # not 0, since the sandbox spreads a query's few rows over more pages in a larger container
 
 
 def requests(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
@@ -32,12 +33,13 @@ def requests(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
             to_eagle == to_eagle_at_one <= MAX_EAGLE_REQUESTS,
             f"{to_eagle_at_one:,} {smaller}",
         )
+        ours, at_a_tenth = _without_empty_pages(traffic), _without_empty_pages(at_one[name])
         yield Figure(
-            f"{work}: all requests",
-            _described(traffic),
-            "the same at both sizes",
-            traffic.total == at_one[name].total,
-            f"{_described(at_one[name])}, {smaller}",
+            f"{work}: all requests but empty pages",
+            f"{ours:,}",
+            f"at most {MAX_GROWTH:.0%} more",
+            ours <= at_a_tenth * (1 + MAX_GROWTH),
+            f"{at_a_tenth:,} {smaller}",
         )
 
 
@@ -84,5 +86,5 @@ def _extract_and_rename(built: Built) -> None:
         sandbox.eagle.put_many("Document", (each | {"displayName": "Revised"} for each in records))
 
 
-def _described(traffic: Traffic) -> str:
-    return f"{traffic.total:,}: {traffic.total - traffic.empty_pages:,}, and {traffic.empty_pages:,} empty pages"
+def _without_empty_pages(traffic: Traffic) -> int:
+    return traffic.total - traffic.empty_pages

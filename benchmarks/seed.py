@@ -8,11 +8,9 @@ from typing import Any
 from benchmarks.corpora import Built, Corpora
 from benchmarks.figures import Figure, megabytes, size_at_most
 from benchmarks.measuring import Measured, Runner, require
+from benchmarks.rate_limit import PAGE_LATENCY_S, near_the_floor, rate_limited
 from benchmarks.serving import IDEAL, Conditions
 from ops.sandbox import Sandbox
-
-PAGE_LATENCY_S = 0.2
-RATE_LIMIT, RATE_WINDOW_S, RATE_FLOOR_S = 200, 60, 180
 
 
 def speed(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
@@ -40,17 +38,9 @@ def speed(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
 
 
 def rate_limit(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
-    # A trial shrinks the window with the corpus, so that it still meets the limit.
-    limit, window_s = max(round(RATE_LIMIT * corpora.scale), 1), RATE_WINDOW_S * corpora.scale
-    seconds = _seed_of_nothing_new(runner, corpora.current(), Conditions(PAGE_LATENCY_S, limit, window_s)).wall_s
-    floor_s = RATE_FLOOR_S * corpora.scale
-    require("The rate limit held the run back", seconds >= floor_s, True)
-    yield Figure(
-        f"Dry seed, 200 ms a page, under Eagle's {limit} requests in {window_s:g} s",
-        f"{seconds:.1f} s, {seconds / floor_s - 1:.1%} over",
-        f"within 15% of the {floor_s:g} s floor",
-        seconds <= 1.15 * floor_s,
-    )
+    conditions = rate_limited(corpora.scale)
+    run = _seed_of_nothing_new(runner, corpora.current(), conditions)
+    yield near_the_floor("Dry seed", run, conditions, 15)
 
 
 def cpu(corpora: Corpora, runner: Runner) -> Iterator[Figure]:

@@ -9,7 +9,8 @@ from itertools import cycle
 from benchmarks.corpora import SAMPLE, Built, Corpora
 from benchmarks.figures import Figure, faster, fewer_requests, size_at_most
 from benchmarks.measuring import Measured, Runner, require
-from benchmarks.serving import NEARBY
+from benchmarks.rate_limit import near_the_floor, rate_limited
+from benchmarks.serving import NEARBY, Conditions
 from ops.model.rows import Row
 from ops.sandbox import Sandbox
 from ops.sandbox.search import index_key
@@ -17,15 +18,15 @@ from ops.sandbox.search import index_key
 DAMAGED_DOCUMENTS = 12
 
 
-def everything(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
+def without_eagle(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
     with corpora.stamped(SAMPLE).copy() as sample:
         planted = _damage(sample)
-        small = _verify(runner, sample, planted)
+        small = _verify(runner, sample, planted, NEARBY, skip_eagle=True)
         baseline = runner.baseline("verify:count_damaged", sample, NEARBY)
     require("Documents that the baseline walked", baseline.counts["documents"], sample.census.documents)
     require("Damaged documents that the baseline found", baseline.counts.get("damaged"), len(planted))
     with corpora.stamped().copy() as built:
-        large = _verify(runner, built, _damage(built))
+        large = _verify(runner, built, _damage(built), NEARBY, skip_eagle=True)
 
     work = f"`verify --skip-eagle`, {built.census.chunks:,} chunks, 5 ms a request"
     times = built.census.documents / sample.census.documents
@@ -43,8 +44,15 @@ def everything(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
     )
 
 
-def _verify(runner: Runner, built: Built, planted: dict[str, str]) -> Measured:
-    run = runner.job("verify", built, NEARBY, skip_eagle=True)
+def with_eagle(corpora: Corpora, runner: Runner) -> Iterator[Figure]:
+    conditions = rate_limited(corpora.scale, NEARBY.azure_latency_s)
+    with corpora.stamped().copy() as built:
+        run = _verify(runner, built, _damage(built), conditions)
+    yield near_the_floor(f"Whole `verify`, {built.census.chunks:,} chunks", run, conditions, 20)
+
+
+def _verify(runner: Runner, built: Built, planted: dict[str, str], conditions: Conditions, **flags: bool) -> Measured:
+    run = runner.job("verify", built, conditions, **flags)
     census = built.census
     require("Documents checked", run.counts["documents"], census.documents)
     require("Chunks checked", run.counts["chunks"], census.chunks)
@@ -78,7 +86,7 @@ def _leave_an_orphan(sandbox: Sandbox, chunk: Row) -> str:
     gone = f"{chunk['documentId']}::p9999::c9999"
     columns = {name: chunk[name] for name in ("documentId", "projectId", "read")}
     sandbox.search.put("chunks", {"id": index_key(gone), "chunkId": gone, **columns})
-    return "public_text_index_only"
+    return "text_index_only"
 
 
 def _spoil_a_stamp(sandbox: Sandbox, chunk: Row) -> str:
