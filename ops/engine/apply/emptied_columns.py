@@ -1,7 +1,8 @@
 """Clearing an index column once its field is null in Cosmos.
 
 The indexer may leave the old value, which would then be shown, or match a filter, for ever. Only a merge with null is
-sure to clear it.
+sure to clear it. An indexer run that read the row before the null and writes after the merge can still put the value
+back, until the next re-stamp.
 """
 
 from __future__ import annotations
