@@ -17,6 +17,7 @@ from ops.sandbox import Sandbox
 SANDBOX = Path(".sandbox-demo").absolute()
 RULE = Path(__file__).parents[1] / "examples/flag_published_chunks.py"
 MAX_ROLLOUT_STEPS = 12
+DELETED_BUT_INDEXED = "5a000001a94afbdd2c1bb228"  # the sandbox begins with its public row in the documents index
 
 
 def run(command: str | None) -> tuple[Result, str]:
@@ -99,17 +100,17 @@ def back_up_and_recover() -> None:
 
 
 def verify_and_mend() -> None:
-    """Leave a taken-down document's text public, lose a document from search, and leave an index row with no row."""
+    """Leave a taken-down document public in search, and lose another from search."""
     with Sandbox(SANDBOX) as sandbox:
         sandbox.search.run_indexers()
         taken_down, unindexed = public_with_text(sandbox.cosmos.rows("documents"))[1:3]
         staff = {"read": ["staff"], "ownRead": ["staff"], "isPublished": False}
         sandbox.cosmos.put("documents", taken_down | staff | {"levelHeldAt": taken_down["updatedAt"]})
         sandbox.search.delete("documents", unindexed["id"])
-        sandbox.search.put("documents", {"id": "f" * 24, "read": ["public"], "isPublished": True})
     found, _ = run("demi-ops verify")
     named = {row[2] for row in found.tables["findings"].sample}
-    expect(named == {taken_down["id"], unindexed["id"], "f" * 24}, "verify names the three damaged ids, and no other.")
+    damaged = {taken_down["id"], unindexed["id"], DELETED_BUT_INDEXED}
+    expect(named == damaged, "verify names the three damaged ids, and no other.")
     explained, _ = run(f"demi-ops explain {taken_down['id']}")
     expect(taken_down["id"] in str(explained.next_command), "explain gives the command that mends that one id.")
     run(found.next_command)

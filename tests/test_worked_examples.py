@@ -44,12 +44,10 @@ def output_of(command):
     return TIMESTAMP.sub("", done.output)
 
 
-def test_the_pages_for_operators_begin_with_a_worked_example():
-    assert {"README", "takedown", "verify", "seeding", "rules", "backfill", "rollout", "public-config"} <= PAGES.keys()
+@pytest.fixture
+def fresh_folder(template, monkeypatch):
+    """The current folder has the sandbox that the command would make there."""
 
-
-@pytest.mark.parametrize("page", PAGES)
-def test_a_pages_commands_print_what_it_shows(page, template, monkeypatch):
     def run_steps(job, given, folder):
         launch.job_named(job).execute(given)
 
@@ -57,6 +55,23 @@ def test_a_pages_commands_print_what_it_shows(page, template, monkeypatch):
     monkeypatch.setenv("DEMI_PROGRESS", "lines")
     monkeypatch.setenv("DEMI_SANDBOX_DIR", str(shutil.copytree(template("aged", Corpus()), Path.cwd() / ".sandbox")))
 
+
+def test_the_pages_for_operators_begin_with_a_worked_example():
+    pages = {"README", "takedown", "verify", "backup", "seeding", "rules", "backfill", "rollout", "public-config"}
+
+    assert pages <= PAGES.keys()
+
+
+def test_the_readmes_first_command_runs_a_seed_to_its_report(fresh_folder):
+    [seed] = re.findall(r"^script/setup .* && (demi-ops seed [^#]*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+
+    [report] = re.findall(r"^Report: (.*)", output_of(seed), re.MULTILINE)
+
+    assert Path(report).is_file()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_commands_print_what_it_shows(page, fresh_folder):
     for step in STEP.finditer(PAGES[page]):
         output = output_of(step["command"])
         assert re.fullmatch(pattern_of(step["shown"]), output), f"{step['command']}\n{output[-3000:]}"

@@ -36,6 +36,17 @@ def orphan_index_rows(seeded: Seeded) -> Iterator[Row]:
             yield {"id": index_key(lost["id"]), "chunkId": lost["id"], **columns}
 
 
+def deleted_document_index_row(seeded: Seeded) -> Row:
+    """The first lost document's row in the documents index, which the public's search still serves."""
+    return {
+        "id": draw.object_id(seeded.corpus.seed, "lost document", 1),
+        "projectId": next(iter(seeded.projects)),
+        "displayName": "Withdrawn Landowner Letter",
+        "read": list(_PUBLIC),
+        "isPublished": True,
+    }
+
+
 def _age_row(document: Document) -> None:
     row, number = document.row, document.number
     if number % 20 in (3, 13):

@@ -48,6 +48,7 @@ def _store_rows(cosmos: CosmosService, search: SearchService, contents: Contents
     if contents.stored == "aged":
         for orphan in aged.orphan_index_rows(seeded):
             search.put("chunks", orphan)
+        search.put("documents", aged.deleted_document_index_row(seeded))
     search.run_indexers()
 
 
