@@ -246,4 +246,5 @@ def test_the_manual_names_every_column_and_counter(demi):
     names = {*counters, *counters["quality"], *counters["changes"]["documents"]}
     names |= {name for schema in SCHEMAS.values() for name in schema.names}
 
-    assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/exploring.md").read_text()))
+    manual = (ROOT / "docs/exploring.md").read_text() + (ROOT / "docs/reference.md").read_text()
+    assert names <= set(re.findall(r"`(\w+)`", manual))
