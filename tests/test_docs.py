@@ -86,7 +86,7 @@ def test_the_limits_and_format_versions_are_the_codes():
         f"keep changing | {MAX_ROUNDS} |",
         f"a dry run counts | {losses.MAX_ROWS_MEASURED:,} |",
         f"`duplicate_names` allows {gates.MAX_REPEATED_NAMES},",
-        f"largest of half, {same_eagle.FEWEST_STRANGERS} and",
+        f"largest of half, {same_eagle.ALWAYS_ALLOWED} and",
         f"a sample of {same_eagle.SAMPLE_SIZE}.",
         f"reason | {MAX_REASON:,} characters",
         f"largest of {ceiling.CEILING_FLOOR}, {ceiling.CEILING_PERCENT}% ",

@@ -37,9 +37,8 @@ class ChildWalk:
     catches_up: bool = False  # see other writers' latest writes, at the cost of a request a container
     find_planned: FindPlanned | None = None  # while planning. Without it, a widening counts only once it is stored
     wanted: Callable[[str, Row, Parents], Row] = lambda container, row, parents: row  # may raise a child
-    withheld: list[tuple[str, Row]] = field(
-        default_factory=list
-    )  # `wanted` would raise them, but for their notification
+    # The children that `wanted` would raise, if their notification weren't hidden.
+    withheld: list[tuple[str, Row]] = field(default_factory=list)
 
     def changes(self, project_ids: Collection[str]) -> Iterator[Change]:
         """Yield the change that brings each child within its parent's level. Parents come before their children."""
@@ -98,6 +97,17 @@ def named_parent_ids(services: Services) -> set[str]:
     containers = [services.container(name) for name in ("commentPeriods", "groups", "inspections")]
     rows = (row for each in containers if each.exists() for row in each.query("SELECT DISTINCT c.projectId FROM c"))
     return {id for row in rows if isinstance(id := row.get("projectId"), str) and id}
+
+
+def rows_without_a_parent(services: Services) -> Iterator[tuple[str, Row]]:
+    """Yield, with its container, each comment whose period has no row, and each such part of an inspection."""
+    for name, key, above in (("comments", "periodId", "commentPeriods"), ("inspections", "inspection", "inspections")):
+        children, parents = services.container(name), services.container(above)
+        if children.exists() and parents.exists():
+            named = {row.get(key) for row in children.query(f"SELECT DISTINCT c.{key} FROM c")} - {None}
+            parents.catch_up()
+            lost = named - {row["id"] for row in parents.among("id", named, "c.id")}
+            yield from ((name, row) for row in children.among(key, lost))
 
 
 def root_parents(services: Services, container: str, rows: Sequence[Row]) -> dict[str, object]:

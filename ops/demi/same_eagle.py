@@ -9,7 +9,7 @@ from ops.model.origin import DATASETS, can_be_denied, eagle_id, should_be_served
 from ops.runs.gates import GateCheck
 from ops.runs.services import Services
 
-FEWEST_STRANGERS = 20  # fewer say nothing about which Eagle this is
+ALWAYS_ALLOWED = 20  # so few unknown rows say nothing about which Eagle this is
 SAMPLE_SIZE = 72  # four lookups
 _COLUMNS = "c.id, c.eagleId, c.sourceSystem, c.documentSource, c.read"
 
@@ -22,14 +22,14 @@ class SameEagle:
         self._record = record
         self._failures: dict[str, str] = {}  # of each container that was judged. Empty if it passed
 
-    def judge(self, container: str, public: int, unknown: int) -> None:
+    def judge(self, container: str, public: int, unknown: int, always_allowed: int = ALWAYS_ALLOWED) -> None:
         """Raise if Eagle doesn't know too many (`unknown`) of the container's `public` rows that came from it."""
         remedy = (
             f"These rows probably came from another Eagle than {self._services.eagle.api_base}. Check EAGLE_API_BASE. "
             f"If they are really gone, begin again with --max-surplus {unknown}."
         )
         measure = f"Public {container} that Eagle doesn't know, of {public:,} stored from it"
-        limit = max(public // 2, FEWEST_STRANGERS, self._max_surplus or 0)
+        limit = max(public // 2, always_allowed, self._max_surplus or 0)
         check = GateCheck("same_eagle", measure, unknown, limit, remedy)
         self._record(check)
         self._failures[container] = check.failure

@@ -18,7 +18,7 @@ from ops.model.values import has_value
 from ops.model.word_diff import shortened, word_difference
 
 LONG_TEXT = 200  # characters, past which only the words that differ are shown
-PERSONAL_CONTAINERS = ("comments", "groups")  # any value in these may name a person
+PERSONAL_CONTAINERS = ("comments", "groups", "users")  # any value in these may name a person
 _PERSONAL_FIELD = re.compile(
     "mail|phone|fax|postal|contact|lead|epd|member|author(?!type|it)|director|staff|user|(first|last|full)_?name|by$"
     "|secret|password|token",

@@ -58,6 +58,11 @@ def is_open_to_the_public(container: str, row: Row, parent_read: object = _PUBLI
     return audience(container, row, parent_read).level == acl.PUBLIC
 
 
+def is_public_now(row: Row | None) -> bool:
+    """Say whether there is a row, and its `read` lets the public in."""
+    return row is not None and acl.level(row.get("read")) == acl.PUBLIC
+
+
 def is_index_row_served(indexed: Row) -> bool:
     """Say whether the public's search lists this row of the projects or documents index."""
     is_filtered_out = indexed.get("isDeleted") is True or indexed.get("documentSource") == "UPDATE"
@@ -91,5 +96,7 @@ def _source_with_the_acl(container: str, row: Row) -> str | None:
     eagles = source(row, "eagle")
     if container == "updates" and eagles.get("active") and not (eagles.get("read") or eagles.get("status")):
         return "eagle"  # an update from before they had a read inherits its parent's, until it is given one here
-    names = (str(row.get("sourceSystem")), "eagle", "demi") if container in _WITH_A_SOURCE_ACL else ()
+    owner = str(row.get("sourceSystem") or "eagle")
+    others = () if container == "commentPeriods" else ("eagle", "demi")  # a period goes by its owner's copy alone
+    names = (owner, *others) if container in _WITH_A_SOURCE_ACL else ()
     return next((name for name in names if isinstance(source(row, name).get("read"), list)), None)

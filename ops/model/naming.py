@@ -45,7 +45,8 @@ def row_cells(
     """Return a row's cells for the columns Kind, Id, Name and Under."""
     if is_sealed or has_sealed_level(row) or any(map(has_sealed_level, other_versions)):
         return kind_of(container), str(row.get("id")), SEALED, ""
-    under = "" if container == "projects" else row.get(partition_field(container, row)) or "(none)"
+    parent_field = "projectId" if container == "updates" else partition_field(container, row)
+    under = "" if parent_field == "id" else row.get(parent_field) or "(none)"
     return kind_of(container), str(row.get("id")), "" if container in PERSONAL_CONTAINERS else name_of(row), str(under)
 
 
@@ -55,7 +56,7 @@ def name_and_project(document: Row, *, is_sealed: bool = False) -> tuple[str, st
 
 
 def name_of(row: Row) -> str:
-    return hide_contact_details(str(row.get("displayName") or row.get("name") or ""))
+    return hide_contact_details(str(row.get("displayName") or row.get("name") or row.get("headline") or ""))
 
 
 def counted(count: int, container: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from ops.demi.mirrors import ask_about
 from ops.demi.same_eagle import SameEagle
@@ -10,6 +11,8 @@ from ops.engine.policy import Bounds, Policy
 from ops.errors import Failed
 from ops.model import acl
 from ops.model.deletion import is_being_deleted
+from ops.model.exposure import is_public_now
+from ops.model.mirrors import follows_eagle
 from ops.model.origin import DATASETS, can_be_denied, eagle_id, is_notification_id, is_object_id, is_owned_by_eagle
 from ops.model.parents import Parents
 from ops.model.planner import Answers
@@ -71,6 +74,8 @@ class Proof:
         if (id in self._public_projects and self._project_answers.get(id, True)) or id in self._served_notifications():
             return True
         if self._services.has_cosmos:
+            if id in self._published_by_demi:
+                return True
             self.same_eagle.require_for_documents()
         return False
 
@@ -141,6 +146,13 @@ class Proof:
     def _serves_documents_of(self, hidden_parent: str) -> bool:
         """Say whether Eagle serves any document of a hidden parent. Older versions do, so a missing one is deleted."""
         return is_object_id(hidden_parent) and self._services.eagle.has_documents_under(hidden_parent)
+
+    @cached_property
+    def _published_by_demi(self) -> set[str]:
+        """The public notifications that DEMI has taken over from Eagle, which then has no say in them."""
+        notifications = self._services.container("notifications")
+        rows = notifications.query("SELECT c.id, c.read, c.sourceSystem FROM c") if notifications.exists() else ()
+        return {row["id"] for row in rows if is_public_now(row) and not follows_eagle(row)}
 
     def _served_notifications(self, *, must_be_fresh: bool = False) -> set[str]:
         if self._notifications is None or self._is_notification_cache_stale:

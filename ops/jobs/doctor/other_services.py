@@ -12,7 +12,7 @@ from ops.clients.eagle import IDS_PER_LOOKUP, InMemory
 from ops.clients.web import Declined
 from ops.demi.order_checks import PUBLIC_IN_EAGLE
 from ops.demi.poison_queue import poison_queue_name
-from ops.demi.same_eagle import FEWEST_STRANGERS
+from ops.demi.same_eagle import ALWAYS_ALLOWED
 from ops.demi.sources import read_boundaries, read_track, uses_track_api
 from ops.errors import Failed
 from ops.jobs.doctor.checks import NETWORK, Check, Diagnosis, always, azure_remedy, stated
@@ -94,7 +94,7 @@ def _origin(run: Run) -> Diagnosis:
         f"{run.target.eagle_api_base} serves {len(answers) - unknown} of the database's {len(answers)} "
         "oldest and newest public documents."
     )
-    if unknown > max(len(answers) // 2, FEWEST_STRANGERS):
+    if unknown > max(len(answers) // 2, ALWAYS_ALLOWED):
         remedy = "Set EAGLE_API_BASE to the Eagle that the documents came from. Test's rows come from prod's."
         return Diagnosis("failed", found, remedy)
     if unknown:

@@ -58,7 +58,8 @@ def _in_eagle(services: Services, container: str, row: Row) -> str:
         is_served = ask_about(services, container, [row])[id]
     except Failed:
         return UNKNOWN
-    return f"serves {id} to the public" if is_served else f"doesn't serve {id}: it is unpublished or deleted"
+    why_not = "a draft, scheduled, unpublished or deleted" if container == "updates" else "unpublished or deleted"
+    return f"serves {id} to the public" if is_served else f"doesn't serve {id}: it is {why_not}"
 
 
 def _row(container: str, row: Row) -> str:

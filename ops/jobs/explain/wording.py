@@ -10,6 +10,7 @@ from ops.jobs.verify.eagle import EagleView
 from ops.model import acl
 from ops.model.chunks import current_copy, is_flagged, version_of
 from ops.model.documents import own_read, parent_ref
+from ops.model.exposure import audience
 from ops.model.naming import row_cells, visibility
 from ops.model.origin import (
     can_be_looked_up,
@@ -60,6 +61,7 @@ def seen_by(layers: Layers, parent: Layers | None) -> str:
     if not layers.copies:
         return f"Open to nobody, because it has no row. Found in search by: {found}."
     row = current_copy(layers.copies)
+    row = row | {"read": audience(layers.container, row).now}
     return f"Open to: {visibility(row)}, {_because(row, parent)}. Found in search by: {found}."
 
 

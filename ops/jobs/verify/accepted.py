@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from ops.jobs.verify.findings import Finding, Key
 from ops.runs.result import Part
 
 _DELIMITERS = ",;\t"  # as spreadsheets save a list, in one locale or another
+_ROUNDED_NUMBER = re.compile(r"[0-9][0-9.,]*[Ee]\+[0-9]+")
 
 
 class Acceptance(Part):
@@ -69,6 +71,11 @@ def _entries(path: Path, lines: list[str], offset: int, delimiter: str, headings
             id, code = cells.get("id", "").removeprefix("'"), cells.get("code", "").lower()
             if bool(id) != bool(code):
                 raise Refused(f"{path}, line {offset + rows.line_num}: an entry needs both its Id and its Code.")
+            if _ROUNDED_NUMBER.fullmatch(id):
+                raise Refused(
+                    f"{path}, line {offset + rows.line_num}: a spreadsheet has turned the id into the number {id}. "
+                    "Copy it from findings.csv again, with an apostrophe before it."
+                )
             if id and (id.lower(), code) != ("id", "code"):  # rows of several files may come with their headings
                 yield Acceptance(id=id, code=code, severity=cells.get("severity", "").lower())
     except csv.Error as error:

@@ -22,6 +22,7 @@ from ops.model import acl
 from ops.model.changes import Change, differing_fields
 from ops.model.documents import own_read
 from ops.model.earlier_formats import parked_holds
+from ops.model.exposure import is_public_now
 from ops.model.naming import has_sealed_level, visibility
 from ops.model.origin import DATASETS, can_be_looked_up, is_object_id
 from ops.model.parents import Parents
@@ -81,7 +82,9 @@ class EagleComparison:
             diff = compare_with_eagle(run, fetch)
             names = {*(selectors.chosen or ()), *(selectors.exclude or ())}
             projects = [*diff.plan.writes("projects"), *diff.unchosen.values()]
-            closing_projects = {each.id for each in projects if _is_public(each.before) and not _is_public(each.row)}
+            closing_projects = {
+                each.id for each in projects if is_public_now(each.before) and not is_public_now(each.row)
+            }
             return EagleView(
                 findings=list(_findings(diff, fetch)),
                 registry=fetch.registry,
@@ -135,20 +138,16 @@ def _children_of_hidden_parents(diff: EagleDiff, fetch: Fetch) -> Iterator[Findi
         changes = [each for each in diff.plan.writes(container) if fetch.selection.admits(container, each.row)]
         roots = root_parents(fetch.run.services, container, [change.row for change in changes])
         for change in changes:
-            is_exposed = _is_public(change.before) and not _is_public(change.row)
+            is_exposed = is_public_now(change.before) and not is_public_now(change.row)
             finding = Finding.of(problems.UNDER_A_HIDDEN_PARENT, container, change.row, is_exposed=is_exposed)
             yield replace(finding, parent=str(roots[change.id]))
 
 
 def _public_ids(diff: EagleDiff, fetch: Fetch, closing_projects: set[str]) -> set[str]:
     changes = itertools.chain(diff.plan.writes("projects"), diff.plan.writes("documents"))
-    opening = {change.id for change in changes if _is_public(change.row) and not _is_public(change.before)}
-    staying = (row for id, row in fetch.stored_projects.items() if _is_public(row) or id in opening)
+    opening = {change.id for change in changes if is_public_now(change.row) and not is_public_now(change.before)}
+    staying = (row for id, row in fetch.stored_projects.items() if is_public_now(row) or id in opening)
     return opening | {row["eagleId"] for row in staying if row.get("eagleId") and row["id"] not in closing_projects}
-
-
-def _is_public(row: Row | None) -> bool:
-    return row is not None and acl.level(row.get("read")) == acl.PUBLIC
 
 
 def _relinks(fetch: Fetch) -> Iterator[Finding]:
@@ -169,7 +168,7 @@ def _finding(change: Change, stored: Parents, *, is_sealed: bool) -> Finding | N
     is_sealed = is_sealed or any(map(has_sealed_level, [parent, wanted, *change.stored_copies]))
     is_open = any(stored.is_open_to_the_public(container, copy) for copy in copies)
     # The project may be due to narrow too, so what a cascade would do under the stored one says nothing of `wanted`.
-    is_exposed = is_open and not _is_public(wanted) and any(_narrows(copy, wanted) for copy in copies)
+    is_exposed = is_open and not is_public_now(wanted) and any(_narrows(copy, wanted) for copy in copies)
     if is_exposed or (copies and _narrows(copies[0], wanted)):
         own_only = "its ownRead would publish it with its project"
         wider = [copy for copy in copies if acl.is_wider(copy.get("read"), wanted.get("read"))]

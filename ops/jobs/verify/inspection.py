@@ -14,6 +14,7 @@ from ops.demi.selectors import SelectorResolver
 from ops.demi.stamps import PARENT_FIELDS_ADVICE
 from ops.errors import Failed, Refused
 from ops.jobs.verify import problems
+from ops.jobs.verify.accepted import Accepted
 from ops.jobs.verify.eagle import EagleComparison, EagleView
 from ops.jobs.verify.examination import CheckContext, Examination
 from ops.jobs.verify.findings import Diagnosis, Finding
@@ -47,12 +48,14 @@ class Inspection:
         *,
         reads_chunks: bool = True,
         reads_comments: bool = False,
+        accepted: Accepted | None = None,
     ) -> None:
         self._run = run
         self._selectors = selectors
         self._eagle = eagle
         self._reads_chunks = reads_chunks
         self._reads_comments = reads_comments
+        self._accepted = accepted or Accepted([])
         self.selection = EVERYTHING
         self.view: EagleView | None = None
         self.findings: list[Finding] = []
@@ -174,7 +177,9 @@ class Inspection:
 
     def _look_at_other_rows(self) -> None:
         eagle, view = self._eagle, self.view
-        mirrors = MirrorComparison(self._run, view, eagle.keep, eagle.max_surplus) if eagle and view else None
+        mirrors = (
+            MirrorComparison(self._run, view, eagle.keep, eagle.max_surplus, self._accepted) if eagle and view else None
+        )
         self.other_rows = others = OtherRows(self._run, self.view, mirrors, reads_comments=self._reads_comments)
         selectors = self._selectors.selectors
         chosen = self._selectors.unmatched(selectors.chosen or ()) - self.met

@@ -36,10 +36,15 @@ class Verify(PlannedJob[VerifyParameters]):
         eagle = None if options.skip_eagle else EagleComparison(self.run, keep, options.max_surplus)
         # A live run looks at the rows that it is told not to mend too, so that it can't end green over a leak.
         selectors = self.selectors.without_new_exclusions() if self.result.live else self.selectors
-        self._inspection = Inspection(
-            self.run, selectors, eagle, reads_chunks=not options.skip_chunks, reads_comments=options.comments
-        )
         self._accepted = self._read_accepted()
+        self._inspection = Inspection(
+            self.run,
+            selectors,
+            eagle,
+            reads_chunks=not options.skip_chunks,
+            reads_comments=options.comments,
+            accepted=self._accepted,
+        )
         self._findings: list[Finding] = []  # without the accepted ones
         self._plan: RepairPlan | None = None
 
@@ -95,7 +100,8 @@ class Verify(PlannedJob[VerifyParameters]):
     def summarize(self) -> None:
         if self._plan and self.outcome.counters:
             super().summarize()
-            conclude(self.run, self.outcome, self.options, self._findings, self._plan, self.how_to_undo)
+            accepted = list(filter(self._accepted.covers, self._inspection.findings))
+            conclude(self.run, self.outcome, self.options, self._findings, accepted, self._plan, self.how_to_undo)
 
     def _read_accepted(self) -> Accepted:
         """Read the accept file. A plan keeps its own entries, whatever has become of the file since."""
@@ -129,7 +135,8 @@ class Verify(PlannedJob[VerifyParameters]):
         unmatched = self._accepted.unmatched(inspection.findings) if is_whole and not outcome.unknowns else []
         list_accepted(run, accepted, unmatched)
         if unmatched:
-            run.warn(f"Accepted entries that match no finding, and can be taken out: {len(unmatched):,}.")
+            but = "" if self.options.comments else " Keep any that is a comment's, since this run didn't compare those."
+            run.warn(f"Accepted entries that match no finding, and can be taken out: {len(unmatched):,}.{but}")
         severities, checked = Counter(finding.severity for finding in findings), inspection.first.checked
         is_comparable = previous and previous.has_the_same_scope and not outcome.unknowns
         outcome.counters = counters = VerifyCounters(

@@ -9,9 +9,8 @@ from ops.jobs.verify import problems
 from ops.jobs.verify.eagle import EagleView
 from ops.jobs.verify.findings import Diagnosis, Finding
 from ops.model import acl
-from ops.model.changes import Change
 from ops.model.documents import parent_ref
-from ops.model.exposure import audience, is_open_to_the_public
+from ops.model.exposure import audience, is_open_to_the_public, is_public_now
 from ops.model.mirrors import COMMENTS, NOTIFICATIONS, PERIODS, UPDATES, Mirror, follows_eagle, is_due
 from ops.model.naming import visibility
 from ops.model.origin import eagle_id
@@ -31,24 +30,23 @@ class MirroredRows:
         self._earlier, self._later = timestamp(now - CLOCK_MARGIN), timestamp(now + CLOCK_MARGIN)
         self._stored: dict[Mirror, dict[str, Row]] = {NOTIFICATIONS: {}, PERIODS: {}}
         self._served = {*view.served_projects, *view.notifications}
-        self._hidden_by_the_plan = {
-            id for id, row in projects.items() if row.get("isDeleted")
-        }  # and denied notifications
+        # Soft-deleted projects, and later the notifications that Eagle denies.
+        self._hidden_by_the_plan = {id for id, row in projects.items() if row.get("isDeleted")}
 
     def add_stored(self, mirror: Mirror, rows: list[Row]) -> None:
         if mirror in self._stored:
             self._stored[mirror] = {row["id"]: row for row in rows}
 
     def add_served(self, mirror: Mirror, records: Mapping[str, Row]) -> None:
-        self._served.update(records if mirror is PERIODS else ())
+        if mirror is PERIODS:
+            self._served.update(records)
 
     def add_denied(self, container: str, row: Row) -> None:
-        self._hidden_by_the_plan.update([row["id"]] if container == "notifications" else ())
+        if container == "notifications":
+            self._hidden_by_the_plan.add(row["id"])
 
-    def periods_with_eagles_comments(self) -> dict[str, Row]:
-        periods = self._stored[PERIODS].items()
-        served = ((id, row) for id, row in periods if eagle_id("commentPeriods", row) in self._served)
-        return {id: row for id, row in served if row.get("sourceSystem") != "engage"}
+    def served_periods(self) -> dict[str, Row]:
+        return {id: row for id, row in self._stored[PERIODS].items() if eagle_id("commentPeriods", row) in self._served}
 
     def should_be_served(self, container: str, row: Row) -> bool:
         """Say whether Eagle's list should have this row, so that its absence means that Eagle has hidden it."""
@@ -72,7 +70,7 @@ class MirroredRows:
     def is_open_to_the_public(self, container: str, row: Row) -> bool:
         """Say whether the public can read the row, now or after its project's next cascade."""
         parents = self._parents(container, row)
-        if container == "updates" and parents and not any(map(_is_public, parents)):
+        if container == "updates" and parents and not any(map(is_public_now, parents)):
             return False  # the app checks an update's parent as it serves it
         is_cascaded = container == "comments" or any(each["id"] in self._projects for each in parents)
         parent_read = acl.widest([each.get("read") for each in parents]) if parents and is_cascaded else None
@@ -84,7 +82,10 @@ class MirroredRows:
             return
         if container == "updates":
             yield from self._under_a_closing_parent(row)
-        if record is None or not follows_eagle(row):
+        if not follows_eagle(row):
+            yield from self._left_hidden(container, row)
+            return
+        if record is None:
             return
         if container == "commentPeriods" and (home := self._home_of(record)) not in (None, row.get("projectId")):
             yield Diagnosis(Finding.of(problems.MISFILED, container, row, f"it belongs under {home}"), copies=[row])
@@ -98,13 +99,11 @@ class MirroredRows:
         stub = {"id": record["_id"], "name": record.get("name"), "kind": mirror.kind}
         if mirror is COMMENTS:
             period = self._stored[PERIODS][record["period"]]
-            return stub | {"periodId": period["id"], "projectId": period.get("projectId")}
-        home = self._home_of(record) if mirror in (PERIODS, UPDATES) else None
-        return (
-            None
-            if home is None and (mirror is PERIODS or (mirror is UPDATES and parent_ref(record)))
-            else stub | {"projectId": home}
-        )
+            is_engages = period.get("sourceSystem") == "engage"  # the app's script copies none of its comments
+            return None if is_engages else stub | {"periodId": period["id"], "projectId": period.get("projectId")}
+        needs_a_parent = mirror is PERIODS or (mirror is UPDATES and parent_ref(record))
+        home = self._home_of(record) if needs_a_parent else None
+        return None if needs_a_parent and home is None else stub | {"projectId": home}
 
     def _parents(self, container: str, row: Row) -> list[Row]:
         """Return the stored rows that stand over this one. A project and its twin share their updates."""
@@ -130,34 +129,46 @@ class MirroredRows:
         """Say whether the public can't read the row, although its parents would allow it."""
         parents = self._parents(container, row)
         is_capped = container != "commentPeriods" or row.get("projectId") in self._projects  # a notification caps none
-        if parents and is_capped and not any(map(_is_public, parents)):
+        if parents and is_capped and not any(map(is_public_now, parents)):
             return False
         parent_id = row.get("projectId") if container == "updates" else self.parent_in_eagle(container, row)
-        is_closing = any(each["id"] in self._view.closing_projects | self._hidden_by_the_plan for each in parents)
+        is_closing = any(map(self._is_closing, parents))
         is_hidden = not acl.is_public(audience(container, row).now)
         is_not_due = container == "updates" and not is_due(row, self._later)
         return (is_hidden or is_not_due) and not is_closing and (parent_id is None or parent_id in self._served)
 
+    def _is_closing(self, parent: Row) -> bool:
+        return parent["id"] in self._view.closing_projects or parent["id"] in self._hidden_by_the_plan
+
+    def _left_hidden(self, container: str, row: Row) -> Iterator[Diagnosis]:
+        """Yield the finding of DEMI's or ENGAGE's own row that was hidden with a parent which is public again."""
+        parents, readers = self._parents(container, row), audience(container, row)
+        has_an_open_parent = any(is_public_now(each) and not self._is_closing(each) for each in parents)
+        if not (has_an_open_parent and acl.is_public(readers.after_cascade)) or acl.is_public(readers.now):
+            return
+        if row.get("projectId") in self._stored[NOTIFICATIONS] and container != "comments":
+            yield Diagnosis(Finding.of(problems.AWAITS_ITS_OWNER, container, row, visibility(row)), copies=[row])
+        elif container == "updates":  # a project's other children are examined in children.py
+            yield Diagnosis(Finding.of(problems.AWAITS_CASCADE, container, row, visibility(row)), copies=[row])
+
     def _state(self, container: str, row: Row) -> str:
-        if container == "updates" and _is_public(row):
+        if container == "updates" and is_public_now(row):
             return "a draft, or scheduled"
         return "soft-deleted" if row.get("isDeleted") else visibility(row)
 
     def _under_a_closing_parent(self, update: Row) -> Iterator[Diagnosis]:
-        """Yield the finding of an update that is served only because its parent is yet to be hidden."""
-        open_parents = [each["id"] for each in self._parents("updates", update) if _is_public(each)]
-        if not (open_parents and _is_public(update) and is_due(update, self._later)):
+        """Yield the finding of an update that is served only because its parent is yet to be hidden.
+
+        The update itself needs no write, since the app checks its parent as it serves it.
+        """
+        open_parents = [each["id"] for each in self._parents("updates", update) if is_public_now(each)]
+        if not (open_parents and is_public_now(update) and is_due(update, self._later)):
             return
         if self._hidden_by_the_plan.issuperset(open_parents):
-            capped = acl.with_read(update, acl.read_for(acl.STAFF))
             finding = Finding.of(problems.UNDER_A_PARENT_THAT_THE_PLAN_HIDES, "updates", update, is_exposed=True)
-            yield Diagnosis(finding, [Change("updates", update, capped)], copies=[update])
+            yield Diagnosis(finding, copies=[update])
         elif self._view.closing_projects.issuperset(open_parents):
             named = update | {"projectId": open_parents[0]}
             yield Diagnosis(
                 Finding.of(problems.UNDER_A_HIDDEN_PARENT, "updates", named, is_exposed=True), copies=[update]
             )
-
-
-def _is_public(row: Row) -> bool:
-    return acl.level(row.get("read")) == acl.PUBLIC

@@ -11,6 +11,7 @@ from ops.demi.rows import read_projects
 from ops.demi.same_eagle import SameEagle
 from ops.errors import Failed
 from ops.jobs.verify import problems
+from ops.jobs.verify.accepted import Accepted
 from ops.jobs.verify.eagle import EagleView
 from ops.jobs.verify.findings import Diagnosis, Finding
 from ops.jobs.verify.mirrored_rows import MirroredRows
@@ -23,18 +24,22 @@ from ops.model.selection import Selection
 from ops.runs.run import Run
 
 PERIODS_IN_A_SAMPLE = 8
+ALWAYS_ALLOWED = 5  # unknown rows that pass same_eagle. Fewer than for documents, as prod has only 17 notifications
 _PARENTS = {UPDATES: [NOTIFICATIONS], PERIODS: [NOTIFICATIONS], COMMENTS: [NOTIFICATIONS, PERIODS]}
 
 
 class MirrorComparison:
-    def __init__(self, run: Run, view: EagleView, keep: frozenset[str], max_surplus: int | None) -> None:
+    def __init__(
+        self, run: Run, view: EagleView, keep: frozenset[str], max_surplus: int | None, accepted: Accepted
+    ) -> None:
         self._run = run
         self._services = run.services
         self._view = view
         self._keep = keep
+        self._accepted = accepted
         self._same_eagle = SameEagle(run.services, max_surplus, lambda check: None)
         self._trusted: set[Mirror] = set()  # same_eagle has passed for each
-        self.unknown: dict[str, str] = {}  # by what couldn't be compared, why not
+        self.failures: dict[Mirror, str] = {}  # why each couldn't be compared
         self.checked: Counter[Mirror] = Counter()
         self.served_ids: set[str] = set()  # of the selected records
 
@@ -50,7 +55,7 @@ class MirrorComparison:
             try:
                 found = list(self._compare(mirror, selection, rows))
             except Failed as error:
-                self.unknown[f"the {mirror.name}"] = str(error)
+                self.failures[mirror] = str(error)
             else:
                 diagnoses += found if mirror in mirrors else []
         return diagnoses
@@ -65,7 +70,7 @@ class MirrorComparison:
                 raise Failed(
                     f"Eagle's {mirror.dataset} dataset is empty. That is never taken to mean that all are gone."
                 )
-            self._same_eagle.judge(mirror.name, len(public), len(unlisted))
+            self._same_eagle.judge(mirror.name, len(public), len(unlisted), ALWAYS_ALLOWED)
             self._trusted.add(mirror)
         chosen = [row for row in stored if selection.admits(container, row)]
         self.checked[mirror] = max(self.checked[mirror], len(chosen))
@@ -91,9 +96,9 @@ class MirrorComparison:
 
     def _read_comments(self, selection: Selection, rows: MirroredRows) -> tuple[list[Row], dict[str, Row]]:
         """Read the comments of the selected periods, and of a sample of all, by which to judge which Eagle this is."""
-        container, periods = self._services.container("comments"), rows.periods_with_eagles_comments()
-        if f"the {PERIODS.name}" in self.unknown:
-            raise Failed(self.unknown[f"the {PERIODS.name}"])
+        container, periods = self._services.container("comments"), rows.served_periods()
+        if PERIODS in self.failures:
+            raise Failed(self.failures[PERIODS])
         ids = sorted(periods)
         if selection.chosen:
             named = container.among("id", sorted(selection.chosen.rows), "c.periodId") if container.exists() else ()
@@ -125,6 +130,9 @@ class MirrorComparison:
                 yield Diagnosis(Finding.of(problems.UNCONFIRMED, container, row, is_exposed=is_exposed), copies=[row])
             elif row in denied and rows.parent_in_eagle(container, row) not in hidden_parents:
                 finding = Finding.of(problems.MIRROR_GONE_FROM_EAGLE, container, row, is_exposed=is_exposed)
+                if self._accepted.covers(finding):  # it stays public, and so do its children
+                    yield Diagnosis(finding, copies=[row])
+                    continue
                 rows.add_denied(container, row)
                 yield Diagnosis(finding, [Change(container, row, hidden_as_denied(container, row))], copies=[row])
 

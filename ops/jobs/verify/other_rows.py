@@ -10,7 +10,7 @@ from ops.demi.sources import read_boundaries
 from ops.errors import Failed
 from ops.jobs.verify import problems
 from ops.jobs.verify.boundaries import compare_boundaries
-from ops.jobs.verify.children import examine_children
+from ops.jobs.verify.children import examine_children, examine_loose_rows
 from ops.jobs.verify.eagle import EagleView
 from ops.jobs.verify.findings import Diagnosis
 from ops.jobs.verify.mirrors import MirrorComparison
@@ -32,11 +32,17 @@ class OtherRows:
         self._view = view
         self.mirrors = mirrors
         self._reads_comments = reads_comments
-        self.unknown = mirrors.unknown if mirrors else {}
+        self._unread: dict[str, str] = {}
         self.named: dict[str, list[tuple[str, Row]]] = {}  # by id, the container and row of each that a selector names
         self.parent_ids: set[str] = set()  # the projects, and whatever else a child names as its parent
         self._boundary_ids: set[str] = set()
         self._boundaries_checked = 0
+
+    @property
+    def unknown(self) -> dict[str, str]:
+        """By what couldn't be compared, why not."""
+        failures = self.mirrors.failures if self.mirrors else {}
+        return {f"the {mirror.name}": why for mirror, why in failures.items()} | self._unread
 
     @property
     def met(self) -> set[str]:
@@ -71,7 +77,15 @@ class OtherRows:
         walked = {id for id in self.parent_ids if selection.admits("projects", {"id": id})} | self._roots_of(named)
         reads_boundaries = selection.chosen is None or unknown_ids or any(name == "boundaries" for name, _ in named)
         boundaries = list(self._compare_boundaries(selection)) if reads_boundaries and self.mirrors else []
-        return [*self._examine(mirrors, selection, parents, walked), *boundaries]
+        diagnoses = self._examine(mirrors, selection, parents, walked)
+        if COMMENTS not in mirrors:
+            diagnoses = self._with_comments_that_a_cascade_would_show(diagnoses, selection)
+        loose = examine_loose_rows(self._services) if selection.chosen is None else ()
+        return [
+            *diagnoses,
+            *boundaries,
+            *(Diagnosis(each) for each in loose if not selection.excludes(each.container, {"id": each.id})),
+        ]
 
     def look_again(self, rows: list[tuple[str, Row]], selection: Selection, parents: Parents) -> list[Diagnosis]:
         """Examine just these rows once more, each given with its container."""
@@ -80,6 +94,19 @@ class OtherRows:
         chosen = Named(rows=frozenset(ids | {row["periodId"] for name, row in rows if name == "comments"}))
         diagnoses = self._examine(mirrors, replace(selection, chosen=chosen), parents, self._roots_of(rows))
         return [each for each in diagnoses if each.finding.id in ids]
+
+    def _with_comments_that_a_cascade_would_show(self, found: list[Diagnosis], selection: Selection) -> list[Diagnosis]:
+        """Add the comments that Eagle denies under a period that awaits a cascade, since we advise one."""
+        waiting = {
+            each.finding.id
+            for each in found
+            if each.finding.problem is problems.AWAITS_CASCADE and each.finding.container == PERIODS.container
+        }
+        if not (waiting and self.mirrors):
+            return found
+        of_comments = self.mirrors.compare({COMMENTS}, replace(selection, chosen=Named(rows=frozenset(waiting))))
+        denied = {each.finding.id: each for each in of_comments if each.changes}
+        return [*(each for each in found if each.finding.id not in denied), *denied.values()]
 
     def _not_compared(self) -> set[Mirror]:
         return {mirror for mirror in MIRRORS if self.mirrors is None or mirror not in self.mirrors.checked}
@@ -115,7 +142,7 @@ class OtherRows:
             stored = list(self._services.container("boundaries").query("SELECT * FROM c"))
             built = read_boundaries(self._services)
         except Failed as error:
-            self.unknown["the boundaries"] = str(error)
+            self._unread["the boundaries"] = str(error)
             return
         self._boundary_ids = {row["id"] for row in built}
         self._boundaries_checked = sum(selection.admits("boundaries", row) for row in stored)

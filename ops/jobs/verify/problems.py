@@ -71,6 +71,7 @@ SEED_WOULD_FAIL = _for_a_person("seed_would_fail", "A seed would fail a gate", "
 # A row and its parent
 WIDER_THAN_PARENT = _too_visible("wider_than_parent", "It is more visible than its parent")
 WIDER_THAN_OWN_ACL = _too_visible("wider_than_own_acl", "It is more visible than its own ACL in sources")
+USER_WIDER_THAN_OWN_ACL = replace(WIDER_THAN_OWN_ACL, mender="person", advice="Have Eagle push the user again")
 WIDER_THAN_COPY = _too_visible("wider_than_copy", "An old copy is more visible than the current one")
 DELETED_BUT_SHOWN = _too_visible("deleted_but_shown", "It is soft-deleted, and its read[] is above staff")
 AWAITS_CASCADE = _for_a_person(
@@ -79,13 +80,17 @@ AWAITS_CASCADE = _for_a_person(
     "missing",
     "Have staff lower its project's level in DEMI's admin and raise it again, which makes the app cascade",
 )
+AWAITS_ITS_OWNER = replace(
+    AWAITS_CASCADE, advice="The app cascades nothing from a notification. Publish it again in DEMI's admin, or ENGAGE"
+)
 PUBLISHED_BUT_HIDDEN = Problem("published_but_hidden", "isPublished is true, and read[] isn't public")
 PUBLIC_BUT_UNPUBLISHED = Problem("public_but_unpublished", "read[] is public, and isPublished isn't true")
 NO_READ = Problem("no_read", "It has no read[]", "missing", "seed")
 NO_READ_OF_ITS_OWN = replace(NO_READ, mender="person", advice="Set its level in DEMI")
 NO_PARENT = _for_a_person(
-    "no_parent", "Its project has no row", "missing", "Seed its project, or restore the run that deleted that"
+    "no_parent", "Its parent has no row", "missing", "Seed its project, or restore the run that deleted that"
 )
+NO_PARENT_ROW = replace(NO_PARENT, advice="Run the app's seed-public-reads.js, or have the app's owners delete it")
 TWO_COPIES = Problem("two_copies", "It has a copy under another project", mender="seed")
 DELETE_CUT_OFF = Problem("delete_cut_off", "Its delete was cut off", mender="reconcile_review")
 FLAG_STUCK = Problem("flag_stuck", "Its re-stamp was never finished")

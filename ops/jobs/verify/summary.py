@@ -35,6 +35,7 @@ def conclude(
     outcome: VerifyOutcome,
     options: VerifyParameters,
     findings: Sequence[Finding],
+    accepted: Sequence[Finding],
     plan: RepairPlan,
     how_to_undo: str,
 ) -> None:
@@ -57,7 +58,10 @@ def conclude(
         run.log.info(f"{IF_IT_IS_URGENT} {command}")
     if result.status != "passed":
         return
-    outcome.remedies = _remedies(run, outcome, options, left, plan)
+    spared = {each.id for each in accepted if each.container == "documents" and each.problem.may_expose} - {
+        each.id for each in left
+    }
+    outcome.remedies = _remedies(run, outcome, options, left, spared, plan)
     for remedy in outcome.remedies[1:]:
         run.log.info(f"Also: {remedy.command}")
     if outcome.remedies:
@@ -104,9 +108,17 @@ def _headline(outcome: VerifyOutcome, counters: VerifyCounters, of_the_rows: str
 
 
 def _remedies(
-    run: Run, outcome: VerifyOutcome, options: VerifyParameters, findings: Sequence[Finding], plan: RepairPlan
+    run: Run,
+    outcome: VerifyOutcome,
+    options: VerifyParameters,
+    findings: Sequence[Finding],
+    spared: set[str],
+    plan: RepairPlan,
 ) -> list[Remedy]:
-    """Return the commands, in the order of their worst finding. Among equals, the plan is first."""
+    """Return the commands, in the order of their worst finding. Among equals, the plan is first.
+
+    `spared` are the accepted rows, which a seed of their project would otherwise change.
+    """
     by_job: dict[str, list[Finding]] = {}
     for finding in sorted(findings, key=lambda each: (each.order[0], each.problem.mender != "verify")):
         mender = finding.problem.mender
@@ -122,17 +134,19 @@ def _remedies(
         elif job == "recover":  # not the findings' ids, since --ids overrides a hold
             arguments = options.flags(only=["project", "ids", "exclude"])
         elif job != "rollout":
-            arguments = [*_scope(run, outcome, job, its), *options.flags(only=["keep_ids"])]
+            arguments = [
+                *_scope(run, job, its, spared.union((outcome.options or {}).get("exclude") or ())),
+                *options.flags(only=["keep_ids"]),
+            ]
         remedies.append(Remedy(note=_NOTES[job], command=run.command(its[0].problem.mender, *arguments)))
     return remedies
 
 
-def _scope(run: Run, outcome: VerifyOutcome, job: str, findings: Sequence[Finding]) -> list[object]:
+def _scope(run: Run, job: str, findings: Sequence[Finding], excluded: Collection[str]) -> list[object]:
     """Return the flags that choose these rows. A project stands for its documents, so it brings the exclusions."""
     projects = {selector_of(each) for each in findings if each.container == "projects" or selector_of(each) != each.id}
     ids = {selector_of(finding) for finding in findings if finding.parent not in projects} | projects
     scope = ["--ids", _listed(ids, run.folder.path / f"{job}.ids")]
-    excluded = (outcome.options or {}).get("exclude")
     return [*scope, "--exclude", _listed(excluded, run.folder.path / "exclude.ids")] if projects and excluded else scope
 
 

@@ -9,7 +9,7 @@ import pytest
 from ops.jobs.verify import Verify
 from tests import world
 from tests.app.sources import UNPUBLISHED, Push
-from tests.jobs.verify.helpers import found, take_down_the_row_only
+from tests.jobs.verify.helpers import found, obey, take_down_the_row_only
 from tests.support import report, run, table
 
 
@@ -94,3 +94,45 @@ def test_a_file_that_isnt_rows_of_findings_is_refused(current, content, cause):
     Path("accepted.csv").write_text(content)
 
     assert cause in run(Verify, current, accept="accepted.csv").result.message
+
+
+def accept(id, code):
+    Path("accept.csv").write_text(f"Id,Code\n{id},{code}\n")
+    return {"accept": "accept.csv"}
+
+
+@pytest.mark.parametrize(
+    ("dataset", "add_parent", "add_child"),
+    [
+        ("ProjectNotification", world.add_notification, world.add_update),
+        ("CommentPeriod", world.add_period, world.add_comment),
+    ],
+)
+def test_an_accepted_parent_stays_public_with_its_children(current, dataset, add_parent, add_child):
+    parent = add_parent(current)["id"]
+    child = add_child(current, parent)["id"]
+    world.eagle(current).edit(dataset, parent, read=UNPUBLISHED)
+
+    job = obey(current, **accept(parent, "gone_from_eagle"))
+
+    assert job.result.drift == 0
+    assert world.public_sees(current, parent)
+    assert world.public_sees(current, child)
+
+
+def test_the_seed_that_mends_a_project_leaves_its_accepted_document_public(current):
+    id = next(row["id"] for row in world.documents(current, "1") if row["isPublished"])
+    world.eagle_edits(current, "Document", id, read=UNPUBLISHED)
+    world.eagle_edits(current, "Project", world.project(current, "1")["eagleId"], CEAALink="https://example.org/new")
+
+    assert run(Verify, current, **accept(id, "gone_from_eagle")).result.next_command.startswith("demi-ops seed --ids 1")
+    assert obey(current, **accept(id, "gone_from_eagle")).result.drift == 0
+    assert world.public_sees(current, id)
+
+
+@pytest.mark.parametrize("rounded", ["5.8E+23", '"5,8E+23"'])
+def test_an_id_that_a_spreadsheet_rounded_is_refused_by_its_line(current, rounded):
+    result = run(Verify, current, **accept(rounded, "unconfirmed")).result
+
+    assert result.status == "refused"
+    assert "line 2: a spreadsheet has turned the id into the number" in result.message
