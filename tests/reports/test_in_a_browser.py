@@ -276,7 +276,7 @@ def test_no_exposed_finding_or_delete_from_search_is_left_out_of_a_verify_or_its
     expect(page.locator("header")).to_contain_text("it has 45 of the 55 under “Each finding”")
     page.get_by_label("Severity", exact=True).select_option("exposed")
     expect(page.locator("#list-findings")).to_contain_text("Showing 20 of 25.")
-    page.get_by_label("Problem", exact=True).select_option("It isn't in search")
+    page.get_by_label("Problem", exact=True).select_option("It has no index row")
     expect(findings).to_have_count(0)
     page.get_by_role("link", name="25", exact=True).click()
     expect(page.locator("#list-findings")).to_contain_text("Showing 20 of 25.")

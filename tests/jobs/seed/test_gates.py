@@ -121,13 +121,15 @@ def test_narrowing_a_project_without_the_stage_that_caps_its_documents(current):
     assert len(table(seed, "exposed")) == 13
 
 
-def test_a_public_document_that_the_seed_may_not_cap(current):
+def test_a_sealed_document_under_a_hidden_project_stops_nothing_as_the_public_cant_read_it(current):
     world.app_writes(
         current, "documents", world.extracted(current, "5")[0], read=["compliance", "public"], sealedAt="x"
     )
+    current.search.run_indexers()
     world.eagle_unpublishes_project(current, "5")
 
-    assert_stopped_by("public_under_non_public", current)
+    assert run(Seed, current, live=True).result.status == "passed"
+    assert [row["id"] for row in world.documents(current, "5") if world.public_sees(current, row["id"])] == []
 
 
 def test_without_the_documents_stage_an_exposure_that_this_run_doesnt_cause_passes(current):

@@ -238,7 +238,7 @@ def test_chunk_work_that_the_first_release_left_owed_is_finished(current, republ
     world.app_writes(current, "documents", republished, read=PUBLIC, ownRead=["public"], chunksOwed=["read"])
     world.eagle_edits(current, "Document", republished, read=["public"])
 
-    assert run(Seed, current, live=True).result.headline == "Documents whose chunks were followed up: 1."
+    assert run(Seed, current, live=True).result.headline == "Pending re-stamps finished: 1."
     assert {tuple(row["read"]) for row in world.chunks(current, republished)} == {tuple(PUBLIC)}
     assert "chunksOwed" not in world.document(current, republished)
 
