@@ -60,6 +60,8 @@ def undo(
     """
     if set_its_holds and container == "projects":
         entries = [replace(each, before=_as_an_edit(each.before), after=_as_an_edit(each.after)) for each in entries]
+    if set_its_holds and any("levelHeldAt" in copy for copy in copies):
+        entries = [replace(each, before=each.before and _with_a_null_hold(each.before)) for each in entries]
     try:
         if set_its_holds and container in DATASETS:
             entries = _as_if_written_to(container, entries, copies)
@@ -104,6 +106,11 @@ def _as_an_edit(project: Row | None) -> Row | None:
     return project and {
         name: project[name] for name in (*READ_LISTS, "id", "levelHeldAt", "updatedAt") if name in project
     }
+
+
+def _with_a_null_hold(row: Row) -> Row:
+    """Give a row without a hold a null one, as the app's release does. A backup takes an absent hold for a lost one."""
+    return {"levelHeldAt": None} | row
 
 
 def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) -> Change | None:
@@ -218,7 +225,8 @@ def _is_as_left(row: Row, left: Row | None) -> bool:
         return False
     is_textless = not row.get("contentExtracted") and left.get("contentExtracted")
     ignored = READ_LISTS.union(NOT_EXTRACTED if is_textless else ())
-    return ignored.issuperset(differing_fields(row, left)) and not acl.is_wider(row.get("read"), left.get("read"))
+    differing = differing_fields(_with_a_null_hold(row), _with_a_null_hold(left))
+    return ignored.issuperset(differing) and not acl.is_wider(row.get("read"), left.get("read"))
 
 
 def _not_undone(entries: Sequence[Entry], row: Row) -> set[str]:

@@ -128,8 +128,8 @@ def differences(expected, found, kind, *, after_an_undo=False):
             and level(change.after) > level(change.before)
         ):
             fields -= {"read", "isPublished"}  # only a hold narrows chunks
-        if is_an_edit and change.before.get("levelHeldAt") and change.after.get("levelHeldAt"):
-            fields -= {"levelHeldAt"}  # each takedown sets its own
+        if is_an_edit and bool(change.before.get("levelHeldAt")) == bool(change.after.get("levelHeldAt")):
+            fields -= {"levelHeldAt"}  # each takedown sets its own, and lifting one leaves a null
         # Excuse: a document has one index row, which an indexer fills from whichever copy was written last.
         if change.table == "documents index" and len(found.find("documents", change.key)) > 1:
             fields -= {"projectId"}

@@ -420,7 +420,7 @@ def test_the_rest_of_a_reason_without_quotes_isnt_taken_for_an_id(current, id, r
 
 @pytest.mark.parametrize("what", ["a document", "a project"])
 def test_restore_lifts_it_only_on_a_persons_word(current, id, what):
-    bookkeeping = {"updatedAt", "itemHash", "isPublished", "cascadePendingAt", *PENDING_PAIR}
+    bookkeeping = {"updatedAt", "itemHash", "isPublished", "cascadePendingAt", "levelHeldAt", *PENDING_PAIR}
     was = contents(current, ignoring=bookkeeping)
     folder = take_down(current, id if what == "a document" else "1").run.folder.path
 
@@ -429,6 +429,11 @@ def test_restore_lifts_it_only_on_a_persons_word(current, id, what):
 
     assert run(Restore, current, run=folder, live=True, republish=True).result.status == "passed"
     assert contents(current, ignoring=bookkeeping) == was
+    assert (world.document(current, id) if what == "a document" else world.project(current, "1"))["levelHeldAt"] is None
+
+    lifted = contents(current)
+    assert run(Restore, current, run=folder, live=True, republish=True).result.warnings == []
+    assert contents(current) == lifted
 
 
 def test_lifting_it_under_a_held_project_gives_the_text_back_its_own_level(current, id):
@@ -512,6 +517,16 @@ def test_restore_keeps_an_earlier_hold(current, id):
 
     assert "get back an earlier hold, and stay hidden: 1" in " ".join(job.result.warnings)
     assert (world.document(current, id)["read"], world.document(current, id)["levelHeldAt"]) == (STAFF, held_at)
+
+
+def test_a_row_whose_takedown_was_lifted_still_goes_with_the_seed_that_made_it(current, id):
+    world.app_deletes(current, id, "1")
+    made_it = run(Seed, current, live=True).run.folder.path
+
+    for folder in (take_down(current, id).run.folder.path, made_it):
+        run(Restore, current, run=folder, live=True, republish=True)
+
+    assert world.copies(current, id) == []
 
 
 def test_restoring_an_earlier_seed_doesnt_lift_it(current, id):
