@@ -78,7 +78,7 @@ def alert_line(result: Result, folder: Path | None) -> str:
     pairs = {
         "job": result.job.replace("_", "-"),
         "env": result.environment,
-        "mode": ("live" if result.live else "dry") if result.parameters else None,
+        "mode": ("live" if result.live else result.own_mode or "dry") if result.parameters else None,
         "status": result.status,
         "drift": result.drift,
         **result.alert_counts,

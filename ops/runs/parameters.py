@@ -78,7 +78,8 @@ KeepIds = Annotated[
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     choices = sorted(known)
-    nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
+    harmless = [choice for choice in choices if choice.lstrip("-") != "forget"]  # which erases text for good
+    nearest = difflib.get_close_matches(name.lower(), harmless, n=1, cutoff=0.5)
     return f"Did you mean {nearest[0]}?" if nearest else f"The choices are {', '.join(choices)}."
 
 
@@ -105,6 +106,11 @@ class Parameters(BaseModel):
     @property
     def is_live(self) -> bool:
         return False
+
+    @property
+    def own_mode(self) -> str | None:
+        """The word for a run that is neither live nor dry."""
+        return None
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:

@@ -43,6 +43,7 @@ class Result(BaseModel):
     job: str
     environment: str | None = None
     live: bool = False
+    own_mode: str | None = None  # of a run that is neither live nor dry
     status: Status = "running"
     parameters: dict[str, Any] = {}
     gates: list[Gate] = []

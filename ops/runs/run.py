@@ -73,7 +73,7 @@ class Run:
     def aim(self, parameters: Parameters) -> None:
         """Choose the target and set up its clients, without making a request."""
         result = self.result
-        result.live = parameters.is_live
+        result.live, result.own_mode = parameters.is_live, parameters.own_mode
         result.parameters = parameters.model_dump(mode="json")
         result.environment = None
         result.environment = choose_environment(parameters.environment, result.live, self.variables)
@@ -83,7 +83,7 @@ class Run:
         result.target = self.target.key
         result.account = self.target.account
         result.database = self.target.settings.cosmos_nosql_database
-        mode = "LIVE" if result.live else "dry"
+        mode = "LIVE" if result.live else result.own_mode or "dry"
         self.log.info(f"{result.job}: {mode} run on {result.environment}. Run folder: {self.folder.path}")
 
     @property
