@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Final, TypeVar
@@ -32,7 +32,7 @@ _MANIFEST = re.compile(r"manifests/(\d{6})\.json")
 _CHUNKS = pa.schema({"documentId": "string", "id": "string", "content": "string", "fields": "string"})
 _DOCUMENTS = pa.schema(
     {"id": "string", "projectId": "string", "file": "string", "chunks": "int64", "whole": "bool"}
-    | {"fields": "string", "restrictions": "string", "stored": "int64"}
+    | {"fields": "string", "restrictions": "string", "stored": "int64", "unsaved": "bool"}
 )
 _NOT_IN_FIELDS = SYSTEM_FIELDS | {"documentId", "id", "content"}
 _ROWS_AT_ONCE = 2000
@@ -84,14 +84,14 @@ class Archive:
         return [int(found[1]) for name in self.store.names("manifests") if (found := _MANIFEST.fullmatch(name))]
 
     def manifest(self, number: int) -> Manifest:
-        return self._read_model(f"manifests/{number:06}.json", Manifest)
+        return self._read_model(manifest_name(number), Manifest)
 
     def newest(self) -> Manifest | None:
         return self.manifest(numbers[-1]) if (numbers := self.numbers()) else None
 
     def write_manifest(self, manifest: Manifest) -> None:
         content = manifest.model_dump_json(by_alias=True, indent=2).encode()
-        self.store.write(f"manifests/{manifest.number:06}.json", content)
+        self.store.write(manifest_name(manifest.number), content)
 
     def entries(self, catalog: str) -> Iterator[Entry]:
         for batch in self._open(catalog).iter_batches(_ROWS_AT_ONCE, use_threads=False):
@@ -120,19 +120,30 @@ class Archive:
 
     def checkpoints(self, number: int) -> Iterator[list[Entry]]:
         """Yield what the unfinished attempts at this backup saved, oldest first."""
-        for name in self._checkpoint_names(number):
-            with suppress(ValueError):  # its documents are read from DEMI again
-                yield list(map(Entry.of, load(self.store.read(name) or b"")))
+        return filter(None, map(self._read_checkpoint, self._checkpoint_names(number)))
 
     def next_checkpoint(self, number: int) -> int:
         return max((int(re.split("[-.]", name)[1]) for name in self._checkpoint_names(number)), default=0) + 1
 
     def write_checkpoint(self, number: int, sequence: int, entries: Iterable[Entry]) -> None:
-        self.store.write(f"unfinished/{number:06}-{sequence:06}.json", dump([each.as_record() for each in entries]))
+        self._write_checkpoint(f"unfinished/{number:06}-{sequence:06}.json", entries)
+
+    def rewrite_checkpoints(self, rewrite: Callable[[Entry], Entry]) -> None:
+        """Pass each checkpoint's entries through `rewrite`, and keep those that still have text."""
+        for name in self._checkpoint_names():
+            self._write_checkpoint(name, (each for each in map(rewrite, self._read_checkpoint(name)) if each.file))
 
     def delete_checkpoints(self) -> None:
         for name in self._checkpoint_names():
             self.store.delete(name)
+
+    def _read_checkpoint(self, name: str) -> list[Entry]:
+        with suppress(ValueError):  # its documents are read from DEMI again
+            return list(map(Entry.of, load(self.store.read(name) or b"")))
+        return []
+
+    def _write_checkpoint(self, name: str, entries: Iterable[Entry]) -> None:
+        self.store.write(name, dump([each.as_record() for each in entries]))
 
     def _checkpoint_names(self, number: int | None = None) -> list[str]:
         backup = r"\d{6}" if number is None else f"{number:06}"
@@ -165,6 +176,10 @@ class Archive:
             return model.model_validate(values)
         except (ValueError, TypeError, KeyError):
             raise Damaged(self.store, name) from None
+
+
+def manifest_name(number: int) -> str:
+    return f"manifests/{number:06}.json"
 
 
 def _name_of(folder: str, content: bytes) -> str:

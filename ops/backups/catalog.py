@@ -17,14 +17,15 @@ class Entry:
     id: str
     project_id: str | None = None
     file: str | None = None  # the file that has its chunks, if any are saved
-    chunks: int = 0  # how many
+    saved: int = 0  # how many
     is_whole: bool = False  # whether they are all of one extraction
     fields: Row = field(default_factory=dict)  # the row's extraction fields and s3Key, when DEMI last had those chunks
     restrictions: tuple[Restriction, ...] = ()
-    stored: int = 0  # how many chunks DEMI had at this backup
+    in_demi: int = 0  # how many chunks DEMI had at this backup
+    is_unsaved: bool = False  # whether the backup lacks a whole text for those
 
     def without_text(self) -> Entry:
-        return Entry(self.id, self.project_id, restrictions=self.restrictions, stored=self.stored)
+        return Entry(self.id, self.project_id, restrictions=self.restrictions, in_demi=self.in_demi)
 
     def as_record(self) -> Row:
         """Return the entry as a row of the documents file."""
@@ -32,11 +33,12 @@ class Entry:
             "id": self.id,
             "projectId": self.project_id,
             "file": self.file,
-            "chunks": self.chunks,
+            "chunks": self.saved,
             "whole": self.is_whole,
             "fields": dump(self.fields).decode(),
             "restrictions": dump([asdict(each) for each in self.restrictions]).decode(),
-            "stored": self.stored,
+            "stored": self.in_demi,
+            "unsaved": self.is_unsaved,
         }
 
     @classmethod
@@ -45,11 +47,12 @@ class Entry:
             id=record["id"],
             project_id=record["projectId"],
             file=record["file"],
-            chunks=record["chunks"],
+            saved=record["chunks"],
             is_whole=record["whole"],
             fields=load(record["fields"]),
             restrictions=tuple(Restriction(**each) for each in load(record["restrictions"])),
-            stored=record["stored"],
+            in_demi=record["stored"],
+            is_unsaved=record["unsaved"],
         )
 
 
@@ -57,17 +60,17 @@ class Catalog:
     """Entries by id, in a temporary file, which keeps memory flat."""
 
     def __init__(self, resources: ExitStack, entries: Iterable[Entry] = ()) -> None:
-        schema = "CREATE TABLE entries (id TEXT PRIMARY KEY, stored INTEGER, record BLOB) WITHOUT ROWID"
+        schema = "CREATE TABLE entries (id TEXT PRIMARY KEY, in_demi INTEGER, record BLOB) WITHOUT ROWID"
         self._db = resources.enter_context(closing(create_store("", schema, 1, durable=False)))
         self.put(entries)
 
     def put(self, entries: Iterable[Entry]) -> None:
-        values = ((each.id, each.stored, dump(each.as_record())) for each in entries)
+        values = ((each.id, each.in_demi, dump(each.as_record())) for each in entries)
         self._db.executemany("REPLACE INTO entries VALUES (?, ?, ?)", values)
 
-    def stored(self) -> int:
+    def in_demi(self) -> int:
         """Return how many chunks DEMI had of all these documents."""
-        return int(self._db.execute("SELECT total(stored) FROM entries").fetchone()[0])
+        return int(self._db.execute("SELECT total(in_demi) FROM entries").fetchone()[0])
 
     def get(self, id: str) -> Entry:
         """Return a document's entry, which is an empty one if the catalog has none."""

@@ -35,6 +35,21 @@ Place = Annotated[str, BeforeValidator(_url_or_path)]
 """A container's URL, or an absolute path."""
 
 
+def split_manifest(place: str) -> tuple[str, int | None]:
+    """Split STORE/manifests/NUMBER.json into the store and the number. Any other place has no number."""
+    found = re.fullmatch(r"(.+)/manifests/(\d{6})\.json", place)
+    return (found[1], int(found[2])) if found else (place, None)
+
+
+def _place_or_manifest(value: Any) -> str:
+    text = str(value).strip()
+    store, _ = split_manifest(text)
+    return _url_or_path(store) + text.removeprefix(store)
+
+
+PlaceOrManifest = Annotated[str, BeforeValidator(_place_or_manifest)]
+
+
 class Store(Protocol):
     """Named files. Each is written whole or not at all."""
 

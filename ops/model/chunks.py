@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from ops.model import acl
 from ops.model.changes import BOOKKEEPING
 from ops.model.documents import LIST_FIELDS, own_read
+from ops.model.extraction import claimed_chunks
 from ops.model.rows import ITEM_HASH, Row, timestamp
 from ops.model.values import to_number, to_timestamp
 
@@ -144,8 +145,8 @@ def chunk_limit(document: Row) -> list[str] | None:
 
 
 def lacks_text(document: Row, chunks: int) -> bool:
-    """Say whether an extracted document has fewer chunks than its contentPageCount, which counts chunks."""
-    return bool(document.get("contentExtracted")) and chunks < (to_number(document.get("contentPageCount")) or 0)
+    """Say whether the document has fewer chunks than it claims."""
+    return chunks < claimed_chunks(document)
 
 
 def without_item_hash(chunk: Row) -> Row:

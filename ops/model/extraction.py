@@ -13,9 +13,13 @@ def claimed_chunks(document: Row) -> int:
     return int(to_number(document.get("contentPageCount")) or 0) if document.get("contentExtracted") else 0
 
 
+def has_failed(document: Row) -> bool:
+    return bool(document.get("contentExtractionError"))
+
+
 def is_extracted(document: Row) -> bool:
     """Say whether the last extraction succeeded. The app sets contentExtracted after a failure too."""
-    return bool(document.get("contentExtracted")) and not document.get("contentExtractionError")
+    return bool(document.get("contentExtracted")) and not has_failed(document)
 
 
 def extracted_at(document: Row) -> str:

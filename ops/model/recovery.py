@@ -11,7 +11,14 @@ from ops.model import acl
 from ops.model.changes import Change, Note, most_hidden
 from ops.model.chunks import ParentFields, without_item_hash
 from ops.model.documents import EXTRACTION, NOT_EXTRACTED
-from ops.model.extraction import claimed_chunks, extracted_at, is_extracted, is_same_extraction, last_extracted_at
+from ops.model.extraction import (
+    claimed_chunks,
+    extracted_at,
+    has_failed,
+    is_extracted,
+    is_same_extraction,
+    last_extracted_at,
+)
 from ops.model.naming import has_sealed_level
 from ops.model.repairs import PutBack
 from ops.model.restrictions import Restriction, Restrictions, has_seal
@@ -31,6 +38,7 @@ class SavedText:
     as_of: str | None = None  # an extraction that ended after this is a newer one
     restrictions: Sequence[Restriction] = ()
     doubt: str = ""  # a reason of the source's own for a review
+    is_mixed: bool = False  # the source has two extractions of it, and only a claim says how many chunks to expect
 
     @cached_property
     def digest(self) -> str:
@@ -129,7 +137,9 @@ def removable(addition: Addition, copies: Sequence[Row], chunks: Sequence[Row]) 
     by_id = {chunk["id"]: chunk for chunk in chunks if addition.made(chunk)}
     ours = [by_id[id] for id in addition.digests if id in by_id]
     claimed = max((claimed_chunks(row) for row in copies if not is_same_extraction(row, addition.row)), default=0)
-    return ours[max(claimed - (len(chunks) - len(ours)), 0) :]
+    others = len(chunks) - len(ours)
+    counted_by_the_claim = max(claimed - others, 0)
+    return ours[counted_by_the_claim:]
 
 
 def _restricted(stored: StoredText, text: SavedText, held_too: Collection[str]) -> Iterator[str]:
@@ -155,12 +165,14 @@ def _obstacles(stored: StoredText, text: SavedText, fields: ParentFields) -> Ite
         yield "It has no read[] to give its chunks"
     if not count:
         yield "The source has no text of it"
-    has_failed = row.get("contentExtractionError")
-    if text.as_of and max(extracted_at(row), "" if has_failed else last_extracted_at(stored.chunks)) > text.as_of:
+    latest_ingest = "" if has_failed(row) else max(extracted_at(row), last_extracted_at(stored.chunks))
+    if text.as_of and latest_ingest > text.as_of:
         yield "It has been extracted since the source's text was saved"
-    claimed = claimed_chunks(row if is_extracted(row) or claimed_chunks(row) else text.document)
-    if not text.is_whole and (claimed or is_extracted(row)) and count != claimed:
-        yield f"Its text is {claimed:,} chunks, and the source has {count:,}"
+    expected = _expected_chunks(row, text)
+    if not text.is_whole and expected not in (None, count):
+        yield f"Its text is {expected:,} chunks, and the source has {count:,}"
+    if text.is_mixed and expected is None:
+        yield "The source has two extractions of it, and it claims neither"
     saved = {chunk["id"]: chunk.get("content") for chunk in text.chunks}
     if any(chunk["id"] not in saved or saved[chunk["id"]] != chunk.get("content") for chunk in stored.chunks):
         yield "It has chunks of another extraction"
@@ -168,10 +180,17 @@ def _obstacles(stored: StoredText, text: SavedText, fields: ParentFields) -> Ite
         yield "Its saved chunks have a higher parentFieldsVersion than CHUNK_PARENT_FIELDS_VERSION"
 
 
+def _expected_chunks(row: Row, text: SavedText) -> int | None:
+    """Return how many chunks the row claims, or else claimed when the text was saved. None if neither says."""
+    if is_extracted(row):
+        return claimed_chunks(row)
+    return claimed_chunks(row) or claimed_chunks(text.document) or None
+
+
 def _claim(row: Row, text: SavedText, now: str) -> Change | None:
     """Return the update by which the row claims the text, or None if it does already."""
-    is_another = text.is_whole and is_extracted(row) and not is_same_extraction(row, text.document)
-    if claimed_chunks(row) == len(text.chunks) and not is_another:
+    is_another = text.is_whole and not is_same_extraction(row, text.document)
+    if is_extracted(row) and claimed_chunks(row) == len(text.chunks) and not is_another:
         return None
     if text.is_whole:
         values = {name: value for name, value in text.document.items() if name in _CLAIM_FIELDS}
@@ -186,7 +205,9 @@ def _doubts(row: Row, text: SavedText, *, has_new_claim: bool) -> Iterator[str]:
     if not claimed_chunks(row):
         yield "It claims no text"
         if not text.is_whole:
-            yield "Whether the source has all of its text is unknown"
+            yield "Whether the source has all of its text is unknown, and it may mix two extractions"
+    elif has_failed(row):
+        yield "Its last extraction failed"
     elif has_new_claim:
         yield "It claims another extraction than the backup's"
     if "s3Key" in text.document and text.document["s3Key"] != row.get("s3Key"):

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from pydantic import Field
 
-from ops.backups.stores import Place
+from ops.backups.lost_holds import LostHolds
+from ops.backups.stores import PlaceOrManifest
 from ops.demi.listings import Listings
 from ops.demi.text import chunks_by_document, in_groups, read_restrictions, read_stored_text
 from ops.engine import Draft, EngineOutcome, PlannedJob, PlannedParameters, Policies, Totals
 from ops.jobs.recover.sources import BackupSource, open_source
-from ops.model import acl
 from ops.model.changes import Note
 from ops.model.extraction import claimed_chunks
 from ops.model.naming import ROW_COLUMNS, row_cells, visibility
-from ops.model.recovery import Recovery, StoredText, decide_recovery, row_to_name
+from ops.model.recovery import Recovery, StoredText, decide_recovery
 from ops.model.rows import by_id, timestamp
-from ops.runs.files import replace_file
 from ops.runs.job import step
 from ops.runs.result import Part
 
 CHUNKS_IN_A_COMPARISON = 1000
-MAX_IDS_IN_A_COMMAND = 2  # more go in a file, since a closing line is clipped
 
 
 class RecoverParameters(PlannedParameters):
-    from_: Place | None = Field(
-        default=None, description="A backup's folder or container URL, or a dump's file. Without it, the chunks index."
+    from_: PlaceOrManifest | None = Field(
+        default=None,
+        description="A backup's folder, container URL or manifest, or a dump's file. Without it, the chunks index.",
     )
 
 
@@ -146,29 +143,14 @@ class Recover(PlannedJob[RecoverParameters]):
     def _list_lost_holds(self) -> None:
         """List each hold and seal that the backup has and DEMI has lost, whether or not its document lacks text."""
         saved = {id: found for id in self._stored if (found := self._source.restrictions(id))}
-        restrictions = read_restrictions(self.run.services)
-        table = self.run.table("lost_holds", "Holds and seals that DEMI has lost", (*ROW_COLUMNS, "Lost", "Since"))
-        to_take_down: defaultdict[str, set[str]] = defaultdict(set)
+        lost = LostHolds(self.run, read_restrictions(self.run.services))
         for id, copies in by_id(self.run.services.container("documents").among("id", saved)).items():
-            for lost in (each for each in restrictions.lost(saved[id], copies) if each.kind != "soft delete"):
-                table.add(*row_cells("documents", row_to_name(copies, restrictions, saved[id])), str(lost), lost.since)
-                project_id = str(copies[0].get("projectId"))
-                is_projects = lost.on == "project" and lost.kind == "hold" and project_id in restrictions.projects
-                to_take_down["staff" if lost.level >= acl.STAFF else "team"].add(project_id if is_projects else id)
-        self.outcome.counters.lost_holds = len(table)
-        self.outcome.takedowns = [self._takedown(level, sorted(ids)) for level, ids in sorted(to_take_down.items())]
-
-    def _takedown(self, level: str, ids: list[str]) -> str:
-        named = ",".join(ids)
-        if len(ids) > MAX_IDS_IN_A_COMMAND:
-            replace_file(file := self.run.folder.path / f"lost_{level}.ids", "\n".join([*ids, ""]).encode())
-            named = str(file)
-        return self.run.command("takedown", "--ids", named, "--reason", "Lost hold", "--level", level, "--live")
+            lost.add(copies, saved[id])
+        self.outcome.counters.lost_holds = len(lost.table)
+        self.outcome.takedowns = lost.call_attention()
 
     def _warn(self) -> None:
         run, counters = self.run, self.outcome.counters
-        for command in self.outcome.takedowns or ():
-            run.call_attention(f"DEMI has lost holds that the backup shows. To put them back: {command}")
         if counters.need_review and not self.result.live:
             run.warn(
                 f"Documents that get text only from this plan: {counters.need_review:,}. "

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from ops.backups.archive import Archive, Damaged
 from ops.backups.catalog import Catalog
-from ops.backups.stores import open_store
+from ops.backups.stores import open_store, split_manifest
 from ops.clients.search import literal
 from ops.demi.index_rows import odata_in, other_documents, rows_matching
 from ops.errors import Failed, Refused
 from ops.model.extraction import extracted_at, last_extracted_at
-from ops.model.recovery import SavedText
+from ops.model.recovery import SavedText, digest_of
 from ops.model.restrictions import Restriction
 from ops.model.rows import Row, without_system_fields
 from ops.model.selection import Selection
@@ -53,17 +53,22 @@ class Source(ABC):
 def open_source(run: Run, place: str | None, selection: Selection) -> Source:
     if place is None:
         return IndexSource(run)
-    if Path(place).is_file():
+    if "://" not in place and not Path(place).exists():
+        raise Refused(f"{place} doesn't exist. Check --from.")
+    store, number = split_manifest(place)
+    if number is None and Path(place).is_file():
         return DumpSource(run, Path(place), selection)
-    return BackupSource(run, place)
+    return BackupSource(run, store, number)
 
 
 class BackupSource(Source):
-    def __init__(self, run: Run, place: str) -> None:
+    def __init__(self, run: Run, place: str, number: int | None) -> None:
+        """Open that backup, or the newest. The restrictions are always the newest's, which has any that came since."""
         self._archive = archive = Archive(open_store(place, run.services))
-        header, manifest = archive.header(), archive.newest()
-        if header is None or manifest is None:
+        header, newest = archive.header(), archive.newest()
+        if header is None or newest is None:
             raise Refused(f"{place} has no finished backup. Give what the backup's --to was given, or a dump's file.")
+        manifest = newest if number is None else archive.manifest(number)
         self.description = (
             f"backup {manifest.number} in {place}, taken of {manifest.environment} "
             f"at {manifest.taken_at:%Y-%m-%d %H:%M} UTC"
@@ -73,28 +78,29 @@ class BackupSource(Source):
         entries = archive.entries(manifest.catalog)
         # A forget that was cut off may have left their text in the files.
         self._catalog = Catalog(run.resources, (e.without_text() if e.id in header.forgotten else e for e in entries))
+        self._newest = self._catalog if manifest == newest else Catalog(run.resources, archive.entries(newest.catalog))
         self._chunks_in = lru_cache(maxsize=2)(archive.chunks)
 
     def texts(self, document_ids: Sequence[str]) -> dict[str, SavedText]:
         texts = {}
         for entry in map(self._catalog.get, document_ids):
             chunks = [c for c in self._chunks_in(entry.file) if c["documentId"] == entry.id] if entry.file else []
-            if len(chunks) != entry.chunks:
+            if len(chunks) != entry.saved:
                 raise Damaged(self._archive.store, str(entry.file))
             as_of = max(extracted_at(entry.fields), last_extracted_at(chunks))
             doubt = "" if entry.is_whole else "DEMI didn't claim just these chunks when they were saved"
-            texts[entry.id] = SavedText(chunks, entry.fields, entry.is_whole, as_of, entry.restrictions, doubt)
+            texts[entry.id] = SavedText(chunks, entry.fields, entry.is_whole, as_of, self.restrictions(entry.id), doubt)
         return texts
 
     def sizes(self, document_ids: Sequence[str]) -> dict[str, int]:
-        found = ((entry.file or "", entry.id, entry.chunks) for entry in map(self._catalog.get, document_ids))
+        found = ((entry.file or "", entry.id, entry.saved) for entry in map(self._catalog.get, document_ids))
         return {id: chunks for _, id, chunks in sorted(found)}
 
     def other_documents(self, stored: Mapping[str, object]) -> Iterator[str]:
-        return (entry.id for entry in self._catalog if entry.chunks and entry.id not in stored)
+        return (entry.id for entry in self._catalog if entry.saved and entry.id not in stored)
 
     def restrictions(self, document_id: str) -> Sequence[Restriction]:
-        return self._catalog.get(document_id).restrictions
+        return self._newest.get(document_id).restrictions
 
 
 class DumpSource(Source):
@@ -104,30 +110,17 @@ class DumpSource(Source):
         self.description = f"the dump {path}"
         schema = "CREATE TABLE lines (document TEXT, line TEXT); CREATE INDEX by_document ON lines (document)"
         self._db = run.resources.enter_context(closing(create_store("", schema, 1, durable=False)))
-        last_write, last_extraction = 0.0, ""
         with run.progress("Lines of the dump") as progress:
             for chunk, line in _read_dump(path):
-                last_write = max(last_write, to_number(chunk.get("_ts")) or 0)
-                last_extraction = max(last_extraction, to_timestamp(chunk.get("extractedAt")) or "")
                 if selection.chooses("chunks", chunk):
                     self._db.execute("INSERT INTO lines VALUES (?, ?)", (chunk["documentId"], line))
                 progress.advance()
         if not progress.done:
             raise Failed(f"{path} is empty.")
-        # The dump has no date, but was made after its last write. Without _ts, nothing says when an ingest ended.
-        ended_at = to_timestamp((last_write + INGEST_ENDS_WITHIN_S) * 1000) or ""
-        self._as_of = max(ended_at, last_extraction) if last_write else last_extraction
 
     def texts(self, document_ids: Sequence[str]) -> dict[str, SavedText]:
-        texts = {}
-        for id in document_ids:
-            lines = self._db.execute("SELECT line FROM lines WHERE document = ? ORDER BY rowid", (id,))
-            repeated = [without_system_fields(load(line)) for (line,) in lines]
-            chunks = {chunk["id"]: chunk for chunk in repeated}
-            differs = any(chunk["content"] != chunks[chunk["id"]]["content"] for chunk in repeated)
-            doubt = "The dump has two texts for one of its chunks, and the later is taken" if differs else ""
-            texts[id] = SavedText(list(chunks.values()), as_of=self._as_of, doubt=doubt)
-        return texts
+        query = "SELECT line FROM lines WHERE document = ? ORDER BY rowid"
+        return {id: _text_of([load(line) for (line,) in self._db.execute(query, (id,))]) for id in document_ids}
 
     def sizes(self, document_ids: Sequence[str]) -> dict[str, int]:
         counts = dict(self._db.execute("SELECT document, count(*) FROM lines GROUP BY document"))
@@ -135,6 +128,17 @@ class DumpSource(Source):
 
     def other_documents(self, stored: Mapping[str, object]) -> Iterator[str]:
         return (id for (id,) in self._db.execute("SELECT DISTINCT document FROM lines") if id not in stored)
+
+
+def _text_of(lines: Sequence[Row]) -> SavedText:
+    """Return one document's text. Only its own lines date it, since an export takes hours and may be appended to."""
+    chunks = {line["id"]: without_system_fields(line) for line in lines}
+    is_mixed = any(digest_of(line) != digest_of(chunks[line["id"]]) for line in lines)
+    doubt = "The dump has two extractions of one of its chunks, and the later is taken" if is_mixed else ""
+    last_write = max((to_number(line.get("_ts")) or 0 for line in lines), default=0)
+    ended_at = to_timestamp((last_write + INGEST_ENDS_WITHIN_S) * 1000) if last_write else None
+    as_of = max(ended_at or "", last_extracted_at(lines))
+    return SavedText(list(chunks.values()), as_of=as_of, doubt=doubt, is_mixed=is_mixed)
 
 
 def _read_dump(path: Path) -> Iterator[tuple[Row, str]]:
@@ -155,7 +159,9 @@ def _parse_chunk(line: str, where: str) -> Row:
     try:
         chunk = load(line)
     except (ValueError, RecursionError):
-        raise Failed(f"{where} is cut short, or isn't JSON. A dump has one whole chunk on each line.") from None
+        raise Failed(
+            f"{where} is cut short, or isn't JSON. If an export was cut off there, delete that line and try again."
+        ) from None
     match chunk:
         case {"id": str(id), "documentId": str(owner), "content": str()} if id.startswith(f"{owner}::"):
             return dict(chunk)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ops.jobs.backup.account import BackupCounters, BackupOutcome
 from ops.reports.blocks import Block, Section, Text, listing
 from ops.reports.changes import counter_list
+from ops.reports.jobs.recover import lost_holds
 from ops.runs.outcome import SavedRun
 
 OUTCOME = BackupOutcome
@@ -17,7 +18,7 @@ MEANINGS = {
     "replaced": "Documents that were saved again",
     "onlyInBackup": "Documents that have more chunks in the backup than in DEMI",
     "lackingText": "Documents that claim text that they lack",
-    "lost": "Stored documents that have lost chunks since the last backup",
+    "lost": "Documents that have lost chunks since the last backup. Deleted ones count only over the ceiling",
     "unsaved": "Documents whose text isn't saved whole",
     "chunksRead": "Chunks that this run read from Cosmos",
 }
@@ -32,6 +33,7 @@ def saved(run: SavedRun[BackupOutcome]) -> Iterator[Block | None]:
 
 def lost_text(run: SavedRun[BackupOutcome]) -> Iterator[Block | None]:
     if run.outcome.number:
+        yield listing(run.result, "in_damaged_files")
         yield listing(run.result, "lacking_text")
 
 
@@ -47,4 +49,10 @@ def forgotten(run: SavedRun[BackupOutcome]) -> Iterator[Block | None]:
     yield listing(run.result, "text_deleted", None if is_done else "Documents whose text is to be erased")
 
 
-SECTIONS: dict[str, Section] = {"Lost text": lost_text, "Saved": saved, "Changes": changes, "Forgotten": forgotten}
+SECTIONS: dict[str, Section] = {
+    "Lost holds": lost_holds,
+    "Lost text": lost_text,
+    "Saved": saved,
+    "Changes": changes,
+    "Forgotten": forgotten,
+}

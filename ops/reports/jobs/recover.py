@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ops.jobs.backup.account import BackupOutcome
 from ops.jobs.recover.job import RecoverOutcome
 from ops.reports.blocks import Block, Command, Section, Text, listing
 from ops.reports.changes import changes, counter_list, not_changed, planned_against_landed
@@ -24,10 +25,12 @@ def to_review(run: SavedRun[RecoverOutcome]) -> Iterator[Block | None]:
     yield listing(run.result, "planned_text_to_review", vital=lambda cells: True)
 
 
-def lost_holds(run: SavedRun[RecoverOutcome]) -> Iterator[Block | None]:
+def lost_holds(run: SavedRun[RecoverOutcome | BackupOutcome]) -> Iterator[Block | None]:
     yield listing(run.result, "lost_holds")
     for command in run.outcome.takedowns or ():
         yield Command("To hide them again. Only the app can seal a row:", command)
+    if run.outcome.takedowns:
+        yield Text("To drop a hold that is no longer wanted, run its takedown, and then restore that run.")
 
 
 def text(run: SavedRun[RecoverOutcome]) -> Iterator[Block | None]:

@@ -8,13 +8,20 @@ import pyarrow.parquet as pq
 from ops.jobs.backup import Backup
 from ops.jobs.recover import Recover
 from tests import world
-from tests.support import run
+from tests.support import run, variables
 
 
 def back_up(sandbox, store, env=None, **parameters):
     job = run(Backup, sandbox, env, to=store, **parameters)
     assert job.result.status == "passed", job.result.message
     return job
+
+
+def cut_off_before_the_manifest(sandbox, store):
+    job = Backup({"to": store}, variables(sandbox))
+    job.read_store()
+    job.save()
+    job.finish()
 
 
 def recover(sandbox, source=None, env=None, **parameters):
@@ -39,6 +46,11 @@ def lose_everything(sandbox):
         sandbox.cosmos.delete("chunks", chunk["id"], chunk["documentId"])
     for row in sandbox.search.rows("chunks"):
         sandbox.search.delete("chunks", row["id"])
+
+
+def wait(sandbox, monkeypatch, seconds):
+    then = sandbox.cosmos.now() + seconds
+    monkeypatch.setattr(sandbox.cosmos, "clock", lambda: then)
 
 
 def text(sandbox, id=None):

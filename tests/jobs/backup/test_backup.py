@@ -67,10 +67,12 @@ def test_a_later_backup_reads_only_what_changed_and_keeps_what_demi_has_lost(dem
     assert saved_text(store) == {id: it for id, it in first.items() if not id.startswith(again)} | text(demi, again)
     assert saved_text(store, number=1) == first
     gone = dict.fromkeys((lost, purged, deleted), "Gone from DEMI, and kept in the backup")
-    assert {row["Id"]: row["Change"] for row in table(job, "changes")} == gone | {again: "Saved again"}
+    assert {row["Id"]: row["Change"] for row in table(job, "changes")} == gone | {
+        again: "Saved again, in place of 5 chunks"
+    }
     assert [(row["Id"], row["Saved whole"]) for row in table(job, "lacking_text")] == [(lost, "yes")]
     assert job.result.next_command == f"demi-ops recover --from {store} --env dev"
-    assert job.result.alert_counts == {"lacking": 1, "lost": 2, "unsaved": 0}
+    assert job.result.alert_counts == {"lacking": 1, "lost": 2, "unsaved": 0, "attention": 3}
     third = back_up(demi, store)
     assert (third.result.counters["chunksRead"], table(third, "changes")) == (0, [])
     assert third.result.counters["onlyInBackup"] == 3

@@ -68,7 +68,8 @@ def test_text_is_saved_to_a_container_forgotten_there_and_recovered_from_it(demi
     back_up(demi, container.url, forget=forgotten, live=True)
     lose(demi, ids[0], forgotten)
 
-    assert back_up(demi, container.url).result.counters["lackingText"] == 2
+    assert back_up(demi, container.url).result.counters["lackingText"] == 1
+    assert recover(demi, f"{container.url}/manifests/000001.json").result.counters["documents"] == 1
     recover(demi, container.url, live=True)
 
     assert (text(demi, ids[0]), text(demi, forgotten)) == (kept, {})

@@ -1,6 +1,7 @@
 """Erasing text from every backup in a store."""
 
 import itertools
+import json
 import os
 import shutil
 from pathlib import Path
@@ -10,7 +11,15 @@ import pytest
 from ops.jobs.backup import Backup
 from tests import world
 from tests.app.demi import App
-from tests.jobs.backup.helpers import back_up, lose, owners_in_any_file, recover, saved_text, text
+from tests.jobs.backup.helpers import (
+    back_up,
+    cut_off_before_the_manifest,
+    lose,
+    owners_in_any_file,
+    recover,
+    saved_text,
+    text,
+)
 from tests.support import failed_gates, report, run, table
 
 
@@ -94,3 +103,43 @@ def test_an_unknown_id_and_more_than_the_ceiling_erase_nothing(current, store):
     assert (mistyped.result.status, "abc" in mistyped.result.message) == ("refused", True)
     assert failed_gates(too_many) == ["surplus_text"]
     assert files(store) == untouched
+
+
+def test_a_forgotten_document_that_lacks_its_text_is_listed_apart_and_not_sent_to_recover(demi, store, id):
+    back_up(demi, store, forget=id, live=True)
+    lose(demi, id)
+
+    job = back_up(demi, store)
+
+    assert (job.result.attention, job.result.next_command) == ([], None)
+    assert [row["Id"] for row in table(job, "forgotten_in_demi")] == [id]
+    assert "take them down" in job.result.warnings[0]
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_damaged_old_catalog_fails_it_by_name_before_any_write(demi, store, id, live):
+    name = json.loads((store / "manifests/000001.json").read_text())["catalog"]
+    (store / name).unlink()
+    untouched = files(store)
+
+    result = run(Backup, demi, to=store, forget=id, live=live).result
+
+    assert (result.status, result.headline, files(store)) == ("failed", "", untouched)
+    assert name in result.message
+    assert "moving manifests/000001.json away" in result.message
+
+
+def test_an_unfinished_backup_keeps_the_text_that_shared_a_file_with_it(demi, store, ids):
+    forgotten, neighbour = ids[:2]
+    back_up(demi, store)
+    for each in ids[:2]:
+        App(demi).extract(world.document(demi, each), chunks_per_page=3)
+    newer = text(demi, neighbour)
+    cut_off_before_the_manifest(demi, store)
+    lose(demi, neighbour)
+
+    back_up(demi, store, forget=forgotten, live=True)
+    back_up(demi, store)
+
+    assert saved_text(store, neighbour) == newer
+    assert forgotten not in owners_in_any_file(store)

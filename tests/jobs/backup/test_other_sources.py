@@ -10,7 +10,7 @@ from ops.backups.stores import FolderStore
 from ops.jobs.recover import Recover
 from tests import world
 from tests.app.demi import App
-from tests.jobs.backup.helpers import dump, lose, recover, recover_after_a_review, text
+from tests.jobs.backup.helpers import dump, lose, recover, recover_after_a_review, text, wait
 from tests.support import contents, run, table, writes
 
 
@@ -32,7 +32,7 @@ def test_a_claim_needs_all_its_chunks_and_without_one_wholeness_is_unknown(demi,
 
     assert [row["Id"] for row in table(unreviewed, "planned_left_alone")] == [short]
     assert [row["Id"] for row in table(unreviewed, "without_document")] == [deleted]
-    assert "all of its text is unknown" in table(reviewed, "planned_text_to_review")[0]["Why"]
+    assert "all of its text is unknown, and it may mix" in table(reviewed, "planned_text_to_review")[0]["Why"]
     assert world.document(demi, purged)["contentPageCount"] == len(text(demi, purged))
     now = contents(demi, ignoring=["extractedAt", "parentStampedAt", "isPublished"])["chunks"]
     expected = [chunk for chunk in earlier if chunk["documentId"] not in (short, deleted)]
@@ -62,8 +62,7 @@ def test_a_dump_is_not_used_for_a_later_extraction_of_as_many_chunks_or_for_what
     app.extract(world.document(demi, ids[0]))
     app.seal_document(sealed)
     path = dump(demi, tmp_path / "dump.ndjson")
-    later = demi.cosmos.now() + 60
-    monkeypatch.setattr(demi.cosmos, "clock", lambda: later)
+    wait(demi, monkeypatch, 60)
     app.extract(world.document(demi, ids[0]) | {"s3Key": "other.pdf"})
     demi.cosmos.put("documents", sealed)
     lose(demi, *ids[:2])
@@ -77,10 +76,42 @@ def test_a_dump_is_not_used_for_a_later_extraction_of_as_many_chunks_or_for_what
     assert writes(demi) == []
 
 
+def test_a_later_line_of_another_document_does_not_vouch_for_an_older_extraction(demi, ids, tmp_path, monkeypatch):
+    id, other = ids[:2]
+    App(demi).extract(world.document(demi, id))
+    exported = world.chunks(demi, id)
+    wait(demi, monkeypatch, 600)
+    App(demi).extract(world.document(demi, id) | {"s3Key": "other.pdf"})
+    wait(demi, monkeypatch, 600)
+    App(demi).extract(world.document(demi, other))
+    path = tmp_path / "dump.ndjson"
+    path.write_text("\n".join(map(json.dumps, exported + world.chunks(demi, other))))
+    lose(demi, id)
+
+    job = recover(demi, path, live=True)
+
+    assert "extracted since" in table(job, "planned_left_alone")[0]["Why"]
+    assert writes(demi) == []
+
+
+def test_a_dump_of_two_extractions_is_not_used_for_a_document_that_claims_none(demi, ids, tmp_path):
+    id, path = ids[0], tmp_path / "dump.ndjson"
+    App(demi).extract(world.document(demi, id), chunks_per_page=3)
+    first = dump(demi, path).read_text()
+    App(demi).extract(world.document(demi, id) | {"s3Key": "other.pdf"})
+    path.write_text(first + dump(demi, path).read_text())
+    world.app_purges_text(demi, id)
+
+    job = recover_after_a_review(demi, path, ids=id)
+
+    assert "two extractions" in table(job, "planned_left_alone")[0]["Why"]
+    assert text(demi, id) == {}
+
+
 @pytest.mark.parametrize(
     ("name", "damage", "cause"),
     [
-        ("cut.ndjson", lambda lines: lines[:-30], "is cut short"),
+        ("cut.ndjson", lambda lines: lines[:-30], "delete that line"),
         ("cut.gz", lambda lines: gzip.compress(lines)[:-30], "is cut short"),
         ("rows.ndjson", lambda lines: b'{"id": "a", "displayName": "A document"}\n' + lines, "line 1 isn't a chunk"),
         ("windows.ndjson", lambda lines: lines.decode().encode("utf-16"), "isn't UTF-8"),
