@@ -91,6 +91,7 @@ class FolderStore:
         self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(self._path.iterdir()):
             self._path.chmod(0o700)
+            self.write(".gitignore", b"*\n")  # on the devbox, the default folder is in DEMI's clone
         if (mode := self._path.stat().st_mode & 0o777) != 0o700:
             raise Refused(
                 f"{self._path} has the mode {mode:o}, and a backup has text that isn't public. "

@@ -1,6 +1,7 @@
 """What a backup saves, what it reads to do so, and what it refuses."""
 
 import json
+import subprocess
 import re
 import secrets
 
@@ -205,3 +206,12 @@ def test_bad_parameters_are_refused_without_repeating_a_secret(given, cause, dem
 
     assert (job.result.status, cause in job.result.message) == ("refused", True)
     assert not any("SECRET" in path.read_text() for path in job.run.folder.path.iterdir())
+
+
+def test_a_folder_inside_a_clone_cant_be_committed(demi, tmp_path):
+    subprocess.run(["git", "init", "--quiet", tmp_path / "clone"], check=True)
+
+    back_up(demi, tmp_path / "clone" / "backups")
+
+    assert list((tmp_path / "clone").glob("backups/chunks/*"))
+    assert subprocess.check_output(["git", "-C", tmp_path / "clone", "status", "--porcelain"]) == b""
