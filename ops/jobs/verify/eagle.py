@@ -24,7 +24,7 @@ from ops.model.documents import own_read
 from ops.model.earlier_formats import parked_holds
 from ops.model.exposure import is_public_now
 from ops.model.naming import has_sealed_level, visibility
-from ops.model.origin import DATASETS, can_be_looked_up, is_object_id
+from ops.model.origin import DATASETS, can_be_looked_up, is_notification_id, is_object_id
 from ops.model.parents import Parents
 from ops.model.registry import Registry
 from ops.model.rows import CHILD_CONTAINERS, Row
@@ -85,8 +85,9 @@ class EagleComparison:
             closing_projects = {
                 each.id for each in projects if is_public_now(each.before) and not is_public_now(each.row)
             }
+            public_ids = _public_ids(diff, fetch, closing_projects)
             return EagleView(
-                findings=list(_findings(diff, fetch)),
+                findings=list(_findings(diff, fetch, public_ids)),
                 registry=fetch.registry,
                 unchosen=diff.unchosen,
                 projects=fetch.projects,
@@ -95,7 +96,7 @@ class EagleComparison:
                 served_documents={record["_id"]: record for record in fetch.work.records() if selectors.chosen},
                 served_names=fetch.known_ids(names),
                 closing_projects=closing_projects,
-                public_ids=_public_ids(diff, fetch, closing_projects),
+                public_ids=public_ids,
             )
 
     def look_again(self, findings: Collection[Finding], selectors: Selectors) -> list[Finding]:
@@ -110,8 +111,9 @@ class EagleComparison:
         return of_the_sources + [finding for finding in again if finding.id in ids]
 
 
-def _findings(diff: EagleDiff, fetch: Fetch) -> Iterator[Finding]:
-    stored = Parents(fetch.stored_projects, is_object_id)
+def _findings(diff: EagleDiff, fetch: Fetch, public_ids: set[str]) -> Iterator[Finding]:
+    # A lost project that a seed will bring back public caps nothing meanwhile.
+    stored = Parents(fetch.stored_projects, lambda id: is_notification_id(id) or id in public_ids)
     found: dict[Key, Finding] = {}  # one for each problem of a document, however many copies it has
     for change in (change for container in DATASETS for change in diff.plan.writes(container)):
         is_selected = fetch.selection.admits(change.container, change.row, *change.stored_copies)

@@ -138,7 +138,7 @@ class Examination:
         context, container = self._context, self.layers.container
         is_open = context.parents.is_open_to_the_public
         is_only_early = mend.before.get("projectId") in context.public_in_eagle and self._may_show_more
-        if mend.problem is problems.WIDER_THAN_PARENT and is_only_early:
+        if mend.problem is problems.WIDER_THAN_PARENT and is_only_early and not mend.before.get("isDeleted"):
             return False  # a seed is about to publish its project
         if is_open(container, mend.before):
             return not is_open(container, mend.after)

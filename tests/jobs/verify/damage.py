@@ -470,7 +470,12 @@ def a_takedown_stops_at_the_row(scene, row):
     scene.cosmos.put("documents", row | HIDDEN | {"ownRead": HIDDEN["read"], "levelHeldAt": scene.app.now()})
 
 
-@kind("documents", plain)
+def unmoved_in_eagle(scene, row):
+    """Eagle isn't known to move a document. With the row lost too, nothing says which project's hold binds it."""
+    return ("eagle_moves_a_document", row["id"]) not in scene.story
+
+
+@kind("documents", plain, unmoved_in_eagle)
 def a_document_row_is_lost(scene, row):
     scene.cosmos.delete("documents", row["id"], row["projectId"])
     for key in [key for key in scene.app.decisions.work if key[1] == row["id"]]:

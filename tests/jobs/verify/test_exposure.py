@@ -288,3 +288,20 @@ def test_looking_again_passes_once_a_mend_has_removed_all_trace_of_the_id(curren
     live = run(Verify, current, live=True, ids=GHOST)
 
     assert follow(live.result.next_command, current).result.drift == 0
+
+
+def test_a_denied_document_is_exposed_although_its_project_has_lost_its_row(current):
+    id = world.extracted(current, "1")[0]
+    current.cosmos.delete("projects", "1", "1")
+    current.eagle.delete("Document", id)
+
+    assert severities(run(Verify, current))[id, "gone_from_eagle"] == "exposed"
+
+
+def test_a_soft_deleted_documents_text_is_exposed_although_its_project_is_about_to_open(current):
+    id = world.extracted(current, "1")[0]
+    current.eagle.delete("Document", id)
+    world.app_writes(current, "documents", id, isDeleted=True)
+    world.app_writes(current, "projects", "1", read=world.STAFF, isPublished=False)
+
+    assert severities(run(Verify, current))[id, "wider_than_parent"] == "exposed"
