@@ -117,6 +117,8 @@ def _differences(run: SavedRun[EngineOutcome], container: str, action: str) -> I
     extra = landed.count(container, action) - planned.count(container, action)
     if extra > 0:
         yield False, f"{extra:,} more became due while the run wrote"
+    elif extra and container == "chunks" and -extra <= (outcome.chunks or {}).get("readsChanged", 0):
+        yield True, f"{-extra:,} written along with their document: see “Chunks”"
     elif extra:
         causes = {
             "never sent": landed.never_sent,

@@ -445,6 +445,16 @@ def test_lifting_it_under_a_held_project_gives_the_text_back_its_own_level(curre
     assert world.public_sees(current, id) == set()
 
 
+def test_the_reports_of_a_takedown_and_of_its_lifting_have_no_false_link_or_difference(current, id):
+    taken = take_down(current, id)
+
+    lifted = run(Restore, current, run=taken.run.folder.path, live=True, republish=True)
+
+    assert "continues the live run" not in report(taken)
+    assert "✗ differs" not in report(lifted)
+    assert f"{len(world.chunks(current, id))} written along with their document" in report(lifted)
+
+
 def test_restore_lifts_it_from_a_project_and_its_twin(current):
     ids = with_a_twin(current)
 
