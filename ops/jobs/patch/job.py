@@ -158,7 +158,8 @@ class Patch(PlannedJob[PatchParameters]):
         container = self._rule.container
         reviewed = self.reviewed and self.reviewed.find(container, row["id"], partition_of(container, row))
         # The reviewed values stand while the row does. This process may order a set otherwise than the dry run's did.
-        if reviewed and reviewed.existing and reviewed.existing["_etag"] == row["_etag"]:
+        # A narrowing is the engine's cap, which no rule may make, so the rule is asked again.
+        if reviewed and reviewed.existing and reviewed.existing["_etag"] == row["_etag"] and not reviewed.narrows:
             as_reviewed = with_fields_of(row, reviewed.row, reviewed.fields)
             require_allowed(container, row, as_reviewed)
             return Change(container, row, as_reviewed)

@@ -201,3 +201,12 @@ def test_the_report_shows_where_a_long_value_differs(current):
         f'description: …{"a " * 19}⟦-b⟧⟦+c⟧"',
         'tags: ["x"] → []',
     ]
+
+
+def test_a_reviewed_plan_lands_although_the_engine_capped_its_row(current):
+    id = world.extracted(current, "1")[0]
+    world.app_writes(current, "projects", "1", read=STAFF, isPublished=False)
+    dry = run(Patch, current, rule=rule("documents", "return {'description': 'Edited'}", only(id)))
+
+    assert run(Patch, current, plan=dry.run.folder.path, live=True).result.status == "passed"
+    assert world.document(current, id).items() >= {"description": "Edited", "read": STAFF}.items()
