@@ -228,3 +228,17 @@ def test_a_child_that_a_reviewed_restore_leaves_hidden_is_reported(current):
     job = run(Restore, current, plan=plan, live=True)
 
     assert "period" in [row["Id"] for name in ("withheld", "deferred") for row in table(job, name)]
+
+
+def test_a_document_that_a_restore_hides_again_with_its_notification_is_reported(current):
+    notification = world.notification_with_a_document(current)
+    id = world.documents(current, notification)[0]["id"]
+    world.eagle_edits(current, "Document", id, read=UNPUBLISHED)
+    folder = seeded(current)
+    world.eagle(current).edit("Document", id, Push.STAMPED, read=PUBLISHED)
+    world.eagle_edits(current, "ProjectNotification", notification, read=UNPUBLISHED)
+
+    job = run(Restore, current, run=folder, live=True)
+
+    assert [row["Id"] for row in table(job, "withheld")] == [id]
+    assert "Nothing more" not in job.result.next_note

@@ -90,7 +90,7 @@ class Rules:
         if vetting.writes_a_sealed_row(change):
             yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
             return
-        if change.container == "documents" and change.widens and _is_under_a_hidden_notification(change, found):
+        if change.container == "documents" and _is_under_a_hidden_notification(change, found):
             yield Note("documents", _row_to_name(change, change.row), HIDDEN_NOTIFICATION, "withheld")
         change = self._capped(change, found, held_projects)
         if is_applying and change.may_reveal:
