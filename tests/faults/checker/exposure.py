@@ -43,9 +43,12 @@ def visible_ids(state):
 
 
 def after_every_cascade(state):
-    """Return a copy of the state in which the app has cascaded each project, as any push to one may make it."""
+    """Return a copy of the state in which the app has cascaded each project, as any push to one may make it.
+
+    A project and its twin share their updates, so the more visible of the two goes last, which is the worst case.
+    """
     tables = {name: dict(rows) for name, rows in state.tables.items()}
-    for project in state.rows("projects"):
+    for project in sorted(state.rows("projects"), key=lambda row: acl.level(row.get("read"))):
         for container, row in cascade(project, state.rows):
             tables[container][key_of(container, row)] = row
     return replace(state, tables=tables)
@@ -122,17 +125,28 @@ def disagreements(state, decisions, named):
     """Yield where verify's exposed ids, `named`, differ from ours.
 
     Excuse: a hidden row that only its exposed parent's cascade would show needs no finding beside that parent's.
-    Excuse: an anonymous search never finds an Update's image, so nobody can tell that Eagle has hidden one.
     """
-    images = {row["id"] for row in state.rows("documents") if is_update_image(row)}
-    found = {
-        each for each in exposures(state, decisions) if each.cause != EAGLE_HIDES_IT or each.sight.id not in images
-    }
+    found = exposures(state, decisions)
     of_a_parent = (EAGLE_HIDES_ITS_PARENT, STAFF_HID_ITS_PROJECT)
     with_their_parent = {each.sight.id for each in found if each.awaits_a_cascade and each.cause in of_a_parent}
     with_their_parent |= {row["id"] for row in state.rows("comments") if row["periodId"] in named}
-    for each in sorted(found):
+    for each in sorted(each for each in found if not _is_beyond_verify(state, each)):
         if each.sight.id not in named and not (each.awaits_a_cascade and each.sight.id in with_their_parent):
             yield Violation(f"didn't call a row exposed although {each.cause}", str(each))
     for id in sorted(named - {each.sight.id for each in found}):
         yield Violation("called a row exposed that isn't", id)
+
+
+def _is_beyond_verify(state, exposure):
+    """Excuse: an anonymous search never finds an Update's image, so nobody can tell that Eagle has hidden one.
+
+    Excuse: a Track row that is yet to be linked is no project that Eagle hides, if Eagle serves the one that it names.
+    """
+    row = state.current("documents", exposure.sight.id)
+    if row is None or exposure.sight.container != "documents":
+        return False
+    if exposure.cause == EAGLE_HIDES_ITS_PARENT:
+        project = state.tables["projects"].get(row.get("projectId"))
+        named = (state.eagle.get(row["id"]) or {}).get("project")
+        return project is not None and not project.get("eagleId") and state.eagle_level(named) == acl.PUBLIC
+    return exposure.cause == EAGLE_HIDES_IT and is_update_image(row)

@@ -135,7 +135,7 @@ class Day:
             self.cut_off.append(command)
         if running.watch.landed and (running.folder / "journal.sqlite").exists():
             self.undoable.append(running.folder)
-        if not command.live and running.passed and "--plan" in (running.result["next_command"] or ""):
+        if not command.live and running.passed and any("--plan" in each for each in _commands_of(running.result)):
             self.plans.append((command, running.folder))
 
     def _wrongs_of_the_day(self, command, running):
@@ -246,3 +246,7 @@ def _was_rightly_stopped(running):
         return not running.watch.landed
     is_about_ids = result["status"] == "refused" or failed == {"keep_ids_known"}
     return is_about_ids and not running.watch.landed and bool(_NAME_ROWS & running.watch.run.parameters.keys())
+
+
+def _commands_of(result):
+    return [result["next_command"] or "", *(each["command"] for each in result["details"].get("remedies") or ())]
