@@ -234,9 +234,16 @@ def _has_a_public_row(state, table, id):
 
 
 def _hides_all_that_it_names(watch, result):
-    """Excuse: staff may release the record, or Eagle push a new document, after the run's last look."""
+    """Excuse: staff may release the record, or Eagle push a new document, after the run's last look.
+
+    Excuse: a takedown asks neither Eagle nor Track, so Eagle's id can't lead it to a Track row that has lost its link.
+    A restore that is killed between undoing a first link and moving the documents back leaves them under one.
+    """
+    names = str(watch.run.parameters["ids"]).split(",")
+    unlinked = {row["id"] for row in watch.state.rows("projects") if not row.get("eagleId") and row["id"] not in names}
+    beyond = {row["id"] for row in watch.state.rows("documents") if row.get("projectId") in unlinked} - set(names)
     if not watch.knowledge.widened_by_acts:
-        for id in sorted(exposure.visible_ids(watch.state)):
+        for id in sorted(exposure.visible_ids(watch.state) - beyond):
             if not watch.scope.leaves_out(id, watch.state):
                 yield Violation("left public what it took down", id)
 
