@@ -77,7 +77,7 @@ def test_a_move_isnt_undone_from_under_a_later_takedown(current, id, republish):
     job = run(Restore, current, run=move, live=True, republish=republish)
 
     assert not is_public_after_cascades(current, id)
-    assert "whose level staff have set" in table(job, "planned_left_alone")[0]["Why"]
+    assert "which staff have held or edited" in table(job, "planned_left_alone")[0]["Why"]
 
 
 def test_a_move_that_is_undone_from_under_a_project_that_eagle_hides_doesnt_publish(current, id):
@@ -242,3 +242,18 @@ def test_a_document_that_a_restore_hides_again_with_its_notification_is_reported
 
     assert [row["Id"] for row in table(job, "withheld")] == [id]
     assert "Nothing more" not in job.result.next_note
+
+
+@pytest.mark.parametrize("work", ["edit_project", "turn_dials"])
+def test_a_first_link_stays_once_staff_have_edited_the_track_row(current, work):
+    twin = world.eagle_only_project(current)
+    Track(current).add({"track_project_id": 900, "name": "Linked later", "epic_guid": ""})
+    seeded(current)
+    Track(current).edit(900, epic_guid=twin["eagleId"])
+    folder = seeded(current)
+    getattr(App(current), work)(world.project(current, "900"), description=2 if work == "turn_dials" else "Ours.")
+
+    assert run(Restore, current, run=folder, live=True).result.status == "passed"
+
+    assert world.project(current, "900")["eagleId"] == twin["eagleId"]
+    assert world.documents(current, twin["id"]) == []

@@ -33,9 +33,9 @@ class Links:
         """Yield the change, or as much of it as may be made, with a note on the rest."""
         if change.container == "projects" and change.id in self.relinked:
             yield Note("projects", change.before or change.row, RELINK_STAYS, "blocked")
-        elif change.container == "projects" and (held := _held_through_the_link(change, projects)):
+        elif change.container == "projects" and (owner := _changed_through_the_link(change, projects)):
             yield Note(
-                "projects", change.row, f"It stays linked, since staff set the level of project {held}", "blocked"
+                "projects", change.row, f"It stays linked, since staff have held or edited project {owner}", "blocked"
             )
         elif change.container == "projects" and change.action == "created":
             twin = projects.get(twin_id(change.row.get("eagleId")))
@@ -56,9 +56,9 @@ class Links:
             yield replace(change, desired=limited_to("documents", change.row, STAFF_ONLY))
         elif is_relinked:
             yield Note("documents", named, f"It stays, since project {id} is another Eagle project now", "blocked")
-        elif change.source and _would_leave_a_hold(projects.get(str(change.source.get("projectId"))), project):
+        elif change.source and _would_leave_staff_work(projects.get(str(change.source.get("projectId"))), project):
             left = change.source["projectId"]
-            yield Note("documents", named, f"It stays under project {left}, whose level staff have set", "blocked")
+            yield Note("documents", named, f"It stays under project {left}, which staff have held or edited", "blocked")
         else:
             yield change
 
@@ -67,18 +67,23 @@ class Links:
         return project["id"] in self.relinked or self._eagle_ids.get(project["id"], now) != now
 
 
-def _held_through_the_link(change: Change, projects: Mapping[str, Row]) -> str | None:
-    """If the change unlinks a Track row whose hold its twin lacks, or unfolds that twin, return the Track row's id."""
+def _changed_through_the_link(change: Change, projects: Mapping[str, Row]) -> str | None:
+    """If the change unlinks a Track row with staff's work that its twin lacks, or unfolds that twin, return its id."""
     eagle_id = (change.before or {}).get("eagleId")
     if not eagle_id or {"eagleId", "foldedInto"}.isdisjoint(change.fields):
         return None
     twin = projects.get(twin_id(eagle_id))
     owners = (row for row in projects.values() if row.get("eagleId") == eagle_id and row is not twin)
-    return next((row["id"] for row in owners if _would_leave_a_hold(row, twin)), None)
+    return next((row["id"] for row in owners if _would_leave_staff_work(row, twin)), None)
 
 
-def _would_leave_a_hold(left: Row | None, joined: Row | None) -> bool:
-    """Say whether going from one project row to the other would escape a hold that only the first has."""
-    if left is None or not (acl.is_held(left) or acl.is_sealed(left)):
+def _would_leave_staff_work(left: Row | None, joined: Row | None) -> bool:
+    """Say whether a project row has a hold that the other lacks, or an edit or a dial that its twin lacks."""
+    if left is None:
         return False
-    return joined is None or any(left.get(name) != joined.get(name) for name in HOLD_AND_SEAL_FIELDS)
+    is_held = acl.is_held(left) or acl.is_sealed(left)
+    if joined is None:
+        return is_held
+    is_its_twin = joined["id"] == twin_id(left.get("eagleId"))
+    edits = [name for name in ("staffEditedAt", "vis") if is_its_twin and left.get(name)]
+    return any(left.get(name) != joined.get(name) for name in (*edits, *(HOLD_AND_SEAL_FIELDS if is_held else ())))
