@@ -72,6 +72,8 @@ class MirroredRows:
         parents = self._parents(container, row)
         if container == "updates" and parents and not any(map(is_public_now, parents)):
             return False  # the app checks an update's parent as it serves it
+        if container == "comments" and any(self.is_open_to_the_public("commentPeriods", each) for each in parents):
+            return is_open_to_the_public(container, row)  # one cascade raises the period and then its comments
         is_cascaded = container == "comments" or any(each["id"] in self._projects for each in parents)
         parent_read = acl.widest([each.get("read") for each in parents]) if parents and is_cascaded else None
         return audience(container, row, parent_read).level == acl.PUBLIC

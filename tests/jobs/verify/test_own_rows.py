@@ -3,12 +3,13 @@
 import pytest
 
 from ops.jobs.explain import Explain
+from ops.jobs.seed import Seed
 from ops.jobs.verify import Verify
 from tests import world
 from tests.app import acl
 from tests.app.sources import PUBLISHED, UNPUBLISHED, Push
 from tests.app.values import without
-from tests.jobs.verify.helpers import found, obey
+from tests.jobs.verify.helpers import found, obey, severities
 from tests.support import run, table
 
 
@@ -78,7 +79,9 @@ def test_the_cascade_that_verify_advises_shows_no_rejected_comment(current, app,
     eagle.edit("Project", project, Push.STAMPED, read=UNPUBLISHED)
     eagle.edit("Comment", comment, read=UNPUBLISHED)
     eagle.edit("Project", project, read=PUBLISHED)
+    run(Seed, current, live=True)
 
+    assert severities(run(Verify, current))[comment, "gone_from_eagle"] == "exposed"
     assert "awaits_cascade" in dict(found(obey(current))).values()
     app.cascade(world.project(current, "1"))
 
