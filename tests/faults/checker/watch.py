@@ -100,7 +100,7 @@ class Watch:
         """A cap that the app overtook is taken back, from the chunks or by having the indexer pull the row."""
         first = next(each for each, _, _ in self.landed if (each.table, each.key) == (change.table, change.key))
         takes_back_a_cap = first is not change and (not change.fields or _shows_no_more(change, than=first.before))
-        if _is_a_cap(before, change) or takes_back_a_cap:
+        if _is_a_cap(before, change) or takes_back_a_cap or _clears_what_a_flag_owed(before, change):
             return
         if not (change.table.endswith(" index") and change.before):
             self._report("wrote outside its scope", str(change))
@@ -305,3 +305,11 @@ def _begins_a_delete(change, copies):
 
 def _has_documents(state, project_id):
     return [row["id"] for row in state.rows("documents") if row.get("projectId") == project_id]
+
+
+def _clears_what_a_flag_owed(before, change):
+    """Whoever caps a flagged document also finishes its flag, which clears from search what its row has lost."""
+    row = before.current("documents", change.row["id"]) if change.table == "documents index" else None
+    if not (row and row.get("parentFieldsPending") and change.before and change.after):
+        return False
+    return all(change.after.get(name) is None and row.get(name) is None for name in change.fields)
