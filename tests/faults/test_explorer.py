@@ -122,6 +122,13 @@ AIMED = {
         None,
         "extract-document",
     ),
+    "an index row comes back no wider than its chunk": (
+        "delete-project",
+        FIRST,
+        cosmos_write("documents"),
+        "kill",
+        "take-down-document",
+    ),
     "a read sees the run's own writes": ("delete", EACH, cosmos_write(), "lost-reply", None),
 }
 

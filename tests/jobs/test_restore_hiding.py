@@ -257,3 +257,13 @@ def test_a_first_link_stays_once_staff_have_edited_the_track_row(current, work):
 
     assert world.project(current, "900")["eagleId"] == twin["eagleId"]
     assert world.documents(current, twin["id"]) == []
+
+
+def test_a_track_row_that_comes_back_takes_the_edits_that_its_twin_has_had_since(current):
+    twin = world.track_gains_the_eagle_only_project(current)
+    undone = run(Restore, current, run=seeded(current), live=True, republish=True).run.folder.path
+    App(current).edit_project(world.project(current, twin), description="Ours.")
+
+    run(Restore, current, run=undone, live=True)
+
+    assert world.project(current, "900")["description"] == "Ours."

@@ -13,7 +13,7 @@ from ops.model.exposure import STAFF_ONLY, limited_to
 from ops.model.origin import is_notification_id
 from ops.model.rows import Row
 from ops.model.selection import projects_named
-from ops.model.twins import HOLD_AND_SEAL_FIELDS, twin_id, with_later_holds
+from ops.model.twins import HOLD_AND_SEAL_FIELDS, twin_id, with_later_edits, with_later_holds
 
 RELINK_STAYS = "The run relinked it, which restore never undoes. Correct the guid in Track, and review a seed"
 
@@ -39,7 +39,9 @@ class Links:
             )
         elif change.container == "projects" and change.action == "created":
             twin = projects.get(twin_id(change.row.get("eagleId")))
-            yield replace(change, desired=with_later_holds(change.row, twin)) if twin else change
+            yield (
+                replace(change, desired=with_later_holds(with_later_edits(change.row, twin), twin)) if twin else change
+            )
         elif change.container == "documents" and change.action in ("created", "moved"):
             yield from self._into_its_project(change, projects)
         else:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 
 from ops.clients.bounded import batched
-from ops.demi.index_rows import odata_in
+from ops.demi.index_rows import chunks_for, odata_in
 from ops.demi.rows import copies_of
 from ops.demi.text import orphans_of, read_stored_text
 from ops.engine import Draft, Journal
@@ -101,7 +101,8 @@ class JournalledData:
                 draft.note(Note("documents", most_hidden(copies), "It has claimed its chunks since", "blocked"))
 
     def _capped_chunks(self, index_rows: list[Row]) -> Iterator[Row]:
-        """Yield each row no wider than its document's hold, or than staff if the document has no row."""
+        """Yield each row no wider than its chunk and its document's hold, or than staff if the document has no row."""
+        chunks = chunks_for(self.services.container("chunks"), index_rows, ["read"]) if index_rows else {}
         documents = copies_of(self.services.container("documents"), [row["documentId"] for row in index_rows])
         for row in index_rows:
             row.pop(JOURNALLED_FILE_KEY, None)
@@ -109,7 +110,9 @@ class JournalledData:
                 limit = chunk_limit(current_copy(copies))
             else:
                 limit = None if self.republish else acl.read_for(acl.STAFF)
-            yield row if limit is None else row | {"read": acl.narrowed(row.get("read"), limit)}
+            for cap in filter(None, (limit, chunks.get(row["chunkId"], {}).get("read"))):
+                row["read"] = acl.narrowed(row.get("read"), cap)
+            yield row
 
     def _capped_rowless(self, container: str, index_rows: list[Row]) -> Iterator[Row]:
         """Yield, capped at staff, the index rows that still have no row in Cosmos. The indexer brings the others."""

@@ -203,6 +203,15 @@ class Watch:
             if is_its_work and is_held(before, field, value) and not is_held(self.state, field, value):
                 self._report(f"lost another writer's {field}", str(change))
 
+    def _check_new_hold(self, change, id):
+        """Excuse: no etag guards a twin while its hold is copied. If staff lift it just then, they must do so again."""
+        was_read = any(row.get("levelHeldAt") == change.after["levelHeldAt"] for row in self.start.find("projects", id))
+        if change.table == "projects" and was_read and self.knowledge.app_wrote_unseen(change, id):
+            self.decisions.work.pop(("projects", id, "levelHeldAt"), None)
+            self.decisions.holds[id] = level(change.after)
+        else:
+            self._report("set a hold", str(change))
+
     def _check_hiding(self, before, change):
         """Only a takedown sets a hold of its own, and only a seed or a restore hides a document on Eagle's word."""
         id = identity(change.table, change.row)
@@ -212,7 +221,7 @@ class Watch:
             return
         was_held = any(row.get("levelHeldAt") for row in before.find(change.table, id))
         if change.after.get("levelHeldAt") and not was_held and not self._rightly_changes_a_hold(change):
-            self._report("set a hold", str(change))
+            self._check_new_hold(change, id)
         if change.table != "documents" or level(change.after) >= level(change.before):
             return
         under_a_notification = change.after.get("projectId") in self.state.notifications and not change.before.get(
