@@ -129,6 +129,7 @@ AIMED = {
         "kill",
         "take-down-document",
     ),
+    "a release spares the text": ("takedown-of-a-document", FIRST, cosmos_write("chunks"), None, "release-document"),
     "a read sees the run's own writes": ("delete", EACH, cosmos_write(), "lost-reply", None),
 }
 

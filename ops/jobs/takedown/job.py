@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from ops.clients.audit import AuditTrail
-from ops.demi.rows import read_projects
+from ops.demi.rows import read_after_catch_up, read_projects
 from ops.engine import Draft, PlannedJob, Policies
 from ops.errors import Failed, Refused
 from ops.jobs.takedown.audit import audit_events
@@ -17,7 +18,9 @@ from ops.jobs.takedown.planner import TakedownPlanner, new_hold
 from ops.jobs.takedown.read_back import LayerCount, PublicView
 from ops.jobs.takedown.records import Record, find_records, notifications_among
 from ops.model import acl
+from ops.model.changes import Change
 from ops.model.naming import ROW_COLUMNS, plural, row_cells
+from ops.model.planner import Found
 from ops.model.repairs import Repair
 from ops.model.rows import CHILD_CONTAINERS, Row, by_id
 from ops.model.selection import Named, Selection
@@ -54,7 +57,7 @@ class Takedown(PlannedJob[TakedownParameters]):
         self._planner = TakedownPlanner(acl.read_for(LEVELS[self.options.level]), held_at, named)
         self._eagle_ids = self._eagle_ids_of_projects(projects)
         self.selection = self._selection()
-        draft = self.begin_plan(Policies.HIDE, CONTAINERS, self._planner, projects, abridged="chunks")
+        draft = self.begin_plan(Policies.HIDE, CONTAINERS, self._decide, projects, abridged="chunks")
         self._plan_projects(draft)
         self._plan_documents(draft)
         self.finish_plan(self._parent_ids())
@@ -144,6 +147,16 @@ class Takedown(PlannedJob[TakedownParameters]):
         if not left_out < records.keys():
             raise Refused("exclude must name some of the ids, and not all. A project comes down with all its children.")
         return [record for key, record in records.items() if key not in left_out]
+
+    def _decide(self, found: Found) -> Iterator[Change]:
+        """Yield the planner's changes, but spare the chunks of a document that staff have released since its hold."""
+        changes = list(self._planner(found))
+        if found.container != "chunks" or not self.result.began_writing:
+            return iter(changes)
+        ids = {change.row["documentId"] for change in changes}
+        documents = read_after_catch_up(self.run.services.container("documents"), "id", ids, "*")
+        held = {row["id"] for row in documents if acl.is_held(row)}
+        return (change for change in changes if change.row["documentId"] in held)
 
     def _eagle_ids_of_projects(self, projects: dict[str, Row]) -> dict[str, set[str]]:
         """Return, by a project record's id, its Eagle id if it has one. Its updates are filed under that."""
