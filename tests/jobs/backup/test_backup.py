@@ -1,9 +1,9 @@
 """What a backup saves, what it reads to do so, and what it refuses."""
 
 import json
-import subprocess
 import re
 import secrets
+import subprocess
 
 import pytest
 
