@@ -14,7 +14,13 @@ from ops.model import acl
 from ops.model.ceiling import CEILING_FLOOR, ceiling
 from ops.model.changes import Change, Note, most_hidden
 from ops.model.exposure import STAFF_ONLY, audience, is_open_to_the_public, limited_to
-from ops.model.origin import can_be_denied, eagle_id, hidden_as_denied, should_be_served
+from ops.model.origin import (
+    came_from_eagle,
+    can_be_denied,
+    eagle_id,
+    hidden_as_denied,
+    is_update_image,
+)
 from ops.model.parents import Parents
 from ops.model.planner import Found
 from ops.model.rows import CHILD_CONTAINERS, Row
@@ -120,9 +126,10 @@ class Denials:
         return list(dict.fromkeys(row["id"] for row in self._proof.denied_documents(public, parents)))
 
     def _unaskable(self, copies: Copies, parents: Parents) -> Iterator[Note]:
-        """Yield a note on each public document that Eagle can't look up by its id."""
+        """Yield a note on each document that Eagle can't look up, if it is public or a cascade would make it so."""
         for rows in copies.values():
-            if any(should_be_served("documents", row) and not can_be_denied("documents", row) for row in rows):
+            listable = (row for row in rows if came_from_eagle("documents", row) and not is_update_image(row))
+            if any(is_open_to_the_public("documents", row) and not can_be_denied("documents", row) for row in listable):
                 row = most_hidden(rows)
                 if parents.is_public(row.get("projectId")) and not self._proof.is_kept(row, parents):
                     self.unaskable.append(row)

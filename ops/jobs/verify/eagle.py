@@ -126,7 +126,8 @@ def _findings(diff: EagleDiff, fetch: Fetch, public_ids: set[str]) -> Iterator[F
     yield from _children_of_hidden_parents(diff, fetch)
     yield from (each for each in _relinks(fetch) if fetch.selection.admits("projects", {"id": each.id}))
     for row in diff.unaskable:
-        yield Finding.of(problems.UNCONFIRMED, "documents", row, is_exposed=not row.get("isDeleted"))
+        is_exposed = stored.is_open_to_the_public("documents", row)
+        yield Finding.of(problems.UNCONFIRMED, "documents", row, is_exposed=is_exposed)
     for note in diff.unstorable:
         yield Finding.of(problems.UNSTORABLE, note.container, note.row, note.text)
     for check in (*registry_checks(fetch), *diff.row_checks):
