@@ -83,6 +83,9 @@ class DocumentPlanner:
         row = merge_leftover(current, leftover)
         if built and not _why_not_merged(current):
             row = _merged_in_place(built, row, parents)
+            if built["projectId"] != current.get("projectId"):
+                then = f"would be moved to {built['projectId']}, once this run has finished a move that was cut off"
+                yield from _note([current, leftover], then, "deferred")
         yield Change("documents", current, row, source=leftover)
 
     def _is_parent_ready(self, project_id: str, parents: Parents) -> bool:
