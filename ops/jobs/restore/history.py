@@ -75,7 +75,7 @@ class History:
     def with_the_rest_hidden(self, found: Found, id: str, decisions: list[Decision]) -> list[Decision]:
         """Add to one id's decisions, so that what the run made visible, and can't be taken back, is hidden."""
         container = found.container
-        if container == "chunks" or (container == "projects" and id in self._links.relinked):
+        if container == "chunks" or (container == "projects" and self._got_its_level_from_a_relink(id)):
             return decisions
         entries = self._entries(container, id)
         limit = self._audience_of_its_twin(found, id) or audience_before(container, entries, found.parents.projects)
@@ -87,6 +87,11 @@ class History:
         if result != decisions:
             self.hidden_instead[container].add(id)
         return result
+
+    def _got_its_level_from_a_relink(self, id: str) -> bool:
+        """Say whether the project's level came with a new link, which stays. A stored twin's link never changes."""
+        before = next((entry.before for entry in self.journal.history("projects", id)), None)
+        return id in self._links.relinked and not (before and id == twin_id(before.get("eagleId")))
 
     def _stays_open(self, project_id: object, found: Found) -> bool:
         """Say whether the run made this project more visible, and the restore leaves it public."""
