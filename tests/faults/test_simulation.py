@@ -15,6 +15,9 @@ DAYS = {
     "children that a restore withholds": 8,
     "a delete that is killed, and finished by another plan": 235,
     "a size that is corrected": 33,
+    "a twin that a restore published, and the undoing of that": 5462,
+    "a lost document with an id like a number, under a project that opens": 5562,
+    "a seed that finishes a restore's move, and owes its own": 5572,
 }
 RACES = {"the same move": 30, "the same delete": 35, "a seed against a restore": 24}
 

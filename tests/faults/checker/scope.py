@@ -48,4 +48,5 @@ def lineage(id, state):
     project = state.tables["projects"].get(id)
     eagle_id = identity("projects", project) if project else id
     names = {id, eagle_id, *(row["id"] for row in state.find("projects", eagle_id))}
+    names |= {state.tables["projects index"].get(id, {}).get("legacyEagleId")} - {None}  # as search still has it
     return names.union(*(lineage(parent, state) for parent in parents - {None}))
