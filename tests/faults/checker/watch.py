@@ -219,7 +219,7 @@ class Watch:
             self.decisions.pushed_as_hidden.discard(id)  # nothing in DEMI says so any more
         if not (change.before and change.after):
             return
-        was_held = any(row.get("levelHeldAt") for row in before.find(change.table, id))
+        was_held = any(row.get("levelHeldAt") for row in (change.before, *before.find(change.table, id)))
         if change.after.get("levelHeldAt") and not was_held and not self._rightly_changes_a_hold(change):
             self._check_new_hold(change, id)
         if change.table != "documents" or level(change.after) >= level(change.before):
