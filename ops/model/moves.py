@@ -51,7 +51,7 @@ def no_wider_than_other_copies(copy: Row, copies: Sequence[Row]) -> Row:
     """Cap a copy at the document's current copy, and at any copy that is sealed, held or soft-deleted."""
     row = copy
     for other in copies:
-        if other is not copy and _is_hidden_on_purpose(other):
+        if other is not copy and is_hidden_on_purpose(other):
             row = no_wider_than(row, {"read": other.get("read")})
         elif other is not copy and was_moved_from(other, copy):
             row = no_wider_than(row, other)
@@ -71,7 +71,7 @@ def merge_leftover(current: Row, leftover: Row) -> Row:
     }
     row |= _extraction_to_take(current, leftover, leftover_is_newer)
     is_narrowed_since = leftover_is_newer and acl.is_wider(own_read(current), own_read(leftover))
-    return no_wider_than(row, leftover) if _is_hidden_on_purpose(leftover) or is_narrowed_since else row
+    return no_wider_than(row, leftover) if is_hidden_on_purpose(leftover) or is_narrowed_since else row
 
 
 def cancel_move(old_copy: Row, new_copy: Row) -> Row:
@@ -94,7 +94,7 @@ def in_stored_partition(row: Row, stored: Row) -> Row:
     return acl.with_read(kept, acl.narrowed(row["read"], stored.get("read")))
 
 
-def _is_hidden_on_purpose(row: Row) -> bool:
+def is_hidden_on_purpose(row: Row) -> bool:
     return acl.is_sealed(row) or acl.is_held(row) or bool(row.get("isDeleted"))
 
 

@@ -21,7 +21,7 @@ from ops.model.exposure import is_index_row_served
 from ops.model.follow_ups import has_follow_ups
 from ops.model.index_columns import why_it_would_stop_the_indexer, wrong_columns
 from ops.model.index_rows import differing_columns, is_index_row_wider
-from ops.model.moves import is_being_moved
+from ops.model.moves import is_being_moved, is_hidden_on_purpose
 from ops.model.naming import has_sealed_level, visibility
 from ops.model.origin import can_be_denied, is_owned_by_eagle
 from ops.model.parents import Parents
@@ -138,7 +138,8 @@ class Examination:
         context, container = self._context, self.layers.container
         is_open = context.parents.is_open_to_the_public
         is_only_early = mend.before.get("projectId") in context.public_in_eagle and self._may_show_more
-        if mend.problem is problems.WIDER_THAN_PARENT and is_only_early and not mend.before.get("isDeleted"):
+        is_only_early = is_only_early and not any(map(is_hidden_on_purpose, self.layers.copies))
+        if mend.problem is problems.WIDER_THAN_PARENT and is_only_early:
             return False  # a seed is about to publish its project
         if is_open(container, mend.before):
             return not is_open(container, mend.after)

@@ -292,8 +292,8 @@ class Watch:
 
 
 def _is_a_cap(state, change):
-    """Whether a write only holds a document under a project that DEMI or Eagle hides, or has its index follow."""
-    if change.table.startswith("projects") or not _shows_no_more(change, than=change.before):
+    """Whether a write only holds a document under a project that DEMI or Eagle hides, or has an index follow."""
+    if change.table == "projects" or not _shows_no_more(change, than=change.before):
         return False
     parent = change.table == "documents" and state.parent("documents", change.after)
     return not parent or min(level(parent), state.eagle_level(identity("projects", parent))) < acl.PUBLIC

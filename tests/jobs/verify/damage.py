@@ -444,7 +444,12 @@ def eagle_edits_a_document(scene, row):
     scene.eagle.edit("Document", row["id"], **values)
 
 
-@kind("documents", writable, served)
+def under_a_public_parent(scene, row):
+    """Eagle isn't known to move a document, so nothing says whether a hold on its old project would still bind it."""
+    return not under_a_hidden_parent("documents")(scene, row)
+
+
+@kind("documents", writable, served, under_a_public_parent)
 def eagle_moves_a_document(scene, row):
     scene.eagle.edit("Document", row["id"], project=scene.another_project(row)["eagleId"])
 
@@ -470,12 +475,7 @@ def a_takedown_stops_at_the_row(scene, row):
     scene.cosmos.put("documents", row | HIDDEN | {"ownRead": HIDDEN["read"], "levelHeldAt": scene.app.now()})
 
 
-def unmoved_in_eagle(scene, row):
-    """Eagle isn't known to move a document. With the row lost too, nothing says which project's hold binds it."""
-    return ("eagle_moves_a_document", row["id"]) not in scene.story
-
-
-@kind("documents", plain, unmoved_in_eagle)
+@kind("documents", plain)
 def a_document_row_is_lost(scene, row):
     scene.cosmos.delete("documents", row["id"], row["projectId"])
     for key in [key for key in scene.app.decisions.work if key[1] == row["id"]]:

@@ -305,3 +305,12 @@ def test_a_soft_deleted_documents_text_is_exposed_although_its_project_is_about_
     world.app_writes(current, "projects", "1", read=world.STAFF, isPublished=False)
 
     assert severities(run(Verify, current))[id, "wider_than_parent"] == "exposed"
+
+
+def test_a_held_documents_old_copy_is_exposed_although_its_project_is_about_to_open(current):
+    old = world.document(current, world.extracted(current, "1")[0])
+    moved = {"projectId": "2", "movedFromProjectId": "1", "movedFromEtag": old["_etag"], "levelHeldAt": world.EARLIER}
+    current.cosmos.put("documents", old | moved | {"read": world.STAFF, "ownRead": world.STAFF, "isPublished": False})
+    world.app_writes(current, "projects", "1", read=world.STAFF, isPublished=False)
+
+    assert severities(run(Verify, current))[old["id"], "wider_than_parent"] == "exposed"
