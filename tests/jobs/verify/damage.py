@@ -446,7 +446,8 @@ def eagle_edits_a_document(scene, row):
 
 def under_a_public_parent(scene, row):
     """Eagle isn't known to move a document, so nothing says whether a hold on its old project would still bind it."""
-    return not under_a_hidden_parent("documents")(scene, row)
+    parent = scene.state.parent("documents", row) or SHOWN
+    return level(parent) == acl.PUBLIC and not parent.get("isDeleted")
 
 
 @kind("documents", writable, served, under_a_public_parent)
