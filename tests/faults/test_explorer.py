@@ -130,6 +130,13 @@ AIMED = {
         "take-down-document",
     ),
     "a release spares the text": ("takedown-of-a-document", FIRST, cosmos_write("chunks"), None, "release-document"),
+    "a rerun raises no child of a project that Eagle has hidden since": (
+        "restore-narrowing",
+        FIRST,
+        cosmos_write("groups"),
+        "kill",
+        "hide-project-unpushed",
+    ),
     "a read sees the run's own writes": ("delete", EACH, cosmos_write(), "lost-reply", None),
 }
 

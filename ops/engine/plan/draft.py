@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from functools import partial
 
 from ops.clients.bounded import batched
-from ops.demi.children import ChildWalk
+from ops.demi.children import ChildWalk, root_parents
 from ops.demi.rows import FLAGGED, copies_of
 from ops.demi.same_eagle import SameEagle
 from ops.engine.plan.cost import row_charge, work_charge
@@ -192,7 +192,23 @@ class Draft:
         for each in () if is_applying else decisions:
             if isinstance(each, Note) and each.kind == "deferred":
                 self.note(each)
-        return next((each.row for each in decisions if isinstance(each, Change)), row)
+        change = next((each for each in decisions if isinstance(each, Change)), None)
+        if change and change.widens and self._is_under_a_denied_project(container, row, parents):
+            if not is_applying:
+                self.note(Note(container, row, "Eagle doesn't serve its project", "withheld"))
+            return row
+        return change.row if change else row
+
+    def _is_under_a_denied_project(self, container: str, child: Row, parents: Parents) -> bool:
+        """Say whether Eagle denies the child's project, which may be public here if that push was lost."""
+        if not self.policy.widening_needs_proof:
+            return False
+        project_id = root_parents(self._services, container, [child])[child["id"]]
+        project = parents.projects.get(str(project_id))
+        if project is None or not parents.is_public(project_id):  # a hidden project caps the child anyway
+            return False
+        self.proof.ask_about_projects_of([{"projectId": project_id}], parents)
+        return self.proof.has_denied(project)
 
     def _add_change(self, change: Change) -> bool:
         if not self.row_gates.admit(change):
