@@ -193,16 +193,17 @@ class Draft:
             if isinstance(each, Note) and each.kind == "deferred":
                 self.note(each)
         change = next((each for each in decisions if isinstance(each, Change)), None)
-        if change and change.widens and self._is_under_a_denied_project(container, row, parents):
+        if change and change.widens and self._is_under_a_denied_project(container, row):
             if not is_applying:
                 self.note(Note(container, row, "Eagle doesn't serve its project", "withheld"))
             return row
         return change.row if change else row
 
-    def _is_under_a_denied_project(self, container: str, child: Row, parents: Parents) -> bool:
+    def _is_under_a_denied_project(self, container: str, child: Row) -> bool:
         """Say whether Eagle denies the child's project, which may be public here if that push was lost."""
         if not self.policy.widening_needs_proof:
             return False
+        parents = self.parents  # as planned, since an apply reads only each project's level
         project_id = root_parents(self._services, container, [child])[child["id"]]
         project = parents.projects.get(str(project_id))
         if project is None or not parents.is_public(project_id):  # a hidden project caps the child anyway
