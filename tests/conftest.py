@@ -5,6 +5,7 @@ import os
 import shutil
 from dataclasses import replace
 
+import hypothesis
 import pytest
 
 from ops.jobs.verify import inspection
@@ -16,6 +17,10 @@ from tests.keyless import as_devbox, serve_keyless, tls  # noqa: F401
 
 SMALL = Corpus(documents=120, projects=10)
 THROUGH_SOCKETS = ("tests/clients", "tests/contract", "tests/sandbox", "tests/cli", "tests/jobs/doctor")
+
+# The same examples in every run, so that a failure comes from a change and not from a draw.
+hypothesis.settings.register_profile("repeatable", derandomize=True)
+hypothesis.settings.load_profile("repeatable")
 
 
 def pytest_collection_finish():

@@ -124,7 +124,8 @@ def _read_after_take_over(built: Row, stored: Row | None, twin: Row) -> Any:
     if served and not _is_set_by_staff(stored):
         return read
     if _is_set_by_staff(twin) or twin.get("isDeleted"):
-        return acl.narrowed(stored.get("read"), read)
+        # An empty list caps later writes only at team, which may be wider than the twin's hold.
+        return acl.narrowed(stored.get("read") or acl.from_upstream([]), read)
     return stored.get("read")
 
 

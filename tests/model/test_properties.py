@@ -4,7 +4,7 @@ from contextlib import suppress
 from copy import deepcopy
 from itertools import combinations, product
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from ops.model import acl
@@ -108,6 +108,14 @@ def test_the_cascade_only_narrows_and_finishes_in_one_pass(fields, system, paren
 
 @quickly
 @given(track_records, st.none() | eagle_records, track_records, st.none() | eagle_records, guards, st.none() | guards)
+@example(
+    track={"track_project_id": 7, "epic_guid": "e1"},
+    eagle={"_id": "e1", "name": "Mine", "read": None},
+    old_track={"track_project_id": 7, "epic_guid": "e1"},
+    old_eagle=None,
+    fields={"read": [], "novel": 0, "levelHeldAt": "2026-01-01T00:00:00.000Z"},
+    twin_fields={"read": ["sysadmin"], "levelHeldAt": "2026-01-01T00:00:00.000Z"},
+)
 def test_a_project_merge_is_stable_and_never_wider_than_a_hold(track, eagle, old_track, old_eagle, fields, twin_fields):
     built = project(track, eagle)
     stored = merge_project(project(old_track, old_eagle), None) | fields
