@@ -66,7 +66,7 @@ def is_public_now(row: Row | None) -> bool:
 def is_index_row_served(indexed: Row) -> bool:
     """Say whether the public's search lists this row of the projects or documents index."""
     is_filtered_out = indexed.get("isDeleted") is True or indexed.get("documentSource") == "UPDATE"
-    return acl.level(indexed.get("read")) == acl.PUBLIC and not is_filtered_out
+    return is_public_now(indexed) and not is_filtered_out
 
 
 def own_acl(container: str, row: Row) -> Any:

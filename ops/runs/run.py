@@ -163,11 +163,11 @@ class Run:
         return command_line(job, self.target.environment, *arguments)
 
     def earlier(self, outcome_type: type[Outcome_co], *jobs: str) -> list[SavedRun[Outcome_co]]:
-        """Return those jobs' runs on this target, newest first, from the runs folder and this run's parent folder."""
+        """Return those jobs' other runs on this target, newest first, from the runs folder and this run's parent."""
         found = []
         for root in {runs_root(self.variables), self.folder.path.parent}:
             for folder, result in runs_in(root):
-                if result.job in jobs and result.target == self.target.key:
+                if result.job in jobs and result.target == self.target.key and folder.path != self.folder.path:
                     with suppress(ValidationError):
                         found.append(SavedRun(folder, result, outcome_type.of(result)))
         return sorted(found, key=lambda run: run.result.started_at, reverse=True)

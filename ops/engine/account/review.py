@@ -34,8 +34,7 @@ def runs_continued_by(run: Run, outcome: EngineOutcome) -> list[RunTotals]:
     They applied the same plan. Without a plan, they had the same command and didn't pass, and no run has since.
     """
     result = run.result
-    others = (each for each in run.earlier(type(outcome), result.job) if each.folder.path != run.folder.path)
-    wrote = [each for each in others if each.result.began_writing]
+    wrote = [each for each in run.earlier(type(outcome), result.job) if each.result.began_writing]
     if reviewed := outcome.reviewed:
         found = [each for each in wrote if each.outcome.reviewed and each.outcome.reviewed.run == reviewed.run]
     else:

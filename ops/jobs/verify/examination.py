@@ -17,7 +17,7 @@ from ops.model.changes import Change
 from ops.model.chunks import ParentFields, current_copy, lacks_text, wanted_chunk_read
 from ops.model.deletion import is_being_deleted
 from ops.model.documents import is_scan_cleared
-from ops.model.exposure import is_index_row_served
+from ops.model.exposure import is_index_row_served, is_public_now
 from ops.model.follow_ups import has_follow_ups
 from ops.model.index_columns import why_it_would_stop_the_indexer, wrong_columns
 from ops.model.index_rows import differing_columns, is_index_row_wider
@@ -214,7 +214,7 @@ class Examination:
         """Say whether the public gets this index row, although Cosmos and Eagle give it no right to."""
         names = [self.layers.id] if self.layers.copies else [self.layers.id, indexed.get("legacyEagleId")]
         is_published = any(name in self._context.public_in_eagle for name in names)
-        is_public_in_cosmos = any(acl.level(row.get("read")) == acl.PUBLIC for row in self.layers.copies)
+        is_public_in_cosmos = any(map(is_public_now, self.layers.copies))
         return is_index_row_served(indexed) and not is_published and not is_public_in_cosmos
 
     def _lag(self, index: str, row: Row, indexed: Row | None, differing: Sequence[str]) -> Lag | None:

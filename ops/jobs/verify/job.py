@@ -100,8 +100,15 @@ class Verify(PlannedJob[VerifyParameters]):
     def summarize(self) -> None:
         if self._plan and self.outcome.counters:
             super().summarize()
-            accepted = list(filter(self._accepted.covers, self._inspection.findings))
-            conclude(self.run, self.outcome, self.options, self._findings, accepted, self._plan, self.how_to_undo)
+            conclude(
+                self.run,
+                self.outcome,
+                self.options,
+                self._findings,
+                self._accepted_findings,
+                self._plan,
+                self.how_to_undo,
+            )
 
     def _read_accepted(self) -> Accepted:
         """Read the accept file. A plan keeps its own entries, whatever has become of the file since."""
@@ -125,7 +132,7 @@ class Verify(PlannedJob[VerifyParameters]):
     def _record_findings(self, plan: RepairPlan) -> None:
         run, outcome, inspection = self.run, self.outcome, self._inspection
         self._findings = findings = [each for each in inspection.findings if not self._accepted.covers(each)]
-        accepted = list(filter(self._accepted.covers, inspection.findings))
+        self._accepted_findings = accepted = list(filter(self._accepted.covers, inspection.findings))
         previous = find_previous(run, outcome)
         outcome.problems = list_findings(run, findings, previous, plan.how_to_mend)
         outcome.unknowns, outcome.skipped = inspection.unknowns, list(self._left_out())

@@ -24,7 +24,7 @@ from ops.model.selection import Selection
 from ops.runs.run import Run
 
 PERIODS_IN_A_SAMPLE = 8
-ALWAYS_ALLOWED = 5  # unknown rows that pass same_eagle. Fewer than for documents, as prod has only 17 notifications
+UNKNOWN_ROWS_ALLOWED = 5  # by same_eagle. Fewer than for documents, as prod has only 17 notifications
 _PARENTS = {UPDATES: [NOTIFICATIONS], PERIODS: [NOTIFICATIONS], COMMENTS: [NOTIFICATIONS, PERIODS]}
 
 
@@ -70,7 +70,7 @@ class MirrorComparison:
                 raise Failed(
                     f"Eagle's {mirror.dataset} dataset is empty. That is never taken to mean that all are gone."
                 )
-            self._same_eagle.judge(mirror.name, len(public), len(unlisted), ALWAYS_ALLOWED)
+            self._same_eagle.judge(mirror.name, len(public), len(unlisted), UNKNOWN_ROWS_ALLOWED)
             self._trusted.add(mirror)
         chosen = [row for row in stored if selection.admits(container, row)]
         self.checked[mirror] = max(self.checked[mirror], len(chosen))
