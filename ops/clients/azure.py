@@ -113,11 +113,12 @@ class Transport(RoutedTransport):
         is_probe = request.headers.get("x-ms-documentdb-partitionkey") == f'["{PROBE_ID}"]'
         with nullcontext() if is_probe else self._meter.turn(container):
             reply = self._exchange(request, options)
-            status, wait_s = _status_and_wait(request, reply)
+            status, batch_wait_s = _status_and_wait(request, reply)
             charge = float(reply.headers.get("x-ms-request-charge", 0))
             self._meter.record(200 if is_probe and status == 404 else status, charge, container)
         replica_is_behind = status == 404 and reply.headers.get("x-ms-substatus") == READ_SESSION_NOT_AVAILABLE
         if status in TRANSIENT_STATUSES or status == RETRY_WITH or replica_is_behind:
+            wait_s = max(batch_wait_s, hinted_wait_s(reply.headers) or 0.0)
             raise Transient(f"{self._service} answered HTTP {status}.{support_details(reply.headers)}", status, wait_s)
         return reply
 
@@ -145,13 +146,12 @@ def _container_of(request: Any) -> str:
 
 
 def _status_and_wait(request: Any, reply: Any) -> tuple[int, float]:
-    """Return the reply's status, or that of a batch's failed operation, and the seconds to wait before a retry."""
-    wait_s = hinted_wait_s(reply.headers) or 0.0
+    """Return the reply's status, or that of a batch's failed operation with the seconds that it asks us to wait."""
     if reply.status_code != 207 or "x-ms-cosmos-is-batch-request" not in request.headers:
-        return reply.status_code, wait_s
+        return reply.status_code, 0.0
     # The batch was rolled back. The operation that caused it has the real status, and the others 424.
     cause: Any = next((op for op in orjson.loads(reply.body()) if 400 <= op["statusCode"] != 424), {})
-    return cause.get("statusCode", 207), max(wait_s, cause.get("retryAfterMilliseconds", 0) / 1000)
+    return cause.get("statusCode", 207), cause.get("retryAfterMilliseconds", 0) / 1000
 
 
 @contextmanager

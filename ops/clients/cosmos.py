@@ -49,7 +49,9 @@ class _ConnectionForThreads(CosmosClientConnection):
 
     @property
     def last_response_headers(self) -> Any:
-        return vars(self._thread_local).setdefault("headers", CaseInsensitiveDict())
+        if not hasattr(self._thread_local, "headers"):
+            self._thread_local.headers = CaseInsensitiveDict()
+        return self._thread_local.headers
 
     @last_response_headers.setter
     def last_response_headers(self, headers: Any) -> None:

@@ -53,6 +53,7 @@ def route_to(url: str) -> Route:
     return Route(host, proxy, _trust() if parts.scheme == "https" else None)
 
 
+@cache
 def _is_local(hostname: str) -> bool:
     """Say whether the host is loopback or link-local (a devbox's identity endpoint), which no proxy can reach."""
     try:

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-import tenacity
-
 from ops.errors import Failed
 
 T = TypeVar("T")
@@ -45,28 +43,16 @@ class RetryPolicy:
 
     def call(self, attempt: Callable[[], T]) -> T:
         failures: list[Transient] = []
-
-        def is_exhausted(state: tenacity.RetryCallState) -> bool:
-            errors = sum(failure.status not in self.throttle_statuses for failure in failures)
-            return len(failures) >= self.attempts or errors >= self.error_attempts
-
-        def wait(state: tenacity.RetryCallState) -> float:
-            backoff = min(self.first_wait_s * 2.0 ** (len(failures) - 1), LONGEST_BACKOFF_S)
-            return max(backoff * random.uniform(0.75, 1), min(failures[-1].wait_s, LONGEST_HINT_S))
-
-        def recorded() -> T:
+        while True:
             try:
                 return attempt()
             except Transient as failure:
                 failures.append(failure)
-                raise
-
-        def sleep(seconds: float) -> None:
-            self.on_retry(failures[-1], seconds)
-            self.sleep(seconds)
-
-        retry = tenacity.retry_if_exception_type(Transient)
-        try:
-            return tenacity.Retrying(retry=retry, stop=is_exhausted, wait=wait, sleep=sleep)(recorded)
-        except tenacity.RetryError:
-            raise GaveUp(failures[-1], len(failures)) from failures[-1]
+            last = failures[-1]
+            errors = sum(each.status not in self.throttle_statuses for each in failures)
+            if len(failures) >= self.attempts or errors >= self.error_attempts:
+                raise GaveUp(last, len(failures)) from last
+            backoff_s = min(self.first_wait_s * 2.0 ** (len(failures) - 1), LONGEST_BACKOFF_S)
+            wait_s = max(backoff_s * random.uniform(0.75, 1), min(last.wait_s, LONGEST_HINT_S))
+            self.on_retry(last, wait_s)
+            self.sleep(wait_s)

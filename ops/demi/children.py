@@ -95,7 +95,8 @@ class ChildWalk:
 def named_parent_ids(services: Services) -> set[str]:
     """Return every projectId that a child has, whether or not a project has that id."""
     containers = [services.container(name) for name in ("commentPeriods", "groups", "inspections")]
-    rows = (row for each in containers if each.exists() for row in each.query("SELECT DISTINCT c.projectId FROM c"))
+    # DISTINCT would take two more requests for each container, to get its query plan.
+    rows = (row for each in containers if each.exists() for row in each.query("SELECT c.projectId FROM c"))
     return {id for row in rows if isinstance(id := row.get("projectId"), str) and id}
 
 

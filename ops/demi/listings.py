@@ -38,7 +38,8 @@ class Listings:
                 yield page
                 listed += len(page)
                 progress.advance(len(page))
-        fewest, most = sorted((before, container.count(where)))  # the app adds and removes rows meanwhile
+        after = before if listed == before else container.count(where)  # the app adds and removes rows meanwhile
+        fewest, most = sorted((before, after))
         self.listed[name] = listed
         self.expected[name] = min(max(listed, fewest), most)
         if listed != self.expected[name]:
