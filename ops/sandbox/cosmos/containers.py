@@ -126,12 +126,15 @@ class Container:
             return True
         names = [step if isinstance(step, str) else "[]" for step in steps]
         paths = [[*names, "?"], *([*names[:depth], "*"] for depth in range(len(names), -1, -1))]
+        ruled = (self._index_rules.get("/" + "/".join(path)) for path in paths)
+        return next((is_indexed for is_indexed in ruled if is_indexed is not None), False)
+
+    @cached_property
+    def _index_rules(self) -> dict[str, bool]:
+        """By path, whether it is indexed. An exclusion overrides an inclusion."""
         policy = self.definition["indexingPolicy"]
-        for path in ("/" + "/".join(path) for path in paths):
-            for rules, indexed in (("excludedPaths", False), ("includedPaths", True)):
-                if any(rule["path"].replace('"', "") == path for rule in policy.get(rules, ())):
-                    return indexed
-        return False
+        lists = (("includedPaths", True), ("excludedPaths", False))
+        return {rule["path"].replace('"', ""): indexed for name, indexed in lists for rule in policy.get(name, ())}
 
 
 def checked_definition(body: Any) -> Row:

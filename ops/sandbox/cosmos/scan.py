@@ -30,6 +30,7 @@ class Scan:
         self._sort_keys = [*self._order_columns(query.order), "seq"]
         self._lookups: dict[str, set[str]] = {} if key is None else {"key": {key}}
         self._earliest: float | None = None
+        self._needs_bodies = bool(query.where) or not query.counts
         for term in conjuncts(query.where):
             self._push_down(term, scope)
 
@@ -92,6 +93,8 @@ class Scan:
             bound_values += [*position, *values]
         # The inner query settles the order from an index alone, so that only the slice's bodies are read.
         chosen = f"{' UNION ALL '.join(selects)} ORDER BY {order} LIMIT {size}"
+        if not self._needs_bodies:
+            return f"SELECT x'', * FROM ({chosen})", bound_values
         sql = f"SELECT body, chosen.* FROM ({chosen}) AS chosen CROSS JOIN {table} ON seq = k{len(keys) - 1}"
         return sql, bound_values
 

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,6 +54,11 @@ class Version(NamedTuple):
 
     address: Address
     columns: tuple[Any, ...] | None
+
+
+@lru_cache(maxsize=256)
+def _container(database: str, number: int, definition: bytes) -> Container:
+    return Container(number, database, orjson.loads(definition))
 
 
 class Store:
@@ -135,7 +141,7 @@ class Store:
         )
         if not found:
             raise CosmosError(404, f"There is no container {name!r} in the database {database!r}.", substatus=1003)
-        return Container(found[0][0], database, orjson.loads(found[0][1]))
+        return _container(database, *found[0])
 
     def read(self, container: Container, id: str, key: str) -> bytes | None:
         found = self.execute(f"SELECT body FROM {container.table} WHERE id = ? AND key = ?", [id, key])

@@ -6,7 +6,7 @@ To Search, a comparison with a null field is false. SQL's NULL acts as false und
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import orjson
@@ -51,14 +51,18 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, start="either", parser="lalr", lexer="basic")
 
 
-def compile_filter(text: str, schema: Schema) -> tuple[str, list[Any]]:
-    """A SQL condition and the values to bind to it."""
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Tree[Token]:
     try:
-        tree = _parser().parse(text)
+        return _parser().parse(text)
     except UnexpectedInput as error:
         raise SearchError(f"Invalid expression: syntax error at position {error.pos_in_stream}.") from None
+
+
+def compile_filter(text: str, schema: Schema) -> tuple[str, list[Any]]:
+    """A SQL condition and the values to bind to it."""
     compiler = _Compiler(schema)
-    return compiler.condition(tree, depth=0), compiler.values
+    return compiler.condition(_parse(text), depth=0), compiler.values
 
 
 class _Compiler:
