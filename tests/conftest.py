@@ -3,7 +3,9 @@
 import gc
 import os
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
+from itertools import count
 
 import hypothesis
 import pytest
@@ -12,7 +14,7 @@ from ops.jobs.verify import inspection
 from ops.runs import services
 from ops.runs.settings import Settings
 from ops.sandbox import Corpus, Sandbox
-from tests.direct import skip_the_sockets
+from tests.direct import partition_ranges_kept, skip_the_sockets
 from tests.keyless import as_devbox, serve_keyless, tls  # noqa: F401
 
 SMALL = Corpus(documents=120, projects=10)
@@ -61,18 +63,18 @@ def template(tmp_path_factory):
 @pytest.fixture
 def open_sandbox(template, tmp_path, monkeypatch, request):
     """`open_sandbox(stored, corpus)` is a running sandbox of the test's own, whose replica lags."""
-    running = []
+    numbers = count()
 
     def start(stored, corpus=SMALL):
-        folder = shutil.copytree(template(stored, corpus), tmp_path / f"sandbox-{len(running)}")
-        running.append(Sandbox(folder, record=True, lagging_replica=True).start())
+        folder = shutil.copytree(template(stored, corpus), tmp_path / f"sandbox-{next(numbers)}")
+        sandbox = running.enter_context(Sandbox(folder, record=True, lagging_replica=True))
         if not request.node.nodeid.startswith(THROUGH_SOCKETS):
-            skip_the_sockets(running[-1], monkeypatch)
-        return running[-1]
+            skip_the_sockets(sandbox, monkeypatch)
+            running.enter_context(partition_ranges_kept(sandbox))
+        return sandbox
 
-    yield start
-    for sandbox in running:
-        sandbox.stop()
+    with ExitStack() as running:
+        yield start
 
 
 @pytest.fixture

@@ -3,13 +3,16 @@
 Everything above `requests` is real, and so is the sandbox. The tests of the clients and of the command use sockets.
 """
 
-import io
 import traceback
+from contextlib import contextmanager
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import orjson
 import requests
 import urllib3
+from azure.cosmos._routing.routing_map_provider import PartitionKeyRangeCache
+from requests.structures import CaseInsensitiveDict
 
 from ops.sandbox.http import Hangup, Reply, Request
 
@@ -19,8 +22,9 @@ def exchange(service, handle, method, url, headers, body):
     url = urlsplit(url)
     body = body or b""
     headers = {name.lower(): str(value) for name, value in headers.items()}
+    query = parse_qs(url.query, keep_blank_values=True) if url.query else {}
     headers |= {"host": url.netloc, "content-length": str(len(body))}
-    reply = handle(Request(service, method, url.path, parse_qs(url.query, keep_blank_values=True), headers, body))
+    reply = handle(Request(service, method, url.path, query, headers, body))
     body = b"" if reply.body is None else reply.body if isinstance(reply.body, bytes) else orjson.dumps(reply.body)
     return reply.status, {"Content-Type": "application/json", **reply.headers}, body
 
@@ -34,9 +38,23 @@ def respond(answer, method, url, headers, data=None, params=None, **_):
         raise requests.ConnectionError(urllib3.exceptions.ProtocolError("Connection aborted.")) from None
     response = requests.Response()
     response.status_code = status
-    response.headers.update(headers)
-    response.raw = urllib3.HTTPResponse(io.BytesIO(body), preload_content=False)
+    response.headers = CaseInsensitiveDict(headers)
+    response.raw = SimpleNamespace(close=lambda: None)
+    response._content, response._content_consumed = body, True  # as once a body has been read
     return response
+
+
+@contextmanager
+def partition_ranges_kept(sandbox):
+    """Spare each run after the first asking for every container's partition key ranges, which never change.
+
+    The SDK shares them among the clients of one endpoint, and would forget them when a run closes the last.
+    """
+    cache = PartitionKeyRangeCache(SimpleNamespace(url_connection=sandbox.variables["COSMOS_ENDPOINT"]))
+    try:
+        yield
+    finally:
+        cache.release()
 
 
 def skip_the_sockets(sandbox, monkeypatch):

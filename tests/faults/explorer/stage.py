@@ -32,7 +32,7 @@ from ops.sandbox.folder import Folder
 from ops.sandbox.http import Hangup
 from tests.app.demi import App, Decisions
 from tests.app.sources import Eagle, Track
-from tests.direct import exchange, respond
+from tests.direct import exchange, partition_ranges_kept, respond
 
 BEGINNING_MS = 1_780_000_000_000
 _MEMORY = Path("/dev/shm")
@@ -58,6 +58,7 @@ class Stage:
             self._skew_s = 0
             self._traveller = stack.enter_context(time_machine.travel(BEGINNING_MS / 1000, tick=False))
             self.sandbox = stack.enter_context(Sandbox(self.folder / "sandbox", Corpus(12, 8), "empty"))
+            stack.enter_context(partition_ranges_kept(self.sandbox))
             files = Folder(self.sandbox.folder).files
             self._databases = [
                 stack.enter_context(closing(sqlite3.connect(path)))
