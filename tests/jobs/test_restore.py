@@ -344,3 +344,17 @@ def test_purged_index_rows_come_back_no_wider_than_their_documents_hold(current)
     assert world.index_rows(current, lost) == indexed
     assert {tuple(row["read"]) for row in world.index_rows(current, held)} == {("staff",)}
     assert run(Restore, current, run=purge).result.headline == "Nothing would change."
+
+
+@pytest.mark.parametrize("read", [STAFF, []])
+def test_a_purged_index_row_comes_back_no_wider_than_a_chunk_that_is_back(current, read):
+    id = next(id for id in world.extracted(current) if world.document(current, id)["isPublished"])
+    chunks = world.chunks(current, id)
+    world.app_purges_text(current, id)
+    purge = run(Backfill, current, live=True).run.folder.path
+    current.cosmos.put_many("chunks", [chunk | {"read": read} for chunk in chunks])
+
+    restore(current, purge)
+
+    rows = [row for row in world.index_rows(current, id) if "chunkId" in row]
+    assert ["public" in row["read"] for row in rows] == [False] * len(chunks)

@@ -110,8 +110,10 @@ class JournalledData:
                 limit = chunk_limit(current_copy(copies))
             else:
                 limit = None if self.republish else acl.read_for(acl.STAFF)
-            for cap in filter(None, (limit, chunks.get(row["chunkId"], {}).get("read"))):
-                row["read"] = acl.narrowed(row.get("read"), cap)
+            if limit:
+                row["read"] = acl.narrowed(row.get("read"), limit)
+            if row["chunkId"] in chunks:
+                row["read"] = acl.narrowed(row.get("read"), chunks[row["chunkId"]].get("read"))
             yield row
 
     def _capped_rowless(self, container: str, index_rows: list[Row]) -> Iterator[Row]:
