@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import secrets
-import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self, get_args
@@ -130,9 +129,5 @@ class _Servers:
 
     def close(self) -> None:
         self._closed = True
-        # Each server takes a moment to notice, so they are told together.
-        stoppers = [threading.Thread(target=server.stop) for server in self._servers]
-        for stopper in stoppers:
-            stopper.start()
-        for stopper in stoppers:
-            stopper.join()
+        for server in self._servers:
+            server.stop()

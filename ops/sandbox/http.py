@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 import threading
 import traceback
 from collections.abc import Callable, Mapping
@@ -51,9 +52,10 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Connection)
         self.service, self.handler = service, handler
         self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(None,), daemon=True).start()
 
     def stop(self) -> None:
+        self.socket.shutdown(socket.SHUT_RDWR)  # wakes the thread, which would otherwise have to poll
         self.shutdown()
         self.server_close()
 

@@ -31,6 +31,8 @@ class Scan:
         self._lookups: dict[str, set[str]] = {} if key is None else {"key": {key}}
         self._earliest: float | None = None
         self._needs_bodies = bool(query.where) or not query.counts
+        if not self._needs_bodies and key is None:  # as in Cosmos, an index alone gives a plain count
+            self._sort_keys = ["id", "seq"]
         for term in conjuncts(query.where):
             self._push_down(term, scope)
 
