@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import hypothesis
@@ -28,6 +29,19 @@ hypothesis.settings.load_profile("repeatable")
 def pytest_collection_finish():
     gc.freeze()  # or each collection of garbage walks every module and test again
     gc.set_threshold(20_000)
+
+
+def _with_room_for_frames(work):
+    work()
+
+
+# CPython keeps frames in blocks of 16 KB, and maps and unmaps one whenever a call crosses into it, which the SDKs' deep
+# calls do all the time. A frame of this size makes it map one large block instead.
+_with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=2**17)
+
+
+def pytest_runtest_setup(item):
+    item.runtest = partial(_with_room_for_frames, item.runtest)
 
 
 @pytest.fixture(autouse=True)

@@ -1,13 +1,16 @@
-"""Hand the Azure SDKs' requests to a sandbox in this process, without a socket, which saves a third of the CPU.
+"""Hand a job's requests to a sandbox in this process, without a socket, which saves a third of the CPU.
 
-Everything above `requests` is real, and so is the sandbox. The tests of the clients and of the command use sockets.
+Everything above the transports of `requests` and `httpx` is real, and so is the sandbox. The tests of the clients and
+of the command use sockets.
 """
 
 import traceback
 from contextlib import contextmanager
+from email.utils import formatdate
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+import httpx
 import orjson
 import requests
 import urllib3
@@ -44,6 +47,15 @@ def respond(answer, method, url, headers, data=None, params=None, **_):
     return response
 
 
+def respond_to_httpx(answer, request):
+    """What an `httpx` transport would return."""
+    try:
+        status, headers, body = answer(request.method, str(request.url), request.headers, request.read())
+    except Hangup:
+        raise httpx.RemoteProtocolError("The server closed the connection.") from None
+    return httpx.Response(status, headers=headers, content=body)
+
+
 @contextmanager
 def partition_ranges_kept(sandbox):
     """Spare each run after the first asking for every container's partition key ranges, which never change.
@@ -59,8 +71,9 @@ def partition_ranges_kept(sandbox):
 
 def skip_the_sockets(sandbox, monkeypatch):
     """Requests to any other address go on as before."""
-    services = {urlsplit(sandbox.variables[f"{name.upper()}_ENDPOINT"]).netloc: name for name in ("cosmos", "search")}
-    send = requests.Session.request
+    variables = {"cosmos": "COSMOS_ENDPOINT", "search": "SEARCH_ENDPOINT", "eagle": "EAGLE_API_BASE"}
+    services = {urlsplit(sandbox.variables[variable]).netloc: name for name, variable in variables.items()}
+    send, send_httpx = requests.Session.request, httpx.HTTPTransport.handle_request
 
     def handle(request):
         try:
@@ -70,9 +83,19 @@ def skip_the_sockets(sandbox, monkeypatch):
         except Exception:  # as the server has it
             return Reply(500, {"message": traceback.format_exc()})
 
+    def answer(method, url, headers, body):
+        return exchange(services[urlsplit(url).netloc], handle, method, url, headers, body)
+
     def request(session, method, url, **options):
-        if (service := services.get(urlsplit(url).netloc)) is None:
-            return send(session, method, url, **options)
-        return respond(lambda *sent: exchange(service, handle, *sent), method, url, **options)
+        is_ours = urlsplit(url).netloc in services
+        return respond(answer, method, url, **options) if is_ours else send(session, method, url, **options)
+
+    def handle_request(transport, request):
+        if request.url.netloc.decode() not in services:
+            return send_httpx(transport, request)
+        response = respond_to_httpx(answer, request)
+        response.headers.setdefault("Date", formatdate(usegmt=True))  # for the doctor's check of the clock
+        return response
 
     monkeypatch.setattr(requests.Session, "request", request)
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", handle_request)

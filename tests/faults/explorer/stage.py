@@ -29,10 +29,9 @@ from tqdm import tqdm
 from ops.runs import lock
 from ops.sandbox import Corpus, Sandbox
 from ops.sandbox.folder import Folder
-from ops.sandbox.http import Hangup
 from tests.app.demi import App, Decisions
 from tests.app.sources import Eagle, Track
-from tests.direct import exchange, partition_ranges_kept, respond
+from tests.direct import exchange, partition_ranges_kept, respond, respond_to_httpx
 
 BEGINNING_MS = 1_780_000_000_000
 _MEMORY = Path("/dev/shm")
@@ -137,9 +136,10 @@ class Stage:
 
     def _patches(self):
         begin_client = httpx.Client.__init__
+        transport = httpx.MockTransport(partial(respond_to_httpx, self._answer))
 
         def begin_routed_client(client, **options):
-            routed = {"transport": httpx.MockTransport(self._answer_httpx), "mounts": None, "trust_env": False}
+            routed = {"transport": transport, "mounts": None, "trust_env": False}
             begin_client(client, **options | routed)
 
         return [
@@ -154,13 +154,6 @@ class Stage:
             patch.object(time, "monotonic", lambda: (self.now_ms - BEGINNING_MS) / 1000),
             patch.object(time, "sleep", self.wait),
         ]
-
-    def _answer_httpx(self, request):
-        try:
-            status, headers, body = self._answer(request.method, str(request.url), request.headers, request.read())
-        except Hangup:
-            raise httpx.RemoteProtocolError("The server closed the connection.") from None
-        return httpx.Response(status, headers=headers, content=body)
 
     def _answer(self, method, url, headers, body):
         service = self._services[urlsplit(url).netloc]

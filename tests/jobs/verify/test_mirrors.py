@@ -242,7 +242,7 @@ def test_a_row_that_is_absent_or_hidden_here_is_missing_until_the_apps_script_ru
 
     assert [(row["Id"], row["Code"], row["Severity"]) for row in table(job, "findings")] == [(id, code, "missing")]
     assert "seed-public-reads.js" in table(job, "findings")[0]["Mend"]
-    app.mirrors.run_seed_public_reads()
+    app.mirrors.run_seed_public_reads(dataset)
     assert found(verify(current)) == []
 
 
