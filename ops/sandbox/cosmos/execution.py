@@ -85,6 +85,9 @@ class Execution:
         self.scan = Scan(store, container, query, scope, key)
 
     def stream(self) -> Iterator[Any]:
+        if self._query.counts and not self._query.where:
+            yield sum(1 for _ in self.scan.rows(None))
+            return
         results = (result for _, body in self.scan.rows(None) if (result := self._result(body)))
         if self._query.counts:
             yield sum(1 for _ in results)

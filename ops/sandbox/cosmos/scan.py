@@ -41,7 +41,7 @@ class Scan:
         return "key" in self._lookups and len(self._lookups["key"]) <= 1
 
     def rows(self, after: Position | None, expected: int = SLICE) -> Iterator[tuple[Position, bytes]]:
-        """Reads a slice at a time, and holds no lock in between."""
+        """Reads a slice at a time, and holds no lock in between. For a count without a filter, each body is empty."""
         if after is not None and len(after) != len(self._sort_keys):
             raise CosmosError(400, "The continuation token belongs to another query.")
         size = min(expected, SLICE)
