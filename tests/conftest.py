@@ -18,7 +18,8 @@ from ops.sandbox import Corpus, Sandbox
 from tests.direct import partition_ranges_kept, skip_the_sockets
 from tests.keyless import as_devbox, serve_keyless, tls  # noqa: F401
 
-SMALL = Corpus(documents=120, projects=10)
+SMALL = Corpus(documents=44, projects=10, largest_project_share=0.3)  # the fewest that give the twin two documents
+LARGE = Corpus(documents=120, projects=10)  # for tests marked large_corpus
 THROUGH_SOCKETS = ("tests/clients", "tests/contract", "tests/sandbox", "tests/cli", "tests/jobs/doctor")
 
 # The same examples in every run, so that a failure comes from a change and not from a draw.
@@ -78,8 +79,9 @@ def template(tmp_path_factory):
 def open_sandbox(template, tmp_path, monkeypatch, request):
     """`open_sandbox(stored, corpus)` is a running sandbox of the test's own, whose replica lags."""
     numbers = count()
+    usual = LARGE if request.node.get_closest_marker("large_corpus") else SMALL
 
-    def start(stored, corpus=SMALL):
+    def start(stored, corpus=usual):
         folder = shutil.copytree(template(stored, corpus), tmp_path / f"sandbox-{next(numbers)}")
         sandbox = running.enter_context(Sandbox(folder, record=True, lagging_replica=True))
         if not request.node.nodeid.startswith(THROUGH_SOCKETS):

@@ -68,6 +68,7 @@ def ended_run(status, cause):
     return result
 
 
+@pytest.mark.large_corpus
 def test_a_notebook_is_safe_through_an_edit_of_live_an_interrupt_and_a_restart(lab, empty):
     lab.set_live(True)
     lab.run(*UP_TO_APPLY)

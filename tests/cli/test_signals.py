@@ -58,6 +58,7 @@ def test_a_run_that_is_signalled_as_its_reader_goes_has_true_counts_and_a_report
     assert last_line((folder.path / "run.log").read_text().split("Z ")[-1])["status"] == "interrupted"
 
 
+@pytest.mark.large_corpus
 def test_a_shutdown_terminates_the_command_and_its_kernel_and_the_same_command_finishes_the_run(empty):
     def shut_down():
         os.kill(only_run()[1].pid, signal.SIGTERM)

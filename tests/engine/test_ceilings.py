@@ -20,6 +20,7 @@ def hide_documents(sandbox, count):
         world.app_writes(sandbox, "documents", row["id"], read=STAFF, ownRead=STAFF)
 
 
+@pytest.mark.large_corpus
 @pytest.mark.parametrize(("damage", "finding"), [(empty_file_keys, "empty s3Key on 51"), (hide_documents, "widen 51")])
 def test_emptying_or_widening_more_than_the_ceiling_needs_a_plan_but_its_restore_doesnt(current, damage, finding):
     damage(current, 50)
@@ -38,6 +39,7 @@ def test_emptying_or_widening_more_than_the_ceiling_needs_a_plan_but_its_restore
     assert undone.result.counters["documents"]["updated"] == 51
 
 
+@pytest.mark.large_corpus
 def test_list_ids_is_held_to_the_ceiling_too(current):
     for row in world.documents(current):
         world.eagle_edits(current, "Document", row["id"], type=None)

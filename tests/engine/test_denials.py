@@ -145,6 +145,7 @@ def test_a_document_that_is_denied_while_the_run_writes_it_is_hidden(current):
     assert world.document(current, id)["read"] == STAFF
 
 
+@pytest.mark.large_corpus
 def test_over_the_ceiling_the_caps_wait_for_a_plan_and_other_narrowings_land(current):
     ids, narrowed = deny(current, 51), "5"
     world.eagle_unpublishes_project(current, narrowed)
@@ -161,6 +162,7 @@ def test_over_the_ceiling_the_caps_wait_for_a_plan_and_other_narrowings_land(cur
     assert public(current, ids) == []
 
 
+@pytest.mark.large_corpus
 @pytest.mark.parametrize(("later", "left_public"), [(3, 0), (51, 51)])
 def test_the_caps_that_a_plan_didnt_show_count_against_the_ceiling_afresh(current, later, left_public):
     reviewed = deny(current, 2)

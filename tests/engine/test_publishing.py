@@ -22,6 +22,7 @@ def hidden(current):
     return id
 
 
+@pytest.mark.large_corpus
 @pytest.mark.parametrize("moment", ["after its page", "at our write"])
 @pytest.mark.parametrize("stamp", STAMPS)
 def test_a_document_that_eagle_unpublishes_during_the_run_stays_hidden(current, stamp, moment):
@@ -41,6 +42,7 @@ def test_a_document_that_eagle_unpublishes_during_the_run_stays_hidden(current, 
     assert world.document(current, id)["read"] == STAFF
 
 
+@pytest.mark.large_corpus
 def test_a_name_that_is_pushed_after_our_page_was_read_isnt_put_back(current):
     id = world.extracted(current)[0]
     world.eagle_edits(current, "Document", id, description="Edited")
@@ -70,6 +72,7 @@ def test_a_project_that_a_second_machine_narrowed_isnt_published_from_our_older_
     assert world.too_visible(current) == []
 
 
+@pytest.mark.large_corpus
 def test_eagle_is_asked_again_before_a_publication_although_no_push_came(current, hidden):
     current.faults.on(eagle_page("Document", 1), after(lambda: current.eagle.delete("Document", hidden)))
 
@@ -79,6 +82,7 @@ def test_eagle_is_asked_again_before_a_publication_although_no_push_came(current
     assert "hidden it since" in table(seed, "landed_left_alone")[0]["Why"]
 
 
+@pytest.mark.large_corpus
 def test_nothing_is_published_while_eagle_cant_be_asked(current, hidden):
     current.faults.on(
         eagle_page("Document", 1), after(lambda: current.faults.on(is_document_lookup, answer(503), None))

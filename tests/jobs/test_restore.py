@@ -204,6 +204,7 @@ def test_what_the_app_wrote_between_the_seeds_read_and_write_is_what_comes_back(
     assert world.document(current, id).items() >= {"displayName": name, "pdfTitle": "Found"}.items()
 
 
+@pytest.mark.large_corpus
 def test_undoing_creates_obeys_the_ceiling_and_needs_search(empty):
     folder = seeded(empty)
 

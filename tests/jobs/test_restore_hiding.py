@@ -59,6 +59,7 @@ def test_a_published_document_that_has_moved_since_is_hidden(current):
     assert not is_public_after_cascades(current, id)
 
 
+@pytest.mark.large_corpus
 def test_hiding_more_than_the_ceiling_needs_a_plan(empty):
     folder = seeded(empty)
     empty.cosmos.put_many("documents", [row | {"contentExtracted": True} for row in world.documents(empty)])

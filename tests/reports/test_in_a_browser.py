@@ -184,6 +184,7 @@ def test_the_script_draws_a_row_as_the_page_prints_it(current, read):
         assert drawn == printed
 
 
+@pytest.mark.large_corpus
 def test_every_delete_and_publication_shows_without_scripts_and_in_print(current, read):
     ids = [row["id"] for row in world.documents(current) if row["isPublished"]]
     for id in ids[:30]:

@@ -1,6 +1,8 @@
 import html
 import re
 
+import pytest
+
 from ops.jobs.backfill import Backfill
 from ops.jobs.list_ids import ListIds
 from ops.jobs.public_config import PublicConfig
@@ -98,6 +100,7 @@ def test_no_secret_or_contact_detail_is_in_a_report_or_its_lists(current):
         assert hidden not in text
 
 
+@pytest.mark.large_corpus
 def test_a_long_list_shows_a_sample_and_links_to_the_whole(empty):
     seed = run(Seed, empty)
 
@@ -116,6 +119,7 @@ def test_a_run_that_failed_early_shows_unknown_and_not_zero(empty):
     assert ">unknown<" in report(seed)
 
 
+@pytest.mark.large_corpus
 def test_the_changes_come_first_unless_a_gate_failed(current):
     current.eagle.delete("Document", world.extracted(current)[0])
     passed = run(ReconcileReview, current)

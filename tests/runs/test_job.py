@@ -85,6 +85,7 @@ def test_a_signal_stops_the_run_at_a_safe_point_with_true_counts(empty, received
     assert result.next_command == "demi-ops seed --live --env dev"
 
 
+@pytest.mark.large_corpus
 def test_a_stalled_request_to_eagle_doesnt_hold_up_a_stop(empty):
     released = threading.Event()
 
@@ -100,6 +101,7 @@ def test_a_stalled_request_to_eagle_doesnt_hold_up_a_stop(empty):
     released.set()
 
 
+@pytest.mark.large_corpus
 def test_the_log_has_a_line_with_rate_and_eta_for_each_page(empty):
     log = (run(Seed, empty).run.folder.path / "run.log").read_text()
 

@@ -363,6 +363,12 @@ def test_select_streams_from_a_high_water_mark_while_rows_are_written(cosmos):
     assert [row["n"] for row in stream] == [*range(1, 7), *range(8, 2499), 7]
 
 
+@pytest.mark.parametrize(("where", "count"), [("", 2500), (" WHERE c.n < 1200", 1200)])
+def test_select_counts(cosmos, where, count):
+    cosmos.put_many("chunks", map(chunk, range(2500)))
+    assert list(cosmos.select("chunks", f"SELECT VALUE COUNT(1) FROM c{where}", {})) == [count]
+
+
 def test_two_services_on_one_file_lose_no_update(cosmos, chunks, path):
     cosmos.put("chunks", chunk(0))
     with closing(CosmosService(path, KEY)) as other:

@@ -35,6 +35,7 @@ def take_down_and_restore(sandbox, id, between=lambda: None):
     assert run(Restore, sandbox, run=folder, live=True, republish=True).result.status == "passed"
 
 
+@pytest.mark.large_corpus
 def test_deleted_documents_are_a_loss_only_over_the_ceiling(current, store):
     back_up(current, store)
     world.app_deletes(current, world.extracted(current)[0], "1")

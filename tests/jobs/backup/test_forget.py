@@ -93,6 +93,7 @@ def test_recover_does_not_use_text_that_a_cut_off_forget_has_left(demi, store, i
     assert text(demi, id) == {}
 
 
+@pytest.mark.large_corpus
 def test_an_unknown_id_and_more_than_the_ceiling_erase_nothing(current, store):
     back_up(current, store)
     untouched, ids = files(store), [row["id"] for row in world.documents(current)]

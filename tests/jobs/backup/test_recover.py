@@ -37,6 +37,7 @@ def undo(sandbox, folder, **parameters):
     return job
 
 
+@pytest.mark.large_corpus
 def test_an_emptied_container_and_index_come_back_with_the_same_text_and_a_clean_verify(current, store):
     earlier = text(current)
     back_up(current, store)

@@ -54,6 +54,7 @@ def test_a_removed_field_leaves_the_index_and_comes_back_with_a_restore(current)
     assert contents(current) == earlier
 
 
+@pytest.mark.large_corpus
 @pytest.mark.parametrize("edits", ["{'s3Key': REMOVE}", "{'extra.note': REMOVE}", "{'extra': {'note': None}}"])
 def test_removing_a_field_from_more_rows_than_the_ceiling_needs_a_plan(current, edits):
     current.cosmos.put_many("documents", [row | {"extra": {"note": "N"}} for row in world.documents(current)])

@@ -147,6 +147,7 @@ def test_contact_details_appear_by_name_only(current):
     ]
 
 
+@pytest.mark.large_corpus
 def test_emptying_a_field_on_many_rows_needs_a_plan_which_brings_the_reviewed_rule(current):
     path = rule("documents", "return {'s3Key': None}")
     assert failed_gates(run(Patch, current, rule=path, live=True)) == ["needs_plan"]

@@ -38,6 +38,7 @@ BAD_PAGES = {
 }
 
 
+@pytest.mark.large_corpus
 @pytest.mark.parametrize("kind", BAD_PAGES)
 def test_a_bad_last_page(empty, kind):
     body, cause = BAD_PAGES[kind]
@@ -54,6 +55,7 @@ def test_an_upstream_that_is_consistently_empty(current, dataset):
     assert_stops_with(f"Eagle's {dataset} dataset is empty", current, reconcile=True, max_surplus=1000)
 
 
+@pytest.mark.large_corpus
 @pytest.mark.parametrize(("status", "cause"), [(404, "HTTP 404"), (500, "Gave up after 3 attempts"), (302, "HTTP 302")])
 def test_an_error_page(empty, status, cause):
     empty.faults.on(eagle_page("Document", 1), answer(status, b"<html></html>"), times=None)
@@ -61,6 +63,7 @@ def test_an_error_page(empty, status, cause):
     assert_stops_with(cause, empty)
 
 
+@pytest.mark.large_corpus
 def test_a_reply_past_the_size_limit(empty, monkeypatch):
     monkeypatch.setattr("ops.clients.web.MAX_BYTES", 100_000)
 

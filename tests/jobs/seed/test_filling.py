@@ -7,6 +7,7 @@ from tests import world
 from tests.support import applying, contents, failed_gates, report, run, table, writes
 
 
+@pytest.mark.large_corpus
 def test_a_dry_run_says_what_would_happen_and_writes_nothing(empty):
     seed = run(Seed, empty)
 
@@ -17,6 +18,7 @@ def test_a_dry_run_says_what_would_happen_and_writes_nothing(empty):
     assert writes(empty) == []
 
 
+@pytest.mark.large_corpus
 def test_a_live_run_stores_what_it_counts_and_a_second_writes_nothing(empty):
     first = run(Seed, empty, live=True)
     stored = {name: len(rows) for name, rows in contents(empty).items()}
@@ -74,6 +76,7 @@ def test_only_the_row_that_differs_is_written_and_its_fields_are_named(current):
     assert [len(request.json) for request in writes(current)] == [1]
 
 
+@pytest.mark.large_corpus
 def test_only_builds_the_registry_but_writes_just_its_stages(empty):
     seed = run(Seed, empty, live=True, only="documents")
 
@@ -97,6 +100,7 @@ def test_limit_documents_shortens_the_fetch(empty):
     assert len(list(filter(eagle_page("Document"), empty.requests))) == 1
 
 
+@pytest.mark.large_corpus
 def test_without_cosmos_a_dry_run_checks_the_sources_and_says_that_it_compared_nothing(empty):
     seed = run(Seed, empty, {"COSMOS_ENDPOINT": None})
 
@@ -128,6 +132,7 @@ def test_when_tracks_api_fails_the_file_is_no_fallback_and_the_secret_stays_secr
     assert "not-the-secret" not in report(seed) + (seed.run.folder.path / "run.log").read_text()
 
 
+@pytest.mark.large_corpus
 def test_throttled_writes_are_retried_until_all_have_landed(empty):
     empty.faults.on(cosmos_write("documents"), throttle(1), times=7)
 
@@ -136,6 +141,7 @@ def test_throttled_writes_are_retried_until_all_have_landed(empty):
     assert seed.result.counters["documents"]["created"] == len(world.documents(empty)) == 119
 
 
+@pytest.mark.large_corpus
 def test_a_write_whose_reply_was_lost_counts_once(empty):
     empty.faults.on(cosmos_write("documents"), lose_reply())
 
@@ -176,6 +182,7 @@ def test_a_write_that_was_accepted_but_isnt_stored_fails_the_confirmation(curren
     assert [row["Id"] for row in table(seed, "unconfirmed")] == [id]
 
 
+@pytest.mark.large_corpus
 def test_source_facts_are_measured_on_this_run(empty):
     records = list(empty.eagle.rows("Document"))
     world.eagle_edits(empty, "Document", records[0]["_id"], s3Key="set")
@@ -191,6 +198,7 @@ def test_source_facts_are_measured_on_this_run(empty):
     assert facts["overlap"] == {"matched": 6, "without_guid": 1, "dangling": 2, "eagle_only": 1, "native": 0}
 
 
+@pytest.mark.large_corpus
 def test_a_large_move_since_the_previous_run_on_this_target_is_pointed_out(current, empty):
     run(Seed, current)
     for record in list(current.eagle.rows("Document"))[:30]:

@@ -112,6 +112,7 @@ def test_a_transform_that_loses_the_partition_key(empty, monkeypatch):
     assert_stopped_by("partition_key_present", empty, only="documents")
 
 
+@pytest.mark.large_corpus
 def test_narrowing_a_project_without_the_stage_that_caps_its_documents(current):
     world.eagle_unpublishes_project(current, "5")
 
@@ -175,6 +176,7 @@ def test_a_track_export_with_only_its_ids(current):
     assert_stopped_by("source_fields", current)
 
 
+@pytest.mark.large_corpus
 def test_a_fetch_that_falls_short_of_its_total(empty):
     short = [{"searchResults": [], "meta": [{"searchResultsTotal": 120}]}]
     empty.faults.on(eagle_page("Document", 1), answer(200, short), times=None)

@@ -117,6 +117,7 @@ def test_a_projects_staff_edits_and_app_fields_survive(current, is_racing):
     assert world.project(current, "1").items() >= (theirs | {"region": "Elsewhere"}).items()
 
 
+@pytest.mark.large_corpus
 def test_a_project_that_eagle_no_longer_serves_is_capped_with_its_documents_but_not_their_chunks(current):
     stored, chunks = world.project(current, "5"), contents(current)["chunks"]
     uploaded = world.documents(current, "5")[0] | {"id": "upload", "eagleId": None, "sourceSystem": "demi"}
@@ -153,6 +154,7 @@ def test_a_track_project_without_an_eagle_match_is_narrowed_to_staff_and_never_w
     assert (world.project(current, "8")["read"], world.project(current, "9")["read"]) == (STAFF, ["team"])
 
 
+@pytest.mark.large_corpus
 def test_rows_that_become_public_are_listed_first(current):
     world.eagle_unpublishes_project(current, "5")
     run(Seed, current, live=True)
@@ -165,6 +167,7 @@ def test_rows_that_become_public_are_listed_first(current):
     assert report(seed).index("rows that become public") < report(seed).index("Rows that become less visible")
 
 
+@pytest.mark.large_corpus
 def test_a_project_unpublished_while_we_create_its_documents_caps_them_all(current):
     for row in world.documents(current, "1"):
         current.cosmos.delete("documents", row["id"], "1")
@@ -296,6 +299,7 @@ def test_a_failed_restamp_keeps_the_flag_up_prints_the_id_and_names_the_repair(c
     assert id in capsys.readouterr().out
 
 
+@pytest.mark.large_corpus
 def test_a_project_that_couldnt_be_narrowed_still_gets_no_public_document(current):
     current.eagle.put("Document", current.eagle.get("Document", world.extracted(current)[0]) | {"_id": "f" * 24})
     world.eagle_unpublishes_project(current, "1")

@@ -200,6 +200,7 @@ def test_a_sealed_copy_that_stays_takes_none_of_eagles_values(current, moving):
     assert "s3Key" not in world.document(current, moving)
 
 
+@pytest.mark.large_corpus
 @pytest.mark.parametrize(
     "moment",
     [cosmos_query("boundaries"), cosmos_write("projects")],
@@ -272,6 +273,7 @@ def test_a_copy_beside_a_sealed_one_is_hidden_and_never_named(current, moving):
     assert row["displayName"] not in report(seed)
 
 
+@pytest.mark.large_corpus
 def test_moves_that_an_outage_left_half_done_are_counted(current):
     ids = [row["id"] for row in world.documents(current, "1")]
     for id in ids:

@@ -119,6 +119,7 @@ def test_no_delete_follows_a_failed_write(current, gone):
     assert log_of(seed)[0]["deleted"] is False
 
 
+@pytest.mark.large_corpus
 def test_a_live_document_that_paging_skipped_is_held(current):
     records = list(current.eagle.rows("Document"))
 
@@ -216,6 +217,7 @@ def gone_project(current):
     return row["id"]
 
 
+@pytest.mark.large_corpus
 def test_a_project_goes_after_its_documents_but_a_track_row_never_does(current, gone_project):
     current.eagle.delete("Project", world.project(current, "5")["eagleId"])
 
@@ -295,6 +297,7 @@ def test_a_project_in_the_keep_file_is_left_as_it_is(current, gone_project, tmp_
     assert writes(current) == []
 
 
+@pytest.mark.large_corpus
 def test_a_project_that_demi_owns_is_always_held_with_its_documents(current, gone_project):
     world.app_writes(current, "projects", gone_project, demiOwnedAt=EARLIER)
 

@@ -120,6 +120,7 @@ def test_a_deferred_move_still_narrows_the_document_to_its_new_parent(current):
     assert "would be moved" in table(seed, "deferred")[0]["Change"]
 
 
+@pytest.mark.large_corpus
 def test_a_deferred_delete_under_a_narrowed_project_is_capped(current):
     review = run(ReconcileReview, current)
     current.eagle.delete("Document", world.extracted(current, "5")[0])
@@ -191,6 +192,7 @@ def test_a_deferred_change_counts_once_though_its_row_met_a_conflict(current):
     assert world.document(current, id).items() >= {"read": STAFF, "pdfTitle": "Found"}.items()
 
 
+@pytest.mark.large_corpus
 def test_a_hold_put_on_a_twin_after_the_review_isnt_lost_when_its_track_row_takes_it_over(current):
     twin = world.eagle_only_project(current)
     world.track_gains(current, {"track_project_id": 900, "name": "Soon", "epic_guid": ""})

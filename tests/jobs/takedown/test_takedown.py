@@ -214,6 +214,7 @@ def test_a_project_that_demi_owns_is_marked_for_the_sync_to_eagle(current):
     assert "syncVersion" not in world.project(current, "2")
 
 
+@pytest.mark.large_corpus
 def test_the_ceiling_counts_the_named_ids_and_not_their_children(current):
     original = world.documents(current, "1")[0]
     current.cosmos.put_many("documents", [original | {"id": f"{number:024}"} for number in range(51)])
