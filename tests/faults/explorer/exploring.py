@@ -70,12 +70,6 @@ class SoFar:
     deleted: set = field(default_factory=set)
 
 
-@dataclass(frozen=True)
-class Undisturbed:
-    requests: list
-    end: State
-
-
 def settle(stage):
     """Fill the stage as a first seed and the app would, and return that for scenarios to begin from."""
     registry.fill_sources(stage)
@@ -119,24 +113,11 @@ class Exploration:
             shutil.copytree(self._store, self._store.with_name("as-prepared"))
         self._start = State.of(stage.sandbox)
         self._inherited = outcome.loose_ends(self._start, stage.app.decisions)
-        self._undisturbed = None
-
-    @property
-    def requests(self):
-        """The requests of an undisturbed run."""
-        return self._undisturbed_run().requests
-
-    def _undisturbed_run(self):
-        if self._undisturbed is None:
-            self._reset(None)
-            self._note_undisturbed(self._running(self._scenario.job, self._parameters, "first").run())
-        return self._undisturbed
-
-    def _note_undisturbed(self, running):
-        """Keep where this run ends once the indexers have run, and leave the stage as the run did."""
-        after_the_run = self._stage.save()
-        self._undisturbed = Undisturbed(running.requests, self._after_the_indexers())
-        self._stage.rewind(after_the_run)
+        self._reset(None)
+        undisturbed = self._running(scenario.job, self._parameters, "first").run()
+        self.requests = undisturbed.requests
+        self._idleness = list(self._work_not_done(undisturbed.watch))
+        self._undisturbed = self._after_the_indexers()
 
     def _work_not_done(self, watch):
         """A run that did nothing would keep every promise."""
@@ -160,8 +141,6 @@ class Exploration:
 
     def explore(self, interleaving, trace=None):
         """Returns the violations, each named for the run that made it. `trace` is a list that gains the story."""
-        if interleaving.at is not None:
-            self._undisturbed_run()
         self._reset(trace)
         fault = interleaving.fault
         act = interleaving.act and (lambda: self._perform(interleaving.act))
@@ -170,8 +149,7 @@ class Exploration:
         must_pass = fault in _SURVIVABLE and not (act and not fault)
         found = self._judge(first, "run", must_pass=must_pass)
         if interleaving.at is None:
-            found += self._work_not_done(first.watch)
-            self._note_undisturbed(first)
+            found += self._idleness
         if first.refusal:
             found += self._named("run", list(self._wrongs_after_a_refusal(first)))
         if fault and act:
@@ -185,9 +163,7 @@ class Exploration:
     def _wrongs_after_a_refusal(self, running):
         if running.passed:
             yield Violation("passed although Cosmos refused a write", str(running.refusal))
-        yield from running.refusal.narrowings_held_up(
-            running.watch.state, self._undisturbed.end, self._scenario.deletes
-        )
+        yield from running.refusal.narrowings_held_up(running.watch.state, self._undisturbed, self._scenario.deletes)
 
     def _act_between_the_runs(self, act):
         """Note what the act leaves that no rerun could know of."""
@@ -240,7 +216,7 @@ class Exploration:
         ends = self._missing_from_search(state)
         if not self._so_far.was_acted_on:
             kind = "ended elsewhere than an undisturbed run"
-            ends += outcome.differences(self._undisturbed.end, state, kind)
+            ends += outcome.differences(self._undisturbed, state, kind)
         found += self._named("rerun", ends)
         if scenario.job is Restore or not scenario.passes:
             return found
