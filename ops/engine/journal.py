@@ -53,6 +53,7 @@ Tally = Literal[
     "index_rows_put_back",
     "index_rows_narrowed",
     "index_rows_cleared",
+    "chunks_aligned",
     "repairs",
     "follow_ups",
 ]
@@ -242,6 +243,10 @@ class Journal:
     def count_chunks_of(self, document_id: str) -> int:
         """Count the document's chunks that were written one by one, as a rule or a verify does."""
         return self._count("container = 'chunks' AND partition = ? AND landed", partition_text(document_id))
+
+    def count_chunks_added_to(self, document_id: str) -> int:
+        added = (entry for entry in self.history(_ADDED, document_id) if entry.landed or entry.is_in_doubt)
+        return sum(len((entry.after or {})["digests"]) for entry in added)
 
     def count_indexed_chunks_of(self, document_id: str) -> int:
         """Count the document's rows that were deleted from the chunks index."""

@@ -19,6 +19,7 @@ OtherWork = Literal[
     "indexRowsPutBack",
     "indexRowsNarrowed",
     "indexRowsCleared",
+    "chunksAligned",
     "repairs",
     "halfDone",
     "halfMoved",

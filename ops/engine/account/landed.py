@@ -24,6 +24,7 @@ _TALLIES: dict[Tally, OtherWork] = {
     "chunks_removed": "chunksRemoved",
     "index_rows_put_back": "indexRowsPutBack",
     "index_rows_cleared": "indexRowsCleared",
+    "chunks_aligned": "chunksAligned",
     "repairs": "repairs",
     "follow_ups": "followedUp",
 }

@@ -28,6 +28,7 @@ _OTHER_WORK: dict[OtherWork, tuple[str, str]] = {
     "indexRowsPutBack": ("Index rows to put back", "Index rows put back"),
     "indexRowsNarrowed": ("", "Index rows narrowed"),
     "indexRowsCleared": ("", "Index rows cleared of an emptied value"),
+    "chunksAligned": ("", "Chunks given their document's level"),
     "repairs": ("Repairs of index rows and stamps to make", "Repairs of index rows and stamps"),
     **{work: ("", text) for work, text in LOOSE_ENDS.items()},
     "inDoubtPublic": ("", "Rows that those may have made public"),

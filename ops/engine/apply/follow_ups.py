@@ -50,7 +50,7 @@ class FollowUps:
         failed = self.restamp(list(flagged.values())) if flagged else set()
         if unflagged := misaligned - flagged.keys():
             failed |= self._restamper.align_reads(unflagged)
-            self._counters.update(self._restamper.counters())
+            self._count()
         run.stop.check()
         for id in sorted(failed):
             self.has_failed = True
@@ -66,7 +66,7 @@ class FollowUps:
         try:
             return self._restamper.restamp(documents)
         finally:
-            self._counters.update(self._restamper.counters())
+            self._count()
 
     def record_gates(self) -> None:
         run = self._context.run
@@ -75,6 +75,10 @@ class FollowUps:
         remedy = f"Their flags are up. Run: {run.command('backfill', '--live', '--pending')}"
         run.record(GateCheck("chunks_restamped", self._unstamped.title, self._unstamped, remedy=remedy))
         run.record(GateCheck("chunks_in_line", self._misaligned.title, self._misaligned, remedy=remedy))
+
+    def _count(self) -> None:
+        self._counters.update(self._restamper.counters())
+        self._context.journal.tallies["chunks_aligned"] = self._counters["readsChanged"]
 
     def _unfinished(self, ids: list[str]) -> list[Row]:
         """Read the documents that still have a flag or a marker. One with an unfinished move must wait for that."""

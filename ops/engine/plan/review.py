@@ -15,7 +15,7 @@ from ops.engine.plan.file import Plan
 from ops.errors import OpsError, Refused
 from ops.runs.folder import RunFolder
 from ops.runs.id_file import read_id_file
-from ops.runs.parameters import Identifier, MaxSurplus, RunPath, WritingParameters
+from ops.runs.parameters import MaxSurplus, RunPath, Text, WritingParameters
 from ops.runs.result import Result
 from ops.runs.run import Run
 from ops.runs.selectors import NAMES, SelectorParameters, Selectors
@@ -27,7 +27,7 @@ class PlannedParameters(WritingParameters, SelectorParameters):
     plan: RunPath | None = Field(
         default=None, description="The run folder of a reviewed dry run. Only its changes are made."
     )
-    digest: Annotated[Identifier, StringConstraints(to_lower=True)] | None = Field(
+    digest: Annotated[Text, StringConstraints(to_lower=True)] | None = Field(
         default=None, description="The digest that the approved report shows. Any other plan is refused."
     )
     max_surplus: MaxSurplus = None

@@ -129,10 +129,8 @@ class Takedown(PlannedJob[TakedownParameters]):
         result.headline = (
             f"Took down {records}, to {self.options.level}. The public can read none of it. {result.headline}"
         )
-        result.next_note = (
-            "Eagle may still serve it, so have it unpublished there. Copies outside can't be recalled. "
-            "Now purge Front Door:"
-        )
+        advice = "Eagle may still serve it, so have it unpublished there. Copies outside can't be recalled"
+        result.next_note = ". ".join(filter(None, (advice, self.how_to_undo, "Now purge Front Door:")))
         result.next_command = FRONT_DOOR_PURGE
 
     def _of(self, container: str) -> list[Record]:

@@ -8,6 +8,7 @@ from contextlib import closing
 from ops.engine import Entry, Journal
 from ops.errors import Refused
 from ops.model.changes import differing_fields
+from ops.model.naming import plural
 from ops.runs.catalog import JOBS
 from ops.runs.outcome import JobOutcome
 from ops.runs.result import Part
@@ -49,6 +50,8 @@ def _changes(journal: Journal, container: str, id: str, *, has_passed: bool) -> 
         yield "deleted its index row"
     if container == "documents" and (chunks := journal.count_chunks_of(id)):
         yield f"changed {chunks:,} of its chunks"
+    if container == "documents" and (chunks := journal.count_chunks_added_to(id)):
+        yield f"gave it {plural(chunks, 'chunk')}"
     if container == "documents" and (rows := journal.count_indexed_chunks_of(id)):
         yield f"deleted {rows:,} index rows of its text"
 

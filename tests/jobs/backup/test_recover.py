@@ -3,6 +3,7 @@
 import pytest
 
 from ops.jobs.backfill import Backfill
+from ops.jobs.explain import Explain
 from ops.jobs.recover import Recover
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
@@ -287,3 +288,15 @@ def test_a_document_that_cosmos_refuses_fails_the_run_and_the_others_get_their_t
 
     assert (failed_gates(job), text(demi, ids[1])) == (["writes_landed"], earlier)
     assert [row["Id"] for row in table(job, "failed_writes")] == [ids[0]]
+
+
+def test_explain_lists_the_recovery(current, store):
+    id = world.extracted(current)[0]
+    back_up(current, store)
+    chunk = world.chunks(current, id)[0]
+    current.cosmos.delete("chunks", chunk["id"], id)
+    run(Recover, current, from_=store, live=True)
+
+    [change] = run(Explain, current, id=id).outcome.changed_by
+
+    assert (change.job, change.what) == ("recover", "gave it 1 chunk")

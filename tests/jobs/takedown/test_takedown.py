@@ -456,6 +456,15 @@ def test_the_reports_of_a_takedown_and_of_its_lifting_have_no_false_link_or_diff
     assert f"{len(world.chunks(current, id))} written along with their document" in report(lifted)
 
 
+def test_it_says_how_to_lift_it_and_that_restore_counts_the_chunks_that_it_raises(current, id):
+    job = take_down(current, id)
+    assert f"demi-ops restore {job.run.folder.path} --env dev" in job.result.next_note
+
+    lifted = run(Restore, current, run=job.run.folder.path, live=True, republish=True)
+
+    assert f"Chunks given their document's level: {len(world.chunks(current, id))}." in lifted.result.headline
+
+
 def test_restore_lifts_it_from_a_project_and_its_twin(current):
     ids = with_a_twin(current)
 
