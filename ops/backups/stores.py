@@ -31,7 +31,7 @@ def _url_or_path(value: Any) -> str:
     return text.rstrip("/")
 
 
-Place = Annotated[str, BeforeValidator(_url_or_path)]
+Place = Annotated[str, BeforeValidator(_url_or_path), "a place"]
 """A container's URL, or an absolute path."""
 
 
@@ -47,7 +47,7 @@ def _place_or_manifest(value: Any) -> str:
     return _url_or_path(store) + text.removeprefix(store)
 
 
-PlaceOrManifest = Annotated[str, BeforeValidator(_place_or_manifest)]
+PlaceOrManifest = Annotated[str, BeforeValidator(_place_or_manifest), "a place"]
 
 
 class Store(Protocol):

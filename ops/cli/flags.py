@@ -11,12 +11,20 @@ import typer
 from pydantic.fields import FieldInfo
 from typer.core import TyperCommand
 
-from ops.runs.parameters import Identifier, Location, Parameters, RunPath, did_you_mean, flag_of
-from ops.runs.selectors import Ids
+from ops.runs.parameters import Location, Parameters, RunPath, did_you_mean, flag_of
 
 # An unknown flag is refused by the run, so that it gets the nearest right name and a report.
 KEEPS_UNKNOWN_WORDS = {"allow_extra_args": True, "ignore_unknown_options": True}
-_METAVARS = ((RunPath, "RUN"), (Location, "PATH"), (Ids, "IDS"), (Identifier, "ID"), (int, "N"), (tuple, "A,B"))
+# By a parameter's type, or by the label that the type is annotated with.
+_METAVARS = (
+    (RunPath, "RUN"),
+    (Location, "PATH"),
+    ("ids", "IDS"),
+    ("an id", "ID"),
+    ("a place", "PLACE"),
+    (int, "N"),
+    (tuple, "A,B"),
+)
 
 
 class _LenientCommand(TyperCommand):
