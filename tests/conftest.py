@@ -20,7 +20,13 @@ from tests.keyless import as_devbox, serve_keyless, tls  # noqa: F401
 
 SMALL = Corpus(documents=44, projects=10, largest_project_share=0.3)  # the fewest that give the twin two documents
 LARGE = Corpus(documents=120, projects=10)  # for tests marked large_corpus
-THROUGH_SOCKETS = ("tests/clients", "tests/contract", "tests/sandbox", "tests/cli", "tests/jobs/doctor")
+THROUGH_SOCKETS = (
+    "tests/clients",
+    "tests/contract",
+    "tests/sandbox",
+    "tests/cli",
+    "tests/jobs/doctor/test_whole_run.py",
+)
 
 # The same examples in every run, so that a failure comes from a change and not from a draw.
 hypothesis.settings.register_profile("repeatable", derandomize=True)

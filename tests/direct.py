@@ -84,18 +84,16 @@ def skip_the_sockets(sandbox, monkeypatch):
             return Reply(500, {"message": traceback.format_exc()})
 
     def answer(method, url, headers, body):
-        return exchange(services[urlsplit(url).netloc], handle, method, url, headers, body)
+        status, headers, body = exchange(services[urlsplit(url).netloc], handle, method, url, headers, body)
+        return status, CaseInsensitiveDict({"Date": formatdate(usegmt=True)} | headers), body
 
     def request(session, method, url, **options):
         is_ours = urlsplit(url).netloc in services
         return respond(answer, method, url, **options) if is_ours else send(session, method, url, **options)
 
     def handle_request(transport, request):
-        if request.url.netloc.decode() not in services:
-            return send_httpx(transport, request)
-        response = respond_to_httpx(answer, request)
-        response.headers.setdefault("Date", formatdate(usegmt=True))  # for the doctor's check of the clock
-        return response
+        is_ours = request.url.netloc.decode() in services
+        return respond_to_httpx(answer, request) if is_ours else send_httpx(transport, request)
 
     monkeypatch.setattr(requests.Session, "request", request)
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", handle_request)

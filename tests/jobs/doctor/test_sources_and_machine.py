@@ -9,7 +9,7 @@ import pytest
 from ops.clients.clocks import Clocks
 from ops.sandbox import http
 from ops.sandbox.faults import answer, eagle_lookup, eagle_page
-from tests.jobs.doctor.helpers import always, assert_fails, doctor, findings
+from tests.jobs.doctor.helpers import always, assert_fails, doctor, findings, with_headers
 
 NO_RESULTS = [{"searchResults": [], "meta": []}]
 
@@ -105,11 +105,11 @@ def test_certificates_that_cant_be_read_are_named(current, monkeypatch):
         ({"eagle"}, 600, "The other services agree", "that service's owners"),
     ],
 )
-def test_a_clock_that_differs_from_the_services_fails(current, monkeypatch, services, offset_s, found, remedy):
-    def date(connection):
-        return formatdate(time.time() + offset_s * (connection.server.service in services), usegmt=True)
+def test_a_clock_that_differs_from_the_services_fails(current, services, offset_s, found, remedy):
+    def with_their_date(request, forward):
+        return with_headers(date=formatdate(time.time() + offset_s, usegmt=True))(request, forward)
 
-    monkeypatch.setattr(http._Connection, "date_time_string", date)
+    always(current, lambda request: request.service in services, with_their_date)
 
     assert_fails(doctor(current), ("Clock", found, remedy))
 
