@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -27,6 +28,8 @@ THROUGH_SOCKETS = (
     "tests/cli",
     "tests/jobs/doctor/test_whole_run.py",
 )
+
+sys.modules["rfc3987_syntax"] = None  # as the command has it, since this import takes jsonschema over a second
 
 # The same examples in every run, so that a failure comes from a change and not from a draw.
 hypothesis.settings.register_profile("repeatable", derandomize=True)
@@ -82,7 +85,15 @@ def template(tmp_path_factory):
 
 
 @pytest.fixture
-def open_sandbox(template, tmp_path, monkeypatch, request):
+def skips_the_sockets(monkeypatch, request):
+    """Skip them unless the test is in THROUGH_SOCKETS, and say which."""
+    if skips := not request.node.nodeid.startswith(THROUGH_SOCKETS):
+        skip_the_sockets(monkeypatch)
+    return skips
+
+
+@pytest.fixture
+def open_sandbox(template, tmp_path, skips_the_sockets, request):
     """`open_sandbox(stored, corpus)` is a running sandbox of the test's own, whose replica lags."""
     numbers = count()
     usual = LARGE if request.node.get_closest_marker("large_corpus") else SMALL
@@ -90,8 +101,7 @@ def open_sandbox(template, tmp_path, monkeypatch, request):
     def start(stored, corpus=usual):
         folder = shutil.copytree(template(stored, corpus), tmp_path / f"sandbox-{next(numbers)}")
         sandbox = running.enter_context(Sandbox(folder, record=True, lagging_replica=True))
-        if not request.node.nodeid.startswith(THROUGH_SOCKETS):
-            skip_the_sockets(sandbox, monkeypatch)
+        if skips_the_sockets:
             running.enter_context(partition_ranges_kept(sandbox))
         return sandbox
 

@@ -7,6 +7,7 @@ of the command use sockets.
 import traceback
 from contextlib import contextmanager
 from email.utils import formatdate
+from functools import partial
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -17,7 +18,8 @@ import urllib3
 from azure.cosmos._routing.routing_map_provider import PartitionKeyRangeCache
 from requests.structures import CaseInsensitiveDict
 
-from ops.sandbox.http import Hangup, Reply, Request
+from ops.sandbox import facade
+from ops.sandbox.http import Hangup, Reply, Request, Server
 
 
 def exchange(service, handle, method, url, headers, body):
@@ -69,31 +71,37 @@ def partition_ranges_kept(sandbox):
         cache.release()
 
 
-def skip_the_sockets(sandbox, monkeypatch):
-    """Requests to any other address go on as before."""
-    variables = {"cosmos": "COSMOS_ENDPOINT", "search": "SEARCH_ENDPOINT", "eagle": "EAGLE_API_BASE"}
-    services = {urlsplit(sandbox.variables[variable]).netloc: name for name, variable in variables.items()}
+def skip_the_sockets(monkeypatch):
+    """Do this for each sandbox that this process starts from now on. Requests to any other address go on as before."""
+    servers = {}
     send, send_httpx = requests.Session.request, httpx.HTTPTransport.handle_request
 
-    def handle(request):
+    def serve(service, handler):
+        server = Server(service, handler)
+        servers[urlsplit(server.url).netloc] = server
+        return server
+
+    def handle(server, request):
         try:
-            return sandbox.answer(request, getattr(sandbox, request.service).handle)
+            return server.handler(request)
         except Hangup:
             raise
         except Exception:  # as the server has it
             return Reply(500, {"message": traceback.format_exc()})
 
     def answer(method, url, headers, body):
-        status, headers, body = exchange(services[urlsplit(url).netloc], handle, method, url, headers, body)
+        server = servers[urlsplit(url).netloc]
+        status, headers, body = exchange(server.service, partial(handle, server), method, url, headers, body)
         return status, CaseInsensitiveDict({"Date": formatdate(usegmt=True)} | headers), body
 
     def request(session, method, url, **options):
-        is_ours = urlsplit(url).netloc in services
+        is_ours = urlsplit(url).netloc in servers
         return respond(answer, method, url, **options) if is_ours else send(session, method, url, **options)
 
     def handle_request(transport, request):
-        is_ours = request.url.netloc.decode() in services
+        is_ours = request.url.netloc.decode() in servers
         return respond_to_httpx(answer, request) if is_ours else send_httpx(transport, request)
 
+    monkeypatch.setattr(facade, "Server", serve)
     monkeypatch.setattr(requests.Session, "request", request)
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", handle_request)

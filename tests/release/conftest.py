@@ -38,7 +38,7 @@ def scenes(unpacked, release):
 
 
 @pytest.fixture
-def upgrade(scenes, tmp_path, monkeypatch):
+def upgrade(scenes, tmp_path, monkeypatch, skips_the_sockets):
     """`upgrade(scene)` puts that scene in the current folder, an hour after it was recorded, and returns its facts."""
     here = tmp_path.resolve()
     monkeypatch.delenv("DEMI_RUNS_DIR")

@@ -7,7 +7,7 @@ from ops.jobs.rollout import applier, watch
 from ops.sandbox import Corpus
 from ops.sandbox.search import demi
 
-TINY = Corpus(documents=60, projects=10)
+TINY = Corpus(documents=24, projects=10)
 
 
 @pytest.fixture(autouse=True)
