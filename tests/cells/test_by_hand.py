@@ -125,7 +125,10 @@ def test_a_next_step_for_another_program_stays_a_command(open_notebook, empty):
 
     shown = takedown.run(*takedown.steps, takedown.last)
 
-    assert (f"<pre>{latest()[1].next_command}</pre>" in shown, cells_offered(shown)) == (True, [])
+    assert f"<pre>{latest()[1].next_command}</pre>" in shown
+    [restore] = cells_offered(shown)  # for lifting the takedown
+    assert "live = False" in restore
+    assert "republish = False" in restore
 
 
 def test_the_apply_cell_of_a_live_verify_counts_its_repairs(open_notebook, empty):

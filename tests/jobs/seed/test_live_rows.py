@@ -241,7 +241,8 @@ def test_chunk_work_that_the_first_release_left_owed_is_finished(current, republ
     world.app_writes(current, "documents", republished, read=PUBLIC, ownRead=["public"], chunksOwed=["read"])
     world.eagle_edits(current, "Document", republished, read=["public"])
 
-    assert run(Seed, current, live=True).result.headline == "Pending re-stamps finished: 1."
+    headline = run(Seed, current, live=True).result.headline
+    assert headline == "Pending re-stamps finished: 1. Chunks given their document's level: 3."
     assert {tuple(row["read"]) for row in world.chunks(current, republished)} == {tuple(PUBLIC)}
     assert "chunksOwed" not in world.document(current, republished)
 
