@@ -19,7 +19,7 @@ from ops.sandbox import Corpus, Sandbox
 from tests.direct import partition_ranges_kept, skip_the_sockets
 from tests.keyless import as_devbox, serve_keyless, tls  # noqa: F401
 
-SMALL = Corpus(documents=44, projects=10, largest_project_share=0.3)  # the fewest that give the twin two documents
+SMALL = Corpus(documents=44, projects=10, largest_project_share=0.3)  # enough to give the twin two documents
 LARGE = Corpus(documents=120, projects=10)  # for tests marked large_corpus
 THROUGH_SOCKETS = (
     "tests/clients",

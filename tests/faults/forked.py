@@ -15,7 +15,18 @@ from ops.sandbox.http import Hangup
 _CONTEXT = multiprocessing.get_context("forkserver")
 _JOBS = [
     f"ops.jobs.{name}"
-    for name in ("seed", "restore", "takedown", "patch", "verify", "list_ids", "backfill", "rollout", "public_config")
+    for name in (
+        "seed",
+        "restore",
+        "takedown",
+        "patch",
+        "verify",
+        "list_ids",
+        "backfill",
+        "rollout",
+        "public_config",
+        "corpus_stats",
+    )
 ]
 # A child imports the main module again, so what pytest imports is loaded too.
 _CONTEXT.set_forkserver_preload([*_JOBS, "httpcore", "pytest", "ops.reports.html", "ops.sandbox"])

@@ -50,7 +50,7 @@ class FollowUps:
         failed = self.restamp(list(flagged.values())) if flagged else set()
         if unflagged := misaligned - flagged.keys():
             failed |= self._restamper.align_reads(unflagged)
-            self._count()
+            self._update_chunk_counts()
         run.stop.check()
         for id in sorted(failed):
             self.has_failed = True
@@ -66,7 +66,7 @@ class FollowUps:
         try:
             return self._restamper.restamp(documents)
         finally:
-            self._count()
+            self._update_chunk_counts()
 
     def record_gates(self) -> None:
         run = self._context.run
@@ -76,7 +76,7 @@ class FollowUps:
         run.record(GateCheck("chunks_restamped", self._unstamped.title, self._unstamped, remedy=remedy))
         run.record(GateCheck("chunks_in_line", self._misaligned.title, self._misaligned, remedy=remedy))
 
-    def _count(self) -> None:
+    def _update_chunk_counts(self) -> None:
         self._counters.update(self._restamper.counters())
         self._context.journal.tallies["chunks_aligned"] = self._counters["readsChanged"]
 
