@@ -103,7 +103,7 @@ class ProjectPlan:
             return row
         if built is not None:
             row = without_eagle_fields(row) if row and self._is_relinked(id) else row
-            row = self._rebuilt(built, row and without_delete_mark(row) if source(built, "eagle") else row)
+            row = self._rebuilt(built, row and _with_delete_called_off(row, built))
         if row is None or was_created_in_demi(row):
             return row
         is_unserved = not row.get("eagleId") or row["eagleId"] in self._denied
@@ -155,3 +155,9 @@ class ProjectPlan:
 
     def _is_in_keep_ids(self, id: str) -> bool:
         return not self._keep.isdisjoint((id, self._eagle_id(id)))
+
+
+def _with_delete_called_off(row: Row, built: Row) -> Row:
+    """Undo a delete under way, since Track or Eagle still has the project. It stays hidden unless Eagle serves it."""
+    plain = without_delete_mark(row)
+    return plain if source(built, "eagle") else narrow_project(plain, row.get("read"))

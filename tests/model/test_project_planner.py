@@ -1,6 +1,7 @@
 import pytest
 
 from ops.model.changes import Change, Note
+from ops.model.deletion import with_delete_mark
 from ops.model.parents import Parents
 from ops.model.planner import Found
 from ops.model.project_planner import ProjectPlan, TrackRecords
@@ -45,6 +46,14 @@ def test_a_denied_project_is_capped_at_staff():
 
 def test_a_denied_project_keeps_eagles_record():
     assert plan(project(), answers=DENIED).wanted("1")["sources"]["eagle"] == eagle_project()
+
+
+@pytest.mark.parametrize(("answers", "read"), [(SERVED, PUBLIC), (DENIED, STAFF), ({}, STAFF)])
+def test_a_track_row_calls_off_its_delete_and_only_eagle_shows_it_again(answers, read):
+    row = plan(with_delete_mark("projects", project(), EARLY, "devbox", "runs/1"), answers=answers).wanted("1")
+
+    assert row["read"] == read
+    assert row.keys().isdisjoint({"opsDelete", "isDeleted"})
 
 
 def test_a_denial_never_widens():
