@@ -60,11 +60,13 @@ def _half_done(state):
             yield Violation("left a chunk without a document", key)
         elif rows.parent_fields(chunk) != rows.parent_fields(document) and not document.get("parentFieldsPending"):
             yield Violation("left a stale chunk without a flag", key)
-    for key, row in state.tables["documents"].items():
+    for row in state.rows("documents"):
         if lacks_text(state, row["id"]):
             yield Violation(LACKS_TEXT, row["id"])
-        if row.get(MARK) and not acl.is_sealed(row):  # Excuse: nobody may write a sealed row
-            yield Violation("left a delete half done", key)
+    for table in REGISTRY:
+        for key, row in state.tables[table].items():
+            if row.get(MARK) and not acl.is_sealed(row):  # Excuse: nobody may write a sealed row
+                yield Violation("left a delete half done", key)
 
 
 def _undone(state, decisions):

@@ -19,6 +19,15 @@ def may_change_its_hold(run, change):
     return holds in undone and bool(holds[0] or has_a_persons_word)
 
 
+def redates_a_released_twin(run, decisions, change):
+    """Whether a restore only gives an earlier date to a hold that staff have since lifted from the project's live row.
+
+    The app's release leaves the twin alone, so the twin's hold outlives their decision.
+    """
+    stays_held = change.before.get(HOLD) and change.after.get(HOLD)
+    return run.job == "restore" and stays_held and identity(change.table, change.after) not in decisions.holds
+
+
 def note_hold(decisions, table, row):
     """Have the row's hold count as staff's own from now on, or forget the one that it has lost."""
     id = identity(table, row)

@@ -47,7 +47,8 @@ class Watch:
         changes = state.changes_since(before)
         self.landed += [(change, before, answered) for change in changes]
         for change in filter(self._rightly_changes_a_hold, changes):
-            takedowns.note_hold(self.decisions, change.table, change.after)
+            if not takedowns.redates_a_released_twin(self.run, self.decisions, change):
+                takedowns.note_hold(self.decisions, change.table, change.after)
         self._check_visibility(before, changes)
         for change in changes:
             self._check_seal(before, change)
@@ -165,9 +166,9 @@ class Watch:
                 lambda state: change.key not in state.tables["projects"],
             )
         if self.run.job == "seed" or change.before.get(MARK):
-            # A delete that is right takes all work on the row with it, and its first step takes the text.
+            # A delete that is right takes all work on the row with it. Its first step takes the text and isDeleted.
             for field in [key for key in self.decisions.work if key[:2] == (table, id)]:
-                if is_gone or field[2] == "contentExtractedAt":
+                if is_gone or field[2] in ("contentExtractedAt", "isDeleted"):
                     del self.decisions.work[field]
 
     def _why_it_must_stay(self, table, row):
