@@ -63,9 +63,11 @@ def _half_done(state):
     for row in state.rows("documents"):
         if lacks_text(state, row["id"]):
             yield Violation(LACKS_TEXT, row["id"])
+    parents = {row.get("projectId") for row in state.rows("documents")}
     for table in REGISTRY:
         for key, row in state.tables[table].items():
-            if row.get(MARK) and not acl.is_sealed(row):  # Excuse: nobody may write a sealed row
+            # Excuse: nobody may write a sealed row. Excuse: a project that gains a document waits, marked and hidden.
+            if row.get(MARK) and not acl.is_sealed(row) and key not in parents:
                 yield Violation("left a delete half done", key)
 
 
