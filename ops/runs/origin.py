@@ -6,10 +6,12 @@ import getpass
 import importlib.metadata
 import os
 from collections.abc import Mapping
+from functools import cache
 
 UNDER_THE_COMMAND = "DEMI_OPS_COMMAND"  # a variable that the command sets for its kernel
 
 
+@cache
 def version() -> str:
     return importlib.metadata.version("demi-ops")
 

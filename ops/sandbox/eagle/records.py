@@ -116,9 +116,8 @@ class Records:
         return positions
 
     def at(self, positions: Iterable[int]) -> list[Row]:
-        sql = "SELECT body FROM records WHERE position = ?"
-        with self.lock:
-            return [orjson.loads(self._db.execute(sql, (position,)).fetchone()[0]) for position in positions]
+        sql = "SELECT body FROM json_each(?) AS wanted JOIN records ON position = wanted.value ORDER BY wanted.key"
+        return self._bodies(sql, orjson.dumps(list(positions)).decode())
 
     def _bodies(self, sql: str, *values: str) -> list[Row]:
         with self.lock:
