@@ -3,11 +3,11 @@
 import gc
 import os
 import shutil
-import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -29,8 +29,6 @@ THROUGH_SOCKETS = (
     "tests/jobs/doctor/test_whole_run.py",
 )
 
-sys.modules["rfc3987_syntax"] = None  # as the command has it, since this import takes jsonschema over a second
-
 # The same examples in every run, so that a failure comes from a change and not from a draw.
 hypothesis.settings.register_profile("repeatable", derandomize=True)
 hypothesis.settings.load_profile("repeatable")
@@ -38,7 +36,7 @@ hypothesis.settings.load_profile("repeatable")
 
 def pytest_collection_finish():
     gc.freeze()  # or each collection of garbage walks every module and test again
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000, 100)
 
 
 def _with_room_for_frames(work):
@@ -64,6 +62,7 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("DEMI_SANDBOX_DIR", str(tmp_path / "embedded"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "without"), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(inspection, "PAUSE_S", 0)
     monkeypatch.setattr(services, "AZURE_RETRY", replace(services.AZURE_RETRY, first_wait_s=1e-6))
@@ -78,10 +77,22 @@ def template(tmp_path_factory):
     def folder(stored, corpus=SMALL):
         if (stored, corpus) not in built:
             built[stored, corpus] = tmp_path_factory.mktemp("template") / "sandbox"
-            Sandbox(built[stored, corpus], corpus, stored).start().stop()
+            with Sandbox(built[stored, corpus], corpus, stored) as sandbox:
+                if corpus == SMALL:
+                    _drop_unused_labels(sandbox)
         return built[stored, corpus]
 
     return folder
+
+
+def _drop_unused_labels(sandbox):
+    """Every seed and verify reads all of them, and they would be most of a small corpus's rows."""
+    used = str([list(sandbox.eagle.rows(dataset)) for dataset in ("Project", "Document", "RecentActivity")])
+    for dataset in ("List", "Organization"):
+        for id in [row["_id"] for row in sandbox.eagle.rows(dataset) if row["_id"] not in used]:
+            sandbox.eagle.delete(dataset, id)
+            if sandbox.cosmos.get("lists", id, dataset):
+                sandbox.cosmos.delete("lists", id, dataset)
 
 
 @pytest.fixture

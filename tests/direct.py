@@ -18,7 +18,10 @@ import urllib3
 from azure.cosmos._routing.routing_map_provider import PartitionKeyRangeCache
 from requests.structures import CaseInsensitiveDict
 
+from ops.clients import web
+from ops.clients.bounded import run_stoppably
 from ops.sandbox import facade
+from ops.sandbox.faults import Faults
 from ops.sandbox.http import Hangup, Reply, Request, Server
 
 
@@ -102,6 +105,14 @@ def skip_the_sockets(monkeypatch):
         is_ours = request.url.netloc.decode() in servers
         return respond_to_httpx(answer, request) if is_ours else send_httpx(transport, request)
 
+    def add_fault(*arguments, **options):
+        monkeypatch.setattr(web, "run_stoppably", run_stoppably)
+        return on(*arguments, **options)
+
+    # Only a fault can stall a request that has no socket, so until a test adds one, no request needs its own thread.
+    on = Faults.on
+    monkeypatch.setattr(Faults, "on", add_fault)
+    monkeypatch.setattr(web, "run_stoppably", lambda work, _: work())
     monkeypatch.setattr(facade, "Server", serve)
     monkeypatch.setattr(requests.Session, "request", request)
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", handle_request)

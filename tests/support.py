@@ -8,7 +8,11 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import patch
 
+from typer.testing import CliRunner
+
+from ops.cli import app, launch
 from ops.model.rows import without_system_fields
 from ops.reports.html import write_report
 from ops.sandbox.faults import any_write, hang_up
@@ -35,6 +39,13 @@ def run(job_type, sandbox, env=None, /, **parameters):
 def command(*arguments, env=None):
     _refuse_keyless(env or {})
     return subprocess.run([*DEMI_OPS, *map(str, arguments)], env=env, capture_output=True, text=True, timeout=120)
+
+
+def command_without_a_kernel(*arguments, env=None):
+    """Run the command in this process, with its job's steps in place of the notebook. That saves over two seconds."""
+    with patch.object(launch, "_run_notebook", lambda job, given, _: launch.job_named(job).execute(given)):
+        given = {"DEMI_PROGRESS": "lines", "COLUMNS": "80"} | (env or {})
+        return CliRunner().invoke(app, list(map(str, arguments)), env=given, catch_exceptions=False)
 
 
 def run_until_killed(job_type, sandbox, match, *, skip=0, landed=True, env=None, **parameters):

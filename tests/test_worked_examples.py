@@ -10,11 +10,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from ops.cli import app, launch
 from ops.sandbox import Corpus
-from tests.support import ROOT
+from tests.support import ROOT, command_without_a_kernel
 
 PAGES = {
     path.stem: "".join(blocks)
@@ -39,7 +37,7 @@ def pattern_of(shown):
 def output_of(command):
     if not command.startswith("demi-ops "):
         return subprocess.run(command, shell=True, check=True, capture_output=True, text=True).stdout
-    done = CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
+    done = command_without_a_kernel(*shlex.split(command)[1:])
     assert done.exit_code == 0, done.output
     return TIMESTAMP.sub("", done.output)
 
@@ -47,12 +45,6 @@ def output_of(command):
 @pytest.fixture
 def fresh_folder(template, monkeypatch):
     """The current folder has the sandbox that the command would make there."""
-
-    def run_steps(job, given, folder):
-        launch.job_named(job).execute(given)
-
-    monkeypatch.setattr(launch, "_run_notebook", run_steps)
-    monkeypatch.setenv("DEMI_PROGRESS", "lines")
     monkeypatch.setenv("DEMI_SANDBOX_DIR", str(shutil.copytree(template("aged", Corpus()), Path.cwd() / ".sandbox")))
 
 

@@ -2,27 +2,24 @@
 
 import shlex
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
-from ops.cli import app, launch
+from ops.cli import app
 from ops.errors import Failed
 from ops.jobs.seed import Seed
 from ops.runs.folder import RunFolder, runs_root
 from tests import world
 from tests.cli.helpers import last_line, only_run
-from tests.support import command, run, variables, writes
+from tests.support import command, command_without_a_kernel, run, variables, writes
 
 
 @pytest.fixture
-def without_a_kernel(monkeypatch, empty):
-    """`without_a_kernel(*words)` is the command, with its job run in this process."""
-    for name, value in variables(empty, DEMI_PROGRESS="lines", COLUMNS=80).items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setattr(launch, "_run_notebook", lambda job, given, _: launch.job_named(job).execute(given))
-    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+def without_a_kernel(empty):
+    return partial(command_without_a_kernel, env=variables(empty))
 
 
 def test_a_check_that_finds_work_passes_with_exit_3_and_its_next_command_applies_it(empty, without_a_kernel):
@@ -57,10 +54,8 @@ def test_a_check_whose_kernel_dies_at_the_start_still_matches_the_alert_for_a_le
     assert (done.exit_code, last_line(done.stdout)["exposed"]) == (1, "unknown")
 
 
-def test_a_check_that_compared_nothing_fails(without_a_kernel, monkeypatch):
-    monkeypatch.delenv("COSMOS_ENDPOINT")
-
-    done = without_a_kernel("seed", "--check", "--only", "boundaries")
+def test_a_check_that_compared_nothing_fails(empty, without_a_kernel):
+    done = without_a_kernel("seed", "--check", "--only", "boundaries", env=variables(empty, COSMOS_ENDPOINT=None))
 
     assert done.exit_code == 1
     assert last_line(done.stdout).items() >= {"status": "failed", "drift": "unknown"}.items()

@@ -29,7 +29,7 @@ from tests.release.helpers import (
     sandbox,
     traces_of_the_deleted,
 )
-from tests.support import command
+from tests.support import command_without_a_kernel
 
 JOBS = ["backfill", "corpus_stats", "list_ids", "public_config", "reconcile_review", "restore", "rollout", "seed"]
 JOBS_OF = {"0.1.0": JOBS, "0.2.0": [*JOBS, "doctor", "explain", "patch", "verify"]}
@@ -66,9 +66,11 @@ def test_the_index_lists_every_run_and_an_executed_notebook_renders(upgrade):
 def test_the_command_that_a_review_named_applies_its_plan(upgrade):
     scene = upgrade("planned")
 
-    done = command(*shlex.split(result_in("runs/review")["next_command"])[1:], "--run-dir", "runs/applied")
+    done = command_without_a_kernel(
+        *shlex.split(result_in("runs/review")["next_command"])[1:], "--run-dir", "runs/applied"
+    )
 
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.exit_code == 0, done.output
     assert changes(result_in("runs/applied")) == changes(result_in("runs/review")) == [1, 2, 1, 1]
     assert_documents_follow_eagle(scene)
     assert traces_of_the_deleted(scene) == (0, 0, 0)

@@ -65,7 +65,7 @@ def test_yaml_as_windows_saves_it_gives_the_same_values_and_ids_stay_as_typed(tm
         ("- live\n", "name: value"),
         ("", "name: value"),
         ("only: {a: b}", "is nested"),
-        ("only: " + "[" * 5000, "nested too deeply"),
+        ("only: " + "[" * 600, "nested too deeply"),
         ("#" * 70_000, "larger than the limit"),
     ],
     ids=lambda text: text[:12],

@@ -8,7 +8,7 @@ import pytest
 from ops.model.search_definitions import ETAG, for_put, with_live_sign_in, with_resets_owed
 from ops.sandbox.faults import answer, cosmos_query
 from tests.jobs.rollout.helpers import follow_status, request_to, rollout, service, states
-from tests.support import command, variables
+from tests.support import command_without_a_kernel, variables
 
 ACTIONS = ("status", "apply")
 
@@ -36,10 +36,10 @@ def test_a_complete_rollout_whose_folder_differs_exits_3_and_leads_to_the_diff(c
     index["fields"].append({"name": "extra", "type": "Edm.Int32"})
     path.write_text(json.dumps(index))
     assert checks(current) == [("passed", 1)] * 2
-    ended = command("rollout", "--check", env=variables(current))
-    assert ended.returncode == 3
-    assert "Attention: The definitions folder differs from the index projects." in ended.stdout + ended.stderr
-    assert "Next: demi-ops rollout apply --env dev" in ended.stdout + ended.stderr
+    ended = command_without_a_kernel("rollout", "--check", env=variables(current))
+    assert ended.exit_code == 3
+    assert "Attention: The definitions folder differs from the index projects." in ended.output
+    assert "Next: demi-ops rollout apply --env dev" in ended.output
 
 
 @pytest.mark.parametrize("index", ["chunks", "documents"])

@@ -14,7 +14,16 @@ from tests.app.demi import App
 from tests.app.sources import UNPUBLISHED, Eagle, Push
 from tests.faults.checker.state import PENDING_PAIR
 from tests.jobs.verify.helpers import GHOST, plant_index_row
-from tests.support import command, contents, failed_gates, report, run, table, variables, writes
+from tests.support import (
+    command_without_a_kernel,
+    contents,
+    failed_gates,
+    report,
+    run,
+    table,
+    variables,
+    writes,
+)
 from tests.world import PUBLIC, STAFF
 
 REASON = "It names a minor."
@@ -403,9 +412,9 @@ def test_the_command_takes_links_as_plain_arguments(current, id):
     project = world.project(current, "1")["eagleId"]
     link = f"https://eagle.example/admin/p/{project}/project-documents/detail/{id}"
 
-    done = command("takedown", link, "2", "--reason", REASON, "--live", env=variables(current))
+    done = command_without_a_kernel("takedown", link, "2", "--reason", REASON, "--live", env=variables(current))
 
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.exit_code == 0, done.output
     assert [bool(world.public_sees(current, each)) for each in (id, "2", "1")] == [False, False, True]
 
 
