@@ -34,9 +34,11 @@ hypothesis.settings.register_profile("repeatable", derandomize=True)
 hypothesis.settings.load_profile("repeatable")
 
 
+gc.set_threshold(100_000, 100)  # the tests make little garbage that only a collection finds
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each collection of garbage walks every module and test again
-    gc.set_threshold(100_000, 100)
 
 
 def _with_room_for_frames(work):

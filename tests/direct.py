@@ -4,10 +4,11 @@ Everything above the transports of `requests` and `httpx` is real, and so is the
 of the command use sockets.
 """
 
+import time
 import traceback
 from contextlib import contextmanager
 from email.utils import formatdate
-from functools import partial
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -23,6 +24,8 @@ from ops.clients.bounded import run_stoppably
 from ops.sandbox import facade
 from ops.sandbox.faults import Faults
 from ops.sandbox.http import Hangup, Reply, Request, Server
+
+_date = lru_cache(1)(partial(formatdate, usegmt=True))
 
 
 def exchange(service, handle, method, url, headers, body):
@@ -95,7 +98,7 @@ def skip_the_sockets(monkeypatch):
     def answer(method, url, headers, body):
         server = servers[urlsplit(url).netloc]
         status, headers, body = exchange(server.service, partial(handle, server), method, url, headers, body)
-        return status, CaseInsensitiveDict({"Date": formatdate(usegmt=True)} | headers), body
+        return status, {"Date": _date(int(time.time()))} | headers, body
 
     def request(session, method, url, **options):
         is_ours = urlsplit(url).netloc in servers

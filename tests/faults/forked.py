@@ -1,5 +1,6 @@
 """Jobs in processes of their own. Each is forked from a warm parent, so that it starts in milliseconds."""
 
+import gc
 import multiprocessing
 import os
 import resource
@@ -76,6 +77,7 @@ def process_for(job_type, given, variables, home, max_file_bytes=None):
 
 
 def _execute(job_type, given, variables, home, max_file_bytes):
+    gc.freeze()  # or a collection would copy every page that is shared with the parent
     os.chdir(home)
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a kill would leak
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -65,10 +65,9 @@ def test_the_index_lists_every_run_and_an_executed_notebook_renders(upgrade):
 
 def test_the_command_that_a_review_named_applies_its_plan(upgrade):
     scene = upgrade("planned")
+    _, *words = shlex.split(result_in("runs/review")["next_command"])
 
-    done = command_without_a_kernel(
-        *shlex.split(result_in("runs/review")["next_command"])[1:], "--run-dir", "runs/applied"
-    )
+    done = command_without_a_kernel(*words, "--run-dir", "runs/applied")
 
     assert done.exit_code == 0, done.output
     assert changes(result_in("runs/applied")) == changes(result_in("runs/review")) == [1, 2, 1, 1]

@@ -9,4 +9,7 @@ def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium isn't installed.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        # Emulating a GPU would double the cost of each page.
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-software-rasterizer"]
+        )
