@@ -4,11 +4,10 @@ Everything above the transports of `requests` and `httpx` is real, and so is the
 of the command use sockets.
 """
 
-import time
 import traceback
 from contextlib import contextmanager
 from email.utils import formatdate
-from functools import lru_cache, partial
+from functools import partial
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -20,12 +19,8 @@ from azure.cosmos._routing.routing_map_provider import PartitionKeyRangeCache
 from requests.structures import CaseInsensitiveDict
 
 from ops.clients import web
-from ops.clients.bounded import run_stoppably
 from ops.sandbox import facade
-from ops.sandbox.faults import Faults
 from ops.sandbox.http import Hangup, Reply, Request, Server
-
-_date = lru_cache(1)(partial(formatdate, usegmt=True))
 
 
 def exchange(service, handle, method, url, headers, body):
@@ -98,7 +93,7 @@ def skip_the_sockets(monkeypatch):
     def answer(method, url, headers, body):
         server = servers[urlsplit(url).netloc]
         status, headers, body = exchange(server.service, partial(handle, server), method, url, headers, body)
-        return status, {"Date": _date(int(time.time()))} | headers, body
+        return status, CaseInsensitiveDict({"Date": formatdate(usegmt=True)} | headers), body
 
     def request(session, method, url, **options):
         is_ours = urlsplit(url).netloc in servers
@@ -108,14 +103,7 @@ def skip_the_sockets(monkeypatch):
         is_ours = request.url.netloc.decode() in servers
         return respond_to_httpx(answer, request) if is_ours else send_httpx(transport, request)
 
-    def add_fault(*arguments, **options):
-        monkeypatch.setattr(web, "run_stoppably", run_stoppably)
-        return on(*arguments, **options)
-
-    # Only a fault can stall a request that has no socket, so until a test adds one, no request needs its own thread.
-    on = Faults.on
-    monkeypatch.setattr(Faults, "on", add_fault)
-    monkeypatch.setattr(web, "run_stoppably", lambda work, _: work())
+    monkeypatch.setattr(web, "run_stoppably", lambda work, _: work())  # its thread is for a socket that stalls
     monkeypatch.setattr(facade, "Server", serve)
     monkeypatch.setattr(requests.Session, "request", request)
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", handle_request)

@@ -1,6 +1,7 @@
 """An operator has JupyterLab, started as the manual says, and follows each next step with the mouse and keyboard."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -48,7 +49,7 @@ def lab_url(current, tmp_path):
     homes = {f"JUPYTER_{kind}_DIR": tmp_path / ".jupyter" / kind for kind in ("CONFIG", "DATA", "RUNTIME")}
     server = subprocess.Popen(
         [sys.executable, "-m", "jupyterlab", *shlex.split(command)[2:], "--no-browser", "--allow-root", *OFFLINE],
-        env=variables(current, DEMI_RUNS_DIR=None, PYTHONPATH=ROOT, **homes),
+        env=variables(current, DEMI_RUNS_DIR=None, PYTHONPATH=f"{ROOT}:{os.environ['PYTHONPATH']}", **homes),
     )
     info = homes["JUPYTER_RUNTIME_DIR"] / f"jpserver-{server.pid}.json"
     deadline = time.monotonic() + PATIENCE_MS / 1000
