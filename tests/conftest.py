@@ -27,6 +27,7 @@ THROUGH_SOCKETS = (
     "tests/sandbox",
     "tests/cli",
     "tests/jobs/doctor/test_whole_run.py",
+    "tests/runs/test_job.py::test_a_stalled_request",
 )
 
 # The same examples in every run, so that a failure comes from a change and not from a draw.

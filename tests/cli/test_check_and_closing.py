@@ -14,7 +14,7 @@ from ops.jobs.seed import Seed
 from ops.runs.folder import RunFolder, runs_root
 from tests import world
 from tests.cli.helpers import last_line, only_run
-from tests.support import command, command_without_a_kernel, run, variables, writes
+from tests.support import command_without_a_kernel, run, variables, writes
 
 
 @pytest.fixture
@@ -23,10 +23,10 @@ def without_a_kernel(empty):
 
 
 def test_a_check_that_finds_work_passes_with_exit_3_and_its_next_command_applies_it(empty, without_a_kernel):
-    found = command("seed", "--check", "--only", "boundaries", env=variables(empty))
+    found = without_a_kernel("seed", "--check", "--only", "boundaries")
 
     folder, result = only_run()
-    assert (found.returncode, result.status, writes(empty)) == (3, "passed", [])
+    assert (found.exit_code, result.status, writes(empty)) == (3, "passed", [])
     assert last_line(found.stdout).items() >= {"status": "passed", "drift": "12", "run": str(folder.path)}.items()
     assert f"Next: {result.next_command}\n" in found.stdout
 
