@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from ops.model import acl
@@ -111,6 +111,18 @@ def capped_at_a_twins_hold(change: Change, parents: Parents, held_projects: Sequ
         if project and acl.is_wider(project.get("read"), read):
             change = limited(change, Audience(read, read))
     return change
+
+
+def unmet_holds(projects: Collection[Row]) -> dict[object, object]:
+    """Return, by the id and the Eagle id of each project row that is wider than its twin's hold, that hold's ACL."""
+    held = list(filter(has_hold_or_seal, projects))
+    return {
+        name: read
+        for row in projects
+        for read in holds_on_other_rows(row, held)
+        if acl.is_wider(row.get("read"), read)
+        for name in (row["id"], row.get("eagleId") or row["id"])
+    }
 
 
 def capped_at_the_plan(change: Change, planned: Iterable[Change]) -> Change:

@@ -106,6 +106,24 @@ def test_a_deleted_document_doesnt_come_back_public_under_the_twin_of_a_held_pro
     assert not is_public_after_cascades(current, id)
 
 
+@pytest.mark.parametrize("is_held", [True, False])
+def test_a_child_isnt_raised_under_the_public_twin_of_a_held_project(current, is_held):
+    twin = world.eagle_only_project(current)
+    children = [id for _, id, _ in world.add_children(current, twin["id"])]
+    world.eagle_edits(current, "Project", twin["eagleId"], read=UNPUBLISHED)
+    hiding = seeded(current)
+    world.eagle_edits(current, "Project", twin["eagleId"], read=PUBLISHED)
+    world.app_writes(current, "projects", twin["id"], read=twin["read"], isPublished=True)  # and its cascade failed
+    world.track_gains_the_eagle_only_project(current)
+    App(current).sync_track(Track(current).records())
+    if is_held:
+        world.staff_take_down(current, "900")
+
+    run(Restore, current, run=hiding, live=True, republish=True)
+
+    assert [id for id in children if world.public_sees(current, id)] == ([] if is_held else children)
+
+
 def test_an_undone_mark_doesnt_leave_a_denied_document_for_the_cascade_to_publish(current, id):
     world.eagle_edits(current, "Document", id, read=UNPUBLISHED)
     cut_off = run_until_cut_off(Seed, current, cosmos_write("documents"), live=True, reconcile=True)

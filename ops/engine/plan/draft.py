@@ -56,10 +56,10 @@ class Draft:
         self.planner = planner
         self.proof = Proof(services, policy, bounds, same_eagle, projects.values(), notifications)
         self.denials = Denials(services, policy, bounds, self.proof)
-        self.rules = Rules(services, policy, bounds, self.proof, plan, self.denials)
+        self._projects = dict(projects)
+        self.rules = Rules(services, policy, bounds, self.proof, plan, self.denials, self._projects)
         self.row_gates = RowGates(policy, bounds)
         self.ceilings = Ceilings(services, policy, bounds)
-        self._projects = dict(projects)
         self._limits: dict[str, object] = {}
         self.parents = Parents(self._projects, self.proof.is_notification, self._limits)
         self.charge = 0.0  # about how many request units the planned writes would take

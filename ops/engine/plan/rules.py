@@ -7,10 +7,10 @@ Two kinds of change are deferred before they get here: caps over the ceiling (de
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from ops.demi.children import parent_reads
+from ops.demi.children import parent_reads, root_parents
 from ops.engine.plan.denials import Denials
 from ops.engine.plan.file import Plan
 from ops.engine.plan.proof import Proof
@@ -25,7 +25,7 @@ from ops.model.naming import differences, has_sealed_level
 from ops.model.origin import DATASETS, can_be_looked_up, eagle_id, is_notification_id, is_owned_by_eagle
 from ops.model.parents import Parents
 from ops.model.planner import Found
-from ops.model.rows import Row
+from ops.model.rows import CHILD_CONTAINERS, Row
 from ops.model.selection import projects_named
 from ops.runs.services import Services
 
@@ -34,14 +34,23 @@ HIDDEN_NOTIFICATION = "Eagle doesn't serve its notification"
 
 class Rules:
     def __init__(
-        self, services: Services, policy: Policy, bounds: Bounds, proof: Proof, plan: Plan, denials: Denials
+        self,
+        services: Services,
+        policy: Policy,
+        bounds: Bounds,
+        proof: Proof,
+        plan: Plan,
+        denials: Denials,
+        projects: Mapping[str, Row],
     ) -> None:
+        """`projects` are the rows as the plan will leave them."""
         self._services = services
         self._policy = policy
         self._bounds = bounds
         self._proof = proof
         self._plan = plan
         self._denials = denials
+        self._projects = projects
         self._waiting_projects: set[str] = set()  # they share an Eagle id with a row that waits for a review
 
     def vet(self, found: Found, proposed: Iterable[Decision], *, is_applying: bool = False) -> list[Decision]:
@@ -55,6 +64,8 @@ class Rules:
             decisions = vetting.with_moves_ended(found, decisions)
         if container in self._bounds.containers and container not in DATASETS:
             decisions = list(self._capped_at_their_parents(found, decisions, is_applying))
+        if container in (*CHILD_CONTAINERS, "updates"):
+            decisions = list(self._capped_at_a_twins_hold(container, decisions))
         if container == "documents" and is_applying and self._policy.hides_denied:
             self._denials.update(found)
         changes = [each for each in decisions if isinstance(each, Change)]
@@ -137,10 +148,20 @@ class Rules:
             elif container == "chunks" and acl.level(limits[each.id]) == acl.SEALED and not _only_narrows(each):
                 yield Note(container, each.row | {"read": limits[each.id]}, "Its document is sealed")
             elif each.widens:
-                widest = acl.widest([limits[each.id], (each.before or {}).get("read")])
-                yield vetting.limited(each, Audience(widest, own_acl(container, each.row)))
+                yield _no_wider_than(each, limits[each.id])
                 if container != "chunks" and found.parents.is_missing(each.row.get("projectId")):
                     yield Note(container, each.row, HIDDEN_NOTIFICATION, "withheld")
+            else:
+                yield each
+
+    def _capped_at_a_twins_hold(self, container: str, decisions: list[Decision]) -> Iterator[Decision]:
+        """Keep a child from widening under a project that is public only because the app's takedown missed its row."""
+        widening = [each.row for each in decisions if isinstance(each, Change) and each.widens]
+        holds = vetting.unmet_holds(self._projects.values()) if widening else {}
+        roots = root_parents(self._services, container, widening) if holds else {}
+        for each in decisions:
+            if isinstance(each, Change) and (hold := holds.get(roots.get(each.id))) is not None:
+                yield _no_wider_than(each, hold)
             else:
                 yield each
 
@@ -217,6 +238,12 @@ def _is_under_a_hidden_notification(change: Change, found: Found) -> bool:
     parent_id = change.row.get("projectId")
     is_above_staff = acl.level(change.row.get("read")) > acl.STAFF
     return is_above_staff and is_notification_id(str(parent_id)) and found.parents.is_missing(parent_id)
+
+
+def _no_wider_than(change: Change, limit: object) -> Change:
+    """Cut a child's widening at the limit, without narrowing the row or touching its own ACL."""
+    widest = acl.widest([limit, (change.before or {}).get("read")])
+    return vetting.limited(change, Audience(widest, own_acl(change.container, change.row)))
 
 
 def _only_narrows(change: Change) -> bool:
