@@ -38,7 +38,10 @@ def _demi_ops(
 
 def job_command(job: str) -> Any:
     """Load the job, and make the command that parses its flags."""
-    return command_for(job_named(job).parameters_type, JOBS[job].summary, JOBS[job].argument)
+    command = command_for(job_named(job).parameters_type, JOBS[job].summary, JOBS[job].argument)
+    if JOBS[job].takes_ids:
+        command.options_metavar = "[ID_OR_LINK]... [OPTIONS]"
+    return command
 
 
 def _are_plain_ids(words: list[str], left_over: list[str]) -> bool:

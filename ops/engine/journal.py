@@ -244,9 +244,10 @@ class Journal:
         """Count the document's chunks that were written one by one, as a rule or a verify does."""
         return self._count("container = 'chunks' AND partition = ? AND landed", partition_text(document_id))
 
-    def count_chunks_added_to(self, document_id: str) -> int:
-        added = (entry for entry in self.history(_ADDED, document_id) if entry.landed or entry.is_in_doubt)
-        return sum(len((entry.after or {})["digests"]) for entry in added)
+    def count_chunks_added_to(self, document_id: str) -> tuple[int, bool]:
+        """Count the chunks that a recovery gave the document, and say whether a write of them is in doubt."""
+        added = [entry for entry in self.history(_ADDED, document_id) if entry.landed or entry.is_in_doubt]
+        return sum(len((entry.after or {})["digests"]) for entry in added), not all(entry.landed for entry in added)
 
     def count_indexed_chunks_of(self, document_id: str) -> int:
         """Count the document's rows that were deleted from the chunks index."""

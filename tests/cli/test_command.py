@@ -75,6 +75,10 @@ def test_the_list_of_commands_loads_no_job_and_a_jobs_help_loads_no_other():
     assert done.stderr.splitlines() == ["[]", "['ops.jobs.public_config']"]
 
 
+def test_the_usage_of_a_job_that_takes_plain_ids_shows_them():
+    assert "takedown [ID_OR_LINK]... [OPTIONS]" in CliRunner().invoke(app, ["takedown", "--help"]).output
+
+
 def test_the_version_is_the_packages():
     assert CliRunner().invoke(app, ["--version"]).output == f"demi-ops {importlib.metadata.version('demi-ops')}\n"
 

@@ -50,8 +50,9 @@ def _changes(journal: Journal, container: str, id: str, *, has_passed: bool) -> 
         yield "deleted its index row"
     if container == "documents" and (chunks := journal.count_chunks_of(id)):
         yield f"changed {chunks:,} of its chunks"
-    if container == "documents" and (chunks := journal.count_chunks_added_to(id)):
-        yield f"gave it {plural(chunks, 'chunk')}"
+    added, is_in_doubt = journal.count_chunks_added_to(id)
+    if added:
+        yield f"gave it {plural(added, 'chunk')}" + (", if that landed" if is_in_doubt else "")
     if container == "documents" and (rows := journal.count_indexed_chunks_of(id)):
         yield f"deleted {rows:,} index rows of its text"
 

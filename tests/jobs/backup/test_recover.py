@@ -25,7 +25,7 @@ from tests.jobs.backup.helpers import (
     recover_after_a_review,
     text,
 )
-from tests.support import contents, failed_gates, report, run, table, variables, writes
+from tests.support import contents, failed_gates, report, run, run_until_cut_off, table, variables, writes
 
 
 def left_alone(job):
@@ -290,13 +290,17 @@ def test_a_document_that_cosmos_refuses_fails_the_run_and_the_others_get_their_t
     assert [row["Id"] for row in table(job, "failed_writes")] == [ids[0]]
 
 
-def test_explain_lists_the_recovery(current, store):
+@pytest.mark.parametrize("doubt", ["", ", if that landed"])
+def test_explain_lists_the_recovery(current, store, doubt):
     id = world.extracted(current)[0]
     back_up(current, store)
     chunk = world.chunks(current, id)[0]
     current.cosmos.delete("chunks", chunk["id"], id)
-    run(Recover, current, from_=store, live=True)
+    if doubt:
+        run_until_cut_off(Recover, current, cosmos_write("chunks"), from_=store, live=True)
+    else:
+        run(Recover, current, from_=store, live=True)
 
     [change] = run(Explain, current, id=id).outcome.changed_by
 
-    assert (change.job, change.what) == ("recover", "gave it 1 chunk")
+    assert (change.job, change.what) == ("recover", f"gave it 1 chunk{doubt}")
