@@ -78,7 +78,7 @@ def test_a_move_isnt_undone_from_under_a_later_takedown(current, id, republish):
     job = run(Restore, current, run=move, live=True, republish=republish)
 
     assert not is_public_after_cascades(current, id)
-    assert "which staff have held or edited" in table(job, "planned_left_alone")[0]["Why"]
+    assert "which staff have held, released or edited" in table(job, "planned_left_alone")[0]["Why"]
 
 
 def test_a_move_that_is_undone_from_under_a_project_that_eagle_hides_doesnt_publish(current, id):
@@ -122,6 +122,22 @@ def test_a_child_isnt_raised_under_the_public_twin_of_a_held_project(current, is
     run(Restore, current, run=hiding, live=True, republish=True)
 
     assert [id for id in children if world.public_sees(current, id)] == ([] if is_held else children)
+
+
+def test_a_project_that_staff_have_released_doesnt_go_back_under_its_held_twin(current):
+    twin = world.eagle_only_project(current)
+    id = world.documents(current, twin["id"])[0]["id"]
+    world.staff_take_down(current, twin["id"])
+    world.track_gains(current, {"track_project_id": 900, "name": twin["name"], "epic_guid": ""})
+    seeded(current)
+    Track(current).edit(900, epic_guid=twin["eagleId"])
+    link = seeded(current)
+    world.staff_release(current, "900")
+
+    job = run(Restore, current, run=link, live=True, republish=True)
+
+    assert world.document(current, id)["projectId"] == "900"
+    assert "have held, released or edited project 900" in str(table(job, "planned_left_alone"))
 
 
 def test_an_undone_mark_doesnt_leave_a_denied_document_for_the_cascade_to_publish(current, id):

@@ -34,9 +34,8 @@ class Links:
         if change.container == "projects" and change.id in self.relinked:
             yield Note("projects", change.before or change.row, RELINK_STAYS, "blocked")
         elif change.container == "projects" and (owner := _changed_through_the_link(change, projects)):
-            yield Note(
-                "projects", change.row, f"It stays linked, since staff have held or edited project {owner}", "blocked"
-            )
+            reason = f"It stays linked, since staff have held, released or edited project {owner}"
+            yield Note("projects", change.row, reason, "blocked")
         elif change.container == "projects" and change.action == "created":
             twin = projects.get(twin_id(change.row.get("eagleId")))
             yield (
@@ -60,7 +59,8 @@ class Links:
             yield Note("documents", named, f"It stays, since project {id} is another Eagle project now", "blocked")
         elif change.source and _would_leave_staff_work(projects.get(str(change.source.get("projectId"))), project):
             left = change.source["projectId"]
-            yield Note("documents", named, f"It stays under project {left}, which staff have held or edited", "blocked")
+            reason = f"It stays under project {left}, which staff have held, released or edited"
+            yield Note("documents", named, reason, "blocked")
         else:
             yield change
 
@@ -80,7 +80,7 @@ def _changed_through_the_link(change: Change, projects: Mapping[str, Row]) -> st
 
 
 def _would_leave_staff_work(left: Row | None, joined: Row | None) -> bool:
-    """Say whether a project row has a hold that the other lacks, or an edit or a dial that its twin lacks."""
+    """Say whether a project row has a hold that the other lacks, or a release, an edit or a dial that its twin does."""
     if left is None:
         return False
     is_held = acl.is_held(left) or acl.is_sealed(left)
@@ -88,4 +88,5 @@ def _would_leave_staff_work(left: Row | None, joined: Row | None) -> bool:
         return is_held
     is_its_twin = joined["id"] == twin_id(left.get("eagleId"))
     edits = [name for name in ("staffEditedAt", "vis") if is_its_twin and left.get(name)]
-    return any(left.get(name) != joined.get(name) for name in (*edits, *(HOLD_AND_SEAL_FIELDS if is_held else ())))
+    holds = HOLD_AND_SEAL_FIELDS if is_held or is_its_twin else ()  # the app's release leaves the twin held
+    return any(left.get(name) != joined.get(name) for name in (*edits, *holds))
