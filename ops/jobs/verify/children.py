@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
@@ -38,15 +39,15 @@ def examine_children(
             walk.find_planned = lambda *_: None  # as in a plan, a parent's widening counts before it is stored
         return walk.changes(ids)
 
-    found = list(changes(parents, parent_ids))
-    too_visible: set[str] = set()
-    if any(change.narrows for change in found):
-        # A child exposes nothing if it is only ahead of a parent that a seed or a cascade is due to publish.
-        opening = (id for id in parent_ids if id in public_in_eagle and not parents.is_public(id))
-        public = {id: {"read": acl.read_for(acl.PUBLIC)} for id in opening}
-        opened = replace(parents, projects={**parents.projects, **public})
-        too_visible = {change.id for change in changes(opened, parent_ids, after_a_cascade=True) if change.narrows}
-    diagnoses = (_diagnosis(each, parents, may_expose=each.id in too_visible) for each in found)
+    # A child that is only ahead of a project which a seed is about to publish exposes nothing.
+    opening = {id for id in parent_ids if id in public_in_eagle and not parents.is_public(id)}
+    public = {id: {"read": acl.read_for(acl.PUBLIC)} for id in opening}
+    opened = replace(parents, projects={**parents.projects, **public})
+    still_too_visible = {change.id for change in changes(opened, opening, after_a_cascade=True) if change.narrows}
+    diagnoses = itertools.chain(
+        (_diagnosis(each, parents, may_expose=True) for each in changes(parents, parent_ids - opening)),
+        (_diagnosis(each, parents, may_expose=each.id in still_too_visible) for each in changes(parents, opening)),
+    )
     yield from (each for each in diagnoses if each and (each.finding.container, each.finding.id) not in denied)
 
 

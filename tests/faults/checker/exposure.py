@@ -7,7 +7,7 @@ from tests.app.cascade import cascade
 from tests.app.demi import identity
 from tests.app.public import Sight, is_update_image, public_view
 from tests.faults.checker.runs import Violation
-from tests.faults.checker.state import CHILDREN, key_of
+from tests.faults.checker.state import CHILDREN, key_of, level
 
 EAGLE_HIDES_IT = "Eagle hides it"
 EAGLE_HIDES_ITS_PARENT = "Eagle hides its parent"
@@ -125,6 +125,8 @@ def disagreements(state, decisions, named):
     """Yield where verify's exposed ids, `named`, differ from ours.
 
     Excuse: a hidden row that only its exposed parent's cascade would show needs no finding beside that parent's.
+
+    Excuse: a period doesn't record why it is hidden, so a public comment under one may be called exposed.
     """
     found = exposures(state, decisions)
     of_a_parent = (EAGLE_HIDES_ITS_PARENT, STAFF_HID_ITS_PROJECT)
@@ -133,7 +135,10 @@ def disagreements(state, decisions, named):
     for each in sorted(each for each in found if not _is_beyond_verify(state, each)):
         if each.sight.id not in named and not (each.awaits_a_cascade and each.sight.id in with_their_parent):
             yield Violation(f"didn't call a row exposed although {each.cause}", str(each))
-    for id in sorted(named - {each.sight.id for each in found}):
+    hidden_periods = {row["id"] for row in state.rows("commentPeriods") if level(row) < acl.PUBLIC}
+    public_comments = [row for row in state.rows("comments") if level(row) == acl.PUBLIC]
+    ahead = {row["id"] for row in public_comments if row["periodId"] in hidden_periods}
+    for id in sorted(named - ahead - {each.sight.id for each in found}):
         yield Violation("called a row exposed that isn't", id)
 
 

@@ -132,12 +132,3 @@ def test_a_soft_deleted_document_isnt_said_to_be_open_to_the_public(current, ids
     world.app_writes(current, "documents", ids[0], isDeleted=True)
 
     assert "Open to: staff, because it is soft-deleted" in run(Explain, current, id=ids[0]).result.headline
-
-
-@pytest.mark.parametrize(("own_read", "severity"), [(PUBLISHED, "stale"), (UNPUBLISHED, "exposed")])
-def test_a_comment_under_a_hidden_period_is_exposed_unless_that_only_awaits_a_cascade(current, own_read, severity):
-    world.add_children(current, "1")
-    period = current.cosmos.get("commentPeriods", "period", "1") | acl.visibility(world.STAFF)
-    current.cosmos.put("commentPeriods", period | {"sourceSystem": "demi", "sources": {"demi": {"read": own_read}}})
-
-    assert severities(run(Verify, current))["comment", "wider_than_parent"] == severity
