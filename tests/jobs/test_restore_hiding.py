@@ -92,6 +92,21 @@ def test_a_move_that_is_undone_from_under_a_project_that_eagle_hides_doesnt_publ
     assert not is_public_after_cascades(current, id)
 
 
+def test_a_deleted_document_doesnt_come_back_public_under_a_project_that_eagle_has_hidden_since(current, id):
+    record = current.eagle.get("Document", id)
+    current.eagle.delete("Document", id)
+    delete = seeded(current, reconcile=True)
+    current.eagle.put("Document", record)
+    current.eagle.hides_documents_of_hidden_projects = False
+    world.eagle_edits(current, "Project", record["project"], read=UNPUBLISHED)
+
+    job = run(Restore, current, run=delete, live=True)
+
+    assert world.copies(current, id)
+    assert not is_public_after_cascades(current, id)
+    assert [row["Id"] for row in table(job, "withheld")] == [id]
+
+
 def test_a_deleted_document_doesnt_come_back_public_under_the_twin_of_a_held_project(current):
     id = world.documents(current, world.eagle_only_project(current)["id"])[0]["id"]
     current.eagle.delete("Document", id)
@@ -138,6 +153,20 @@ def test_a_project_that_staff_have_released_doesnt_go_back_under_its_held_twin(c
 
     assert world.document(current, id)["projectId"] == "900"
     assert "have held, released or edited project 900" in str(table(job, "planned_left_alone"))
+
+
+def test_a_document_that_a_move_published_is_hidden_if_it_cant_go_back(current):
+    twin = world.track_gains_the_eagle_only_project(current)
+    id = world.documents(current, twin)[0]["id"]
+    world.staff_take_down(current, twin)
+    App(current).sync_track(Track(current).records())
+    world.staff_release(current, "900")
+    move = seeded(current)
+    assert world.public_sees(current, id)
+
+    run(Restore, current, run=move, live=True)
+
+    assert not is_public_after_cascades(current, id)
 
 
 def test_an_undone_mark_doesnt_leave_a_denied_document_for_the_cascade_to_publish(current, id):

@@ -208,7 +208,8 @@ class Rules:
             return record is not None
         project_id = change.row.get("projectId")
         project = found.parents.projects.get(str(project_id))
-        has_denied_project = change.widens and project is not None and self._proof.has_denied(project)
+        shows_more = change.widens or (change.before is None and acl.is_public(change.row.get("read")))
+        has_denied_project = shows_more and project is not None and self._proof.has_denied(project)
         return found.parents.is_named_by(record, project_id) and not has_denied_project
 
     # The review

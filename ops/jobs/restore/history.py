@@ -10,7 +10,7 @@ from pathlib import Path
 from ops.clients.cosmos import Container
 from ops.engine import Entry, Journal, Plan
 from ops.errors import Refused
-from ops.jobs.restore.hiding import audience_before, hide_what_stays
+from ops.jobs.restore.hiding import audience_before, hide_what_stays, stays_where_it_was_moved
 from ops.jobs.restore.links import Links
 from ops.jobs.restore.outcome import RestoreOutcome
 from ops.jobs.restore.rewinding import undo
@@ -81,7 +81,10 @@ class History:
         limit = self._audience_of_its_twin(found, id) or audience_before(container, entries, found.parents.projects)
         if limit is None:
             return decisions
-        if container == "documents" and any(self._stays_open(row.get("projectId"), found) for row in found.copies[id]):
+        if container == "documents" and (
+            any(self._stays_open(row.get("projectId"), found) for row in found.copies[id])
+            or stays_where_it_was_moved(entries, found.copies[id], decisions, found.parents)
+        ):
             limit = Audience(limit.now, limit.now)  # or the project's cascade would publish the document again
         result = hide_what_stays(container, entries, found.copies[id], decisions, limit)
         if result != decisions:
