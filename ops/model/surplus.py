@@ -20,6 +20,7 @@ class WhySpared(StrEnum):
     STILL_SERVED = "Eagle still serves it when asked by id"
     NOT_PUBLIC = "It isn't public, so an anonymous fetch can't see it"
     HIDDEN_PARENT = "Its parent is unpublished in Eagle, so the document may still exist"
+    UNLINKED_PARENT = "Its project has no Eagle id, so Eagle may only be hiding the document with its parent"
     UNKNOWN_PARENT = "Eagle serves it, but its parent isn't in the registry"
     TWO_COPIES = "It has a copy under another project"
     HAS_DOCUMENTS = "It has documents that stay"

@@ -107,6 +107,20 @@ def test_a_deleted_document_doesnt_come_back_public_under_a_project_that_eagle_h
     assert [row["Id"] for row in table(job, "withheld")] == [id]
 
 
+def test_an_own_acl_isnt_given_back_for_the_cascade_of_a_project_that_eagle_has_hidden_since(current, id):
+    world.staff_take_down(current, "1")
+    world.eagle_edits(current, "Document", id, read=UNPUBLISHED)
+    narrowing = seeded(current)
+    world.eagle_edits(current, "Document", id, read=PUBLISHED)
+    world.staff_release(current, "1")
+    current.eagle.hides_documents_of_hidden_projects = False
+    world.eagle_unpublishes_project(current, "1")
+
+    run(Restore, current, run=narrowing, live=True)
+
+    assert not is_public_after_cascades(current, id)
+
+
 def test_a_deleted_document_doesnt_come_back_public_under_the_twin_of_a_held_project(current):
     id = world.documents(current, world.eagle_only_project(current)["id"])[0]["id"]
     current.eagle.delete("Document", id)

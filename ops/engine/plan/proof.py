@@ -123,7 +123,9 @@ class Proof:
         return reasons
 
     def _reasons_by_parent(self, ids: set[object], parents: Parents) -> dict[object, WhySpared]:
-        reasons = {}
+        # A restore that is cut off can leave documents under a row that it has unlinked.
+        unlinked = (id for id in ids if id in parents.projects and not parents.eagle_id_of(id))
+        reasons = dict.fromkeys(unlinked, WhySpared.UNLINKED_PARENT)
         for id, ref in self._hidden_parents(ids, parents).items():
             if id in parents.projects and not is_owned_by_eagle("projects", parents.projects[str(id)]):
                 reasons[id] = WhySpared.PROJECT_OWNED_BY_DEMI

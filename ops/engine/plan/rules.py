@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from ops.demi.children import parent_reads, root_parents
 from ops.engine.plan.denials import Denials
@@ -208,7 +209,8 @@ class Rules:
             return record is not None
         project_id = change.row.get("projectId")
         project = found.parents.projects.get(str(project_id))
-        shows_more = change.widens or (change.before is None and acl.is_public(change.row.get("read")))
+        is_open = partial(found.parents.is_open_to_the_public, "documents")
+        shows_more = change.widens or (is_open(change.row) and not (change.before and is_open(change.before)))
         has_denied_project = shows_more and project is not None and self._proof.has_denied(project)
         return found.parents.is_named_by(record, project_id) and not has_denied_project
 

@@ -9,7 +9,6 @@ from ops.engine import Entry
 from ops.model import acl
 from ops.model.changes import Change, Decision
 from ops.model.exposure import STAFF_ONLY, Audience, audience, limited_to
-from ops.model.parents import Parents
 from ops.model.rows import Row
 from ops.model.twins import twin_id
 
@@ -27,16 +26,6 @@ def audience_before(container: str, entries: Sequence[Entry], projects: Mapping[
         acl.widest([each.now for each in audiences]), acl.widest([each.after_cascade for each in audiences])
     )
     return before if any(audience(container, row).exceeds(before) for row in written) else None
-
-
-def stays_where_it_was_moved(
-    entries: Sequence[Entry], copies: Sequence[Row], decisions: list[Decision], parents: Parents
-) -> bool:
-    """Say whether the run brought the document under a public project, and the decisions leave it there."""
-    arrived_under = {entry.after.get("projectId") for entry in entries if entry.after and entry.before is None}
-    is_moved_back = any(isinstance(each, Change) and each.action == "moved" for each in decisions)
-    staying = () if is_moved_back else (row.get("projectId") for row in copies)
-    return any(id in arrived_under and parents.is_public(id) for id in staying)
 
 
 def hide_what_stays(

@@ -10,7 +10,7 @@ from pathlib import Path
 from ops.clients.cosmos import Container
 from ops.engine import Entry, Journal, Plan
 from ops.errors import Refused
-from ops.jobs.restore.hiding import audience_before, hide_what_stays, stays_where_it_was_moved
+from ops.jobs.restore.hiding import audience_before, hide_what_stays
 from ops.jobs.restore.links import Links
 from ops.jobs.restore.outcome import RestoreOutcome
 from ops.jobs.restore.rewinding import undo
@@ -81,10 +81,7 @@ class History:
         limit = self._audience_of_its_twin(found, id) or audience_before(container, entries, found.parents.projects)
         if limit is None:
             return decisions
-        if container == "documents" and (
-            any(self._stays_open(row.get("projectId"), found) for row in found.copies[id])
-            or stays_where_it_was_moved(entries, found.copies[id], decisions, found.parents)
-        ):
+        if container == "documents" and self._ends_in_the_open(found, id, decisions):
             limit = Audience(limit.now, limit.now)  # or the project's cascade would publish the document again
         result = hide_what_stays(container, entries, found.copies[id], decisions, limit)
         if result != decisions:
@@ -96,12 +93,17 @@ class History:
         before = next((entry.before for entry in self.journal.history("projects", id)), None)
         return id in self._links.relinked and not (before and id == twin_id(before.get("eagleId")))
 
-    def _stays_open(self, project_id: object, found: Found) -> bool:
-        """Say whether the run made this project more visible, and the restore leaves it public."""
+    def _ends_in_the_open(self, found: Found, id: str, decisions: list[Decision]) -> bool:
+        """Say whether the document ends under a public project that the run opened, or has moved and ends under any."""
+        versions = (row for entry in self._entries("documents", id) for row in (entry.before, entry.after) if row)
+        moved_back = [each.row for each in decisions if isinstance(each, Change) and each.action == "moved"]
+        ends_under = {row.get("projectId") for row in moved_back or found.copies[id]}
+        has_moved = len(ends_under | {row.get("projectId") for row in versions}) > 1
+        return any(found.parents.is_public(each) and (has_moved or self._was_widened(each)) for each in ends_under)
+
+    def _was_widened(self, project_id: object) -> bool:
         entries = self.journal.history("projects", str(project_id))
-        return found.parents.is_public(project_id) and any(
-            Change("projects", each.before, each.after).widens for each in entries if each.after
-        )
+        return any(Change("projects", each.before, each.after).widens for each in entries if each.after)
 
     def _audience_of_its_twin(self, found: Found, id: str) -> Audience | None:
         """For a Track row that took a project over after the run, say who could read its twin before the run."""

@@ -342,6 +342,21 @@ def test_documents_that_eagle_hides_with_their_parent_are_narrowed_and_held(curr
     assert reconcile(current, include_unpublished=True).result.counters["documents"]["deleted"] == len(ids)
 
 
+def test_a_document_under_a_row_that_has_lost_its_link_is_spared(current):
+    id = world.extracted(current, "5")[0]
+    current.eagle.hides_documents_of_hidden_projects = True
+    world.eagle_unpublishes_project(current, "5")
+    unlinked = {"id": "900", "sourceSystem": "track", "eagleId": None, "read": world.STAFF, "isPublished": False}
+    current.cosmos.put("projects", unlinked)
+    current.cosmos.put("documents", world.document(current, id) | {"projectId": "900"})
+    current.cosmos.delete("documents", id, "5")
+
+    job = reconcile(current)
+
+    assert world.chunks(current, id)
+    assert "Its project has no Eagle id" in str(table(job, "held"))
+
+
 def test_a_parent_that_is_hidden_after_the_plan_saves_its_documents(current):
     current.eagle.delete("Document", id := world.extracted(current, "5")[0])
     current.faults.on(cosmos_write(), before(lambda: hide_a_parent(current, "project")))
