@@ -126,7 +126,7 @@ def disagreements(state, decisions, named):
 
     Excuse: a hidden row that only its exposed parent's cascade would show needs no finding beside that parent's.
 
-    Excuse: a period doesn't record why it is hidden, so a public comment under one may be called exposed.
+    Excuse: a period or a twin doesn't record why it is hidden, so what is public under one may be called exposed.
     """
     found = exposures(state, decisions)
     of_a_parent = (EAGLE_HIDES_ITS_PARENT, STAFF_HID_ITS_PROJECT)
@@ -135,11 +135,16 @@ def disagreements(state, decisions, named):
     for each in sorted(each for each in found if not _is_beyond_verify(state, each)):
         if each.sight.id not in named and not (each.awaits_a_cascade and each.sight.id in with_their_parent):
             yield Violation(f"didn't call a row exposed although {each.cause}", str(each))
-    hidden_periods = {row["id"] for row in state.rows("commentPeriods") if level(row) < acl.PUBLIC}
-    public_comments = [row for row in state.rows("comments") if level(row) == acl.PUBLIC]
-    ahead = {row["id"] for row in public_comments if row["periodId"] in hidden_periods}
-    for id in sorted(named - ahead - {each.sight.id for each in found}):
+    for id in sorted(named - _public_under_a_hidden_period_or_twin(state) - {each.sight.id for each in found}):
         yield Violation("called a row exposed that isn't", id)
+
+
+def _public_under_a_hidden_period_or_twin(state):
+    twins = [row for row in state.rows("projects") if row != state.current("projects", identity("projects", row))]
+    hidden = {row["id"] for row in (*twins, *state.rows("commentPeriods")) if level(row) < acl.PUBLIC}
+    hidden |= {row["id"] for row in state.rows("commentPeriods") if row["projectId"] in hidden}
+    rows = (row for table in ("documents", *CHILDREN) for row in state.rows(table) if level(row) == acl.PUBLIC)
+    return {row["id"] for row in rows if not hidden.isdisjoint((row.get("projectId"), row.get("periodId")))}
 
 
 def _is_beyond_verify(state, exposure):

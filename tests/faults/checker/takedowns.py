@@ -19,13 +19,11 @@ def may_change_its_hold(run, change):
     return holds in undone and bool(holds[0] or has_a_persons_word)
 
 
-def redates_a_released_twin(run, decisions, change):
-    """Whether a restore only gives an earlier date to a hold that staff have since lifted from the project's live row.
-
-    The app's release leaves the twin alone, so the twin's hold outlives their decision.
-    """
+def redates_a_twins_hold(run, state, change):
+    """Whether a restore only changes the date of a hold on a twin. Staff's word is on the row that has taken over."""
     stays_held = change.before.get(HOLD) and change.after.get(HOLD)
-    return run.job == "restore" and stays_held and identity(change.table, change.after) not in decisions.holds
+    current = state.current(change.table, identity(change.table, change.after))
+    return run.job == "restore" and stays_held and current["id"] != change.after["id"]
 
 
 def note_hold(decisions, table, row):

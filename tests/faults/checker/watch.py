@@ -47,7 +47,7 @@ class Watch:
         changes = state.changes_since(before)
         self.landed += [(change, before, answered) for change in changes]
         for change in filter(self._rightly_changes_a_hold, changes):
-            if not takedowns.redates_a_released_twin(self.run, self.decisions, change):
+            if not takedowns.redates_a_twins_hold(self.run, state, change):
                 takedowns.note_hold(self.decisions, change.table, change.after)
         self._check_visibility(before, changes)
         for change in changes:
