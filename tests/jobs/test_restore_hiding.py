@@ -7,6 +7,7 @@ import pytest
 from ops.jobs.backfill import Backfill
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.jobs.verify import Verify
 from ops.sandbox.faults import cosmos_write
 from tests import world
 from tests.app.demi import App
@@ -133,6 +134,20 @@ def test_a_deleted_document_doesnt_come_back_public_under_the_twin_of_a_held_pro
 
     assert world.copies(current, id)
     assert not is_public_after_cascades(current, id)
+
+
+def test_a_run_that_hid_only_children_isnt_undone_under_a_project_that_eagle_has_hidden_since(current):
+    children = [id for _, id, _ in world.add_children(current, "1")]
+    public = world.project(current, "1")["read"]
+    world.eagle_unpublishes_project(current, "1")
+    world.app_writes(current, "projects", "1", read=STAFF, isPublished=False)  # and its cascade failed
+    hiding = run(Verify, current, live=True, project="1", skip_eagle=True).run.folder.path
+    world.app_writes(current, "projects", "1", read=public, isPublished=True)
+
+    job = run(Restore, current, run=hiding, live=True)
+
+    assert [id for id in children if world.public_sees(current, id)] == []
+    assert "period" in [row["Id"] for row in table(job, "withheld")]
 
 
 @pytest.mark.parametrize("is_held", [True, False])

@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from functools import partial
 
 from ops.clients.bounded import batched
-from ops.demi.children import ChildWalk, root_parents
+from ops.demi.children import ChildWalk
 from ops.demi.rows import FLAGGED, copies_of
 from ops.demi.same_eagle import SameEagle
 from ops.engine.plan.cost import row_charge, work_charge
@@ -56,12 +56,12 @@ class Draft:
         self.planner = planner
         self.proof = Proof(services, policy, bounds, same_eagle, projects.values(), notifications)
         self.denials = Denials(services, policy, bounds, self.proof)
-        self._projects = dict(projects)
-        self.rules = Rules(services, policy, bounds, self.proof, plan, self.denials, self._projects)
         self.row_gates = RowGates(policy, bounds)
         self.ceilings = Ceilings(services, policy, bounds)
+        self._projects = dict(projects)
         self._limits: dict[str, object] = {}
         self.parents = Parents(self._projects, self.proof.is_notification, self._limits)
+        self.rules = Rules(services, policy, bounds, self.proof, plan, self.denials, self.parents)
         self.charge = 0.0  # about how many request units the planned writes would take
         self.linked_projects: set[str] = set()  # their changes depend on other rows, so each is decided again
         self.documents_to_recheck: set[str] = set()
@@ -190,26 +190,9 @@ class Draft:
         found = Found(container, {row["id"]: [row]}, parents)
         decisions = self.rules.vet(found, self.planner(found))
         for each in () if is_applying else decisions:
-            if isinstance(each, Note) and each.kind == "deferred":
+            if isinstance(each, Note) and each.kind in ("deferred", "withheld"):
                 self.note(each)
-        change = next((each for each in decisions if isinstance(each, Change)), None)
-        if change and change.widens and self._is_under_a_denied_project(container, row):
-            if not is_applying:
-                self.note(Note(container, row, "Eagle doesn't serve its project", "withheld"))
-            return row
-        return change.row if change else row
-
-    def _is_under_a_denied_project(self, container: str, child: Row) -> bool:
-        """Say whether Eagle denies the child's project, which may be public here if that push was lost."""
-        if not self.policy.widening_needs_proof:
-            return False
-        parents = self.parents  # as planned, since an apply reads only each project's level
-        project_id = root_parents(self._services, container, [child])[child["id"]]
-        project = parents.projects.get(str(project_id))
-        if project is None or not parents.is_public(project_id):  # a hidden project caps the child anyway
-            return False
-        self.proof.ask_about_projects_of([{"projectId": project_id}], parents)
-        return self.proof.has_denied(project)
+        return next((each.row for each in decisions if isinstance(each, Change)), row)
 
     def _add_change(self, change: Change) -> bool:
         if not self.row_gates.admit(change):

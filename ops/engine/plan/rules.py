@@ -7,7 +7,7 @@ Two kinds of change are deferred before they get here: caps over the ceiling (de
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -42,16 +42,16 @@ class Rules:
         proof: Proof,
         plan: Plan,
         denials: Denials,
-        projects: Mapping[str, Row],
+        planned: Parents,
     ) -> None:
-        """`projects` are the rows as the plan will leave them."""
+        """`planned` has the projects as the plan will leave them, whole. An apply reads only each one's level."""
         self._services = services
         self._policy = policy
         self._bounds = bounds
         self._proof = proof
         self._plan = plan
         self._denials = denials
-        self._projects = projects
+        self._planned = planned
         self._waiting_projects: set[str] = set()  # they share an Eagle id with a row that waits for a review
 
     def vet(self, found: Found, proposed: Iterable[Decision], *, is_applying: bool = False) -> list[Decision]:
@@ -66,7 +66,7 @@ class Rules:
         if container in self._bounds.containers and container not in DATASETS:
             decisions = list(self._capped_at_their_parents(found, decisions, is_applying))
         if container in (*CHILD_CONTAINERS, "updates"):
-            decisions = list(self._capped_at_a_twins_hold(container, decisions))
+            decisions = list(self._capped_under_wrongly_public_projects(container, decisions))
         if container == "documents" and is_applying and self._policy.hides_denied:
             self._denials.update(found)
         changes = [each for each in decisions if isinstance(each, Change)]
@@ -155,16 +155,29 @@ class Rules:
             else:
                 yield each
 
-    def _capped_at_a_twins_hold(self, container: str, decisions: list[Decision]) -> Iterator[Decision]:
-        """Keep a child from widening under a project that is public only because the app's takedown missed its row."""
+    def _capped_under_wrongly_public_projects(self, container: str, decisions: list[Decision]) -> Iterator[Decision]:
+        """Keep a child from widening under a project that has missed Eagle's unpublish, or the hold on its twin."""
         widening = [each.row for each in decisions if isinstance(each, Change) and each.widens]
-        holds = vetting.unmet_holds(self._projects.values()) if widening else {}
-        roots = root_parents(self._services, container, widening) if holds else {}
+        roots = root_parents(self._services, container, widening) if widening else {}
+        holds = vetting.unmet_holds(self._planned.projects.values()) if roots else {}
+        denied = self._denied_projects(set(roots.values()))
         for each in decisions:
-            if isinstance(each, Change) and (hold := holds.get(roots.get(each.id))) is not None:
-                yield _no_wider_than(each, hold)
-            else:
+            if not isinstance(each, Change) or each.id not in roots:
                 yield each
+            elif roots[each.id] in denied:
+                yield Note(container, each.stored_copies[0], "Eagle doesn't serve its project", "withheld")
+                yield _no_wider_than(each, acl.read_for(acl.STAFF))
+            else:
+                yield _no_wider_than(each, holds[roots[each.id]]) if roots[each.id] in holds else each
+
+    def _denied_projects(self, ids: set[object]) -> set[object]:
+        """Ask Eagle about those of these projects that are public, since a hidden one caps its children anyway."""
+        planned = self._planned
+        public = [id for id in ids if id in planned.projects and planned.is_public(id)]
+        if not (public and self._policy.widening_needs_proof):
+            return set()
+        self._proof.ask_about_projects_of(({"projectId": id} for id in sorted(public, key=str)), planned)
+        return {id for id in public if self._proof.has_denied(planned.projects[str(id)])}
 
     def _changes_to_other_copies(self, found: Found, decisions: list[Decision]) -> Iterator[Change]:
         """Yield, for each copy of a document that no change reaches, its cap and any unfinished work on its chunks."""
