@@ -58,6 +58,13 @@ def limited(change: Change, limit: Audience) -> Change:
     return replace(change, desired=limited_to(change.container, change.row, limit))
 
 
+def raised_no_further_than(change: Change, limit: object) -> Change:
+    """Cut a widening of a stored row, or of its own ACL, at the limit. What is wider already stays so."""
+    before = change.stored_copies[0]
+    own = own_acl(change.container, before)
+    return limited(change, Audience(acl.widest([limit, before.get("read")]), acl.widest([limit, own])))
+
+
 def capped_at_its_project(change: Change, parents: Parents) -> Change:
     if change.container != "documents" or change.desired is None:
         return change

@@ -79,7 +79,7 @@ def test_a_move_isnt_undone_from_under_a_later_takedown(current, id, republish):
     job = run(Restore, current, run=move, live=True, republish=republish)
 
     assert not is_public_after_cascades(current, id)
-    assert "which staff have held, released or edited" in table(job, "planned_left_alone")[0]["Why"]
+    assert "staff have held, released or edited that" in table(job, "planned_left_alone")[0]["Why"]
 
 
 def test_a_move_that_is_undone_from_under_a_project_that_eagle_hides_doesnt_publish(current, id):
@@ -148,6 +148,22 @@ def test_a_run_that_hid_only_children_isnt_undone_under_a_project_that_eagle_has
 
     assert [id for id in children if world.public_sees(current, id)] == []
     assert "period" in [row["Id"] for row in table(job, "withheld")]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "add"), [("CommentPeriod", world.add_period), ("RecentActivity", world.add_update)]
+)
+def test_a_row_that_eagle_serves_again_stays_hidden_under_a_project_that_it_has_hidden_since(current, dataset, add):
+    id = add(current, "1")["id"]
+    world.eagle_edits(current, dataset, id, read=UNPUBLISHED)
+    hiding = run(Verify, current, live=True, project="1").run.folder.path
+    world.eagle_edits(current, dataset, id, read=PUBLISHED)
+    current.eagle.hides_documents_of_hidden_projects = False
+    world.eagle_unpublishes_project(current, "1")
+
+    run(Restore, current, run=hiding, live=True)
+
+    assert not is_public_after_cascades(current, id)
 
 
 @pytest.mark.parametrize("is_held", [True, False])

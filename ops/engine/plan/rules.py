@@ -149,35 +149,37 @@ class Rules:
             elif container == "chunks" and acl.level(limits[each.id]) == acl.SEALED and not _only_narrows(each):
                 yield Note(container, each.row | {"read": limits[each.id]}, "Its document is sealed")
             elif each.widens:
-                yield _no_wider_than(each, limits[each.id])
+                widest = acl.widest([limits[each.id], (each.before or {}).get("read")])
+                yield vetting.limited(each, Audience(widest, own_acl(container, each.row)))
                 if container != "chunks" and found.parents.is_missing(each.row.get("projectId")):
                     yield Note(container, each.row, HIDDEN_NOTIFICATION, "withheld")
             else:
                 yield each
 
     def _capped_under_wrongly_public_projects(self, container: str, decisions: list[Decision]) -> Iterator[Decision]:
-        """Keep a child from widening under a project that has missed Eagle's unpublish, or the hold on its twin."""
-        widening = [each.row for each in decisions if isinstance(each, Change) and each.widens]
-        roots = root_parents(self._services, container, widening) if widening else {}
-        holds = vetting.unmet_holds(self._planned.projects.values()) if roots else {}
+        """Show no more of a child under a project that has missed Eagle's unpublish, or the hold on its twin."""
+        at_stake = [each.row for each in decisions if isinstance(each, Change) and each.before and each.may_reveal]
+        roots = root_parents(self._services, container, at_stake) if at_stake else {}
         denied = self._denied_projects(set(roots.values()))
+        holds = vetting.unmet_holds(self._planned.projects.values()) if roots else {}
+        limits = dict.fromkeys(denied, acl.read_for(acl.STAFF)) | holds
         for each in decisions:
-            if not isinstance(each, Change) or each.id not in roots:
+            if not isinstance(each, Change) or each.id not in roots or roots[each.id] not in limits:
                 yield each
-            elif roots[each.id] in denied:
+                continue
+            yield (capped := vetting.raised_no_further_than(each, limits[roots[each.id]]))
+            if capped != each and roots[each.id] in denied:
                 yield Note(container, each.stored_copies[0], "Eagle doesn't serve its project", "withheld")
-                yield _no_wider_than(each, acl.read_for(acl.STAFF))
-            else:
-                yield _no_wider_than(each, holds[roots[each.id]]) if roots[each.id] in holds else each
 
-    def _denied_projects(self, ids: set[object]) -> set[object]:
-        """Ask Eagle about those of these projects that are public, since a hidden one caps its children anyway."""
+    def _denied_projects(self, names: set[object]) -> set[object]:
+        """Return those of these ids, ours or Eagle's, that name a public project which Eagle denies."""
         planned = self._planned
-        public = [id for id in ids if id in planned.projects and planned.is_public(id)]
-        if not (public and self._policy.widening_needs_proof):
+        if not (names and self._policy.widening_needs_proof):
             return set()
-        self._proof.ask_about_projects_of(({"projectId": id} for id in sorted(public, key=str)), planned)
-        return {id for id in public if self._proof.has_denied(planned.projects[str(id)])}
+        named = (row for row in planned.projects.values() if not names.isdisjoint((row["id"], row.get("eagleId"))))
+        public = [row for row in named if planned.is_public(row["id"])]  # a hidden one caps its children anyway
+        self._proof.ask_about_projects_of(({"projectId": row["id"]} for row in public), planned)
+        return {name for row in filter(self._proof.has_denied, public) for name in (row["id"], row["eagleId"])}
 
     def _changes_to_other_copies(self, found: Found, decisions: list[Decision]) -> Iterator[Change]:
         """Yield, for each copy of a document that no change reaches, its cap and any unfinished work on its chunks."""
@@ -254,12 +256,6 @@ def _is_under_a_hidden_notification(change: Change, found: Found) -> bool:
     parent_id = change.row.get("projectId")
     is_above_staff = acl.level(change.row.get("read")) > acl.STAFF
     return is_above_staff and is_notification_id(str(parent_id)) and found.parents.is_missing(parent_id)
-
-
-def _no_wider_than(change: Change, limit: object) -> Change:
-    """Cut a child's widening at the limit, without narrowing the row or touching its own ACL."""
-    widest = acl.widest([limit, (change.before or {}).get("read")])
-    return vetting.limited(change, Audience(widest, own_acl(change.container, change.row)))
 
 
 def _only_narrows(change: Change) -> bool:

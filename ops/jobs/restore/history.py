@@ -81,8 +81,8 @@ class History:
         limit = self._audience_of_its_twin(found, id) or audience_before(container, entries, found.parents.projects)
         if limit is None:
             return decisions
-        if container == "documents" and self._ends_in_the_open(found, id, decisions):
-            limit = Audience(limit.now, limit.now)  # or the project's cascade would publish the document again
+        if container == "documents" and self._cascade_would_republish(found, id, decisions):
+            limit = Audience(limit.now, limit.now)
         result = hide_what_stays(container, entries, found.copies[id], decisions, limit)
         if result != decisions:
             self.hidden_instead[container].add(id)
@@ -93,11 +93,11 @@ class History:
         before = next((entry.before for entry in self.journal.history("projects", id)), None)
         return id in self._links.relinked and not (before and id == twin_id(before.get("eagleId")))
 
-    def _ends_in_the_open(self, found: Found, id: str, decisions: list[Decision]) -> bool:
-        """Say whether the document ends under a public project that the run opened, or has moved and ends under any."""
+    def _cascade_would_republish(self, found: Found, id: str, decisions: list[Decision]) -> bool:
+        """Say whether the document ends under a public project, and either it has moved or the run opened that."""
         versions = (row for entry in self._entries("documents", id) for row in (entry.before, entry.after) if row)
-        moved_back = [each.row for each in decisions if isinstance(each, Change) and each.action == "moved"]
-        ends_under = {row.get("projectId") for row in moved_back or found.copies[id]}
+        moved = [each.row for each in decisions if isinstance(each, Change) and each.action == "moved"]
+        ends_under = {row.get("projectId") for row in moved or found.copies[id]}
         has_moved = len(ends_under | {row.get("projectId") for row in versions}) > 1
         return any(found.parents.is_public(each) and (has_moved or self._was_widened(each)) for each in ends_under)
 

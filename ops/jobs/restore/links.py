@@ -34,7 +34,7 @@ class Links:
         if change.container == "projects" and change.id in self.relinked:
             yield Note("projects", change.before or change.row, RELINK_STAYS, "blocked")
         elif change.container == "projects" and (owner := _changed_through_the_link(change, projects)):
-            reason = f"It stays linked, since staff have held, released or edited project {owner}"
+            reason = f"It stays linked, since staff have held, released or edited project {owner} or its twin"
             yield Note("projects", change.row, reason, "blocked")
         elif change.container == "projects" and change.action == "created":
             twin = projects.get(twin_id(change.row.get("eagleId")))
@@ -59,7 +59,7 @@ class Links:
             yield Note("documents", named, f"It stays, since project {id} is another Eagle project now", "blocked")
         elif change.source and _would_leave_staff_work(projects.get(str(change.source.get("projectId"))), project):
             left = change.source["projectId"]
-            reason = f"It stays under project {left}, which staff have held, released or edited"
+            reason = f"It stays under project {left}: staff have held, released or edited that or its twin"
             yield Note("documents", named, reason, "blocked")
         else:
             yield change
@@ -80,7 +80,7 @@ def _changed_through_the_link(change: Change, projects: Mapping[str, Row]) -> st
 
 
 def _would_leave_staff_work(left: Row | None, joined: Row | None) -> bool:
-    """Say whether a project row has a hold that the other lacks, or a release, an edit or a dial that its twin does."""
+    """Say whether a project row has a hold that the other lacks, or differs from its twin in staff's work."""
     if left is None:
         return False
     is_held = acl.is_held(left) or acl.is_sealed(left)
