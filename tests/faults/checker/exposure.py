@@ -89,7 +89,8 @@ def _causes_to_hide_a_child(state, decisions, container, row):
         yield from _causes_above_an_update(state, decisions, row.get("projectId"))
     elif container in CHILDREN:
         if acl.level(acl.childs_own_read(row)) < acl.PUBLIC:
-            yield EAGLE_HIDES_A_MIRRORED_ROW if row.get("opsHidden") else STAFF_HID_IT
+            is_a_denial = row.get("opsHidden") and row.get("sourceSystem", "eagle") == "eagle"
+            yield EAGLE_HIDES_A_MIRRORED_ROW if is_a_denial else STAFF_HID_IT
         if container != "comments" and "projectId" in row:
             yield from _causes_from_above(state, decisions, row)
         elif parent := state.parent(container, row):

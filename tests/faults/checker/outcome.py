@@ -67,7 +67,7 @@ def _half_done(state):
     for table in REGISTRY:
         for key, row in state.tables[table].items():
             # Excuse: nobody may write a sealed row. Excuse: a project that gains a document waits, marked and hidden.
-            if row.get(MARK) and not acl.is_sealed(row) and key not in parents:
+            if row.get(MARK) and not acl.is_sealed(row) and not (key in parents and level(row) < acl.PUBLIC):
                 yield Violation("left a delete half done", key)
 
 

@@ -19,8 +19,8 @@ def may_change_its_hold(run, change):
     return holds in undone and bool(holds[0] or has_a_persons_word)
 
 
-def redates_a_twins_hold(run, state, change):
-    """Whether a restore only changes the date of a hold on a twin. Staff's word is on the row that has taken over."""
+def swaps_a_twins_hold(run, state, change):
+    """Whether a restore only swaps one hold on a twin for another. Staff's word is on the row that has taken over."""
     stays_held = change.before.get(HOLD) and change.after.get(HOLD)
     current = state.current(change.table, identity(change.table, change.after))
     return run.job == "restore" and stays_held and current["id"] != change.after["id"]

@@ -47,7 +47,7 @@ class Watch:
         changes = state.changes_since(before)
         self.landed += [(change, before, answered) for change in changes]
         for change in filter(self._rightly_changes_a_hold, changes):
-            if not takedowns.redates_a_twins_hold(self.run, state, change):
+            if not takedowns.swaps_a_twins_hold(self.run, state, change):
                 takedowns.note_hold(self.decisions, change.table, change.after)
         self._check_visibility(before, changes)
         for change in changes:
@@ -166,9 +166,10 @@ class Watch:
                 lambda state: change.key not in state.tables["projects"],
             )
         if self.run.job == "seed" or change.before.get(MARK):
-            # A delete that is right takes all work on the row with it. Its first step takes the text and isDeleted.
+            # A delete that is right takes all work on the row with it. Its first step takes the text, and hides it.
             for field in [key for key in self.decisions.work if key[:2] == (table, id)]:
-                if is_gone or field[2] in ("contentExtractedAt", "isDeleted"):
+                was_shown = field[2] == "isDeleted" and not self.decisions.work[field]
+                if is_gone or was_shown or field[2] == "contentExtractedAt":
                     del self.decisions.work[field]
 
     def _why_it_must_stay(self, table, row):
