@@ -150,11 +150,9 @@ def test_a_run_that_hid_only_children_isnt_undone_under_a_project_that_eagle_has
     assert "period" in [row["Id"] for row in table(job, "withheld")]
 
 
-@pytest.mark.parametrize(
-    ("dataset", "add"), [("CommentPeriod", world.add_period), ("RecentActivity", world.add_update)]
-)
-def test_a_row_that_eagle_serves_again_stays_hidden_under_a_project_that_it_has_hidden_since(current, dataset, add):
-    id = add(current, "1")["id"]
+@pytest.mark.parametrize("dataset", ["CommentPeriod", "RecentActivity"])
+def test_a_row_that_eagle_serves_again_stays_hidden_under_a_project_that_it_has_hidden_since(current, dataset):
+    id = world.add_one_of_each(current)[dataset]["id"]
     world.eagle_edits(current, dataset, id, read=UNPUBLISHED)
     hiding = run(Verify, current, live=True, project="1").run.folder.path
     world.eagle_edits(current, dataset, id, read=PUBLISHED)
@@ -163,7 +161,9 @@ def test_a_row_that_eagle_serves_again_stays_hidden_under_a_project_that_it_has_
 
     run(Restore, current, run=hiding, live=True)
 
-    assert not is_public_after_cascades(current, id)
+    assert not world.public_sees(current, id)
+    App(current).cascade(world.project(current, "1"))
+    assert not world.public_sees(current, id)
 
 
 @pytest.mark.parametrize("is_held", [True, False])
@@ -212,6 +212,17 @@ def test_a_document_that_a_move_published_is_hidden_if_it_cant_go_back(current):
     run(Restore, current, run=move, live=True)
 
     assert not is_public_after_cascades(current, id)
+
+
+def test_a_move_that_called_off_a_delete_is_undone_with_its_text_still_claimed(current, id):
+    record = current.eagle.get("Document", id)
+    current.eagle.delete("Document", id)
+    run_until_cut_off(Seed, current, cosmos_write("documents"), live=True, reconcile=True)
+    current.eagle.put("Document", record | {"project": world.project(current, "2")["eagleId"]})
+
+    run(Restore, current, run=seeded(current), live=True, republish=True)
+
+    assert world.document(current, id).items() >= {"projectId": "1", "contentExtracted": True}.items()
 
 
 def test_an_undone_mark_doesnt_leave_a_denied_document_for_the_cascade_to_publish(current, id):

@@ -155,7 +155,8 @@ def _moved_back(old: Row, removal: Entry, new: Row, creation: Entry) -> Row:
     """Return the old copy of a move, with whatever was written to the new one since the move."""
     assert creation.after is not None
     if _is_as_left(new, creation.after):
-        return old
+        has_called_off_a_delete = is_being_deleted(removal.before or {})  # and the text that it reclaimed stays claimed
+        return with_fields_of(old, new, NOT_EXTRACTED) if has_called_off_a_delete else old
     if not is_same_row(old, removal.before):
         raise _CannotUndo("Both of its copies were written since")
     return _undo_fields("documents", new, old, creation.after)
