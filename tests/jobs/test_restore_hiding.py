@@ -7,6 +7,7 @@ import pytest
 from ops.jobs.backfill import Backfill
 from ops.jobs.restore import Restore
 from ops.jobs.seed import Seed
+from ops.jobs.takedown import Takedown
 from ops.jobs.verify import Verify
 from ops.sandbox.faults import cosmos_write
 from tests import world
@@ -223,6 +224,17 @@ def test_a_move_that_called_off_a_delete_is_undone_with_its_text_still_claimed(c
     run(Restore, current, run=seeded(current), live=True, republish=True)
 
     assert world.document(current, id).items() >= {"projectId": "1", "contentExtracted": True}.items()
+
+
+def test_undoing_a_takedown_doesnt_call_off_another_runs_delete(current, id):
+    current.eagle.delete("Document", id)
+    run_until_cut_off(Seed, current, cosmos_write("chunks"), live=True, reconcile=True)
+    takedown = run(Takedown, current, ids="1", level="team", reason="A breach.", live=True).run.folder.path
+
+    run(Restore, current, run=takedown, live=True, republish=True)
+
+    assert world.public_sees(current, "1")
+    assert world.document(current, id).get("isDeleted")
 
 
 def test_an_undone_mark_doesnt_leave_a_denied_document_for_the_cascade_to_publish(current, id):

@@ -142,7 +142,11 @@ def _undoing(container: str, entries: Sequence[Entry], copies: Sequence[Row]) ->
 
 
 def _begins_or_ends_a_row(entry: Entry) -> bool:
-    return entry.before is None or entry.after is None or is_being_deleted(entry.after)
+    if entry.before is None or entry.after is None:
+        return True
+    # A takedown or a cap may narrow a row whose delete is another run's. A journal of format 1 has no purposes.
+    is_of_a_delete = not is_being_deleted(entry.before) or entry.purpose in (None, "delete mark", "text saved")
+    return is_being_deleted(entry.after) and is_of_a_delete
 
 
 def _delete_of_created(container: str, stored: Row, history: list[Entry]) -> Change:
