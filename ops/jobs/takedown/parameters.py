@@ -16,8 +16,7 @@ MAX_REASON = 1000
 
 class TakedownParameters(PlannedParameters):
     ids: Annotated[Ids, BeforeValidator(with_links_as_ids)] | None = Field(
-        default=None,
-        description="The documents and projects: ids or links as in a,b, or a file. Required, unless they come first.",
+        default=None, description="The documents and projects: ids or links as in a,b, or a file of ids. Required."
     )
     reason: Annotated[Text, Field(max_length=MAX_REASON)] | None = Field(
         default=None, description="Why, for the audit trail and the report. Required."
