@@ -376,6 +376,17 @@ def test_a_document_that_a_restore_hides_again_with_its_notification_is_reported
     assert "Nothing more" not in job.result.next_note
 
 
+def test_a_child_that_a_restore_hides_again_with_its_notification_is_reported(current):
+    id = hidden_for_its_notifications_sake(current)
+    folder = seeded(current)
+    run(Restore, current, run=folder, live=True, republish=True)
+
+    job = run(Restore, current, run=folder, live=True, exclude=id)
+
+    assert not world.public_sees(current, "period")
+    assert "period" in [row["Id"] for row in table(job, "withheld")]
+
+
 @pytest.mark.parametrize("work", ["edit_project", "turn_dials"])
 def test_a_first_link_stays_once_staff_have_edited_the_track_row(current, work):
     twin = world.eagle_only_project(current)

@@ -16,7 +16,7 @@ from ops.engine.plan.file import Plan
 from ops.engine.plan.gates import Ceilings, RowGates
 from ops.engine.plan.lost_projects import lost_projects
 from ops.engine.plan.proof import Proof
-from ops.engine.plan.rules import HIDDEN_NOTIFICATION, Rules
+from ops.engine.plan.rules import HIDDEN_NOTIFICATION, Rules, is_shown_under_a_hidden_notification
 from ops.engine.policy import Bounds, Policy
 from ops.errors import Failed
 from ops.model.ceiling import ceiling
@@ -251,6 +251,9 @@ class Draft:
         walk = self.child_walk(self.parents.with_hidden(deleted), is_applying=False)
         for change in walk.changes(self.scope | deleted):
             self._add_change(change)
+            stored = change.stored_copies[0]
+            if self.policy.raises_children and is_shown_under_a_hidden_notification(stored, self.parents):
+                walk.withheld.append((change.container, stored))  # the restore hides what it should leave shown
         for container, row in walk.withheld:
             self.note(Note(container, row, HIDDEN_NOTIFICATION, "withheld"))
 

@@ -102,7 +102,7 @@ class Rules:
         if vetting.writes_a_sealed_row(change):
             yield Note(change.container, next(filter(acl.is_sealed, change.stored_copies)), "It is sealed")
             return
-        if change.container == "documents" and _is_under_a_hidden_notification(change, found):
+        if change.container == "documents" and is_shown_under_a_hidden_notification(change.row, found.parents):
             yield Note("documents", _row_to_name(change, change.row), HIDDEN_NOTIFICATION, "withheld")
         change = self._capped(change, found, held_projects)
         if is_applying and change.may_reveal:
@@ -252,10 +252,10 @@ class Rules:
         return {id for group in groups if len(group) > 1 for id in group}
 
 
-def _is_under_a_hidden_notification(change: Change, found: Found) -> bool:
-    parent_id = change.row.get("projectId")
-    is_above_staff = acl.level(change.row.get("read")) > acl.STAFF
-    return is_above_staff and is_notification_id(str(parent_id)) and found.parents.is_missing(parent_id)
+def is_shown_under_a_hidden_notification(row: Row, parents: Parents) -> bool:
+    parent_id = row.get("projectId")
+    is_above_staff = acl.level(row.get("read")) > acl.STAFF
+    return is_above_staff and is_notification_id(str(parent_id)) and parents.is_missing(parent_id)
 
 
 def _only_narrows(change: Change) -> bool:

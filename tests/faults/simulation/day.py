@@ -39,7 +39,6 @@ class Day:
         self.plans = []  # the command and the folder of each dry run that has something to apply
         self.undoable = []  # the folders of the live runs that wrote
         self.cut_off = []  # the commands that were killed, or met an outage
-        self._in_doubt = set()  # their folders
         self._homes = stage.folder / "operators"
         self._trace = trace
         self._violations = []
@@ -134,7 +133,6 @@ class Day:
     def _note(self, command, running):
         if running.killed or running.services_down:
             self.cut_off.append(command)
-            self._in_doubt.add(running.folder)
         if running.watch.landed and (running.folder / "journal.sqlite").exists():
             self.undoable.append(running.folder)
         if not command.live and running.passed and any("--plan" in each for each in _commands_of(running.result)):
@@ -152,16 +150,8 @@ class Day:
             yield from outcome.new_loose_ends(watch)
         yield from text.chunks_left_hidden(watch.state, text.widened_documents(watch))
         yield from account.unaudited(account.deleted_ids(watch), self.stage.sandbox.audit.events)
-        if account.says_that_all_is_done(result) and not watch.knowledge.met_an_act and not self._blurs_a_doubt(watch):
+        if account.says_that_all_is_done(result) and not watch.knowledge.met_an_act:
             yield from self._left_undone(command, running)
-
-    def _blurs_a_doubt(self, watch):
-        """Excuse: once a restore has capped a row, nobody can tell that from the undone run's cap in doubt."""
-        undone = watch.run.undone
-        if undone is None or undone.folder not in self._in_doubt:
-            return False
-        written = {change.key for change in undone.changes}
-        return any(change.key not in written and "read" in change.fields for change, _, _ in watch.landed)
 
     def _left_undone(self, command, running):
         """Make the same run afresh, dry, with nothing deferred, withheld or excluded. It must find nothing to do."""
