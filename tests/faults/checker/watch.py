@@ -53,7 +53,7 @@ class Watch:
         for change in changes:
             self._check_seal(before, change)
             self._check_losses(before, change)
-            if self.scope.leaves_out(subject(change.key), self.state):
+            if self.scope.leaves_out(subject(change.key), self.state) and not self._is_chosen_by_its_guid(change):
                 self._check_scope(before, change)
             if change.table in REGISTRY:
                 self._check_delete(before, change)
@@ -62,6 +62,12 @@ class Watch:
             if change.table in ("documents", "chunks", "chunks index"):
                 self._check_text(before, change)
         return changes
+
+    def _is_chosen_by_its_guid(self, change):
+        """Whether this is the index row of a Track row whose link to a chosen project is yet to be written."""
+        row = self.state.tables["projects"].get(change.key, {}) if change.table == "projects index" else {}
+        guid = ((row.get("sources") or {}).get("track") or {}).get("epic_guid")
+        return bool(guid) and not row.get("eagleId") and not self.scope.leaves_out(guid, self.state)
 
     def _rightly_changes_a_hold(self, change):
         is_of_a_hold = change.table in REGISTRY and change.before and change.after and takedowns.HOLD in change.fields
