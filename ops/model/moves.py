@@ -23,7 +23,9 @@ def current_and_leftover(copies: Sequence[Row], project_id: str | None) -> tuple
     by_marker = [(one, other) for one, other in pairs if was_moved_from(one, other)]
     by_parent = [(one, other) for one, other in pairs if project_id and one.get("projectId") == project_id]
     by_delete = [(one, other) for one, other in pairs if one.get("isDeleted") and not project_id]
-    return next((found[0] for found in (by_marker, by_parent, by_delete) if len(found) == 1), None)
+    # Both have a marker if a move and its undoing were each cut off. Only the later one names an etag that is stored.
+    by_etag = [(one, other) for one, other in by_marker if one["movedFromEtag"] == other["_etag"]]
+    return next((found[0] for found in (by_marker, by_parent, by_delete, by_etag) if len(found) == 1), None)
 
 
 def _must_cancel_move(leftover: Row, current: Row) -> bool:

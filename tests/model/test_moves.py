@@ -26,6 +26,12 @@ def test_the_copy_with_the_move_marker_is_current(copies):
     assert current_and_leftover(copies, "1") == (NEW, OLD)
 
 
+def test_of_two_copies_that_name_each_other_the_one_that_was_made_last_is_current():
+    moved_back = document(_etag="e3", movedFromProjectId="2", movedFromEtag="e2")
+
+    assert current_and_leftover([NEW, moved_back], None) == (moved_back, NEW)
+
+
 def test_without_a_move_marker_the_copy_in_the_right_partition_is_current():
     assert current_and_leftover([OLD, NO_MARKER], "2") == (NO_MARKER, OLD)
 
