@@ -26,6 +26,14 @@ def swaps_a_twins_hold(run, state, change):
     return run.job == "restore" and stays_held and current["id"] != change.after["id"]
 
 
+def takes_its_twins_later_hold(before, change):
+    """Whether a held project row only takes the later date of a hold that another row of its project has."""
+    if change.table != "projects" or not (change.before and change.after and change.before.get(HOLD)):
+        return False
+    dates = [row.get(HOLD) for row in before.find("projects", identity("projects", change.after))]
+    return (change.after.get(HOLD) or "") > change.before[HOLD] and change.after[HOLD] in dates
+
+
 def note_hold(decisions, table, row):
     """Have the row's hold count as staff's own from now on, or forget the one that it has lost."""
     id = identity(table, row)

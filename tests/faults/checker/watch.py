@@ -4,7 +4,7 @@ from collections import defaultdict
 from copy import deepcopy
 
 from tests.app import acl, rows
-from tests.app.demi import identity
+from tests.app.demi import PUSHED_FIELDS, identity
 from tests.faults.checker import takedowns, text
 from tests.faults.checker.knowledge import Knowledge
 from tests.faults.checker.runs import Violation
@@ -206,10 +206,21 @@ class Watch:
         def is_held(state, field, value):
             return any(row.get(field) == value for row in state.find(change.table, id))
 
-        for (table, owner, field), value in self.decisions.work.items():
+        for (table, owner, field), value in list(self.decisions.work.items()):
             is_its_work = (table, owner) == (change.table, id)
-            if is_its_work and is_held(before, field, value) and not is_held(self.state, field, value):
+            if not (is_its_work and is_held(before, field, value)) or is_held(self.state, field, value):
+                continue
+            if takedowns.takes_its_twins_later_hold(before, change) and field == takedowns.HOLD:
+                self.decisions.work[table, owner, field] = change.after[field]
+            elif table == "documents" and field in PUSHED_FIELDS and self._undoes(id, field, value):
+                del self.decisions.work[table, owner, field]
+            else:
                 self._report(f"lost another writer's {field}", str(change))
+
+    def _undoes(self, id, field, value):
+        """Excuse: nothing says who wrote a field, so a push of the undone run's own value looks like that run's."""
+        changes = self.run.undone.changes if self.run.undone else ()
+        return any(each.row["id"] == id and field in each.fields and each.row.get(field) == value for each in changes)
 
     def _check_new_hold(self, change, id):
         """Excuse: no etag guards a twin while its hold is copied. If staff lift it just then, they must do so again."""
