@@ -7,7 +7,7 @@ from tests.app.cascade import cascade
 from tests.app.demi import identity
 from tests.app.public import Sight, is_update_image, public_view
 from tests.faults.checker.runs import Violation
-from tests.faults.checker.state import CHILDREN, key_of, level
+from tests.faults.checker.state import CHILDREN, MARK, key_of, level
 
 EAGLE_HIDES_IT = "Eagle hides it"
 EAGLE_HIDES_ITS_PARENT = "Eagle hides its parent"
@@ -118,7 +118,8 @@ def _causes_to_hide_a_project(state, decisions, project, eagles, staffs):
     id = identity("projects", project)
     if not project.get("demiOwnedAt") and state.eagle_level(id) < acl.PUBLIC:
         yield eagles
-    if decisions.holds.get(id, acl.PUBLIC) < acl.PUBLIC or project.get("isDeleted"):
+    before_our_delete = (project[MARK].get("was") or {}) if project.get(MARK) else project
+    if decisions.holds.get(id, acl.PUBLIC) < acl.PUBLIC or before_our_delete.get("isDeleted"):
         yield staffs
 
 
