@@ -18,7 +18,7 @@ from ops.jobs.public_config import PublicConfig
 from ops.runs.parameters import Positive, RunPath
 from tests import world
 from tests.cli.helpers import last_line, only_run
-from tests.support import DEMI_OPS, ROOT, command, variables
+from tests.support import DEMI_OPS, ROOT, command, variables, writes
 
 PAPERMILL = [sys.executable, "-m", "papermill", ROOT / "notebooks/seed.ipynb", "out.ipynb"]
 
@@ -160,10 +160,10 @@ def test_a_bad_command_line_is_refused_with_a_report(arguments, cause):
     assert last_line(done.stdout).items() >= {"mode": "unknown", "status": "refused", "run": str(folder.path)}.items()
 
 
-def test_plain_papermill_needs_no_configuration_takes_the_text_false_as_false_and_its_notebook_renders():
+def test_plain_papermill_works_with_no_configuration_and_render_makes_the_same_report():
     unconfigured = {name: value for name, value in os.environ.items() if not name.startswith(("ENVIRONMENT", "DEMI_"))}
 
-    done = papermill("-p", "live", "false", env=unconfigured)
+    done = papermill(env=unconfigured)
 
     folder, result = only_run()
     assert (done.returncode, done.stdout) == (0, f"Report: {folder.report_file}\n")
@@ -173,6 +173,11 @@ def test_plain_papermill_needs_no_configuration_takes_the_text_false_as_false_an
     assert (result.environment, result.live, result.status) == ("sandbox", False, "passed")
     assert CliRunner().invoke(app, ["render", "out.ipynb"]).exit_code == 0
     assert folder.report_file.read_text() == made
+
+
+def test_plain_papermill_takes_the_text_false_as_false(empty):
+    assert papermill("-p", "live", "false", env=variables(empty)).returncode == 0
+    assert writes(empty) == []
 
 
 def test_plain_papermill_refuses_a_misspelt_name_and_an_empty_value(empty):

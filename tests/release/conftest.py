@@ -26,7 +26,7 @@ def unpacked(tmp_path_factory):
     def folder(release):
         destination = tmp_path_factory.mktemp("release")
         with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as archive:
-            archive.extraction_filter = lambda member, _: member  # they are ours, and Python 3.11.2 has no named filter
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has it from 3.11.4
             archive.extractall(destination)
         return destination
 
