@@ -315,6 +315,21 @@ def test_a_run_that_was_cut_off_and_its_rerun_are_both_undone(current):
     assert contents(current, ignoring=(*FLAGS, "updatedAt")) == earlier
 
 
+def test_a_document_that_came_back_under_a_hidden_project_opens_with_it(current, gone):
+    world.eagle_unpublishes_project(current, "1")
+    current.faults.on(cosmos_write("documents", containing='"operationType":"Delete"'), answer(403), times=None)
+    first = run(Seed, current, live=True, reconcile=True).run.folder.path
+    current.faults.clear()
+    second = seeded(current)
+    assert world.copies(current, gone) == []
+
+    restore(current, second, republish=True)
+    assert world.document(current, gone)["read"] == STAFF
+    restore(current, first, republish=True)
+
+    assert world.document(current, gone)["read"] == PUBLIC
+
+
 def test_a_restore_can_be_undone(current, one_of_each):
     folder = seeded(current)
     seeded_rows = contents(current, ignoring=FLAGS)

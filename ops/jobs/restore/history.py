@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from ops.clients.cosmos import Container
@@ -16,6 +17,7 @@ from ops.jobs.restore.outcome import RestoreOutcome
 from ops.jobs.restore.rewinding import undo
 from ops.model import acl
 from ops.model.changes import Change, Decision
+from ops.model.deletion import is_being_deleted
 from ops.model.documents import own_read
 from ops.model.exposure import Audience
 from ops.model.planner import Found
@@ -61,8 +63,6 @@ class History:
     def __call__(self, found: Found) -> Iterator[Decision]:
         """Yield the changes that return these rows to their state before the run."""
         for id, copies in found.copies.items():
-            if found.container == "documents" and not self.journal.history("documents", id):
-                yield from self._uncapped(found, id)
             decisions: list[Decision] = []
             for decision in self._undo(found.container, id, copies):
                 decisions += (
@@ -70,6 +70,8 @@ class History:
                     if isinstance(decision, Change)
                     else [decision]
                 )
+            if found.container == "documents" and not self._has_updated_document(id):
+                decisions = list(self._uncapped(found, decisions or [Change("documents", row, row) for row in copies]))
             yield from self.with_the_rest_hidden(found, id, decisions)
 
     def with_the_rest_hidden(self, found: Found, id: str, decisions: list[Decision]) -> list[Decision]:
@@ -183,10 +185,19 @@ class History:
         planned = self._plan.of_row(container, id) if self._plan and container in CHILD_CONTAINERS else ()
         return [Entry(partition_text(cap.partition), cap.existing, cap.desired, landed=False) for cap in planned]
 
-    def _uncapped(self, found: Found, id: str) -> Iterator[Change]:
-        """Raise a document that the run never reached, as the app's cascade would once its project is restored."""
-        for row in found.copies[id]:
-            if row.get("projectId") in self._cut_off_narrowings and not (acl.is_held(row) or row.get("isDeleted")):
+    def _has_updated_document(self, id: str) -> bool:
+        """Say whether the run wrote the document, other than to delete it."""
+        versions = (each.after or each.before or {} for each in self.journal.history("documents", id))
+        return not all(map(is_being_deleted, versions))
+
+    def _uncapped(self, found: Found, decisions: list[Decision]) -> Iterator[Decision]:
+        """Raise a document that the run never capped, as the app's cascade would once its project is restored."""
+        for each in decisions:
+            row = each.row
+            is_cascaded_to = "ownRead" in row and not (acl.is_held(row) or row.get("isDeleted"))
+            if isinstance(each, Change) and is_cascaded_to and row.get("projectId") in self._cut_off_narrowings:
                 read = acl.cap(own_read(row), (found.parents.of(row["projectId"]) or {}).get("read"))
-                if "ownRead" in row and acl.is_wider(read, row.get("read")):
-                    yield Change("documents", row, acl.with_read(row, read))
+                if acl.is_wider(read, row.get("read")):
+                    yield replace(each, desired=acl.with_read(row, read))
+                    continue
+            yield each
