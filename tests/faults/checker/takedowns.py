@@ -20,10 +20,14 @@ def may_change_its_hold(run, change):
 
 
 def swaps_a_twins_hold(run, state, change):
-    """Whether a restore only swaps one hold on a twin for another. Staff's word is on the row that has taken over."""
+    """Whether a run only swaps one hold on a twin for another. Staff's word is on the row that has taken over.
+
+    A takedown never raises a twin, so one that it leaves at its level may be lower than the operator asked for.
+    """
     stays_held = change.before.get(HOLD) and change.after.get(HOLD)
     current = state.current(change.table, identity(change.table, change.after))
-    return run.job == "restore" and stays_held and current["id"] != change.after["id"]
+    decides_no_level = run.job == "restore" or level(change.after) == level(change.before)
+    return decides_no_level and stays_held and current["id"] != change.after["id"]
 
 
 def takes_its_twins_later_hold(before, change):
