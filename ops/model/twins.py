@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Final
 
 from ops.model import acl
@@ -81,12 +81,11 @@ def matched_eagle_id(row: Row) -> str | None:
     return (eagle.get("_id") or row.get("eagleId")) if eagle else None
 
 
-def holds_on_other_rows(row: Row, projects: Sequence[Row]) -> Iterator[object]:
-    """Yield the ACL of each hold on the row's Eagle project that is on another row and hasn't reached this one."""
-    for other in projects if row.get("eagleId") else ():
-        if other["id"] != row["id"] and other.get("eagleId") == row["eagleId"] and later_holds(row, other):
-            yield other.get("read")
-    yield from parked_limits(row, projects)
+def unmet_holds(row: Row, projects: Sequence[Row]) -> list[object]:
+    """Return the ACL of each hold that the row is wider than, and that is on another row of its Eagle project."""
+    others = (other for other in projects if other["id"] != row["id"] and other.get("eagleId") == row.get("eagleId"))
+    holds = [other.get("read") for other in others if row.get("eagleId") and later_holds(row, other)]
+    return [read for read in (*holds, *parked_limits(row, projects)) if acl.is_wider(row.get("read"), read)]
 
 
 def has_hold_or_seal(row: Row) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ops.model import acl
@@ -15,7 +15,7 @@ from ops.model.parents import Parents
 from ops.model.planner import Found
 from ops.model.rows import Row
 from ops.model.selection import Selection
-from ops.model.twins import has_hold_or_seal, holds_on_other_rows
+from ops.model.twins import has_hold_or_seal, unmet_holds
 
 
 def selected(selection: Selection, found: Found, proposed: list[Decision]) -> tuple[Found, list[Decision], list[Note]]:
@@ -114,22 +114,9 @@ def capped_at_a_twins_hold(change: Change, parents: Parents, held_projects: Sequ
     if not held_projects or change.container not in DATASETS or not (change.may_reveal or change.action == "moved"):
         return change
     project = change.row if change.container == "projects" else parents.projects.get(str(change.row.get("projectId")))
-    for read in holds_on_other_rows(project, held_projects) if project else ():
-        if project and acl.is_wider(project.get("read"), read):
-            change = limited(change, Audience(read, read))
+    for read in unmet_holds(project, held_projects) if project else ():
+        change = limited(change, Audience(read, read))
     return change
-
-
-def unmet_holds(projects: Collection[Row]) -> dict[object, object]:
-    """Return, by the id and the Eagle id of each project row that is wider than its twin's hold, that hold's ACL."""
-    held = list(filter(has_hold_or_seal, projects))
-    return {
-        name: read
-        for row in projects
-        for read in holds_on_other_rows(row, held)
-        if acl.is_wider(row.get("read"), read)
-        for name in (row["id"], row.get("eagleId") or row["id"])
-    }
 
 
 def capped_at_the_plan(change: Change, planned: Iterable[Change]) -> Change:

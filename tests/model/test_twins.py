@@ -1,6 +1,6 @@
 import pytest
 
-from ops.model.twins import folded, holds_on_other_rows, matched_eagle_id, take_over, with_later_edits, with_later_holds
+from ops.model.twins import folded, matched_eagle_id, take_over, unmet_holds, with_later_edits, with_later_holds
 from tests.model.builders import DAM, EARLY, LATE, MINE, PUBLIC, SEAL, SEALED, STAFF, project, twin
 
 BUILT = project()
@@ -51,11 +51,11 @@ def test_a_hold_that_staff_lifted_since_stays_lifted():
 
 
 def test_a_hold_on_the_twin_limits_its_project():
-    assert list(holds_on_other_rows(project(), [project(), HELD_TWIN])) == [STAFF]
+    assert unmet_holds(project(), [project(), HELD_TWIN]) == [STAFF]
 
 
 def test_a_hold_limits_no_other_project():
-    assert list(holds_on_other_rows(project(eagle_id=DAM), [HELD_TWIN])) == []
+    assert unmet_holds(project(eagle_id=DAM), [HELD_TWIN]) == []
 
 
 def test_a_twin_is_folded_once_its_staff_data_is_on_the_track_row():

@@ -253,7 +253,8 @@ class Draft:
             self._add_change(change)
             stored = change.stored_copies[0]
             if self.policy.raises_children and is_shown_under_a_hidden_notification(stored, self.parents):
-                walk.withheld.append((change.container, stored))  # the restore hides what it should leave shown
+                # The restore hides what it should leave shown.
+                self.note(Note(change.container, stored, HIDDEN_NOTIFICATION, "withheld"))
         for container, row in walk.withheld:
             self.note(Note(container, row, HIDDEN_NOTIFICATION, "withheld"))
 

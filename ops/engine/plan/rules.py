@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from ops.demi.children import parent_reads, root_parents
 from ops.engine.plan.denials import Denials
@@ -28,6 +28,7 @@ from ops.model.parents import Parents
 from ops.model.planner import Found
 from ops.model.rows import CHILD_CONTAINERS, Row
 from ops.model.selection import projects_named
+from ops.model.twins import unmet_holds
 from ops.runs.services import Services
 
 HIDDEN_NOTIFICATION = "Eagle doesn't serve its notification"
@@ -160,26 +161,32 @@ class Rules:
         """Show no more of a child under a project that has missed Eagle's unpublish, or the hold on its twin."""
         at_stake = [each.row for each in decisions if isinstance(each, Change) and each.before and each.may_reveal]
         roots = root_parents(self._services, container, at_stake) if at_stake else {}
-        denied = self._denied_projects(set(roots.values()))
-        holds = vetting.unmet_holds(self._planned.projects.values()) if roots else {}
-        limits = dict.fromkeys(denied, acl.read_for(acl.STAFF)) | holds
+        named = self._projects_by_name(set(roots.values()))
+        held = vetting.held_projects(self._planned, []) if named else []
+        denied = self._denied_projects(row for rows in named.values() for row in rows)
         for each in decisions:
-            if not isinstance(each, Change) or each.id not in roots or roots[each.id] not in limits:
+            if not isinstance(each, Change) or not (projects := named.get(roots.get(each.id))):
                 yield each
                 continue
-            yield (capped := vetting.raised_no_further_than(each, limits[roots[each.id]]))
-            if capped != each and roots[each.id] in denied:
+            is_denied = any(row["id"] in denied for row in projects)
+            limits = [read for row in projects for read in unmet_holds(row, held)]
+            limits += [acl.read_for(acl.STAFF)] if is_denied else []
+            yield (capped := reduce(vetting.raised_no_further_than, limits, each))
+            if is_denied and capped != each:
                 yield Note(container, each.stored_copies[0], "Eagle doesn't serve its project", "withheld")
 
-    def _denied_projects(self, names: set[object]) -> set[object]:
-        """Return those of these ids, ours or Eagle's, that name a public project which Eagle denies."""
-        planned = self._planned
-        if not (names and self._policy.widening_needs_proof):
+    def _projects_by_name(self, names: set[object]) -> dict[object, list[Row]]:
+        """Return the planned project rows that each of these ids names, as the row's own id or as its Eagle id."""
+        projects = self._planned.projects.values()
+        return {name: [row for row in projects if name in (row["id"], row.get("eagleId"))] for name in names - {None}}
+
+    def _denied_projects(self, projects: Iterable[Row]) -> set[str]:
+        """Return the ids of those projects that are public, and that Eagle denies. A hidden one caps its children."""
+        if not self._policy.widening_needs_proof:
             return set()
-        named = (row for row in planned.projects.values() if not names.isdisjoint((row["id"], row.get("eagleId"))))
-        public = [row for row in named if planned.is_public(row["id"])]  # a hidden one caps its children anyway
-        self._proof.ask_about_projects_of(({"projectId": row["id"]} for row in public), planned)
-        return {name for row in filter(self._proof.has_denied, public) for name in (row["id"], row["eagleId"])}
+        public = [row for row in projects if self._planned.is_public(row["id"])]
+        self._proof.ask_about_projects_of(({"projectId": row["id"]} for row in public), self._planned)
+        return {row["id"] for row in public if self._proof.has_denied(row)}
 
     def _changes_to_other_copies(self, found: Found, decisions: list[Decision]) -> Iterator[Change]:
         """Yield, for each copy of a document that no change reaches, its cap and any unfinished work on its chunks."""
