@@ -194,7 +194,11 @@ def _written_in_part(watch):
         if change.table != "documents" or not change.after or id not in watch.state.eagle:
             continue
         was = before.current("documents", id)
-        edited = {name for name in _COMPARED_WITH_EAGLE if (was or {}).get(name) != change.after.get(name)}
+        # Excuse: nothing says who wrote a field, so a value that a half-moved document's old copy has may be staff's.
+        copies = before.find("documents", id) or [{}]
+        edited = {
+            name for name in _COMPARED_WITH_EAGLE if all(row.get(name) != change.after.get(name) for row in copies)
+        }
         widens = was and not was.get(MARK) and level(change.after) > level(was)
         is_an_old_copy = change.before is not None and change.before != was
         if is_an_old_copy or not (edited or widens):
