@@ -109,6 +109,8 @@ class Watch:
         takes_back_a_cap = first is not change and (not change.fields or _shows_no_more(change, than=first.before))
         if _is_a_cap(before, change) or takes_back_a_cap or _clears_what_a_flag_owed(before, change):
             return
+        if self._copies_our_cap_to_search(change):
+            return
         if not (change.table.endswith(" index") and change.before):
             self._report("wrote outside its scope", str(change))
             return
@@ -119,6 +121,13 @@ class Watch:
 
         document_id = change.row.get("documentId", change.row["id"])
         self._report_unless_raced("wrote outside its scope", str(change), change, document_id, is_not_put_back)
+
+    def _copies_our_cap_to_search(self, change):
+        """Whether an index row only takes the ACL that this run gave its document. One that lagged may rise to it."""
+        if change.table != "documents index" or not (change.before and change.after) or change.fields - LEVEL_FIELDS:
+            return False
+        row = self.state.current("documents", change.key)
+        return any(each.after == row for each, _, _ in self.landed if row) and row["read"] == change.after["read"]
 
     def _check_seal(self, before, change):
         is_backfill = self.run.job == "backfill"
