@@ -131,10 +131,11 @@ def test_a_deleted_document_doesnt_come_back_public_under_the_twin_of_a_held_pro
     seeded(current)
     world.staff_take_down(current, "900")
 
-    run(Restore, current, run=delete, live=True, republish=True)
+    job = run(Restore, current, run=delete, live=True, republish=True)
 
     assert world.copies(current, id)
     assert not is_public_after_cascades(current, id)
+    assert "Staff hold another row of its project" in job.result.next_note
 
 
 def test_a_run_that_hid_only_children_isnt_undone_under_a_project_that_eagle_has_hidden_since(current):
@@ -180,9 +181,23 @@ def test_a_child_isnt_raised_under_the_public_twin_of_a_held_project(current, is
     if is_held:
         world.staff_take_down(current, "900")
 
-    run(Restore, current, run=hiding, live=True, republish=True)
+    job = run(Restore, current, run=hiding, live=True, republish=True)
 
     assert [id for id in children if world.public_sees(current, id)] == ([] if is_held else children)
+    assert ("Staff hold another row of its project" in job.result.next_note) == is_held
+
+
+def test_a_restore_that_raises_one_level_of_an_inspection_asks_to_be_run_again(current):
+    children = [id for _, id, _ in world.add_children(current, "1")]
+    public = world.project(current, "1")["read"]
+    world.app_writes(current, "projects", "1", read=STAFF, isPublished=False)  # and its cascade failed
+    hiding = run(Verify, current, live=True, project="1", skip_eagle=True).run.folder.path
+    world.app_writes(current, "projects", "1", read=public, isPublished=True)
+
+    notes = [run(Restore, current, run=hiding, live=True).result.next_note for _ in range(3)]
+
+    assert ["Run this again" in note for note in notes] == [True, True, False]
+    assert all(world.public_sees(current, id) for id in children)
 
 
 def test_a_project_that_staff_have_released_doesnt_go_back_under_its_held_twin(current):

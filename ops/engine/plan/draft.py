@@ -190,7 +190,7 @@ class Draft:
         found = Found(container, {row["id"]: [row]}, parents)
         decisions = self.rules.vet(found, self.planner(found))
         for each in () if is_applying else decisions:
-            if isinstance(each, Note) and each.kind in ("deferred", "withheld"):
+            if isinstance(each, Note) and each.kind in ("deferred", "withheld", "blocked"):
                 self.note(each)
         return next((each.row for each in decisions if isinstance(each, Change)), row)
 
@@ -253,7 +253,7 @@ class Draft:
             self._add_change(change)
             stored = change.stored_copies[0]
             if self.policy.raises_children and is_shown_under_a_hidden_notification(stored, self.parents):
-                # The restore hides what it should leave shown.
+                # Otherwise the run would hide this child again without saying why.
                 self.note(Note(change.container, stored, HIDDEN_NOTIFICATION, "withheld"))
         for container, row in walk.withheld:
             self.note(Note(container, row, HIDDEN_NOTIFICATION, "withheld"))

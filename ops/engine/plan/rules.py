@@ -32,6 +32,8 @@ from ops.model.twins import unmet_holds
 from ops.runs.services import Services
 
 HIDDEN_NOTIFICATION = "Eagle doesn't serve its notification"
+_HELD_TWIN = "Staff hold another row of its project. Run this again once they have released it"
+_HIDDEN_INSPECTION = "Its inspection or element is less visible. Run this again once that has been raised"
 
 
 class Rules:
@@ -105,7 +107,10 @@ class Rules:
             return
         if change.container == "documents" and is_shown_under_a_hidden_notification(change.row, found.parents):
             yield Note("documents", _row_to_name(change, change.row), HIDDEN_NOTIFICATION, "withheld")
-        change = self._capped(change, found, held_projects)
+        wanted = self._capped(change, found)
+        change = vetting.capped_at_a_twins_hold(wanted, found.parents, held_projects)
+        if change != wanted and change.container == "documents":
+            yield Note("documents", _row_to_name(change, change.row), _HELD_TWIN, "blocked")
         if is_applying and change.may_reveal:
             change = vetting.capped_at_the_plan(change, self._plan.of_row(change.container, change.id))
         proven = self._proven_part(change, found)
@@ -122,7 +127,7 @@ class Rules:
         if allowed is not None and not allowed.is_noop:
             yield allowed
 
-    def _capped(self, change: Change, found: Found, held_projects: list[Row]) -> Change:
+    def _capped(self, change: Change, found: Found) -> Change:
         if change.container == "documents" and change.desired is not None:
             change = replace(change, desired=self._denials.applied_to(change.desired))
         change = vetting.capped_at_other_copies(change, found.copies.get(change.id, []))
@@ -130,7 +135,6 @@ class Rules:
             change = vetting.capped_at_its_own_acl(change)
         if self._policy.checks_new_values:
             change = vetting.capped_at_its_own_hold(change)
-        change = vetting.capped_at_a_twins_hold(change, found.parents, held_projects)
         return vetting.capped_at_its_project(change, found.parents)
 
     def _capped_at_their_parents(
@@ -151,9 +155,11 @@ class Rules:
                 yield Note(container, each.row | {"read": limits[each.id]}, "Its document is sealed")
             elif each.widens:
                 widest = acl.widest([limits[each.id], (each.before or {}).get("read")])
-                yield vetting.limited(each, Audience(widest, own_acl(container, each.row)))
+                yield (capped := vetting.limited(each, Audience(widest, own_acl(container, each.row))))
                 if container != "chunks" and found.parents.is_missing(each.row.get("projectId")):
                     yield Note(container, each.row, HIDDEN_NOTIFICATION, "withheld")
+                elif capped != each and each.row.get("kind") in ("InspectionElement", "InspectionItem"):
+                    yield Note(container, each.row, _HIDDEN_INSPECTION, "blocked")  # one run raises one level of it
             else:
                 yield each
 
@@ -172,8 +178,10 @@ class Rules:
             limits = [read for row in projects for read in unmet_holds(row, held)]
             limits += [acl.read_for(acl.STAFF)] if is_denied else []
             yield (capped := reduce(vetting.raised_no_further_than, limits, each))
-            if is_denied and capped != each:
+            if capped != each and is_denied:
                 yield Note(container, each.stored_copies[0], "Eagle doesn't serve its project", "withheld")
+            elif capped != each:
+                yield Note(container, each.stored_copies[0], _HELD_TWIN, "blocked")
 
     def _projects_by_name(self, names: set[object]) -> dict[object, list[Row]]:
         """Return the planned project rows that each of these ids names, as the row's own id or as its Eagle id."""

@@ -70,8 +70,9 @@ class History:
                     if isinstance(decision, Change)
                     else [decision]
                 )
-            if found.container == "documents" and not self._has_updated_document(id):
-                decisions = list(self._uncapped(found, decisions or [Change("documents", row, row) for row in copies]))
+            if found.container == "documents" and not self._has_written_document(id):
+                as_stored: list[Decision] = [Change("documents", row, row) for row in copies]  # with nothing to undo
+                decisions = list(self._uncapped(found, decisions or as_stored))
             yield from self.with_the_rest_hidden(found, id, decisions)
 
     def with_the_rest_hidden(self, found: Found, id: str, decisions: list[Decision]) -> list[Decision]:
@@ -84,7 +85,7 @@ class History:
         if limit is None:
             return decisions
         if container == "documents" and self._cascade_would_republish(found, id, decisions):
-            limit = Audience(limit.now, limit.now)
+            limit = Audience(limit.now, limit.now)  # so its own ACL is capped too
         result = hide_what_stays(container, entries, found.copies[id], decisions, limit)
         if result != decisions:
             self.hidden_instead[container].add(id)
@@ -96,7 +97,7 @@ class History:
         return id in self._links.relinked and not (before and id == twin_id(before.get("eagleId")))
 
     def _cascade_would_republish(self, found: Found, id: str, decisions: list[Decision]) -> bool:
-        """Say whether the document ends under a public project, and either it has moved or the run opened that."""
+        """Say whether the document ends under a public project, having moved or had that project opened by the run."""
         versions = (row for entry in self._entries("documents", id) for row in (entry.before, entry.after) if row)
         moved = [each.row for each in decisions if isinstance(each, Change) and each.action == "moved"]
         ends_under = {row.get("projectId") for row in moved or found.copies[id]}
@@ -185,7 +186,7 @@ class History:
         planned = self._plan.of_row(container, id) if self._plan and container in CHILD_CONTAINERS else ()
         return [Entry(partition_text(cap.partition), cap.existing, cap.desired, landed=False) for cap in planned]
 
-    def _has_updated_document(self, id: str) -> bool:
+    def _has_written_document(self, id: str) -> bool:
         """Say whether the run wrote the document, other than to delete it."""
         versions = (each.after or each.before or {} for each in self.journal.history("documents", id))
         return not all(map(is_being_deleted, versions))

@@ -59,7 +59,7 @@ class Links:
             yield Note("documents", named, f"It stays, since project {id} is another Eagle project now", "blocked")
         elif change.source and _would_leave_staff_work(projects.get(str(change.source.get("projectId"))), project):
             left = change.source["projectId"]
-            reason = f"It stays under project {left}: staff have held, released or edited that or its twin"
+            reason = f"It stays under project {left}: staff have held, released or edited that project or its twin"
             yield Note("documents", named, reason, "blocked")
         else:
             yield change

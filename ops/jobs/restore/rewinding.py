@@ -175,7 +175,10 @@ def _rewound(container: str, stored: Row | None, history: list[Entry]) -> Row:
         if entry.before and entry.after:
             row = _undo_fields(container, row, *_without_delete_marks(entry.before, entry.after))
     first = history[0].before and without_delete_mark(history[0].before)
-    return with_fields_of(row, first, READ_LISTS) if first and _is_as_left(row, first) else row
+    if not first:
+        return row
+    compared = _as_an_edit(row) if first == _as_an_edit(first) else row  # a takedown's entry has only those fields
+    return with_fields_of(row, first, READ_LISTS) if _is_as_left(compared or row, first) else row
 
 
 def _without_delete_marks(before: Row, after: Row) -> tuple[Row, Row]:

@@ -515,6 +515,18 @@ def test_lifting_a_projects_takedown_leaves_hidden_what_eagle_has_hidden_since(c
     assert [world.public_sees(current, rows[dataset]["id"]) for dataset in datasets] == [set()] * 3
 
 
+def test_a_project_that_stayed_hidden_when_its_takedown_was_lifted_can_be_republished(current, id):
+    folder = take_down(current, "1").run.folder.path
+    world.eagle_unpublishes_project(current, "1")
+    lifted = run(Restore, current, plan=run(Restore, current, run=folder).run.folder.path, live=True)
+    assert "--republish lifts that" in " ".join(lifted.result.warnings)
+
+    job = run(Restore, current, run=folder, live=True, republish=True)
+
+    assert job.result.warnings == []
+    assert world.public_sees(current, id)
+
+
 def test_a_reviewed_plan_lifts_it(current, id):
     dry = run(Restore, current, run=take_down(current, id).run.folder.path)
 
