@@ -194,8 +194,9 @@ def _written_in_part(watch):
         if change.table != "documents" or not change.after or id not in watch.state.eagle:
             continue
         was = before.current("documents", id)
-        # Excuse: nothing says who wrote a field, so a value that a half-moved document's old copy has may be staff's.
-        copies = before.find("documents", id) or [{}]
+        # Excuse: nothing says who wrote a field, so any value of an old copy written since its move may be staff's.
+        moved_as = (was or {}).get("movedFromEtag")
+        copies = [row for row in before.find("documents", id) if moved_as and row["_etag"] != moved_as] or [was or {}]
         edited = {
             name for name in _COMPARED_WITH_EAGLE if all(row.get(name) != change.after.get(name) for row in copies)
         }

@@ -20,7 +20,7 @@ def new_loose_ends(watch):
     ends = loose_ends(watch.state, watch.decisions) - loose_ends(watch.start, watch.decisions)
     if undone := watch.run.undone:
         ends -= set(only_in_search(undone.before))
-        # An index row without a chunk was the last copy of its text, so it comes back even if its document can't.
+        # Excuse: once another run has deleted its document, an index row without a chunk may be the last copy of text.
         last_copies = undone.before.tables["chunks index"].keys() - undone.before.tables["chunks"].keys()
         ends -= {end for end in only_in_search(watch.state) if end.detail in last_copies}
         ends -= {end for end in _half_done(undone.before) if end.kind == LACKS_TEXT}

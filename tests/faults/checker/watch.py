@@ -123,11 +123,15 @@ class Watch:
         self._report_unless_raced("wrote outside its scope", str(change), change, document_id, is_not_put_back)
 
     def _copies_our_cap_to_search(self, change):
-        """Whether an index row only takes the ACL that this run gave its document. One that lagged may rise to it."""
+        """Whether an index row only takes the ACL to which this run capped its document.
+
+        Excuse: an index row has no etag and may lag, so it may rise to that ACL, as it would at the indexer's next run.
+        """
         if change.table != "documents index" or not (change.before and change.after) or change.fields - LEVEL_FIELDS:
             return False
         row = self.state.current("documents", change.key)
-        return any(each.after == row for each, _, _ in self.landed if row) and row["read"] == change.after["read"]
+        was_capped = any(each.after == row and _is_a_cap(before, each) for each, before, _ in self.landed if row)
+        return was_capped and row["read"] == change.after["read"]
 
     def _check_seal(self, before, change):
         is_backfill = self.run.job == "backfill"
