@@ -27,6 +27,8 @@ from ops.model.parents import Parents
 from ops.model.planner import Found
 from ops.model.rows import Row
 
+_NOT_REVIEWED = "It would now change in a way that wasn't reviewed"
+
 
 class Updates:
     def __init__(self, context: ApplyContext, sender: BatchSender, caps: Caps, text: DocumentText) -> None:
@@ -38,6 +40,7 @@ class Updates:
         self._planned_parents = replace(draft.parents, limits=dict(context.limits))
         self._projects = dict(draft.parents.projects)  # each as it was when we last read it
         self._eagle = Breaker()
+        self._deferred = {(note.container, note.id) for note in draft.plan.notes() if note.kind == "deferred"}
 
     def make(self, label: str, changes: Iterable[Change], total: int) -> None:
         """Make these planned changes. `label` and `total` are for the progress line."""
@@ -146,11 +149,19 @@ class Updates:
             by_id[decision.id].append(decision)
             if isinstance(decision, Note) and decision.kind == "failed":
                 context.fail(planned[decision.id], decision.text)
+            elif isinstance(decision, Note) and decision.kind == "deferred" and planned[decision.id].is_noop:
+                self._note_unplanned_deferral(decision)
         for id, change in planned.items():
             copies = found.copies.get(id)
             reason = "Another writer deleted it" if copies is None else _shortfall(change, copies, by_id[id])
             if reason and not change.is_noop and not context.has_failed_on(change):
                 context.note_overtaken(change, copies or [], reason)
+
+    def _note_unplanned_deferral(self, note: Note) -> None:
+        """Record, once, a change that only a second look at a row has found, such as after the end of its move."""
+        if (note.container, note.id) not in self._deferred:
+            self._deferred.add((note.container, note.id))
+            self._context.journal.note(replace(note, text=_NOT_REVIEWED, kind="overtaken"))
 
     def _read_again(self, changes: list[Change]) -> Found:
         context, container = self._context, changes[0].container
@@ -196,7 +207,7 @@ def _shortfall(change: Change, copies: list[Row], decisions: list[Decision]) -> 
     if any(planned == {name: row.get(name) for name in planned} for row in [each.row for each in instead] or copies):
         return ""
     if note := next((each for each in decisions if isinstance(each, Note)), None):
-        return "It would now change in a way that wasn't reviewed" if note.kind == "deferred" else note.text
+        return _NOT_REVIEWED if note.kind == "deferred" else note.text
     if change.widens and not any(each.widens for each in instead):
         return "Eagle or staff have hidden it since the plan was made"
     return "" if instead else "Another writer got there first"

@@ -113,6 +113,17 @@ def test_a_changed_parent_field_restamps_the_chunks_even_after_a_kill(current):
     assert world.document(current, id)["parentFieldsPending"] is False
 
 
+def test_a_reviewed_edit_that_waits_because_its_document_has_moved_is_reported(current):
+    old = world.document(current, id := world.extracted(current)[0])
+    dry = run(Patch, current, rule=rule("documents", "return {'description': 'New'}", only(id)))
+    current.cosmos.put("documents", old | {"projectId": "2", "movedFromProjectId": "1", "movedFromEtag": old["_etag"]})
+
+    live = run(Patch, current, plan=dry.run.folder.path, live=True)
+
+    assert world.document(current, id).items() >= {"projectId": "2", "description": old["description"]}.items()
+    assert "in a way that wasn't reviewed" in live.result.next_note
+
+
 @pytest.fixture
 def rules_may_hide(monkeypatch):
     """As in version 0.2.0, whose runs can still be restored."""
