@@ -19,7 +19,12 @@ DAYS = {
     "a lost document with an id like a number, under a project that opens": 5562,
     "a seed that finishes a restore's move, and owes its own": 5572,
 }
-RACES = {"the same move": 30, "the same delete": 35, "a seed against a restore": 24}
+RACES = {
+    "the same move": 30,
+    "the same delete": 35,
+    "a seed against a restore": 24,
+    "a move that the other run finishes first": 20265,
+}
 
 
 def without_etags_and_homes(trace):

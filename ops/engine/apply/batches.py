@@ -51,7 +51,8 @@ class BatchSender:
         if restamps:
             unfinished = [each.change.id for each in writes if each.outcome.landed and has_follow_ups(each.change.row)]
             # A no-op is written only for the sake of what an earlier write left unfinished.
-            owed = [Repair("restamp", "chunks", each.id) for each in batch if each.is_noop and each.id in unfinished]
+            noops = (each.change.id for each in writes if each.is_noop)
+            owed = [Repair("restamp", "chunks", id) for id in noops if id in unfinished]
             with context.journal.doing(owed):
                 failed = self._follow_ups.finish(unfinished, misaligned.intersection(unfinished))
                 context.journal.tallies["follow_ups"] += sum(each.id not in failed for each in owed)

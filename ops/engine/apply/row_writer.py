@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ops.clients.cosmos_writer import NOT_FOUND, Create, Delete, Operation, Patch, Replace, WriteResult
@@ -27,6 +27,12 @@ class Write:
     entries: EntryNumbers
     outcome: WriteResult = _LANDED  # of its last request. A move has two
     is_row_stored: bool = False  # true also for a move whose old copy couldn't be removed
+    was_old_copy_gone: bool = False
+
+    @property
+    def is_noop(self) -> bool:
+        """Whether it altered no value and removed no copy, as when another run has just finished the same move."""
+        return (replace(self.change, source=None) if self.was_old_copy_gone else self.change).is_noop
 
 
 class RowWriter:
@@ -88,7 +94,7 @@ class RowWriter:
         replaces = [Replace(row, row["_etag"]) for row in stored if partition_of(container, row) == partition]
         outcomes = self.write_unjournalled(container, partition, replaces)
         self.require_answers(outcomes)
-        if any(each.etag == replace.etag for replace, each in zip(replaces, outcomes, strict=True)):
+        if any(each.etag == sent.etag for sent, each in zip(replaces, outcomes, strict=True)):
             raise Failed(
                 f"Cosmos gives no newer _ts to a row of {container} that is written unchanged. Reset its indexer."
             )
@@ -150,8 +156,9 @@ class RowWriter:
             pairs = list(group)
             outcomes = self._send("documents", partition, [Delete(old["id"], old["_etag"]) for _, old in pairs])
             for (each, _), outcome in zip(pairs, outcomes, strict=True):
-                each.outcome = _LANDED if outcome.status == NOT_FOUND else outcome
-                if outcome.status == NOT_FOUND and each.entries.old_copy:
+                each.was_old_copy_gone = outcome.status == NOT_FOUND
+                each.outcome = _LANDED if each.was_old_copy_gone else outcome
+                if each.was_old_copy_gone and each.entries.old_copy:
                     fates[each.entries.old_copy] = "landed" if outcome.is_in_doubt else "already gone"
                 else:
                     _settle(
