@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 
 from ops.clients.bounded import batched
 from ops.clients.cosmos_writer import MAX_BATCH_OPERATIONS
@@ -40,7 +41,6 @@ class Updates:
         self._planned_parents = replace(draft.parents, limits=dict(context.limits))
         self._projects = dict(draft.parents.projects)  # each as it was when we last read it
         self._eagle = Breaker()
-        self._deferred = {(note.container, note.id) for note in draft.plan.notes() if note.kind == "deferred"}
 
     def make(self, label: str, changes: Iterable[Change], total: int) -> None:
         """Make these planned changes. `label` and `total` are for the progress line."""
@@ -162,6 +162,11 @@ class Updates:
         if (note.container, note.id) not in self._deferred:
             self._deferred.add((note.container, note.id))
             self._context.journal.note(replace(note, text=_NOT_REVIEWED, kind="overtaken"))
+
+    @cached_property
+    def _deferred(self) -> set[tuple[str, str]]:
+        """The container and id of each row that is already reported as waiting for a review."""
+        return {(note.container, note.id) for note in self._draft.plan.notes() if note.kind == "deferred"}
 
     def _read_again(self, changes: list[Change]) -> Found:
         context, container = self._context, changes[0].container
